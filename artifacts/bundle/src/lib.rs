@@ -1,0 +1,1 @@
+//! A run as a self-contained folder or archive, and its signatures.

@@ -1,0 +1,32 @@
+//! Users' text on its way to a terminal, an environment variable or a file name.
+
+use serde_json::Value;
+
+/// Text as it is, and anything else as JSON.
+pub fn plain_text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// One line that cannot steer a terminal: control and direction characters are spelled out.
+pub fn printable(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if character.is_control() || reorders {
+            line.extend(character.escape_default());
+        } else {
+            line.push(character);
+        }
+    }
+    line
+}
+
+/// Whether a `/`-separated path stays below the folder it is joined to, on any system.
+pub fn is_safe_relative_path(path: &str) -> bool {
+    path.len() <= 2048
+        && !path.chars().any(|c| c.is_control() || c == '\\')
+        && path.split('/').all(|part| !matches!(part, "" | "." | "..") && part.len() <= 255)
+}

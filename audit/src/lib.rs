@@ -1,0 +1,1 @@
+//! Verifies a bundle: its bytes, its numbers and its verdict.

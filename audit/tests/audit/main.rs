@@ -1,0 +1,1 @@
+//! Tests of this crate, as one program so that it is linked once.

@@ -1,0 +1,1 @@
+//! Compiles a plan into a content-hashed graph and runs it.

@@ -1,0 +1,157 @@
+//! The [`Stage`] trait: what a kind declares, and what it sees when it runs.
+//!
+//! Kinds depend on this crate rather than on the engine, so they cannot know the scheduler or the
+//! store's layout, and an edit to either leaves every key as it was.
+
+mod context;
+mod error;
+mod kind;
+mod ports;
+mod process;
+mod random;
+mod registry;
+mod results;
+
+use std::fmt;
+use std::path::Path;
+
+pub use arbiter_artifacts::PortType;
+pub use arbiter_artifacts::manifest::Phase;
+pub use context::{Context, Input, Monitor, Snapshots, Unmonitored};
+pub use error::{ParamProblem, StageError, closest};
+pub use kind::{Configured, Kind};
+pub use ports::{InputPort, OutputPort, Ports};
+pub use process::Supervised;
+pub use random::Stream;
+pub use registry::{Registry, Reporter, RunView};
+pub use results::{GateRow, MetricRow};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// A kind of stage. The implementing type is its parameters: one documented struct with
+/// `#[serde(deny_unknown_fields)]`, from which the schema and the reference come.
+///
+/// A node must depend on nothing but its parameters and its [`Context`]. Its outputs must not
+/// hold a key, a time, a path or a random id. An audit hands a stranger's parameters and files to
+/// every method, so [`Stage::validate`] bounds whatever decides time or memory.
+pub trait Stage: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// The kind's name, phase, audit level and code.
+    const DECLARATION: Declaration;
+
+    /// What the node reads and writes.
+    fn ports(&self) -> Ports;
+
+    /// Everything that is wrong with the parameters, beyond their types.
+    fn validate(&self) -> Vec<ParamProblem> {
+        Vec::new()
+    }
+
+    /// The parameters whose text names an outside program. The engine finds each program, puts
+    /// its digest in the key and its bare file name in the parameter, and gives its path to
+    /// [`Context::program`].
+    fn programs(&self) -> Vec<&'static str> {
+        Vec::new()
+    }
+
+    /// Writes every output.
+    fn run(&self, context: &Context) -> Result<(), StageError>;
+
+    /// The invariants that finished outputs break, one sentence each, found without a rerun.
+    /// They are checked after every run and by every audit from level `results` on.
+    fn check(&self, _context: &Context) -> Result<Vec<String>, StageError> {
+        Ok(Vec::new())
+    }
+
+    /// Compares a recorded output with a rerun whose bytes differ. `None` leaves it to the
+    /// audit's comparison for the port's type.
+    fn compare(
+        &self,
+        _port: &str,
+        _recorded: &Path,
+        _rerun: &Path,
+    ) -> Result<Option<Comparison>, StageError> {
+        Ok(None)
+    }
+}
+
+/// What is true of a kind whatever its parameters.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Declaration {
+    /// What a plan writes after `uses:`.
+    pub name: &'static str,
+    /// The part of an experiment that it belongs to.
+    pub phase: Phase,
+    /// The lowest audit level that reruns it.
+    pub level: Level,
+    /// The identity of its code: `env!("ARBITER_CODE")`, which `arbiter-identity` sets.
+    pub code: &'static str,
+    /// Whether it gains from more than one core. Its bits must not depend on how many it gets.
+    pub parallel: bool,
+    /// Whether it computes on the run's device, which then is part of its key.
+    pub on_device: bool,
+    /// Why this build cannot run it, if it cannot. It can still check it.
+    pub unavailable: Option<&'static str>,
+}
+
+impl Declaration {
+    /// A kind that uses one core and no device.
+    pub const fn new(name: &'static str, phase: Phase, level: Level, code: &'static str) -> Self {
+        Self { name, phase, level, code, parallel: false, on_device: false, unavailable: None }
+    }
+
+    /// The same kind, taking a share of the free cores.
+    pub const fn parallel(mut self) -> Self {
+        self.parallel = true;
+        self
+    }
+
+    /// The same kind, computing on the run's device.
+    pub const fn on_device(mut self) -> Self {
+        self.on_device = true;
+        self
+    }
+
+    /// The same kind in a build that, given a reason, cannot run it.
+    pub const fn unavailable(mut self, reason: Option<&'static str>) -> Self {
+        self.unavailable = reason;
+        self
+    }
+}
+
+/// How far an audit goes. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// Rehashes files, recomputes keys and expands the plan.
+    Bytes,
+    /// Reruns whatever needs no model and no outside program, and checks invariants.
+    Results,
+    /// Reloads checkpoints and recomputes predictions.
+    Models,
+    /// Reruns data generation and training.
+    Replay,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bytes => "bytes",
+            Self::Results => "results",
+            Self::Models => "models",
+            Self::Replay => "replay",
+        })
+    }
+}
+
+/// How a rerun's output relates to the recorded one, when their bytes differ.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    /// Every value is equal; only the encoding differs.
+    SameValues,
+    /// Values differ by no more than this build tolerates. The text says where and by how much.
+    WithinTolerance(String),
+    /// Values differ. The text says where and by how much.
+    Differs(String),
+}

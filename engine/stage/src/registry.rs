@@ -1,0 +1,64 @@
+//! The kinds that a build knows, and what assembles a run's summary and page.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::manifest::{Manifest, Output};
+use arbiter_artifacts::summary::Summary;
+
+use crate::{Kind, StageError};
+
+/// The kinds that a build knows.
+#[derive(Default)]
+pub struct Registry(BTreeMap<&'static str, Kind>);
+
+impl Registry {
+    /// The same registry with more kinds.
+    ///
+    /// # Panics
+    /// If two kinds have one name.
+    pub fn with(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        for kind in kinds {
+            let name = kind.declaration().name;
+            let taken = name == arbiter_artifacts::manifest::COMMAND;
+            assert!(!taken && self.0.insert(name, kind).is_none(), "two kinds are named `{name}`");
+        }
+        self
+    }
+
+    /// The kind called `name`.
+    pub fn get(&self, name: &str) -> Option<&Kind> {
+        self.0.get(name)
+    }
+
+    /// Every kind, in the order of their names.
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.0.values()
+    }
+}
+
+/// A finished run, as its summary and its page may see it.
+pub struct RunView<'a> {
+    /// The run id.
+    pub id: Digest,
+    /// The manifest.
+    pub manifest: &'a Manifest,
+    /// The plan's `description`, or nothing.
+    pub description: &'a str,
+    /// Gives a file that holds an output's verified bytes.
+    pub open: &'a dyn Fn(&Output) -> Result<PathBuf, StageError>,
+}
+
+/// Assembles `summary.json` and `report.html`. Both are pure functions of the [`RunView`], so an
+/// audit can make them again.
+pub trait Reporter: Send + Sync {
+    /// The identity of the code that does so.
+    fn code(&self) -> Digest;
+
+    /// The run's numbers and verdict.
+    fn summary(&self, run: &RunView) -> Result<Summary, StageError>;
+
+    /// One self-contained HTML page.
+    fn page(&self, run: &RunView, summary: &Summary) -> Result<String, StageError>;
+}

@@ -1,0 +1,1 @@
+//! An example of adding a kind from another crate.

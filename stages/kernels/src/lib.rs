@@ -1,0 +1,1 @@
+//! Vectorised CPU kernels on plain slices.
