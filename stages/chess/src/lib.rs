@@ -1,6 +1,38 @@
 //! Chess positions, teachers, puzzles and move scores.
 
+mod encoding;
+mod labelled;
+mod position;
+mod predictions;
+mod puzzle;
+mod score;
+mod selfplay;
+mod teacher;
+mod vocabulary;
+
+use arbiter_stage::Kind;
+pub use encoding::INPUT_COUNT;
+pub use labelled::LabelledPosition;
+pub use position::{ChessError, Position, State};
+pub use predictions::MovePrediction;
+pub use puzzle::{Puzzle, Puzzles};
+pub use shakmaty;
+pub use vocabulary::{MOVE_COUNT, Move, VOCABULARY_SHA256};
+
 /// The kinds of this family.
-pub fn kinds() -> Vec<arbiter_stage::Kind> {
-    Vec::new()
+pub fn kinds() -> Vec<Kind> {
+    vec![
+        Kind::of::<selfplay::SelfPlay>(),
+        Kind::of::<puzzle::ReadPuzzles>(),
+        Kind::of::<puzzle::Answers>(),
+        Kind::of::<score::Score>(),
+        Kind::of::<score::Baselines>(),
+    ]
+}
+
+/// Users' text for a message: in backticks, printable, and cut if it is long.
+fn quoted(text: &str) -> String {
+    let end = text.floor_char_boundary(120);
+    let rest = if end < text.len() { "..." } else { "" };
+    format!("`{}{rest}`", arbiter_artifacts::printable(&text[..end]))
 }

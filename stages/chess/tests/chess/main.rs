@@ -1,1 +1,9 @@
-//! Tests of this crate, as one program so that it is linked once.
+//! Tests of chess positions, teachers, puzzles and move scores.
+
+mod answers;
+mod bench;
+mod engines;
+mod positions;
+mod puzzles;
+mod scores;
+mod selfplay;

@@ -1,0 +1,123 @@
+//! A legal position of standard chess.
+
+use arbiter_artifacts::Digest;
+use arbiter_stage::StageError;
+use shakmaty::fen::Fen;
+use shakmaty::uci::UciMove;
+use shakmaty::{CastlingMode, Chess, EnPassantMode, Position as _, PositionError};
+
+use crate::{Move, quoted};
+
+/// A legal position of standard chess, with its clocks. The default is the start position.
+///
+/// An en passant square counts only where the capture is legal, as in python-chess and at Lichess.
+#[derive(Clone, Debug, Default)]
+pub struct Position(Chess);
+
+/// What makes two positions the same: placement, side to move, castling rights and en passant
+/// square, without the clocks. It is exact, not a hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct State([u64; 5]);
+
+/// Text that is not a position, or not a legal move.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ChessError(String);
+
+impl From<ChessError> for StageError {
+    fn from(error: ChessError) -> Self {
+        Self::new(error.0)
+    }
+}
+
+impl Position {
+    /// Reads a FEN. The side to move is required; the fields after it may be left out.
+    pub fn from_fen(fen: &str) -> Result<Self, ChessError> {
+        let fen = fen.trim();
+        let bad = |cause: &dyn std::fmt::Display| {
+            ChessError(format!("{} is not a usable FEN: {cause}", quoted(fen)))
+        };
+        let parsed = Fen::from_ascii(fen.as_bytes()).map_err(|error| bad(&error))?;
+        if !fen.contains([' ', '_']) {
+            return Err(bad(&"it does not say whose move it is"));
+        }
+        // Composed positions may hold checks that no game leads to; their moves are well defined.
+        let chess = parsed.into_position(CastlingMode::Standard);
+        chess.or_else(PositionError::ignore_impossible_check).map(Self).map_err(|error| bad(&error))
+    }
+
+    /// The position's FEN, with all six fields.
+    pub fn fen(&self) -> String {
+        let mut text = String::with_capacity(80);
+        Fen::from_position(&self.0, EnPassantMode::Legal).append_to_string(&mut text);
+        text
+    }
+
+    /// The position without its clocks.
+    pub fn state(&self) -> State {
+        let board = self.0.board();
+        let en_passant = self.0.legal_ep_square().map_or(0, u64::from);
+        // Castling rights are corner squares, which leaves the bits between them free.
+        let flags = self.0.castles().castling_rights().0
+            | en_passant << 8
+            | u64::from(self.0.turn().is_white()) << 16;
+        State([
+            board.white().0,
+            (board.pawns() | board.bishops() | board.queens()).0,
+            (board.knights() | board.bishops() | board.kings()).0,
+            (board.rooks() | board.queens() | board.kings()).0,
+            flags,
+        ])
+    }
+
+    /// The legal moves, in the vocabulary's order. There are none after mate or stalemate.
+    pub fn legal_moves(&self) -> Vec<Move> {
+        let mut moves: Vec<Move> = self.0.legal_moves().into_iter().map(Move::of_legal).collect();
+        moves.sort_unstable();
+        moves
+    }
+
+    /// The legal move with this UCI text. Castling may be `e1g1` or `e1h1`, and gives `e1g1`.
+    pub fn parse_move(&self, text: &str) -> Result<Move, ChessError> {
+        self.resolve(text).map(Move::of_legal)
+    }
+
+    /// Plays a move, or leaves the position as it is if the move is not legal.
+    pub fn play(&mut self, chosen: Move) -> Result<(), ChessError> {
+        self.play_text(chosen.as_str()).map(drop)
+    }
+
+    /// Plays the move with this UCI text, and returns it as [`Position::parse_move`] does.
+    pub fn play_text(&mut self, text: &str) -> Result<Move, ChessError> {
+        let legal = self.resolve(text)?;
+        self.0.play_unchecked(legal);
+        Ok(Move::of_legal(legal))
+    }
+
+    /// Whether the game has ended by mate, stalemate or insufficient material.
+    pub fn is_over(&self) -> bool {
+        self.0.is_game_over()
+    }
+
+    /// The board and its rules, for whoever needs attacks, checks or the clocks.
+    pub fn rules(&self) -> &Chess {
+        &self.0
+    }
+
+    fn resolve(&self, text: &str) -> Result<shakmaty::Move, ChessError> {
+        let uci: UciMove = text.parse().map_err(|_| {
+            ChessError(format!("{} is not a move in UCI notation, such as e2e4", quoted(text)))
+        })?;
+        uci.to_move(&self.0)
+            .map_err(|_| ChessError(format!("`{uci}` is not a legal move in `{}`", self.fen())))
+    }
+}
+
+impl State {
+    /// 64 bits that are spread evenly and depend only on the state and the seed.
+    pub fn hash(&self, seed: u64) -> u64 {
+        let words = [seed, self.0[0], self.0[1], self.0[2], self.0[3], self.0[4]];
+        let digest = Digest::of(words.map(u64::to_le_bytes).as_flattened());
+        u64::from_le_bytes(*digest.as_bytes().first_chunk().expect("a digest has 32 bytes"))
+    }
+}

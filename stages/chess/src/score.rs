@@ -1,0 +1,138 @@
+//! `chess.score` and `chess.baselines`: how often a model, or a rule, finds the labelled move.
+
+use std::cmp::Reverse;
+
+use arbiter_artifacts::table::TableReader;
+use arbiter_stage::{
+    Context, Declaration, Level, MetricRow, Phase, PortType, Ports, Stage, StageError,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{LabelledPosition, MOVE_COUNT, MovePrediction};
+
+/// Scores move predictions against labelled positions.
+///
+/// Port `data` holds the positions and the truth, and `predictions` exactly one row for each of
+/// them, joined by `id`. The output `metrics` holds `agreement` (the share of positions where the
+/// predicted move is the labelled one), `nll` (the mean of -ln of the labelled move's
+/// probability), `value_mae` and `value_mse`. The last two are undefined unless every row has both
+/// a labelled and a predicted value, and `nll` is undefined if a labelled move has probability 0.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Score {}
+
+impl Stage for Score {
+    const DECLARATION: Declaration =
+        Declaration::new("chess.score", Phase::Report, Level::Results, env!("ARBITER_CODE"));
+
+    fn ports(&self) -> Ports {
+        let inputs =
+            Ports::new().input("data", PortType::Table).input("predictions", PortType::Table);
+        inputs.output("metrics", PortType::Metrics)
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let data = read_data(context)?;
+        let predictions = MovePrediction::read(context.input("predictions")?)
+            .map_err(|error| error.at("port `predictions`"))?;
+        let joined = MovePrediction::join(&predictions, &data).map_err(|violations| {
+            StageError::new(violations.join("; "))
+                .with_hint("wire `data` to the table that the predictions were made from")
+        })?;
+        let pairs = || data.iter().zip(&joined);
+        let errors = || {
+            let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
+            pairs().map(move |(row, guess)| row.value.zip(guess.value).map_or(f64::NAN, error))
+        };
+        let agreements = pairs().map(|(row, guess)| f64::from(guess.choice == row.label));
+        let surprises = pairs().map(|(row, guess)| -libm::log(guess.probability(row.label).into()));
+        let metrics = [
+            MetricRow::new("agreement", mean(agreements)),
+            MetricRow::new("nll", mean(surprises)),
+            MetricRow::new("value_mae", mean(errors().map(f64::abs))),
+            MetricRow::new("value_mse", mean(errors().map(|error| error * error))),
+        ];
+        Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
+    }
+}
+
+/// Scores a rule that chooses moves without a model.
+///
+/// Port `data` holds the labelled positions to score, and `train` those that the rule may learn
+/// from. The output `metrics` holds `agreement` and, for `uniform`, `nll`, as `chess.score`
+/// defines them. Make `baseline` an axis of a matrix to get both rules.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Baselines {
+    /// The rule.
+    baseline: Rule,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Rule {
+    /// Every legal move is equally likely. Its scores are exact expectations, not draws.
+    Uniform,
+    /// The legal move that is most often the label in `train`; among equals, the first in UCI order.
+    Frequent,
+}
+
+impl Stage for Baselines {
+    const DECLARATION: Declaration =
+        Declaration::new("chess.baselines", Phase::Report, Level::Results, env!("ARBITER_CODE"));
+
+    fn ports(&self) -> Ports {
+        let ports =
+            Ports::new().input("data", PortType::Table).output("metrics", PortType::Metrics);
+        match self.baseline {
+            Rule::Uniform => ports.optional("train", PortType::Table),
+            Rule::Frequent => ports.input("train", PortType::Table),
+        }
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let data = read_data(context)?;
+        let metrics = match self.baseline {
+            Rule::Uniform => {
+                let choices = || data.iter().map(|row| row.position.legal_moves().len() as f64);
+                vec![
+                    MetricRow::new("agreement", mean(choices().map(f64::recip))),
+                    MetricRow::new("nll", mean(choices().map(libm::log))),
+                ]
+            }
+            Rule::Frequent => {
+                let counts = label_counts(context).map_err(|error| error.at("port `train`"))?;
+                let agrees = |row: &LabelledPosition| {
+                    let legal = row.position.legal_moves().into_iter();
+                    legal.min_by_key(|option| Reverse(counts[option.index()])) == Some(row.label)
+                };
+                vec![MetricRow::new("agreement", mean(data.iter().map(agrees).map(f64::from)))]
+            }
+        };
+        Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
+    }
+}
+
+fn label_counts(context: &Context) -> Result<Vec<u64>, StageError> {
+    let mut counts = vec![0; MOVE_COUNT];
+    for part in TableReader::open(context.input("train")?)?.parts()? {
+        for row in LabelledPosition::from_table(&part?)? {
+            counts[row.label.index()] += 1;
+        }
+    }
+    Ok(counts)
+}
+
+fn read_data(context: &Context) -> Result<Vec<LabelledPosition>, StageError> {
+    match LabelledPosition::read(context.input("data")?) {
+        Ok(rows) if rows.is_empty() => Err(StageError::new("port `data` has no position to score")),
+        rows => rows.map_err(|error| error.at("port `data`")),
+    }
+}
+
+/// Summed in the data's order, so that it is the same on every machine.
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.fold(0.0, |sum, value| sum + value) / count
+}

@@ -1,0 +1,48 @@
+//! Whoever labels positions: the built-in search, or a UCI engine.
+
+mod search;
+mod uci;
+
+use arbiter_stage::{Context, StageError};
+pub(crate) use uci::{Engine, Settings};
+
+use crate::{Move, Position};
+
+/// The score of a forced mate, in centipawns.
+const MATE: i32 = 10_000;
+
+/// A teacher's answer about one position.
+pub(crate) struct Advice {
+    pub best: Move,
+    /// For the side to move; a forced mate is [`MATE`], with its sign.
+    pub centipawns: i32,
+}
+
+impl Advice {
+    /// The score as a student's target, from -1 to 1.
+    pub fn value(&self) -> f32 {
+        libm::tanh(f64::from(self.centipawns) / 600.0) as f32
+    }
+}
+
+/// A teacher's answer depends on the position alone, not on what it was asked before.
+pub(crate) enum Teacher {
+    Builtin,
+    Uci(Box<Engine>),
+}
+
+impl Teacher {
+    /// Searches `nodes` nodes of a position that has a legal move.
+    pub fn advise(
+        &mut self,
+        position: &Position,
+        nodes: u32,
+        context: &Context,
+    ) -> Result<Advice, StageError> {
+        match self {
+            Self::Builtin => search::advise(position, nodes)
+                .ok_or_else(|| StageError::new(format!("`{}` has no move", position.fen()))),
+            Self::Uci(engine) => engine.advise(position, nodes, context),
+        }
+    }
+}

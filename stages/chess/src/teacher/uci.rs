@@ -1,0 +1,258 @@
+//! A chess engine in another process, spoken to in the Universal Chess Interface (April 2006).
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use arbiter_stage::{Context, StageError, Supervised};
+
+use super::{Advice, MATE};
+use crate::{Move, Position, quoted};
+
+/// The most that an engine may print before one answer.
+const OUTPUT_LIMIT: usize = 4 << 20;
+/// Longer lines are cut into pieces of this size.
+const LINE_LIMIT: u64 = 64 << 10;
+/// How often a wait looks at the clock, the process and the monitor.
+const TICK: Duration = Duration::from_millis(50);
+
+/// How an engine is set up.
+pub(crate) struct Settings<'a> {
+    /// What messages call the engine.
+    pub name: &'a str,
+    pub hash_megabytes: u32,
+    /// How long any one answer may take.
+    pub patience: Duration,
+}
+
+enum Output {
+    Line(String),
+    Complaint(String),
+}
+
+/// A running engine. Threads do all reading and writing, so no engine can block its caller.
+pub(crate) struct Engine {
+    name: String,
+    patience: Duration,
+    process: Supervised,
+    commands: Sender<String>,
+    output: Receiver<Output>,
+    last_complaint: Option<String>,
+    /// The options that it offers, in lower case.
+    options: BTreeSet<String>,
+}
+
+impl Engine {
+    /// Starts an engine on one thread and without an opening book, as far as it has the options.
+    pub fn start(path: &Path, settings: &Settings, context: &Context) -> Result<Self, StageError> {
+        let mut command = Command::new(path);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let name = quoted(settings.name);
+        let mut process = Supervised::spawn(&mut command).map_err(|error| {
+            StageError::new(format!("the engine {name} could not be started: {error}"))
+        })?;
+        let (sender, output) = mpsc::sync_channel(64);
+        let (commands, queue) = mpsc::channel::<String>();
+        let child = &mut process.child;
+        let mut input = child.stdin.take().expect("it is piped");
+        forward(child.stdout.take().expect("it is piped"), sender.clone(), Output::Line)?;
+        forward(child.stderr.take().expect("it is piped"), sender, Output::Complaint)?;
+        thread::Builder::new()
+            .spawn(move || queue.iter().try_for_each(|text| input.write_all(text.as_bytes())))?;
+        let (patience, options) = (settings.patience, BTreeSet::new());
+        let mut engine =
+            Self { name, patience, process, commands, output, last_complaint: None, options };
+
+        let mut options = BTreeSet::new();
+        engine.ask("uci", "uciok", context, |words| options.extend(option_name(words)))?;
+        engine.options = options;
+        engine.set("Threads", " value 1");
+        engine.set("Hash", &format!(" value {}", settings.hash_megabytes));
+        engine.set("MultiPV", " value 1");
+        engine.set("OwnBook", " value false");
+        engine.set("Ponder", " value false");
+        engine.ask("isready", "readyok", context, |_| {})?;
+        Ok(engine)
+    }
+
+    /// Clears what the engine remembers, then has it search the position, given without history.
+    pub fn advise(
+        &mut self,
+        position: &Position,
+        nodes: u32,
+        context: &Context,
+    ) -> Result<Advice, StageError> {
+        self.send("ucinewgame");
+        self.set("Clear Hash", "");
+        self.ask("isready", "readyok", context, |_| {})?;
+        let fen = position.fen();
+        self.send(&format!("position fen {fen}"));
+        let mut scores = Scores::default();
+        let go = format!("go nodes {nodes}");
+        let answer = self
+            .ask(&go, "bestmove", context, |words| scores.note(words, position))
+            .map_err(|error| error.at(format_args!("in `{fen}`")))?;
+        let name = &self.name;
+        let best = position.parse_move(&answer).map_err(|_| {
+            let answer = quoted(&answer);
+            StageError::new(format!(
+                "the engine {name} chose {answer}, which is illegal in `{fen}`"
+            ))
+        })?;
+        let centipawns = scores.of(best).ok_or_else(|| {
+            StageError::new(format!("the engine {name} gave a move but no score in `{fen}`"))
+                .with_hint("a teacher must print `info score`; some need more `nodes` to do so")
+        })?;
+        Ok(Advice { best, centipawns })
+    }
+
+    fn send(&self, command: &str) {
+        // An engine that no longer listens is noticed when its answer is awaited.
+        let _ = self.commands.send(format!("{command}\n"));
+    }
+
+    fn set(&self, option: &str, value: &str) {
+        if self.options.contains(&option.to_ascii_lowercase()) {
+            self.send(&format!("setoption name {option}{value}"));
+        }
+    }
+
+    /// Sends a command and waits for the line that starts with `answer`, whose next word it
+    /// returns. The lines before it go to `hear`.
+    #[expect(clippy::disallowed_methods, reason = "the clock can only make a node fail")]
+    fn ask(
+        &mut self,
+        command: &str,
+        answer: &str,
+        context: &Context,
+        mut hear: impl FnMut(&[&str]),
+    ) -> Result<String, StageError> {
+        self.send(command);
+        let (start, mut printed) = (Instant::now(), 0);
+        while start.elapsed() < self.patience {
+            if context.monitor.interrupted() {
+                return Err(StageError::Interrupted);
+            }
+            match self.output.recv_timeout(TICK) {
+                Ok(Output::Line(line)) => {
+                    printed += line.len();
+                    let words = from_first_command(&line);
+                    if words.first() == Some(&answer) {
+                        return Ok(words.get(1).copied().unwrap_or_default().to_owned());
+                    }
+                    hear(&words);
+                }
+                Ok(Output::Complaint(line)) => {
+                    printed += line.len();
+                    if !line.trim().is_empty() {
+                        self.last_complaint = Some(line);
+                    }
+                }
+                Err(silence) => {
+                    if silence == RecvTimeoutError::Disconnected {
+                        thread::sleep(TICK);
+                    }
+                    if let Some(status) = self.process.child.try_wait()? {
+                        return Err(self.failure(&format!("ended ({status}) before"), command));
+                    }
+                }
+            }
+            if printed > OUTPUT_LIMIT {
+                return Err(self.failure("printed more than 4 MiB without", command));
+            }
+        }
+        let seconds = self.patience.as_secs_f64();
+        Err(self
+            .failure(&format!("spent {seconds} s without"), command)
+            .with_hint("check that it is a UCI engine; if it is just slow, raise `timeout`"))
+    }
+
+    fn failure(&self, what: &str, command: &str) -> StageError {
+        let said = self.last_complaint.as_deref().map(|line| quoted(line.trim()));
+        let said = said.map(|line| format!("; its last error was {line}")).unwrap_or_default();
+        StageError::new(format!("the engine {} {what} answering `{command}`{said}", self.name))
+            .with_hint("check that it is a UCI engine: start it and type `uci`")
+    }
+}
+
+impl Drop for Engine {
+    /// Gives the engine a moment to leave by itself; then [`Supervised`] kills what is left.
+    fn drop(&mut self) {
+        self.send("quit");
+        for _ in 0..50 {
+            if !matches!(self.process.child.try_wait(), Ok(None)) {
+                break;
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+}
+
+fn forward(
+    pipe: impl Read + Send + 'static,
+    to: SyncSender<Output>,
+    wrap: fn(String) -> Output,
+) -> std::io::Result<()> {
+    let copy = move || {
+        let (mut pipe, mut line) = (BufReader::new(pipe), Vec::new());
+        while pipe.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line).is_ok_and(|n| n > 0)
+            && to.send(wrap(String::from_utf8_lossy(&line).into_owned())).is_ok()
+        {
+            line.clear();
+        }
+    };
+    thread::Builder::new().spawn(copy).map(drop)
+}
+
+/// A line's words. The protocol says to skip unknown words before a command.
+fn from_first_command(line: &str) -> Vec<&str> {
+    const COMMANDS: [&str; 6] = ["id", "uciok", "readyok", "bestmove", "info", "option"];
+    line.split_ascii_whitespace().skip_while(|word| !COMMANDS.contains(word)).collect()
+}
+
+fn option_name(words: &[&str]) -> Option<String> {
+    let rest = words.strip_prefix(&["option", "name"])?;
+    Some(rest.split(|word| *word == "type").next()?.join(" ").to_ascii_lowercase())
+}
+
+/// The scores that one search reported for its best line.
+#[derive(Default)]
+struct Scores {
+    /// The latest, by the line's first move (if it was given) and by whether it is exact.
+    by_move: BTreeMap<(Option<Move>, bool), i32>,
+    latest: Option<i32>,
+}
+
+impl Scores {
+    fn note(&mut self, words: &[&str], position: &Position) {
+        // Whatever follows `string` is free text.
+        let words = words.split(|word| *word == "string").next().unwrap_or_default();
+        let after = |key: &str| words.iter().skip_while(|word| **word != key).nth(1).copied();
+        let number = |key: &str| after(key).and_then(|word| word.parse::<i64>().ok());
+        let best_line = number("multipv").is_none_or(|rank| rank == 1);
+        if words.first() != Some(&"info") || !words.contains(&"score") || !best_line {
+            return;
+        }
+        let centipawns = match (number("mate"), number("cp")) {
+            (Some(1..), _) => MATE,
+            (Some(_), _) => -MATE,
+            (None, Some(score)) => score.clamp((-MATE).into(), MATE.into()) as i32,
+            (None, None) => return,
+        };
+        let exact = !words.iter().any(|word| matches!(*word, "lowerbound" | "upperbound"));
+        let first = after("pv").and_then(|text| position.parse_move(text).ok());
+        self.by_move.insert((first, exact), centipawns);
+        self.latest = Some(centipawns);
+    }
+
+    /// A search that runs out of nodes often ends on a mere bound, which is used only if the move
+    /// never had an exact score.
+    fn of(&self, best: Move) -> Option<i32> {
+        let preferred = [(Some(best), true), (Some(best), false), (None, true)];
+        preferred.iter().find_map(|key| self.by_move.get(key).copied()).or(self.latest)
+    }
+}
