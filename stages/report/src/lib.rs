@@ -1,6 +1,47 @@
 //! Charts, report tables and the report page.
+//!
+//! Everything here gives the same bytes on every machine: no system font is measured, sums have a
+//! fixed order, and logarithms come from `libm`.
+
+pub mod chart;
+mod kinds;
+mod number;
+mod page;
+mod raster;
+mod summary;
+mod text;
+
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::summary::Summary;
+use arbiter_stage::{Kind, Reporter, RunView, StageError};
+pub use number::Format;
+pub use raster::png;
 
 /// The kinds of this family.
-pub fn kinds() -> Vec<arbiter_stage::Kind> {
-    Vec::new()
+pub fn kinds() -> Vec<Kind> {
+    vec![
+        Kind::of::<kinds::curves::Curves>(),
+        Kind::of::<kinds::points::Points>(),
+        Kind::of::<kinds::table::ResultsTable>(),
+    ]
+}
+
+/// Assembles `summary.json` and `report.html`.
+///
+/// A sheet or a figure of any kind takes its title from its node's parameter `title`, and its
+/// remark from `note`, where the kind has them.
+pub struct Pages;
+
+impl Reporter for Pages {
+    fn code(&self) -> Digest {
+        env!("ARBITER_CODE").parse().expect("the build script sets a digest")
+    }
+
+    fn summary(&self, run: &RunView) -> Result<Summary, StageError> {
+        summary::assemble(run)
+    }
+
+    fn page(&self, run: &RunView, summary: &Summary) -> Result<String, StageError> {
+        page::render(run, summary)
+    }
 }

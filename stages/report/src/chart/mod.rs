@@ -1,0 +1,119 @@
+//! The one chart layer. A kind says what to show as a [`Chart`]; ranges, ticks, margins, type and
+//! colours are decided here, so that every figure looks alike and nothing is clipped.
+
+mod draw;
+mod palette;
+mod scale;
+
+use arbiter_stage::StageError;
+pub use palette::{Colour, Shape};
+
+use crate::Format;
+
+/// A place in the data's own units: horizontal, then vertical.
+pub type Point = (f64, f64);
+
+/// A figure. Any text in it may be a user's: it is escaped, and wrapped or cut to fit.
+pub struct Chart {
+    /// What the chart shows.
+    pub title: String,
+    /// What a reader must know to read it rightly; may be empty.
+    pub subtitle: String,
+    /// The horizontal axis.
+    pub x: Axis,
+    /// The vertical axis.
+    pub y: Vertical,
+    /// The data, drawn in order. The axes grow to hold all of it.
+    pub marks: Vec<Mark>,
+    /// What the symbols mean.
+    pub legend: Vec<(Symbol, String)>,
+}
+
+/// An axis of numbers.
+pub struct Axis {
+    /// What it measures.
+    pub label: String,
+    /// How its ticks are written.
+    pub format: Format,
+    /// Whether equal ratios take equal space. Its values must then be positive.
+    pub logarithmic: bool,
+}
+
+/// What runs up the side of a chart.
+pub enum Vertical {
+    /// Numbers.
+    Numbers(Axis),
+    /// Named rows, from the top. The first is centred on 0, the next on 1, and so on.
+    Rows(Vec<Row>),
+}
+
+/// One named row of a chart.
+pub struct Row {
+    /// Shown on its left.
+    pub label: String,
+    /// Shown on its right.
+    pub remark: String,
+}
+
+/// Something drawn from finite data.
+#[non_exhaustive]
+pub enum Mark {
+    /// A line through points, or a dot if there is only one.
+    Line(Colour, Vec<Point>),
+    /// A symbol.
+    At(Symbol, Point),
+    /// A horizontal interval.
+    Interval {
+        /// Its colour.
+        colour: Colour,
+        /// Its left end.
+        low: f64,
+        /// Its right end.
+        high: f64,
+        /// Its height.
+        y: f64,
+    },
+    /// A dashed line from top to bottom, at this value of the horizontal axis.
+    Reference(f64),
+}
+
+/// A small sign, in the data or in the legend.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Symbol {
+    /// One value.
+    Dot(Colour, Shape),
+    /// An upright bar, for a mean.
+    Bar,
+    /// A piece of a line.
+    Line(Colour),
+    /// A piece of a reference line.
+    Dashes,
+}
+
+impl Chart {
+    /// The chart as SVG, 560 pixels wide and as tall as it needs.
+    pub fn to_svg(&self) -> Result<String, StageError> {
+        draw::svg(self).map_err(|error| StageError::new(format!("cannot draw the chart: {error}")))
+    }
+}
+
+/// At most `most` of a line's points (but four are always allowed): its two ends, and the lowest
+/// and the highest of each stretch between, so that no spike disappears.
+pub fn thin(points: &[Point], most: usize) -> Vec<Point> {
+    let most = most.max(4);
+    let [first, inner @ .., last] = points else { return points.to_vec() };
+    if points.len() <= most {
+        return points.to_vec();
+    }
+    let mut kept = vec![*first];
+    for stretch in inner.chunks(inner.len().div_ceil((most - 2) / 2)) {
+        let by_height = |a: &usize, b: &usize| stretch[*a].1.total_cmp(&stretch[*b].1);
+        let low = (0..stretch.len()).min_by(by_height).unwrap_or(0);
+        let high = (0..stretch.len()).max_by(by_height).unwrap_or(0);
+        kept.extend([stretch[low.min(high)], stretch[low.max(high)]]);
+    }
+    kept.push(*last);
+    kept.dedup();
+    kept
+}

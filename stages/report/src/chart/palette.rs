@@ -1,0 +1,69 @@
+//! Colours and shapes that colour-blind readers can tell apart.
+
+/// A colour of the palette.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Colour(pub(super) [u8; 3]);
+
+/// Okabe and Ito's palette, without its yellow, which is faint on white.
+const OKABE_ITO: [[u8; 3]; 7] = [
+    [0x00, 0x72, 0xB2],
+    [0xD5, 0x5E, 0x00],
+    [0x00, 0x9E, 0x73],
+    [0xCC, 0x79, 0xA7],
+    [0xE6, 0x9F, 0x00],
+    [0x56, 0xB4, 0xE9],
+    [0x00, 0x00, 0x00],
+];
+
+/// Purple through teal to green, in order of lightness.
+const RAMP: [[u8; 3]; 5] = [
+    [0x44, 0x01, 0x54],
+    [0x3E, 0x4A, 0x89],
+    [0x26, 0x82, 0x8E],
+    [0x35, 0xB7, 0x79],
+    [0xB4, 0xDE, 0x2C],
+];
+
+impl Colour {
+    /// How many colours anyone can tell apart.
+    pub const DISTINCT: usize = OKABE_ITO.len();
+
+    /// For what is not the chart's subject.
+    pub const GREY: Self = Self([0x6B, 0x72, 0x80]);
+
+    /// The colour of series `index` of `count`. More series than [`Colour::DISTINCT`] are spread
+    /// over a ramp from dark to light, so that at least their order shows.
+    pub fn nth(index: usize, count: usize) -> Self {
+        if count <= Self::DISTINCT {
+            return Self(OKABE_ITO[index % Self::DISTINCT]);
+        }
+        let place = index % count * (RAMP.len() - 1);
+        let (stop, part, whole) = (place / (count - 1), place % (count - 1), count - 1);
+        let (from, to) = (RAMP[stop], RAMP[(stop + 1).min(RAMP.len() - 1)]);
+        let mix = |at: usize| {
+            (usize::from(from[at]) * (whole - part) + usize::from(to[at]) * part) / whole
+        };
+        Self([0, 1, 2].map(|channel| mix(channel) as u8))
+    }
+}
+
+/// The outline of a dot, which tells series apart in print without colour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shape {
+    /// A circle.
+    Circle,
+    /// A square.
+    Square,
+    /// A triangle.
+    Triangle,
+    /// A diamond, which is kept for baselines.
+    Diamond,
+}
+
+impl Shape {
+    /// The shape of series `index`.
+    pub fn nth(index: usize) -> Self {
+        [Self::Circle, Self::Square, Self::Triangle][index % 3]
+    }
+}

@@ -1,0 +1,82 @@
+//! The kinds that make sheets and figures, and the parameters that they share.
+
+mod arms;
+pub mod curves;
+pub mod points;
+pub mod table;
+
+use std::collections::BTreeMap;
+
+use arbiter_stage::{Declaration, Level, ParamProblem, Phase, StageError, closest};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+const fn declaration(name: &'static str) -> Declaration {
+    Declaration::new(name, Phase::Report, Level::Results, env!("ARBITER_CODE"))
+}
+
+/// One name, or a list of names.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a name or a list of names")]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Names {
+    fn all(&self) -> &[String] {
+        match self {
+            Self::One(name) => std::slice::from_ref(name),
+            Self::Many(names) => names,
+        }
+    }
+
+    fn problem(&self, param: &str, fewest: usize) -> Option<ParamProblem> {
+        const MOST: usize = 8;
+        let names = self.all();
+        if !(fewest..=MOST).contains(&names.len()) {
+            let message = format!("`{param}` takes {fewest} to {MOST} names, not {}", names.len());
+            return Some(ParamProblem::new(param, message));
+        }
+        let (_, name) = names.iter().enumerate().find(|(at, name)| names[..*at].contains(name))?;
+        Some(ParamProblem::new(param, format!("`{param}` names `{name}` twice")))
+    }
+}
+
+/// What to show in place of the name of an axis, a value, a port, a metric or a column.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+struct Labels(BTreeMap<String, String>);
+
+impl Labels {
+    fn of(&self, name: &str) -> String {
+        crate::text::shorten(self.0.get(name).map_or(name, String::as_str), 200)
+    }
+}
+
+/// The error for a name that the inputs lack, with the likeliest meaning as its hint.
+fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> StageError {
+    let known: std::collections::BTreeSet<&str> = known.into_iter().collect();
+    let hint = match closest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "wire the inputs through `gather` to see their axes".to_owned(),
+        None => {
+            let some: Vec<&str> = known.iter().copied().take(30).collect();
+            format!("the inputs have: {}", some.join(", "))
+        }
+    };
+    StageError::new(format!("no input has the {what} `{name}`")).with_hint(hint)
+}
+
+/// Where an input came from, for a message: ``port `scores` at arm=gru, seed=17``.
+fn place(port: &str, input: &arbiter_stage::Input) -> String {
+    let spell = |axis: &arbiter_artifacts::Coordinate| {
+        format!("{}={}", axis.name, arbiter_artifacts::plain_text(&axis.value))
+    };
+    let cell: Vec<String> = input.axes.iter().map(spell).collect();
+    if cell.is_empty() {
+        format!("port `{port}`")
+    } else {
+        format!("port `{port}` at {}", cell.join(", "))
+    }
+}

@@ -1,0 +1,163 @@
+//! `report.points`: one metric by arm, with a point for each seed.
+
+use arbiter_artifacts::plain_text;
+use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::arms::{Arms, Sample, defined, mean};
+use super::{Labels, Names, declaration};
+use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
+use crate::number::{Format, Style};
+
+const MOST_ARMS: usize = 100;
+
+/// A chart of one metric: a row for each arm, with a point for each seed, its interval if it has
+/// one, and the arm's mean.
+///
+/// Wire metrics tables as for `report.table`. A port that lacks an axis in `by` is a baseline,
+/// drawn as a dashed line across the chart. The output `figure` is an SVG of at most 100 rows.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Points {
+    /// The metric to draw.
+    metric: String,
+    /// The title. By default, the metric and the axes.
+    #[serde(default)]
+    title: String,
+    /// A remark that the report shows under the chart.
+    #[serde(default)]
+    note: String,
+    /// The gathered axes that make the rows. By default, all but `seed` of the port with the most
+    /// nodes. With none, each port is a row.
+    #[serde(default)]
+    by: Option<Names>,
+    /// The label of the metric's axis. By default, the metric's name.
+    #[serde(default)]
+    label: Option<String>,
+    /// How to write the numbers.
+    #[serde(default)]
+    format: Format,
+    /// Digits after the point in each mean, as in `report.table`.
+    #[serde(default)]
+    decimals: Option<usize>,
+    /// What to show in place of the name of an axis, a value, a port or a metric: `{ gru: GRU }`.
+    #[serde(default)]
+    labels: Labels,
+}
+
+impl Points {
+    /// `seed 17`
+    fn name_of(&self, sample: &Sample) -> String {
+        let words = sample.rest.iter().map(|axis| {
+            format!("{} {}", self.labels.of(&axis.name), self.labels.of(&plain_text(&axis.value)))
+        });
+        words.collect::<Vec<_>>().join(", ")
+    }
+
+    /// The names of the seeds, if they are few enough to have a colour each.
+    fn seeds<'a>(&self, samples: impl Iterator<Item = &'a Sample<'a>>) -> Option<Vec<String>> {
+        let mut names = Vec::new();
+        for name in samples.map(|sample| self.name_of(sample)) {
+            if name.is_empty() || (names.len() == Colour::DISTINCT && !names.contains(&name)) {
+                return None;
+            } else if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        Some(names)
+    }
+}
+
+fn dot(index: usize) -> Symbol {
+    Symbol::Dot(Colour::nth(index, Colour::DISTINCT), Shape::nth(index))
+}
+
+impl Stage for Points {
+    const DECLARATION: Declaration = declaration("report.points");
+
+    fn ports(&self) -> Ports {
+        Ports::new().open(PortType::Metrics).output("figure", PortType::Figure)
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        let by = self.by.iter().filter_map(|by| by.problem("by", 0));
+        by.chain(Style::problem("decimals", self.decimals)).collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let Arms { by, arms, .. } =
+            Arms::read(context, self.by.as_ref(), &[&self.metric], &self.labels, MOST_ARMS)?;
+        let mut shown = Vec::new();
+        for arm in &arms {
+            let samples = arm.samples(&self.metric, None)?;
+            if !samples.is_empty() {
+                let centre = defined(&samples).map(|values| mean(&values));
+                shown.push((arm, samples, centre));
+            }
+        }
+        let style =
+            Style::fitting(self.format, self.decimals, shown.iter().filter_map(|row| row.2));
+        let main = || shown.iter().filter(|(arm, ..)| !arm.baseline).map(|(_, samples, _)| samples);
+        let seeds = self.seeds(main().flatten().copied());
+
+        let (mut rows, mut marks) = (Vec::new(), Vec::new());
+        for (at, (arm, samples, centre)) in shown.iter().enumerate() {
+            let names: Vec<&str> =
+                arm.labels.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
+            let remark = centre.map_or("undefined".to_owned(), |centre| style.write(centre));
+            rows.push(Row { label: names.join(", "), remark });
+            let y = at as f64;
+            if arm.baseline {
+                marks.extend(centre.map(Mark::Reference));
+                marks.extend(
+                    centre.map(|x| Mark::At(Symbol::Dot(Colour::GREY, Shape::Diamond), (x, y))),
+                );
+                continue;
+            }
+            marks.extend(
+                centre.filter(|_| samples.len() > 1).map(|x| Mark::At(Symbol::Bar, (x, y))),
+            );
+            for (index, sample) in samples.iter().enumerate() {
+                let Some(x) = sample.value else { continue };
+                // Each seed has its own height within the row, so that equal values stay visible.
+                let y = y + 0.72 * ((index as f64 + 0.5) / samples.len() as f64 - 0.5);
+                let name = self.name_of(sample);
+                let seed = seeds.iter().flatten().position(|seed| *seed == name).unwrap_or(0);
+                let colour = Colour::nth(seed, Colour::DISTINCT);
+                marks.extend(sample.interval.map(|(low, high)| Mark::Interval {
+                    colour,
+                    low,
+                    high,
+                    y,
+                }));
+                marks.push(Mark::At(dot(seed), (x, y)));
+            }
+        }
+
+        let mut legend: Vec<(Symbol, String)> = Vec::new();
+        let has_mean = main().any(|samples| samples.len() > 1);
+        match seeds {
+            Some(seeds) => legend.extend((0..).map(dot).zip(seeds)),
+            None if has_mean => legend.push((dot(0), "one node".to_owned())),
+            None => {}
+        }
+        let has_interval = marks.iter().any(|mark| matches!(mark, Mark::Interval { .. }));
+        let has_baseline = marks.iter().any(|mark| matches!(mark, Mark::Reference(_)));
+        legend.extend(has_mean.then(|| (Symbol::Bar, "mean".to_owned())));
+        legend.extend(has_interval.then(|| (Symbol::Line(Colour::GREY), "interval".to_owned())));
+        legend.extend(has_baseline.then(|| (Symbol::Dashes, "baseline".to_owned())));
+
+        let label = self.labels.of(self.label.as_ref().unwrap_or(&self.metric));
+        let axes: Vec<String> = by.iter().map(|axis| self.labels.of(axis)).collect();
+        let title = match (self.title.is_empty(), axes.is_empty()) {
+            (false, _) => self.title.clone(),
+            (true, true) => label.clone(),
+            (true, false) => format!("{label} by {}", axes.join(" and ")),
+        };
+        let x = Axis { label, format: self.format, logarithmic: false };
+        let chart =
+            Chart { title, subtitle: String::new(), x, y: Vertical::Rows(rows), marks, legend };
+        Ok(std::fs::write(context.output("figure")?, chart.to_svg()?)?)
+    }
+}

@@ -1,0 +1,238 @@
+//! The verdict, the sheets and the metrics, as the page shows them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbiter_artifacts::PortType;
+use arbiter_artifacts::manifest::Manifest;
+use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
+use serde::Serialize;
+
+use super::{Capped, NAME, NOTE, Nodes};
+use crate::number::{Format, Style, alone};
+use crate::summary::{caption, is_command};
+use crate::text::{count, shorten};
+
+const MOST_GATES: usize = 200;
+const MOST_GRIDS: usize = 50;
+const MOST_ROWS: usize = 200;
+const MOST_COLUMNS: usize = 80;
+/// The most cells in all sheets, and again in all tables of metrics.
+const MOST_CELLS: usize = 10_000;
+
+/// The outcome of the gates.
+#[derive(Serialize)]
+pub struct Verdict {
+    passed: Option<bool>,
+    tally: String,
+    asserted: bool,
+    criteria: Capped<Criterion>,
+}
+
+#[derive(Serialize)]
+struct Criterion {
+    name: String,
+    /// Empty unless several nodes have criteria.
+    node: String,
+    passed: bool,
+    value: String,
+    measure: String,
+    bound: String,
+    asserted: bool,
+}
+
+impl Verdict {
+    /// Every criterion or, if they are too many, the failed ones first.
+    pub fn of(summary: &Summary) -> Self {
+        let mut gates: Vec<&Gate> = summary.gates.iter().collect();
+        if gates.len() > MOST_GATES {
+            gates.sort_by_key(|gate| gate.passed);
+        }
+        let met = gates.iter().filter(|gate| gate.passed).count();
+        let several = gates.iter().any(|gate| gate.node != gates[0].node);
+        Self {
+            passed: summary.passed,
+            tally: format!("{met} of {} met", count(gates.len(), "criterion", "criteria")),
+            asserted: gates.iter().any(|gate| gate.asserted),
+            criteria: Capped::of(gates, MOST_GATES, |gate| Criterion {
+                name: shorten(&gate.name, NAME),
+                node: if several { shorten(&gate.node, NAME) } else { String::new() },
+                passed: gate.passed,
+                value: measured(gate),
+                measure: shorten(&gate.measure, NOTE),
+                bound: shorten(&gate.bound, NAME).replace(">=", "≥").replace("<=", "≤"),
+                asserted: gate.asserted,
+            }),
+        }
+    }
+}
+
+/// A criterion's value, in full if rounding would put it on its bound or on the other side.
+fn measured(gate: &Gate) -> String {
+    let Some(value) = gate.value else { return "undefined".to_owned() };
+    let text = alone(value);
+    let rounded: f64 = text.replace(',', "").parse().unwrap_or(value);
+    let mut bounds = gate.bound.split_whitespace().filter_map(|word| word.parse::<f64>().ok());
+    let misleads = bounds.any(|bound| value.partial_cmp(&bound) != rounded.partial_cmp(&bound));
+    if misleads { format!("{value:?}") } else { text }
+}
+
+/// A table on the page.
+#[derive(Serialize)]
+pub struct Grid {
+    title: String,
+    note: String,
+    /// The node or the kind that made it.
+    source: String,
+    asserted: bool,
+    columns: Capped<Heading>,
+    rows: Capped<Vec<String>>,
+}
+
+#[derive(Serialize)]
+struct Heading {
+    text: String,
+    numeric: bool,
+}
+
+/// How many rows of `columns` cells a table may show, which are taken from `cells`.
+fn afford(cells: &mut usize, rows: usize, columns: usize) -> usize {
+    let rows = rows.min(MOST_ROWS).min(*cells / columns.max(1));
+    *cells -= rows * columns;
+    rows
+}
+
+/// The sheets.
+pub fn sheets(summary: &Summary, nodes: &Nodes) -> Capped<Grid> {
+    let mut cells = MOST_CELLS;
+    Capped::of(&summary.tables, MOST_GRIDS, |sheet: &Sheet| {
+        let width = sheet.columns.len().min(MOST_COLUMNS);
+        let rows = Capped::of(&sheet.rows, afford(&mut cells, sheet.rows.len(), width), |row| {
+            row.iter().take(width).map(|cell| shorten(cell, NAME)).collect::<Vec<_>>()
+        });
+        let is_number = |cell: &String| {
+            matches!(cell.as_str(), "" | "undefined")
+                || cell.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
+        };
+        let columns = Capped::of(sheet.columns.iter().enumerate(), width, |(at, text)| Heading {
+            text: shorten(text, NAME),
+            numeric: at > 0 && rows.items.iter().filter_map(|row| row.get(at)).all(is_number),
+        });
+        let node = nodes.get(sheet.node.as_str());
+        Grid {
+            title: shorten(&sheet.title, NAME),
+            note: shorten(node.and_then(|node| caption(node, "note")).unwrap_or_default(), NOTE),
+            source: shorten(&sheet.node, NAME),
+            asserted: false,
+            columns,
+            rows,
+        }
+    })
+}
+
+/// Distinct names, numbered in the order first met.
+#[derive(Default)]
+struct Order<'a> {
+    names: Vec<&'a str>,
+    numbers: BTreeMap<&'a str, usize>,
+}
+
+impl<'a> Order<'a> {
+    fn number(&mut self, name: &'a str) -> usize {
+        *self.numbers.entry(name).or_insert_with(|| {
+            self.names.push(name);
+            self.names.len() - 1
+        })
+    }
+}
+
+/// A table for each stage that has metrics.
+pub fn metrics(summary: &Summary, nodes: &Nodes) -> Capped<Grid> {
+    let (mut order, mut stages) = (Order::default(), Vec::<Vec<&Metric>>::new());
+    for metric in &summary.metrics {
+        let at =
+            order.number(nodes.get(metric.node.as_str()).map_or(&metric.node, |node| &node.stage));
+        stages.resize_with(order.names.len(), Vec::new);
+        stages[at].push(metric);
+    }
+    let mut cells = MOST_CELLS;
+    Capped::of(order.names.iter().zip(&stages), MOST_GRIDS, |(stage, metrics)| {
+        let kind = nodes.get(metrics[0].node.as_str()).map_or("", |node| &node.recipe.kind);
+        stage_grid(stage, kind, metrics, &mut cells)
+    })
+}
+
+/// Nodes down the side and metrics along the top, or the other way if that is much narrower.
+fn stage_grid(stage: &str, kind: &str, metrics: &[&Metric], cells: &mut usize) -> Grid {
+    let (mut nodes, mut names) = (Order::default(), Order::default());
+    let mut found = BTreeMap::<(usize, usize), Vec<&Metric>>::new();
+    let mut values = Vec::<Vec<f64>>::new();
+    for &metric in metrics {
+        let name = names.number(&metric.name);
+        values.resize_with(names.names.len(), Vec::new);
+        values[name].extend(metric.value);
+        found.entry((nodes.number(&metric.node), name)).or_default().push(metric);
+    }
+    let styles: Vec<Style> =
+        values.into_iter().map(|all| Style::fitting(Format::Number, None, all)).collect();
+    let cell = |node: usize, name: usize| {
+        let write = |metric: &&Metric| {
+            let value =
+                metric.value.map_or("undefined".to_owned(), |value| styles[name].write(value));
+            match metric.low.zip(metric.high) {
+                Some((low, high)) => {
+                    format!("{value} [{}, {}]", styles[name].write(low), styles[name].write(high))
+                }
+                None => value,
+            }
+        };
+        // A node with several metrics outputs can give one name more than once.
+        let all: Vec<String> =
+            found.get(&(node, name)).into_iter().flatten().take(NAME).map(write).collect();
+        shorten(&all.join("; "), NAME)
+    };
+    let node_label = |node: &str| {
+        let axes =
+            node.strip_prefix(stage).and_then(|rest| rest.strip_prefix('[')?.strip_suffix(']'));
+        shorten(&axes.unwrap_or(node).replace(',', ", "), NAME)
+    };
+    let turned = names.names.len() > nodes.names.len().max(6);
+    let (down, across) =
+        if turned { (&names.names, &nodes.names) } else { (&nodes.names, &names.names) };
+    let label =
+        |text: &str, is_node: bool| if is_node { node_label(text) } else { shorten(text, NAME) };
+
+    let mut columns = Capped::of(across, MOST_COLUMNS, |text| Heading {
+        text: label(text, turned),
+        numeric: true,
+    });
+    let width = columns.items.len();
+    columns.items.insert(
+        0,
+        Heading { text: if turned { "metric" } else { "node" }.to_owned(), numeric: false },
+    );
+    let rows =
+        Capped::of(down.iter().enumerate(), afford(cells, down.len(), width), |(row, text)| {
+            let values = (0..width).map(|at| if turned { cell(at, row) } else { cell(row, at) });
+            std::iter::once(label(text, !turned)).chain(values).collect()
+        });
+    let has_intervals = metrics.iter().any(|metric| metric.low.is_some());
+    Grid {
+        title: shorten(stage, NAME),
+        note: if has_intervals { "Brackets hold the interval." } else { "" }.to_owned(),
+        source: shorten(kind, NAME),
+        asserted: metrics.iter().any(|metric| metric.asserted),
+        columns,
+        rows,
+    }
+}
+
+/// The metrics files of the commands that gave no metrics.
+pub fn unread(manifest: &Manifest, summary: &Summary) -> Capped<String> {
+    let read: BTreeSet<&str> = summary.metrics.iter().map(|metric| metric.node.as_str()).collect();
+    let silent =
+        manifest.nodes.iter().filter(|node| is_command(node) && !read.contains(node.name.as_str()));
+    let files = silent
+        .flat_map(|node| node.outputs.values())
+        .filter(|output| output.port_type == PortType::Metrics);
+    Capped::of(files, 5, |output| shorten(&output.file, NAME))
+}

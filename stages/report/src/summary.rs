@@ -1,0 +1,156 @@
+//! `summary.json`: every metric, gate and sheet of a run.
+
+use std::collections::BTreeSet;
+
+use arbiter_artifacts::manifest::{COMMAND, Node, Output};
+use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
+use arbiter_artifacts::table::{Table, TableReader};
+use arbiter_artifacts::{FORMAT, Form, PortType};
+use arbiter_stage::{GateRow, MetricRow, RunView, StageError};
+
+/// The most rows in one metrics table, gates table or sheet.
+const MOST_ROWS: usize = 100_000;
+/// The most bytes in a summary, counting each entry's text and [`ENTRY_BYTES`].
+const MOST_BYTES: usize = 256 << 20;
+const ENTRY_BYTES: usize = 100;
+
+/// Whether a shell command made the node's outputs.
+pub fn is_command(node: &Node) -> bool {
+    node.recipe.kind == COMMAND
+}
+
+/// A parameter that holds text for the report, unless it is absent or blank.
+pub fn caption<'a>(node: &'a Node, param: &str) -> Option<&'a str> {
+    node.recipe.params.get(param)?.as_str().filter(|text| !text.trim().is_empty())
+}
+
+/// The title of a node's sheet or figure.
+pub fn title(node: &Node, port: &str) -> String {
+    let title = caption(node, "title").unwrap_or(&node.name);
+    let port_type = node.outputs[port].port_type;
+    let mut alike = node.outputs.values().filter(|output| output.port_type == port_type);
+    if alike.nth(1).is_some() { format!("{title}: {port}") } else { title.to_owned() }
+}
+
+/// The summary so far, and its size.
+struct Assembly<'a> {
+    run: &'a RunView<'a>,
+    commands: BTreeSet<&'a str>,
+    summary: Summary,
+    bytes: usize,
+}
+
+/// Reads every output that the summary lists, in the manifest's order.
+pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
+    let nodes = &run.manifest.nodes;
+    let mut assembly = Assembly {
+        run,
+        commands: nodes
+            .iter()
+            .filter(|node| is_command(node))
+            .map(|node| node.name.as_str())
+            .collect(),
+        summary: Summary {
+            format: FORMAT,
+            run: run.id,
+            name: run.manifest.name.clone(),
+            passed: None,
+            metrics: Vec::new(),
+            gates: Vec::new(),
+            tables: Vec::new(),
+        },
+        bytes: 0,
+    };
+    for node in nodes {
+        for (port, output) in &node.outputs {
+            let added = match output.port_type {
+                _ if output.artifact.form == Form::Folder => Ok(()),
+                PortType::Metrics => assembly.add_metrics(node, output),
+                PortType::Gates => assembly.add_gates(node, output),
+                PortType::Sheet => assembly.add_sheet(node, port, output),
+                _ => Ok(()),
+            };
+            added.map_err(|error| error.at(&output.file))?;
+        }
+    }
+    let mut summary = assembly.summary;
+    let gates = &summary.gates;
+    summary.passed = (!gates.is_empty()).then(|| gates.iter().all(|gate| gate.passed));
+    Ok(summary)
+}
+
+impl Assembly<'_> {
+    fn spend(&mut self, texts: &[&str]) -> Result<(), StageError> {
+        self.bytes += ENTRY_BYTES + texts.iter().map(|text| text.len()).sum::<usize>();
+        if self.bytes > MOST_BYTES {
+            let message = format!("the summary would be larger than {} MiB", MOST_BYTES >> 20);
+            return Err(
+                StageError::new(message).with_hint("write long lists of numbers as plain tables")
+            );
+        }
+        Ok(())
+    }
+
+    fn table(&self, output: &Output) -> Result<Table, StageError> {
+        let reader = TableReader::open(&(self.run.open)(output)?)?;
+        if reader.rows() > MOST_ROWS {
+            let message = format!("a {} may have at most {MOST_ROWS} rows", output.port_type);
+            return Err(StageError::new(message));
+        }
+        Ok(reader.read_all()?)
+    }
+
+    fn add_metrics(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
+        let asserted = is_command(node);
+        let rows = if asserted {
+            // Only its name made this file a metrics table, so it may hold anything.
+            arbiter_tables::load_metrics(&(self.run.open)(output)?).unwrap_or_default()
+        } else {
+            MetricRow::from_table(&self.table(output)?)?
+        };
+        for MetricRow { name, value, interval } in rows {
+            self.spend(&[&node.name, &name])?;
+            let (low, high) = interval.unzip();
+            self.summary.metrics.push(Metric {
+                node: node.name.clone(),
+                name,
+                value,
+                low,
+                high,
+                asserted,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_gates(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
+        let mut sources = node.reads.values().flatten().map(|source| source.node.as_deref());
+        let asserted = is_command(node)
+            || sources.any(|source| source.is_none_or(|name| self.commands.contains(name)));
+        for GateRow { name, passed, value, measure, bound } in
+            GateRow::from_table(&self.table(output)?)?
+        {
+            self.spend(&[&node.name, &name, &measure, &bound])?;
+            let node = node.name.clone();
+            self.summary.gates.push(Gate { node, name, passed, value, measure, bound, asserted });
+        }
+        Ok(())
+    }
+
+    fn add_sheet(&mut self, node: &Node, port: &str, output: &Output) -> Result<(), StageError> {
+        let (table, title) = (self.table(output)?, title(node, port));
+        self.spend(&[&node.name, &title])?;
+        let mut rows = vec![Vec::new(); table.rows()];
+        for name in table.names() {
+            self.spend(&[name])?;
+            for (row, cell) in rows.iter_mut().zip(table.display(name)?) {
+                let cell = cell.unwrap_or_default();
+                self.spend(&[&cell])?;
+                row.push(cell);
+            }
+        }
+        let columns = table.names().into_iter().map(str::to_owned).collect();
+        self.summary.tables.push(Sheet { node: node.name.clone(), title, columns, rows });
+        Ok(())
+    }
+}
