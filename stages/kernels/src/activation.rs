@@ -1,0 +1,94 @@
+//! Element-wise functions and their gradients.
+
+use crate::vector::{Functions, Vector, starts, vectorised};
+
+/// A function applied to each value by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activation {
+    /// `max(x, 0)`.
+    Relu,
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid,
+    /// `x * sigmoid(x)`.
+    Silu,
+    /// `ln(1 + exp(x))`.
+    Softplus,
+    /// The hyperbolic tangent.
+    Tanh,
+}
+
+impl Activation {
+    /// The function of each value.
+    pub fn forward(self, input: &[f32]) -> Vec<f32> {
+        let mut output = vec![0.0; input.len()];
+        vectorised!(|V| {
+            for at in starts(input.len()) {
+                let x = V::load(input, at);
+                let y = match self {
+                    Self::Relu => V::zero().max(x),
+                    Self::Sigmoid => x.sigmoid(),
+                    Self::Silu => x * x.sigmoid(),
+                    Self::Softplus => x.softplus(),
+                    Self::Tanh => x.tanh(),
+                };
+                y.store(&mut output, at);
+            }
+        });
+        output
+    }
+
+    /// The gradient for `input`, given that for the output.
+    pub fn backward(self, gradient: &[f32], input: &[f32]) -> Vec<f32> {
+        assert_eq!(gradient.len(), input.len());
+        let mut for_input = vec![0.0; input.len()];
+        vectorised!(|V| {
+            let one = V::splat(1.0);
+            for at in starts(input.len()) {
+                let x = V::load(input, at);
+                let slope = match self {
+                    Self::Relu => V::zero().if_less(x, one, V::zero()),
+                    Self::Sigmoid => x.sigmoid() * (one - x.sigmoid()),
+                    Self::Silu => silu_slope(x, x.sigmoid()),
+                    Self::Softplus => x.sigmoid(),
+                    Self::Tanh => one - x.tanh() * x.tanh(),
+                };
+                (V::load(gradient, at) * slope).store(&mut for_input, at);
+            }
+        });
+        for_input
+    }
+}
+
+#[inline(always)]
+fn silu_slope<V: Vector>(x: V, sigmoid: V) -> V {
+    let one = V::splat(1.0);
+    sigmoid * x.mul_add(one - sigmoid, one)
+}
+
+/// `silu(gate) * value`: the middle of a SwiGLU.
+pub fn gated_silu(gate: &[f32], value: &[f32]) -> Vec<f32> {
+    assert_eq!(gate.len(), value.len());
+    let mut output = vec![0.0; gate.len()];
+    vectorised!(|V| {
+        for at in starts(gate.len()) {
+            let gate = V::load(gate, at);
+            (gate * gate.sigmoid() * V::load(value, at)).store(&mut output, at);
+        }
+    });
+    output
+}
+
+/// The gradients of [`gated_silu`] for the gate and the value.
+pub fn gated_silu_backward(gradient: &[f32], gate: &[f32], value: &[f32]) -> [Vec<f32>; 2] {
+    assert!(gradient.len() == gate.len() && gate.len() == value.len());
+    let (mut for_gate, mut for_value) = (vec![0.0; gate.len()], vec![0.0; gate.len()]);
+    vectorised!(|V| {
+        for at in starts(gate.len()) {
+            let (gradient, gate) = (V::load(gradient, at), V::load(gate, at));
+            let sigmoid = gate.sigmoid();
+            (gradient * V::load(value, at) * silu_slope(gate, sigmoid)).store(&mut for_gate, at);
+            (gradient * gate * sigmoid).store(&mut for_value, at);
+        }
+    });
+    [for_gate, for_value]
+}

@@ -1,0 +1,305 @@
+//! Winograd's minimal filtering, F(4 × 4, 3 × 3): 36 multiplications for a tile instead of 144.
+//!
+//! With `d` a 6 × 6 patch and `g` the taps, a tile is `Aᵀ [(Bᵀ d B) ⊙ (G g Gᵀ)] A`. Summed over
+//! channels, each of the 36 points is one matrix product. The backward pass is the same maps, transposed.
+
+use super::{Convolution, SIDE, SQUARES};
+use crate::matrix::{Matrix, Start, product_into};
+use crate::scratch::Scratch;
+use crate::vector::{LANES, Vector, starts, vectorised};
+
+const PATCH: usize = 6;
+const TILE: usize = 4;
+const POINTS: usize = PATCH * PATCH;
+const TILES_IN_BOARD: usize = 4;
+/// Boards transformed at a time, which bounds the working memory.
+const BOARDS: usize = 32;
+
+// The polynomials are evaluated at 0, ±P, ±Q and infinity. These lose less precision than 1 and 2.
+const P: f32 = 0.625;
+const Q: f32 = 1.5;
+const PP: f32 = P * P;
+const QQ: f32 = Q * Q;
+
+/// `Bᵀ`.
+const INPUT: [[f32; PATCH]; PATCH] = [
+    [PP * QQ, 0.0, -(PP + QQ), 0.0, 1.0, 0.0],
+    [0.0, -P * QQ, -QQ, P, 1.0, 0.0],
+    [0.0, P * QQ, -QQ, -P, 1.0, 0.0],
+    [0.0, -Q * PP, -PP, Q, 1.0, 0.0],
+    [0.0, Q * PP, -PP, -Q, 1.0, 0.0],
+    [0.0, PP * QQ, 0.0, -(PP + QQ), 0.0, 1.0],
+];
+
+/// `G`.
+const WEIGHT: [[f32; 3]; PATCH] = {
+    let (at_p, at_q) = (2.0 * PP * (PP - QQ), 2.0 * QQ * (QQ - PP));
+    [
+        [1.0 / (PP * QQ), 0.0, 0.0],
+        [1.0 / at_p, P / at_p, PP / at_p],
+        [1.0 / at_p, -P / at_p, PP / at_p],
+        [1.0 / at_q, Q / at_q, QQ / at_q],
+        [1.0 / at_q, -Q / at_q, QQ / at_q],
+        [0.0, 0.0, 1.0],
+    ]
+};
+
+/// `Aᵀ`.
+const OUTPUT: [[f32; PATCH]; TILE] = [
+    [1.0, 1.0, 1.0, 1.0, 1.0, 0.0],
+    [0.0, P, -P, Q, -Q, 0.0],
+    [0.0, PP, PP, QQ, QQ, 0.0],
+    [0.0, P * PP, -P * PP, Q * QQ, -Q * QQ, 1.0],
+];
+
+const fn transposed<const ROWS: usize, const COLUMNS: usize>(
+    map: [[f32; COLUMNS]; ROWS],
+) -> [[f32; ROWS]; COLUMNS] {
+    let mut result = [[0.0; ROWS]; COLUMNS];
+    let mut index = 0;
+    while index < ROWS * COLUMNS {
+        result[index % COLUMNS][index / COLUMNS] = map[index / COLUMNS][index % COLUMNS];
+        index += 1;
+    }
+    result
+}
+
+/// `map × vectors`. The map is a constant, so the tests for zero cost nothing.
+#[inline(always)]
+fn apply<V: Vector, const FROM: usize, const TO: usize>(
+    map: &[[f32; FROM]; TO],
+    vectors: [V; FROM],
+) -> [V; TO] {
+    let mut sums = [V::zero(); TO];
+    for to in 0..TO {
+        for from in 0..FROM {
+            if map[to][from] != 0.0 {
+                sums[to] = vectors[from].mul_add(V::splat(map[to][from]), sums[to]);
+            }
+        }
+    }
+    sums
+}
+
+/// Where each cell of a square grid starts in a slice, unless it lies off the board.
+type Grid<const SIZE: usize> = [[Option<usize>; SIZE]; SIZE];
+
+fn grid<const SIZE: usize>(start: impl Fn(usize, usize) -> Option<usize>) -> Grid<SIZE> {
+    std::array::from_fn(|row| std::array::from_fn(|column| start(row, column)))
+}
+
+/// Cells that follow each other `stride` values apart.
+fn evenly<const SIZE: usize>(stride: usize) -> Grid<SIZE> {
+    grid(|row, column| Some((row * SIZE + column) * stride))
+}
+
+/// The squares of one of a board's tiles, with a margin if `SIZE` is that of a patch.
+fn squares<const SIZE: usize>(tile: usize, dilation: usize, channels: usize) -> Grid<SIZE> {
+    // Undilated tiles are the quarters of the board; dilated ones interleave.
+    let apart = if dilation == 1 { TILE } else { 1 };
+    let margin = (SIZE - TILE) / 2 * dilation;
+    let line = |half: usize, index: usize| {
+        (half * apart + index * dilation).checked_sub(margin).filter(|&at| at < SIDE)
+    };
+    grid(|row, column| Some((line(tile / 2, row)? * SIDE + line(tile % 2, column)?) * channels))
+}
+
+/// Writes `map × source × mapᵀ` to the target's cells, or adds it if `ADD`, for each of `width` channels.
+#[inline(always)]
+fn transform<V: Vector, const ADD: bool, const FROM: usize, const TO: usize>(
+    map: &[[f32; FROM]; TO],
+    (source, source_cells): (&[f32], &Grid<FROM>),
+    (target, target_cells): (&mut [f32], &Grid<TO>),
+    width: usize,
+) {
+    for at in starts(width) {
+        let mut half = [[V::zero(); FROM]; TO];
+        for (row, cells) in source_cells.iter().enumerate() {
+            let mut vectors = [V::zero(); FROM];
+            for (vector, cell) in vectors.iter_mut().zip(cells) {
+                if let Some(start) = *cell {
+                    *vector = V::load(&source[start..start + width], at);
+                }
+            }
+            for (column, vector) in apply(map, vectors).into_iter().enumerate() {
+                half[column][row] = vector;
+            }
+        }
+        for (column, vectors) in half.iter().enumerate() {
+            for (vector, cells) in apply(map, *vectors).into_iter().zip(target_cells) {
+                match cells[column] {
+                    Some(start) if ADD => vector.add_to(&mut target[start..start + width], at),
+                    Some(start) => vector.store(&mut target[start..start + width], at),
+                    None => {}
+                }
+            }
+        }
+    }
+}
+
+/// A matrix for each of the 36 points.
+struct Points {
+    values: Scratch,
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+impl Points {
+    fn new(rows: usize, columns: usize) -> Self {
+        // An odd number of cache lines, so that the 36 matrices do not compete for one cache set.
+        let stride = ((rows * columns).div_ceil(2 * LANES) | 1) * 2 * LANES;
+        Self { values: Scratch::new(POINTS * stride), rows, columns, stride }
+    }
+
+    fn matrix(&self, point: usize) -> Matrix<'_> {
+        Matrix::window(&self.values[point * self.stride..], self.rows, self.columns, self.columns)
+    }
+
+    fn set_product(&mut self, point: usize, left: Matrix, right: Matrix, start: Start) {
+        product_into(left, right, start, &mut self.values[point * self.stride..], self.columns);
+    }
+
+    fn of_weight(weight: &[f32], sizes: Convolution) -> Self {
+        let mut points = Self::new(sizes.inputs, sizes.outputs);
+        let width = sizes.inputs * sizes.outputs;
+        let (taps, cells, values) = (evenly(width), evenly(points.stride), &mut *points.values);
+        vectorised!(|V| transform::<V, false, _, _>(
+            &WEIGHT,
+            (weight, &taps),
+            (values, &cells),
+            width
+        ));
+        points
+    }
+
+    fn write_weight_gradient(&self, for_weight: &mut [f32]) {
+        let width = self.rows * self.columns;
+        let (cells, taps, map) =
+            (evenly(self.stride), evenly(width), const { &transposed(WEIGHT) });
+        vectorised!(|V| transform::<V, false, _, _>(
+            map,
+            (&self.values, &cells),
+            (for_weight, &taps),
+            width
+        ));
+    }
+
+    /// Transforms every tile of some boards, each into one row of every matrix.
+    #[inline(always)]
+    fn of_boards<V: Vector, const SIZE: usize>(
+        map: &[[f32; SIZE]; PATCH],
+        boards: &[f32],
+        channels: usize,
+        dilation: usize,
+    ) -> Self {
+        let mut points = Self::new(boards.len() / (SQUARES * channels) * TILES_IN_BOARD, channels);
+        let tiles: [_; TILES_IN_BOARD] =
+            std::array::from_fn(|tile| squares(tile, dilation, channels));
+        let cells = evenly(points.stride);
+        for row in 0..points.rows {
+            let source = (
+                &boards[row / TILES_IN_BOARD * SQUARES * channels..],
+                &tiles[row % TILES_IN_BOARD],
+            );
+            transform::<V, false, _, _>(
+                map,
+                source,
+                (&mut points.values[row * channels..], &cells),
+                channels,
+            );
+        }
+        points
+    }
+
+    /// Transforms each row back into a tile, and adds it to its board.
+    #[inline(always)]
+    fn add_to_boards<V: Vector, const SIZE: usize>(
+        &self,
+        map: &[[f32; PATCH]; SIZE],
+        boards: &mut [f32],
+        dilation: usize,
+    ) {
+        let channels = self.columns;
+        let tiles: [_; TILES_IN_BOARD] =
+            std::array::from_fn(|tile| squares(tile, dilation, channels));
+        let cells = evenly(self.stride);
+        for row in 0..self.rows {
+            let target = (
+                &mut boards[row / TILES_IN_BOARD * SQUARES * channels..],
+                &tiles[row % TILES_IN_BOARD],
+            );
+            transform::<V, true, _, _>(
+                map,
+                (&self.values[row * channels..], &cells),
+                target,
+                channels,
+            );
+        }
+    }
+}
+
+fn patches_of(input: &[f32], sizes: Convolution) -> Points {
+    vectorised!(|V| Points::of_boards::<V, _>(&INPUT, input, sizes.inputs, sizes.dilation))
+}
+
+/// Adds the convolution to `output`.
+pub(super) fn forward(sizes: Convolution, input: &[f32], weight: &[f32], output: &mut [f32]) {
+    let weights = Points::of_weight(weight, sizes);
+    let inputs = input.chunks(BOARDS * SQUARES * sizes.inputs);
+    for (input, output) in inputs.zip(output.chunks_mut(BOARDS * SQUARES * sizes.outputs)) {
+        let patches = patches_of(input, sizes);
+        let mut tiles = Points::new(patches.rows, sizes.outputs);
+        for point in 0..POINTS {
+            tiles.set_product(point, patches.matrix(point), weights.matrix(point), Start::Zero);
+        }
+        vectorised!(|V| tiles.add_to_boards::<V, _>(&OUTPUT, output, sizes.dilation));
+    }
+}
+
+/// Writes the gradients over zeros.
+pub(super) fn backward(
+    sizes: Convolution,
+    gradient: &[f32],
+    [input, weight]: [&[f32]; 2],
+    [for_input, for_weight]: [&mut [f32]; 2],
+) {
+    let Convolution { inputs, outputs, dilation } = sizes;
+    let weights = Points::of_weight(weight, sizes);
+    let mut for_weights = Points::new(inputs, outputs);
+    let mut start = Start::Zero;
+    let boards = input
+        .chunks(BOARDS * SQUARES * inputs)
+        .zip(for_input.chunks_mut(BOARDS * SQUARES * inputs));
+    for ((input, for_input), gradient) in boards.zip(gradient.chunks(BOARDS * SQUARES * outputs)) {
+        let mut patches = patches_of(input, sizes);
+        let for_tiles = vectorised!(|V| Points::of_boards::<V, _>(
+            const { &transposed(OUTPUT) },
+            gradient,
+            outputs,
+            dilation
+        ));
+        for point in 0..POINTS {
+            for_weights.set_product(
+                point,
+                patches.matrix(point).transposed(),
+                for_tiles.matrix(point),
+                start,
+            );
+            // This point of the patches is finished with, so their gradient takes its place.
+            patches.set_product(
+                point,
+                for_tiles.matrix(point),
+                weights.matrix(point).transposed(),
+                Start::Zero,
+            );
+        }
+        vectorised!(|V| patches.add_to_boards::<V, _>(
+            const { &transposed(INPUT) },
+            for_input,
+            dilation
+        ));
+        start = Start::Existing;
+    }
+    for_weights.write_weight_gradient(for_weight);
+}

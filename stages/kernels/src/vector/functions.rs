@@ -1,0 +1,78 @@
+//! Elementary functions, lane by lane, to within a few units in the last place. A NaN stays a NaN.
+//!
+//! The coefficients for `exp` and `tanh` are those of the Cephes library.
+
+use super::Vector;
+
+pub(crate) trait Functions: Vector {
+    /// Zero below -87, and capped at `exp(88)`: never subnormal or infinite.
+    #[inline(always)]
+    fn exp(self) -> Self {
+        const LOWEST: f32 = -87.0;
+        // Adding this rounds to a whole number, and leaves it plus the exponent's bias in the low bits.
+        const ROUNDER: f32 = 12_582_912.0 + 127.0;
+        const LN_2_HIGH: f32 = 355.0 / 512.0;
+        const LN_2_LOW: f32 = -2.121_944_4e-4;
+
+        let x = Self::splat(88.0).min(Self::splat(LOWEST).max(self));
+        let rounded = x.mul_add(Self::splat(std::f32::consts::LOG2_E), Self::splat(ROUNDER));
+        let power = rounded - Self::splat(ROUNDER);
+        let rest = power.mul_add(Self::splat(-LN_2_LOW), power.mul_add(Self::splat(-LN_2_HIGH), x));
+        let series = rest.polynomial([
+            1.987_569_1e-4,
+            1.398_2e-3,
+            8.333_452e-3,
+            4.166_579_6e-2,
+            0.166_666_66,
+            0.5,
+            1.0,
+            1.0,
+        ]);
+        self.if_less(Self::splat(LOWEST), Self::zero(), series * rounded.low_bits_as_exponent())
+    }
+
+    #[inline(always)]
+    fn sigmoid(self) -> Self {
+        let one = Self::splat(1.0);
+        one / (one + (Self::zero() - self).exp())
+    }
+
+    #[inline(always)]
+    fn tanh(self) -> Self {
+        let one = Self::splat(1.0);
+        let square = self * self;
+        let series = square.polynomial([
+            -5.704_988_7e-3,
+            2.063_908_8e-2,
+            -5.373_971_5e-2,
+            0.133_314_42,
+            -0.333_332_8,
+        ]);
+        let near_zero = (series * square).mul_add(self, self);
+        let elsewhere = one - Self::splat(2.0) / ((self + self).exp() + one);
+        square.if_less(Self::splat(0.625 * 0.625), near_zero, elsewhere)
+    }
+
+    /// `ln(1 + exp(x))`, as `max(x, 0) + ln(1 + u)` with `u = exp(-|x|)`. The logarithm is the
+    /// series of `2 atanh(u / (2 + u))`.
+    #[inline(always)]
+    fn softplus(self) -> Self {
+        let small = self.min(Self::zero() - self).exp();
+        let ratio = small / (small + Self::splat(2.0));
+        let coefficients =
+            [2.0 / 13.0, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0];
+        ratio.mul_add((ratio * ratio).polynomial(coefficients), Self::zero().max(self))
+    }
+
+    /// Horner's rule, from the highest power down.
+    #[inline(always)]
+    fn polynomial<const TERMS: usize>(self, coefficients: [f32; TERMS]) -> Self {
+        let mut value = Self::splat(coefficients[0]);
+        for &coefficient in &coefficients[1..] {
+            value = value.mul_add(self, Self::splat(coefficient));
+        }
+        value
+    }
+}
+
+impl<V: Vector> Functions for V {}

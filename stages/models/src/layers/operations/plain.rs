@@ -1,0 +1,196 @@
+//! Each fused operation in ordinary tensor operations, which run on every device.
+//!
+//! These define what the operations compute: tests compare the fused forms with them.
+
+use std::sync::Arc;
+
+use arbiter_kernels::convolution::SIDE;
+use burn::tensor::ops::ConvOptions;
+use burn::tensor::{Bool, Device, Int, Tensor, TensorData, activation, module};
+
+use super::{Activation, EPSILON, Rotation, Selection, SparseRows, Statistics, width, with_width};
+
+fn upload<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+fn as_rows<const D: usize>(tensor: Tensor<D>) -> Tensor<2> {
+    let (size, width) = (tensor.shape().num_elements(), width(&tensor));
+    tensor.reshape([size / width, width])
+}
+
+/// `[groups, rows of a group, width]`.
+fn as_groups<const D: usize>(tensor: Tensor<D>, groups: usize) -> Tensor<3> {
+    let (size, width) = (tensor.shape().num_elements(), width(&tensor));
+    tensor.reshape([groups, size / (groups * width), width])
+}
+
+/// See [`super::linear`].
+pub fn linear<const D: usize>(
+    input: Tensor<D>,
+    weight: Tensor<2>,
+    bias: Option<Tensor<1>>,
+) -> Tensor<D> {
+    let shape = with_width(&input, width(&weight));
+    let product = as_rows(input).matmul(weight);
+    match bias {
+        Some(bias) => (product + bias.unsqueeze()).reshape(shape),
+        None => product.reshape(shape),
+    }
+}
+
+/// See [`super::sparse_linear`].
+pub fn sparse_linear(input: SparseRows, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
+    let (rows, columns) = (input.rows().len(), weight.dims()[0]);
+    let mut dense = vec![0.0; rows * columns];
+    for (entries, row) in input.rows().zip(dense.chunks_exact_mut(columns)) {
+        entries.iter().for_each(|&(column, value)| row[column as usize] += value);
+    }
+    linear(upload(dense, [rows, columns], &weight.device()), weight, bias)
+}
+
+/// See [`super::selected_linear`].
+pub fn selected_linear(
+    input: Tensor<2>,
+    weight: Tensor<2>,
+    bias: Tensor<1>,
+    selection: Selection,
+) -> Tensor<2> {
+    let (shape, device) = (with_width(&input, selection.most()), input.device());
+    let (mut outputs, mut padded) = (vec![0; shape[0] * shape[1]], vec![true; shape[0] * shape[1]]);
+    for (row, selected) in selection.rows().enumerate() {
+        outputs[row * shape[1]..][..selected.len()].copy_from_slice(selected);
+        padded[row * shape[1]..][..selected.len()].fill(false);
+    }
+    let outputs = Tensor::<2, Int>::from_data(TensorData::new(outputs, shape), &device);
+    let padded = Tensor::<2, Bool>::from_data(TensorData::new(padded, shape), &device);
+    let all = linear(input, weight.transpose(), Some(bias));
+    all.gather(1, outputs).mask_fill(padded, Selection::PADDING)
+}
+
+/// See [`super::gru_step`].
+pub fn gru_step(from_input: Tensor<2>, from_state: Tensor<2>, state: Tensor<2>) -> Tensor<2> {
+    let width = width(&state);
+    let gate = |gates: &Tensor<2>, index: usize| gates.clone().narrow(1, index * width, width);
+    let [reset, update] = [0, 1]
+        .map(|index| activation::sigmoid(gate(&from_input, index) + gate(&from_state, index)));
+    let new = (gate(&from_input, 2) + reset * gate(&from_state, 2)).tanh();
+    new.clone() + update * (state - new)
+}
+
+/// See [`super::activate`].
+pub fn activate<const D: usize>(input: Tensor<D>, function: Activation) -> Tensor<D> {
+    match function {
+        Activation::Relu => activation::relu(input),
+        Activation::Sigmoid => activation::sigmoid(input),
+        Activation::Silu => activation::silu(input),
+        Activation::Softplus => -activation::log_sigmoid(-input),
+        Activation::Tanh => activation::tanh(input),
+    }
+}
+
+/// See [`super::gated_silu`].
+pub fn gated_silu<const D: usize>(gate: Tensor<D>, value: Tensor<D>) -> Tensor<D> {
+    activation::silu(gate) * value
+}
+
+/// See [`super::gated_sum`].
+pub fn gated_sum<const D: usize>(skip: Tensor<D>, branch: Tensor<D>, gate: Tensor<2>) -> Tensor<D> {
+    let shape = skip.dims();
+    skip + (as_groups(branch, shape[0]) * gate.unsqueeze_dim(1)).reshape(shape)
+}
+
+/// See [`super::layer_norm`].
+pub fn layer_norm<const D: usize>(
+    input: Tensor<D>,
+    scale: Tensor<2>,
+    shift: Tensor<2>,
+) -> Tensor<D> {
+    let shape = input.dims();
+    let input = as_groups(input, scale.dims()[0]);
+    let centred = input.clone() - input.mean_dim(2);
+    let deviation = (centred.clone().square().mean_dim(2) + EPSILON).sqrt();
+    (centred / deviation * scale.unsqueeze_dim(1) + shift.unsqueeze_dim(1)).reshape(shape)
+}
+
+/// See [`super::batch_norm`].
+pub fn batch_norm<const D: usize>(
+    input: Tensor<D>,
+    [scale, shift]: [Tensor<1>; 2],
+    given: Option<Statistics>,
+    rectify: bool,
+) -> (Tensor<D>, Statistics) {
+    let shape = input.dims();
+    let input = as_rows(input);
+    let (mean, variance) = match given {
+        Some(Statistics { mean, variance }) => (mean.unsqueeze(), variance.unsqueeze()),
+        None => {
+            let mean = input.clone().mean_dim(0);
+            (mean.clone(), (input.clone() - mean).square().mean_dim(0))
+        }
+    };
+    let factor = scale.unsqueeze() / (variance.clone() + EPSILON).sqrt();
+    let output = ((input - mean.clone()) * factor + shift.unsqueeze()).reshape(shape);
+    let [mean, variance] = [mean, variance].map(|row| row.detach().reshape([shape[D - 1]]));
+    (if rectify { activation::relu(output) } else { output }, Statistics { mean, variance })
+}
+
+/// See [`super::convolve`].
+pub fn convolve(
+    input: Tensor<3>,
+    weight: Tensor<4>,
+    bias: Option<Tensor<1>>,
+    dilation: usize,
+) -> Tensor<3> {
+    let ([boards, squares, inputs], outputs) = (input.dims(), width(&weight));
+    // Any wider dilation also leaves only the centre on the board, but would pad more.
+    let dilation = [dilation.min(SIDE); 2];
+    let planes = input.reshape([boards, SIDE, SIDE, inputs]).permute([0, 3, 1, 2]);
+    let options = ConvOptions::new([1, 1], dilation, dilation, 1);
+    let planes = module::conv2d(planes, weight.permute([3, 2, 0, 1]), bias, options);
+    planes.permute([0, 2, 3, 1]).reshape([boards, squares, outputs])
+}
+
+/// See [`super::rotate`].
+pub fn rotate(input: Tensor<3>, rotation: Arc<Rotation>) -> Tensor<3> {
+    let [sequences, tokens, width] = input.dims();
+    let [own, other] = rotation
+        .factors()
+        .map(|factors| upload(factors.to_vec(), [1, tokens, width], &input.device()));
+    let swapped = input.clone().reshape([sequences, tokens, width / 2, 2]).flip([3]);
+    input * own + swapped.reshape([sequences, tokens, width]) * other
+}
+
+/// See [`super::attend`].
+pub fn attend(projections: [Tensor<3>; 3], heads: usize, bias: Option<Tensor<3>>) -> Tensor<3> {
+    let [sequences, tokens, width] = projections[0].dims();
+    let by_head = |tensor: Tensor<3>| {
+        tensor.reshape([sequences, tokens, heads, width / heads]).swap_dims(1, 2)
+    };
+    let [queries, keys, values] = projections.map(by_head);
+    let mut scores = queries.matmul(keys.swap_dims(2, 3)) / ((width / heads) as f32).sqrt();
+    if let Some(bias) = bias {
+        scores = scores + bias.unsqueeze();
+    }
+    softmax(scores).matmul(values).swap_dims(1, 2).reshape([sequences, tokens, width])
+}
+
+/// See [`super::softmax`].
+pub fn softmax<const D: usize>(logits: Tensor<D>) -> Tensor<D> {
+    activation::softmax(logits, D - 1)
+}
+
+/// See [`super::cross_entropy`].
+pub fn cross_entropy(logits: Tensor<2>, targets: &[u32], weights: &[f32]) -> Tensor<1> {
+    let (shape, device) = ([targets.len(), 1], logits.device());
+    let targets = Tensor::<2, Int>::from_data(TensorData::new(targets.to_vec(), shape), &device);
+    let chosen = activation::log_softmax(logits, 1).gather(1, targets);
+    -(chosen * upload(weights.to_vec(), shape, &device)).sum()
+}
+
+/// See [`super::binary_cross_entropy`].
+pub fn binary_cross_entropy(logits: Tensor<2>, targets: &[f32], weights: &[f32]) -> Tensor<1> {
+    let [targets, weights] =
+        [targets, weights].map(|values| upload(values.to_vec(), logits.dims(), &logits.device()));
+    ((activate(logits.clone(), Activation::Softplus) - targets * logits) * weights).sum()
+}
