@@ -1,0 +1,65 @@
+//! Why a bundle cannot be opened or written.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use arbiter_artifacts::{Digest, printable};
+
+/// Why a bundle cannot be opened or written. Messages are safe to print.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BundleError {
+    /// The file system refused.
+    #[error("{}: {source}", show(.path))]
+    Io {
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system said.
+        source: io::Error,
+    },
+    /// A file to be copied is gone, or does not hold the bytes that it should.
+    #[error("the file with digest {digest} is damaged")]
+    Damaged {
+        /// The digest that it should have.
+        digest: Digest,
+    },
+    /// There is no bundle at the path.
+    #[error("{} is not a bundle: it holds no manifest.json", show(.path))]
+    NotABundle {
+        /// The path.
+        path: PathBuf,
+    },
+    /// The bundle is a broken archive, or is past a limit.
+    #[error("{}", printable(.0))]
+    Broken(String),
+    /// Writing would destroy something that is not part of an earlier bundle.
+    #[error("cannot write the bundle to {}: {}", show(.path), printable(.cause))]
+    Occupied {
+        /// The destination.
+        path: PathBuf,
+        /// What is there.
+        cause: String,
+    },
+}
+
+impl BundleError {
+    /// What to do about it.
+    pub fn hint(&self) -> Option<&'static str> {
+        match self {
+            Self::NotABundle { .. } => {
+                Some("a bundle is a folder, or a .zip, .tar, .tar.gz or .tar.zst archive of one")
+            }
+            Self::Occupied { .. } => Some("move that away, or choose another place"),
+            Self::Io { .. } | Self::Damaged { .. } | Self::Broken(_) => None,
+        }
+    }
+}
+
+pub(crate) fn show(path: &Path) -> String {
+    printable(&path.to_string_lossy())
+}
+
+/// Adds the path to an error of the file system.
+pub(crate) fn at(path: &Path) -> impl Fn(io::Error) -> BundleError {
+    move |source| BundleError::Io { path: path.to_owned(), source }
+}
