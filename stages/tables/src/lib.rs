@@ -1,4 +1,17 @@
-//! Kinds that read, sample, split and check tables.
+//! The one reader of users' tables, and kinds that read, sample, split and check them.
+//!
+//! Format and compression are told from a file's content, never from its name. [`load`] gives
+//! typed columns, [`Rows`] gives them a part at a time, and [`Records`] gives the bare cells.
+
+mod cells;
+mod gathered;
+mod metrics;
+mod read;
+
+pub use cells::{column_name, keys, numbers};
+pub use gathered::load_gathered;
+pub use metrics::load_metrics;
+pub use read::{Decimal, Format, Keep, ReadOptions, Record, Records, Rows, load, load_columns};
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<arbiter_stage::Kind> {

@@ -1,0 +1,214 @@
+//! The metrics that a gate reads, and the choice of some of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbiter_artifacts::{Cell, plain_text, printable};
+use arbiter_stage::{Context, StageError, closest};
+use arbiter_tables::load_metrics;
+use serde_json::Value;
+
+/// For each axis, the value to keep or a list of them.
+pub(super) type Filters = BTreeMap<String, Value>;
+
+/// The most metrics that one gate reads, over all its nodes.
+const METRIC_LIMIT: usize = 5_000_000;
+
+struct Node {
+    axes: Cell,
+    /// An undefined value is NaN, so that it spoils every mean that it enters.
+    metrics: BTreeMap<String, f64>,
+}
+
+impl Node {
+    fn axis(&self, name: &str) -> Option<&Value> {
+        self.axes.iter().find(|axis| axis.name == name).map(|axis| &axis.value)
+    }
+}
+
+fn node_name(port: &str, axes: &Cell) -> String {
+    let axes = axes.iter().map(|axis| format!("{}={}", axis.name, plain_text(&axis.value)));
+    let axes = axes.collect::<Vec<_>>().join(",");
+    printable(&if axes.is_empty() { format!("`{port}`") } else { format!("`{port}[{axes}]`") })
+}
+
+/// `1` and `1.0` are one value of an axis.
+fn same(one: &Value, other: &Value) -> bool {
+    let has_float = one.is_f64() || other.is_f64();
+    one == other || (has_float && one.as_f64() == other.as_f64())
+}
+
+/// The values that a filter lists. A list that is itself a value of the axis stands for itself.
+fn wanted<'a>(filter: &'a Value, present: &[&Value]) -> &'a [Value] {
+    match filter {
+        Value::Array(items) if !present.contains(&filter) => items,
+        one => std::slice::from_ref(one),
+    }
+}
+
+fn choices<'a>(word: &str, what: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: BTreeSet<&str> = known.into_iter().collect();
+    let listed = known.iter().take(20).copied().collect::<Vec<_>>().join(", ");
+    printable(&match closest(word, known.iter().copied()).filter(|near| *near != word) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => format!("there are no {what}"),
+        None => format!("the {what} are {listed}{}", if known.len() > 20 { ", ..." } else { "" }),
+    })
+}
+
+fn no_axis(port: &str, nodes: &[&Node], axis: &str) -> StageError {
+    let axes = nodes.iter().take(1).flat_map(|node| &node.axes).map(|axis| axis.name.as_str());
+    StageError::new(format!("`{port}` is not gathered over an axis `{axis}`")).with_hint(choices(
+        axis,
+        "gathered axes",
+        axes,
+    ))
+}
+
+/// The metrics of every node on every port.
+pub(super) struct Evidence(BTreeMap<String, Vec<Node>>);
+
+impl Evidence {
+    pub fn read(context: &Context) -> Result<Self, StageError> {
+        let (mut ports, mut count) = (BTreeMap::<String, Vec<Node>>::new(), 0);
+        for (port, inputs) in &context.inputs {
+            for input in inputs {
+                let rows = load_metrics(&input.path);
+                let rows = rows.map_err(|error| error.at(node_name(port, &input.axes)))?;
+                count += rows.len();
+                if count > METRIC_LIMIT {
+                    return Err(StageError::new("a gate reads at most 5,000,000 metrics"));
+                }
+                let metrics = rows.into_iter().map(|row| (row.name, row.value.unwrap_or(f64::NAN)));
+                let node = Node { axes: input.axes.clone(), metrics: metrics.collect() };
+                ports.entry(port.clone()).or_default().push(node);
+            }
+        }
+        Ok(Self(ports))
+    }
+
+    pub fn has(&self, port: &str, metric: &str) -> bool {
+        self.0.get(port).into_iter().flatten().any(|node| node.metrics.contains_key(metric))
+    }
+
+    fn port(&self, named: Option<&str>, metric: &str) -> Result<(&str, &[Node]), StageError> {
+        let is_named = |port: &str| named.is_none_or(|named| named == port);
+        let ports: Vec<_> = self.0.iter().filter(|(port, _)| is_named(port)).collect();
+        if let (Some(named), []) = (named, &ports[..]) {
+            return Err(StageError::new(format!("no port is named `{named}`")).with_hint(choices(
+                named,
+                "ports",
+                self.0.keys().map(String::as_str),
+            )));
+        }
+        let having: Vec<_> = ports.iter().filter(|(port, _)| self.has(port, metric)).collect();
+        match having[..] {
+            [&(port, nodes)] => Ok((port, nodes)),
+            [] => {
+                let nodes = ports.iter().flat_map(|(_, nodes)| nodes.iter());
+                let known = nodes.flat_map(|node| node.metrics.keys()).map(String::as_str);
+                let place = named.map(|port| format!(" on `{port}`")).unwrap_or_default();
+                Err(StageError::new(format!("there is no metric `{metric}`{place}"))
+                    .with_hint(choices(metric, "metrics", known)))
+            }
+            [(one, _), (other, _), ..] => Err(StageError::new(format!(
+                "both `{one}` and `{other}` have the metric `{metric}`"
+            ))
+            .with_hint(format!("choose one, as in `from: {one}`"))),
+        }
+    }
+
+    /// The nodes that pass `filters`, and also `inherited` where that names another of their axes.
+    pub fn select<'a>(
+        &'a self,
+        port: Option<&str>,
+        metric: &'a str,
+        filters: &Filters,
+        inherited: &Filters,
+    ) -> Result<Selection<'a>, StageError> {
+        let (port, nodes) = self.port(port, metric)?;
+        let mut nodes: Vec<&Node> = nodes.iter().collect();
+        let mut all = inherited.clone();
+        all.retain(|axis, _| nodes[0].axis(axis).is_some());
+        all.extend(filters.clone());
+        for (axis, filter) in &all {
+            let present: Option<Vec<&Value>> = nodes.iter().map(|node| node.axis(axis)).collect();
+            let present = present.ok_or_else(|| no_axis(port, &nodes, axis))?;
+            let wanted = wanted(filter, &present);
+            let absent = wanted.iter().find(|value| !present.iter().any(|it| same(it, value)));
+            if let Some(absent) = absent {
+                let known: Vec<String> = present.iter().map(ToString::to_string).collect();
+                let hint = choices(&absent.to_string(), "values", known.iter().map(String::as_str));
+                let message = format!("no node on `{port}` has {axis} = {absent}");
+                return Err(StageError::new(message).with_hint(hint));
+            }
+            nodes.retain(|node| {
+                wanted.iter().any(|it| node.axis(axis).is_some_and(|v| same(it, v)))
+            });
+        }
+        if let Some(node) = nodes.iter().find(|node| !node.metrics.contains_key(metric)) {
+            let message = format!("{} has no metric `{metric}`", node_name(port, &node.axes));
+            return Err(StageError::new(message).with_hint("leave that node out with `where`"));
+        }
+        Ok(Selection { port, metric, filters: all, nodes })
+    }
+}
+
+/// One metric of one or more nodes, each of which has it.
+pub(super) struct Selection<'a> {
+    pub port: &'a str,
+    pub metric: &'a str,
+    pub filters: Filters,
+    nodes: Vec<&'a Node>,
+}
+
+/// Both sides of a difference at one value of an axis.
+pub(super) struct Pair<'a> {
+    pub value: &'a Value,
+    pub first: Vec<f64>,
+    pub second: Option<Vec<f64>>,
+}
+
+type Groups<'a> = BTreeMap<String, (&'a Value, Vec<f64>)>;
+
+impl<'a> Selection<'a> {
+    pub fn values(&self) -> Vec<f64> {
+        self.nodes.iter().map(|node| node.metrics[self.metric]).collect()
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        let places = |side: &Self| side.nodes.iter().map(|node| &node.axes).collect::<Vec<_>>();
+        (self.port, self.metric) == (other.port, other.metric) && places(self) == places(other)
+    }
+
+    fn grouped(&self, axis: &str) -> Option<Groups<'a>> {
+        let mut groups = Groups::new();
+        for node in &self.nodes {
+            let value = node.axis(axis)?;
+            let group = groups.entry(value.to_string()).or_insert((value, Vec::new()));
+            group.1.push(node.metrics[self.metric]);
+        }
+        Some(groups)
+    }
+
+    /// One pair for each value of `axis`. A `second` side without that axis, such as one baseline
+    /// for all seeds, is paired with every value.
+    pub fn paired(&self, second: Option<&Self>, axis: &str) -> Result<Vec<Pair<'a>>, StageError> {
+        let ours = self.grouped(axis).ok_or_else(|| no_axis(self.port, &self.nodes, axis))?;
+        let theirs = second.and_then(|second| second.grouped(axis));
+        if let Some(theirs) = &theirs {
+            let mut values = ours.keys().chain(theirs.keys());
+            if let Some(lone) = values.find(|it| ours.contains_key(*it) != theirs.contains_key(*it))
+            {
+                return Err(StageError::new(format!("{axis} = {lone} is on only one side"))
+                    .with_hint(format!("run both sides with the same values of `{axis}`")));
+            }
+        }
+        // Only the mean of a side without the axis matters, so it is not copied for each value.
+        let shared = second.map(|second| vec![crate::metrics::mean(&second.values())]);
+        let pair = |(key, (value, first)): (String, (&'a Value, Vec<f64>))| {
+            let second = theirs.as_ref().map(|theirs| theirs[&key].1.clone());
+            Pair { value, first, second: second.or_else(|| shared.clone()) }
+        };
+        Ok(ours.into_iter().map(pair).collect())
+    }
+}

@@ -1,0 +1,81 @@
+//! Metrics of scores and probabilities.
+
+use super::confusion::Counts;
+use super::{ratio, sum};
+
+/// One row's log loss, from the probability given to its true class. That is first clipped to
+/// the machine epsilon from either end, so that one certain mistake leaves the mean finite.
+pub fn log_loss(probability: f64) -> f64 {
+    -libm::log(probability.clamp(f64::EPSILON, 1.0 - f64::EPSILON))
+}
+
+/// What comes of answering yes at every score from `threshold` up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    /// The lowest score that means yes.
+    pub threshold: f64,
+    /// How those answers went.
+    pub counts: Counts,
+}
+
+/// A scorer's decisions at each distinct score, from the highest down. Ties enter together.
+#[derive(Clone, Debug)]
+pub struct Curve(Vec<Point>);
+
+impl Curve {
+    /// The curve of rows, each a score that is not NaN and whether the row is positive.
+    pub fn new(rows: impl IntoIterator<Item = (f64, bool)>) -> Self {
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        rows.sort_unstable_by(|one, other| other.0.total_cmp(&one.0));
+        Self::of_sorted(rows.into_iter().map(|(score, positive)| (score, positive, 1)))
+    }
+
+    /// The same from rows in falling order of score, each with how many times it counts.
+    pub fn of_sorted(rows: impl IntoIterator<Item = (f64, bool, u64)>) -> Self {
+        let (mut points, mut counts) = (Vec::<Point>::new(), Counts::default());
+        for (threshold, positive, times) in rows.into_iter().filter(|row| row.2 > 0) {
+            *(if positive { &mut counts.hits } else { &mut counts.false_alarms }) += times;
+            points.pop_if(|last| last.threshold == threshold);
+            points.push(Point { threshold, counts });
+        }
+        for point in &mut points {
+            point.counts.misses = counts.hits - point.counts.hits;
+        }
+        Self(points)
+    }
+
+    /// The points, by falling threshold.
+    pub fn points(&self) -> &[Point] {
+        &self.0
+    }
+
+    /// Each point's counts with those before it, and the counts at the end.
+    fn steps(&self) -> (impl Iterator<Item = (Counts, Counts)>, Counts) {
+        let counts = self.0.iter().map(|point| point.counts);
+        let last = counts.clone().next_back().unwrap_or_default();
+        (std::iter::once(Counts::default()).chain(counts.clone()).zip(counts), last)
+    }
+
+    /// The area under the ROC curve; undefined without both positive and negative rows.
+    pub fn roc_auc(&self) -> f64 {
+        let (steps, all) = self.steps();
+        let doubled = steps.map(|(before, now)| {
+            u128::from(now.false_alarms - before.false_alarms) * u128::from(now.hits + before.hits)
+        });
+        ratio(doubled.sum::<u128>() as f64, 2.0 * all.hits as f64 * all.false_alarms as f64)
+    }
+
+    /// Precision, averaged over the gains in recall. Undefined without positive rows, where
+    /// scikit-learn answers 0.
+    pub fn average_precision(&self) -> f64 {
+        let (steps, all) = self.steps();
+        let gains = steps.map(|(before, now)| (now.hits - before.hits) as f64 * now.precision());
+        ratio(sum(gains), all.hits as f64)
+    }
+
+    /// The point with the best F1, and among equals the highest threshold. None without positives.
+    pub fn best_f1(&self) -> Option<Point> {
+        let points = self.0.iter().rev().filter(|point| point.counts.hits > 0);
+        points.max_by(|one, other| one.counts.f1().total_cmp(&other.counts.f1())).copied()
+    }
+}

@@ -1,0 +1,73 @@
+//! A column's cells by what they mean, whatever format and type they came in.
+
+use arbiter_artifacts::table::Table;
+use arbiter_artifacts::table::arrow::datatypes::DataType;
+use arbiter_stage::{StageError, closest};
+
+use crate::read::{is_missing, lone_number, parse_bool, quoted, same_name};
+
+/// The table's own spelling of the column `name`. Letter case counts only where two columns differ
+/// in nothing else.
+pub fn column_name<'a>(table: &'a Table, name: &str) -> Result<&'a str, StageError> {
+    let names = table.names();
+    let alike: Vec<&str> = names.iter().copied().filter(|it| same_name(it, name)).collect();
+    match (alike.iter().find(|it| **it == name), &alike[..]) {
+        (Some(found), _) | (None, [found]) => Ok(found),
+        _ => {
+            let listed: Vec<String> = names.iter().take(20).map(|name| quoted(name)).collect();
+            let hint = match closest(name, names.iter().copied()) {
+                Some(near) => format!("did you mean {}?", quoted(near)),
+                None if names.len() > 20 => format!("the columns begin {}", listed.join(", ")),
+                None => format!("the columns are {}", listed.join(", ")),
+            };
+            Err(StageError::new(format!("there is no column {}", quoted(name))).with_hint(hint))
+        }
+    }
+}
+
+/// A column as text by which to join, group and compare, so that CSV and Parquet agree: `7`, `7.0`
+/// and `"7"` give one key, as do `True` and `true`, while `007` stays apart. Empty cells give none.
+pub fn keys(table: &Table, name: &str) -> Result<Vec<Option<String>>, StageError> {
+    let name = column_name(table, name)?;
+    let is_float = table.array(name)?.data_type().is_floating();
+    let key = |cell: String| {
+        let text = cell.trim();
+        let is_whole = |text: &&str| {
+            let digits = text.strip_prefix('-').unwrap_or(text);
+            !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+        };
+        match (parse_bool(text), text.strip_suffix(".0").filter(is_whole)) {
+            _ if text.is_empty() || (is_float && text == "NaN") => None,
+            (Some(truth), _) => Some(truth.to_string()),
+            (_, Some("-0")) => Some("0".to_owned()),
+            (_, Some(whole)) => Some(whole.to_owned()),
+            _ if text.len() < cell.len() => Some(text.to_owned()),
+            _ => Some(cell),
+        }
+    };
+    if table.array(name)?.data_type().is_null() {
+        return Ok(vec![None; table.rows()]);
+    }
+    Ok(table.display(name)?.into_iter().map(|cell| cell.and_then(key)).collect())
+}
+
+/// A column that must hold numbers. Empty cells, `NA` and `NaN` give none; any other text is an
+/// error that names the row and the value.
+pub fn numbers(table: &Table, name: &str) -> Result<Vec<Option<f64>>, StageError> {
+    let name = column_name(table, name)?;
+    if *table.array(name)?.data_type() != DataType::Utf8 {
+        let cells = table.get::<Option<f64>>(name)?.into_iter();
+        return Ok(cells.map(|cell| cell.filter(|value| !value.is_nan())).collect());
+    }
+    let number = |(row, cell): (usize, Option<&str>)| {
+        let Some(cell) = cell.map(str::trim).filter(|cell| !is_missing(cell)) else {
+            return Ok(None);
+        };
+        lone_number(cell).map(Some).map_err(|cause| {
+            let (row, name, cell) = (row + 1, quoted(name), quoted(cell));
+            StageError::new(format!("row {row} of column {name} holds {cell}, {cause}"))
+                .with_hint("write numbers as 1234.5, with no unit")
+        })
+    };
+    table.get::<Option<&str>>(name)?.into_iter().enumerate().map(number).collect()
+}

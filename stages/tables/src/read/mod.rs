@@ -1,0 +1,180 @@
+//! From a file as people save it to typed columns.
+
+mod content;
+mod delimited;
+mod infer;
+mod json;
+mod layout;
+mod number;
+mod options;
+mod records;
+mod typed;
+
+use std::path::Path;
+
+use arbiter_artifacts::printable;
+use arbiter_artifacts::table::{Table, TableReader};
+use arbiter_stage::StageError;
+pub(crate) use content::Content;
+pub use content::Format;
+pub(crate) use json::flat_object;
+pub use number::Decimal;
+pub(crate) use number::{is_missing, lone_number, parse_bool};
+pub use options::ReadOptions;
+pub use records::{Record, Records};
+
+/// The most bytes in one line, or in one record that spans lines.
+const LINE_LIMIT: usize = 16 << 20;
+/// The most columns in a table.
+const COLUMN_LIMIT: usize = 10_000;
+/// The most bytes of columns that are held in memory at once.
+const MEMORY_LIMIT: usize = 2 << 30;
+/// A part of a text table ends at this many rows, or at [`PART_BYTES`].
+const PART_ROWS: usize = 1 << 16;
+const PART_BYTES: usize = 32 << 20;
+
+/// What to do with one column of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// Leave it out. Nothing in it can then be ambiguous.
+    No,
+    /// Keep the cells of a CSV file exactly as written. Other formats state their own types.
+    Text,
+    /// Keep it, with the type that all its cells have.
+    Typed,
+}
+
+type Parts = Box<dyn Iterator<Item = Result<Table, StageError>>>;
+type Choose<'a> = &'a dyn Fn(&str) -> Keep;
+
+/// A table in any supported format, a bounded part at a time. Every part has the same columns.
+pub struct Rows {
+    empty: Table,
+    parts: Parts,
+}
+
+impl Rows {
+    /// Opens a table. A text file is read through once here, so that types hold for every row.
+    pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, StageError> {
+        let is_text = |name: &str| options.text.iter().any(|text| same_name(text, name));
+        let choose = |name: &str| if is_text(name) { Keep::Text } else { Keep::Typed };
+        let rows = Self::choosing(path, options, &choose)?;
+        for name in &options.text {
+            crate::column_name(&rows.empty, name).map_err(|error| error.at("`text`"))?;
+        }
+        Ok(rows)
+    }
+
+    fn choosing(path: &Path, options: &ReadOptions, choose: Choose) -> Result<Self, StageError> {
+        let content = Content::open(path, options)?;
+        match content.format {
+            Format::Parquet => Self::parquet(path, choose),
+            Format::JsonLines => json::rows(content, Content::open(path, options)?, choose),
+            Format::Delimited => {
+                typed::rows(content, Content::open(path, options)?, options, choose)
+            }
+        }
+    }
+
+    fn parquet(path: &Path, choose: Choose) -> Result<Self, StageError> {
+        let reader = TableReader::open(path)?;
+        let all = reader.empty();
+        distinct(all.names())?;
+        let wanted = |name: &str| !name.starts_with("__index_level_") && choose(name) != Keep::No;
+        let kept: Vec<bool> = all.names().into_iter().map(wanted).collect();
+        let select = move |table: Table| {
+            let columns = table.columns().zip(&kept).filter(|(_, kept)| **kept);
+            assemble(columns.map(|((name, array), _)| (name.to_owned(), array)).collect())
+        };
+        Ok(Self {
+            empty: select(all)?,
+            parts: Box::new(reader.parts()?.map(move |part| select(part?))),
+        })
+    }
+
+    /// A table with the file's columns and no rows.
+    pub fn empty(&self) -> &Table {
+        &self.empty
+    }
+
+    /// All remaining rows at once, if they fit in 2 GiB.
+    pub fn read_all(self) -> Result<Table, StageError> {
+        let (mut parts, mut bytes) = (Vec::new(), 0);
+        for part in self.parts {
+            let part = part?;
+            bytes += part.batch().get_array_memory_size();
+            within_memory(bytes)?;
+            parts.push(part);
+        }
+        Ok(self.empty.concat(&parts)?)
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<Table, StageError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.parts.next()
+    }
+}
+
+/// Reads a whole table: CSV, TSV, JSON Lines or Parquet; plain, gzip or zstd.
+pub fn load(path: &Path) -> Result<Table, StageError> {
+    load_columns(path, |_| Keep::Typed)
+}
+
+/// Reads the columns of a table that `choose` keeps, given their names as the file spells them.
+pub fn load_columns(path: &Path, choose: impl Fn(&str) -> Keep) -> Result<Table, StageError> {
+    Rows::choosing(path, &ReadOptions::default(), &choose)?.read_all()
+}
+
+pub(crate) fn within_memory(bytes: usize) -> Result<(), StageError> {
+    if bytes <= MEMORY_LIMIT {
+        return Ok(());
+    }
+    Err(StageError::new("the table needs more than the limit of 2 GiB in memory")
+        .with_hint("sample or split it first, or leave out columns"))
+}
+
+/// Whether two column names differ only in letter case.
+pub(crate) fn same_name(one: &str, other: &str) -> bool {
+    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
+}
+
+/// A user's value in a message: in backticks, shortened, and unable to steer a terminal.
+pub(crate) fn quoted(value: &str) -> String {
+    match value.char_indices().nth(60) {
+        Some((end, _)) => format!("`{}...`", printable(&value[..end])),
+        None => format!("`{}`", printable(value)),
+    }
+}
+
+fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<(), StageError> {
+    let mut seen = std::collections::BTreeSet::new();
+    match names.into_iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(StageError::new(format!("two columns are named {}", quoted(name)))
+            .with_hint("rename one of them")),
+        None => Ok(()),
+    }
+}
+
+/// The table of `columns`; with none, a table of no rows.
+fn assemble(
+    columns: Vec<(String, arbiter_artifacts::table::arrow::array::ArrayRef)>,
+) -> Result<Table, StageError> {
+    use arbiter_artifacts::table::arrow::{array::RecordBatch, datatypes::Schema};
+    if columns.is_empty() {
+        return Ok(RecordBatch::new_empty(Schema::empty().into()).into());
+    }
+    Ok(Table::new(columns)?)
+}
+
+/// Calls `next` until it gives no part or fails.
+fn until_done(mut next: impl FnMut() -> Result<Option<Table>, StageError> + 'static) -> Parts {
+    let mut failed = false;
+    Box::new(std::iter::from_fn(move || {
+        let part = if failed { None } else { next().transpose() };
+        failed |= matches!(part, Some(Err(_)));
+        part
+    }))
+}

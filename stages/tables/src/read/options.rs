@@ -1,0 +1,54 @@
+//! What a plan can say about a file whose content is ambiguous.
+
+use arbiter_stage::ParamProblem;
+use encoding_rs::Encoding;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Decimal;
+
+/// Settles what a text file's content leaves open. Most files need none of this.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The character between cells. By default a comma, tab, semicolon or bar, whichever fits.
+    pub separator: Option<char>,
+    /// The decimal mark, `"."` or `","`. The other one may then group thousands.
+    pub decimal: Option<Decimal>,
+    /// The text's encoding, such as `windows-1252`, if it is neither UTF-8 nor UTF-16.
+    pub encoding: Option<String>,
+    /// The line that holds the column names, counted from 1. Lines above it are ignored.
+    pub header_line: Option<u64>,
+    /// The columns' names, for a file that has no header.
+    pub names: Vec<String>,
+    /// Columns of a CSV file to keep exactly as written, even if they look like numbers.
+    pub text: Vec<String>,
+}
+
+impl ReadOptions {
+    /// What is wrong with the options.
+    pub fn problems(&self) -> Vec<ParamProblem> {
+        let mut problems = Vec::new();
+        if self.separator.is_some_and(|c| !c.is_ascii() || matches!(c, '"' | '\r' | '\n')) {
+            let message = "`separator` must be an ASCII character other than a quote or line end";
+            problems.push(ParamProblem::new("separator", message));
+        }
+        if self.encoding.is_some() && self.named_encoding().is_none() {
+            let problem = ParamProblem::new("encoding", "`encoding` is not a known encoding");
+            problems.push(problem.with_hint("try windows-1252, iso-8859-2, shift_jis or gbk"));
+        }
+        if self.header_line == Some(0) {
+            problems.push(ParamProblem::new("header_line", "`header_line` is counted from 1"));
+        }
+        if self.header_line.is_some() && !self.names.is_empty() {
+            let message = "`names` is for a file with no header, so it excludes `header_line`";
+            problems.push(ParamProblem::new("names", message));
+        }
+        problems
+    }
+
+    pub(super) fn named_encoding(&self) -> Option<&'static Encoding> {
+        Encoding::for_label_no_replacement(self.encoding.as_ref()?.as_bytes())
+    }
+}
