@@ -1,1 +1,8 @@
-//! Tests of this crate, as one program so that it is linked once.
+//! Report kinds, the chart layer, the summary and the page.
+
+mod charts;
+mod lab;
+mod page;
+mod raster;
+mod summary;
+mod table;
