@@ -33,8 +33,8 @@ pub(crate) trait Functions: Vector {
 
     #[inline(always)]
     fn sigmoid(self) -> Self {
-        let one = Self::splat(1.0);
-        one / (one + (Self::zero() - self).exp())
+        let (one, small) = (Self::splat(1.0), self.min(Self::zero() - self).exp());
+        self.if_less(Self::zero(), small, one) / (one + small)
     }
 
     #[inline(always)]

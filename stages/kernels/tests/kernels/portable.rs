@@ -1,0 +1,81 @@
+//! The portable form of every kernel gives the bits of the form that this processor chooses.
+
+use arbiter_kernels::activation::{self, Activation};
+use arbiter_kernels::attention::{Heads, Rotation};
+use arbiter_kernels::batch_norm::{self, Normalisation};
+use arbiter_kernels::convolution::Convolution;
+use arbiter_kernels::matrix::{Matrix, product};
+use arbiter_kernels::sparse::{Selection, SparseRows};
+use arbiter_kernels::{gru, layer_norm, loss, portably, rows};
+
+use crate::{bits, values};
+
+const ROWS: usize = 128;
+
+fn everything(width: usize) -> Vec<Vec<f32>> {
+    let [x, y, z] = [1, 2, 3].map(|seed| values(ROWS * width, seed));
+    let [scale, shift] = [4, 5].map(|seed| values(width, seed));
+    let large: Vec<f32> = x.iter().map(|value| 100.0 * value).collect();
+    let mut results = vec![
+        product(Matrix::new(&x, width), Matrix::new(&y, width).transposed(), &[]),
+        product(Matrix::new(&x, width).transposed(), Matrix::new(&y, width), &shift),
+        activation::gated_silu(&x, &y),
+        rows::gated_sum(&x, &y, &scale, width),
+        loss::softmax_backward(&y, &loss::softmax(&large, width), width),
+    ];
+    for function in [
+        Activation::Relu,
+        Activation::Sigmoid,
+        Activation::Silu,
+        Activation::Softplus,
+        Activation::Tanh,
+    ] {
+        results.extend([function.forward(&x), function.forward(&large), function.backward(&y, &x)]);
+    }
+    results.extend(activation::gated_silu_backward(&z, &x, &y));
+    results.extend(rows::gated_sum_backward(&z, &y, &scale, width));
+
+    let (normal, moments) = layer_norm::forward(&x, &scale, &shift, width, 1e-5);
+    results.extend(layer_norm::backward(&normal, &x, &scale, &moments, width));
+    let [mean, variance] = batch_norm::statistics(&x, width);
+    let normalisation = Normalisation::new([&mean, &variance], [&scale, &shift], 1e-5, true);
+    results.extend(normalisation.backward(&normalisation.forward(&x), &x, true));
+
+    for dilation in [1, 2, 3] {
+        let (sizes, weight) =
+            (Convolution { inputs: width, outputs: width, dilation }, values(9 * width * width, 6));
+        results.extend(sizes.backward(&sizes.forward(&x, &weight, &shift), &x, &weight));
+    }
+
+    let (heads, bias) = (Heads { tokens: 32, count: 2, width: width / 2 }, values(2 * 32 * 32, 7));
+    let (mixed, probabilities) =
+        heads.attend([&Rotation::new(heads).turn(&x, false), &y, &z], &bias, true);
+    results.extend(heads.attend_backward(&mixed, [&x, &y, &z], &probabilities, true));
+
+    let cell = [&x[..6 * width], &y[..6 * width], &z[..2 * width]];
+    results.extend(gru::step_backward(&gru::step(cell, width), cell, width));
+
+    let (mut sparse, mut selection) = (SparseRows::default(), Selection::default());
+    sparse.push_row([(3, 0.3), (90, -1.7)]);
+    results.push(sparse.product_backward(&sparse.product(&x, &shift, width), ROWS, width));
+    selection.push_row([5, 77, 2]);
+    let selected = selection.product(&scale, &x, &y[..ROWS], width);
+    results.extend(selection.product_backward(&selected, &scale, &x, width));
+
+    let losses = [
+        loss::cross_entropy(&x, width, &[3; ROWS], &y[..ROWS]),
+        loss::binary_cross_entropy(&x, &y, &z),
+    ];
+    results.extend(losses.into_iter().flat_map(|(loss, gradient)| [vec![loss], gradient]));
+    results
+}
+
+#[test]
+fn vector_instructions_change_no_bit() {
+    for width in [4, 20, 32, 76] {
+        let portable = portably(|| everything(width));
+        for (index, (portable, chosen)) in portable.iter().zip(everything(width)).enumerate() {
+            assert!(bits(portable) == bits(&chosen), "result {index} at width {width}");
+        }
+    }
+}
