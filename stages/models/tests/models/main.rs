@@ -1,1 +1,22 @@
 //! Tests of this crate, as one program so that it is linked once.
+
+#[cfg(feature = "models")]
+mod audit;
+mod declarations;
+mod lab;
+#[cfg(feature = "models")]
+mod line;
+#[cfg(feature = "models")]
+mod order;
+#[cfg(feature = "models")]
+mod predictions;
+#[cfg(feature = "models")]
+mod snapshots;
+#[cfg(feature = "models")]
+mod steps;
+#[cfg(feature = "models")]
+mod student;
+#[cfg(feature = "models")]
+mod training;
+#[cfg(feature = "gpu")]
+mod wgpu;

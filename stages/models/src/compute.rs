@@ -1,0 +1,136 @@
+//! Where a node computes: a device, and threads of its own.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Mutex, PoisonError};
+
+use arbiter_stage::StageError;
+use burn::tensor::Device;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::device::Choice;
+
+/// A device, and the threads that feed it.
+///
+/// Each core has a rayon pool of one thread. burn parallelises over whichever pool it is called
+/// from, and some of its sums then follow that pool's size; here it never finds a second thread, so
+/// the number of cores decides which thread does a job, and nothing about the job.
+pub struct Compute {
+    device: Device,
+    on_cpu: bool,
+    fused: bool,
+    pools: Vec<ThreadPool>,
+}
+
+impl Compute {
+    /// The device that `--device` calls `name`, with `cores` threads.
+    pub fn new(name: &str, cores: usize) -> Result<Self, StageError> {
+        let (device, on_cpu) = match Choice::parse(name)? {
+            Choice::Cpu => (Device::flex(), true),
+            #[cfg(feature = "gpu")]
+            Choice::Adapter(index) => (crate::adapters::open(index)?, false),
+            #[cfg(not(feature = "gpu"))]
+            Choice::Adapter(index) => return Err(crate::device::without_gpu(index)),
+        };
+        let pool = |_| ThreadPoolBuilder::new().num_threads(1).stack_size(16 << 20).build();
+        let pools = (0..cores.max(1)).map(pool).collect::<Result<_, _>>();
+        let pools =
+            pools.map_err(|error| StageError::new(format!("cannot start a thread: {error}")))?;
+        Ok(Self { device, on_cpu, fused: on_cpu, pools })
+    }
+
+    /// The same, optimising in plain tensor operations as on wgpu. That is slower on a CPU, and
+    /// lets the two optimisers be compared there.
+    pub fn unfused(mut self) -> Self {
+        self.fused = false;
+        self
+    }
+
+    /// The device. It records no gradients.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn fused(&self) -> bool {
+        self.fused
+    }
+
+    /// Whether `shards` jobs at a time leave a core free.
+    pub(crate) fn has_spare_core(&self, shards: usize) -> bool {
+        self.pools.len() > if self.on_cpu { shards } else { 1 }
+    }
+
+    /// Runs `work` on the first thread, which saves a hand-over for each [`Compute::map`] inside.
+    /// burn reports some failed allocations by panicking; those become errors.
+    pub fn run<R: Send>(
+        &self,
+        work: impl FnOnce() -> Result<R, StageError> + Send,
+    ) -> Result<R, StageError> {
+        catch_unwind(AssertUnwindSafe(|| self.pools[0].install(work))).unwrap_or_else(|panic| {
+            match panic.downcast_ref::<String>() {
+                Some(text) if is_out_of_memory(text) => Err(device_failure(text)),
+                _ => resume_unwind(panic),
+            }
+        })
+    }
+
+    /// The results of `work` on each job, in the jobs' order, using every core.
+    pub fn map<J: Send, R: Send>(&self, jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
+        share(&self.pools, jobs, work)
+    }
+
+    /// Like [`Compute::map`], for jobs that use the device. A GPU gets them from one thread.
+    pub fn map_on_device<J: Send, R: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(J) -> R + Sync,
+    ) -> Vec<R> {
+        share(if self.on_cpu { &self.pools } else { &self.pools[..1] }, jobs, work)
+    }
+}
+
+fn share<J: Send, R: Send>(
+    pools: &[ThreadPool],
+    jobs: Vec<J>,
+    work: impl Fn(J) -> R + Sync,
+) -> Vec<R> {
+    let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
+    let pools = &pools[..pools.len().min(jobs.len()).max(1)];
+    let queue = Mutex::new(jobs.into_iter().zip(&mut results));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    on_each(pools, &|| {
+        while let Some((job, result)) = next() {
+            *result = Some(work(job));
+        }
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
+}
+
+fn on_each(pools: &[ThreadPool], work: &(dyn Fn() + Sync)) {
+    match pools {
+        [] => {}
+        [first] => first.install(work),
+        [rest @ .., last] => last.in_place_scope(|scope| {
+            scope.spawn(|_| work());
+            on_each(rest, work);
+        }),
+    }
+}
+
+/// The wordings are those of cubecl's `IoError` and of wgpu.
+fn is_out_of_memory(text: &str) -> bool {
+    let text = text.to_lowercase();
+    ["out of device memory", "can't allocate buffer", "out of memory", "buffertoobig"]
+        .iter()
+        .any(|wording| text.contains(wording))
+}
+
+/// A failure that the device reported in `text`.
+pub(crate) fn device_failure(text: &str) -> StageError {
+    if is_out_of_memory(text) {
+        return StageError::new("the device ran out of memory").with_hint(
+            "halve `batch` and double `accumulate`, raise `shards`, or use a smaller model",
+        );
+    }
+    StageError::new(format!("the device failed: {text}"))
+}

@@ -1,0 +1,93 @@
+//! The devices that `--device` can name.
+
+use arbiter_artifacts::printable;
+use arbiter_stage::StageError;
+use serde::Serialize;
+
+/// A device that is present.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct DeviceInfo {
+    /// What `--device` takes: `cpu` or `wgpu:N`.
+    pub name: String,
+    /// What goes in a key, because it changes the bits: `flex` or `wgpu`.
+    pub backend: String,
+    /// The CPU's model or the adapter's name, for the receipt.
+    pub description: String,
+}
+
+/// A device's name, parsed.
+pub(crate) enum Choice {
+    Cpu,
+    Adapter(usize),
+}
+
+impl Choice {
+    pub(crate) fn parse(name: &str) -> Result<Self, StageError> {
+        match name {
+            "cpu" => Some(Self::Cpu),
+            "wgpu" => Some(Self::Adapter(0)),
+            _ => name.strip_prefix("wgpu:").and_then(|index| index.parse().ok()).map(Self::Adapter),
+        }
+        .ok_or_else(|| {
+            StageError::new(format!("there is no device `{}`", printable(name)))
+                .with_hint("a device is `cpu`, `wgpu` or `wgpu:N`; `arbiter devices` lists them")
+        })
+    }
+}
+
+/// The device called `name`. One that is absent is an error: nothing falls back to another.
+pub fn resolve_device(name: &str) -> Result<DeviceInfo, StageError> {
+    match Choice::parse(name)? {
+        Choice::Cpu => Ok(cpu()),
+        #[cfg(feature = "gpu")]
+        Choice::Adapter(index) => Ok(adapter(index, &crate::adapters::open(index)?)),
+        #[cfg(not(feature = "gpu"))]
+        Choice::Adapter(index) => Err(without_gpu(index)),
+    }
+}
+
+/// Every device that this build can use here: the CPU, then the adapters, fastest sort first.
+pub fn list_devices() -> Vec<DeviceInfo> {
+    let devices = std::iter::once(cpu());
+    #[cfg(feature = "gpu")]
+    let devices = devices.chain(
+        crate::adapters::all().into_iter().enumerate().map(|(index, found)| adapter(index, &found)),
+    );
+    devices.collect()
+}
+
+#[cfg(not(feature = "gpu"))]
+pub(crate) fn without_gpu(index: usize) -> StageError {
+    StageError::new(format!(
+        "device `wgpu:{index}` needs the `gpu` feature, which this build lacks"
+    ))
+    .with_hint("build with `--features gpu`, or use `--device cpu`")
+}
+
+#[cfg(feature = "gpu")]
+fn adapter(index: usize, device: &burn::tensor::Device) -> DeviceInfo {
+    DeviceInfo {
+        name: format!("wgpu:{index}"),
+        backend: "wgpu".to_owned(),
+        description: device.identity().map_or_else(|| "unnamed adapter".to_owned(), |id| id.name),
+    }
+}
+
+fn cpu() -> DeviceInfo {
+    DeviceInfo {
+        name: "cpu".to_owned(),
+        backend: "flex".to_owned(),
+        description: cpu_model().unwrap_or_else(|| std::env::consts::ARCH.to_owned()),
+    }
+}
+
+/// Stops at the first processor: the kernel is slow to describe hundreds of them.
+fn cpu_model() -> Option<String> {
+    use std::io::BufRead;
+    let file = std::io::BufReader::new(std::fs::File::open("/proc/cpuinfo").ok()?);
+    file.lines().map_while(Result::ok).find_map(|line| {
+        let (name, value) = line.split_once(':')?;
+        (name.trim() == "model name").then(|| value.trim().to_owned())
+    })
+}

@@ -1,0 +1,67 @@
+//! How far recomputed predictions may be from the recorded ones.
+
+use arbiter_artifacts::printable;
+use arbiter_chess::MovePrediction;
+use arbiter_stage::Comparison;
+
+/// For a value, and for the logarithm of a probability: an absolute bound on probabilities would
+/// let a tiny one, and with it the log-likelihood, be forged.
+const TOLERANCE: f64 = 1e-4;
+/// Probabilities below this count as equal. Some devices round them to zero.
+const NEGLIGIBLE: f32 = 1e-30;
+
+pub(super) fn moves(recorded: &[MovePrediction], rerun: &[MovePrediction]) -> Comparison {
+    if recorded == rerun {
+        return Comparison::SameValues;
+    }
+    if !recorded.iter().map(|row| &row.id).eq(rerun.iter().map(|row| &row.id)) {
+        return Comparison::Differs(
+            "the model predicts other rows, or in another order".to_owned(),
+        );
+    }
+    let (mut widest, mut id, mut past, mut flips) = (0.0, "", 0, 0);
+    for (recorded, rerun) in recorded.iter().zip(rerun) {
+        let gap = gap(recorded, rerun);
+        past += usize::from(gap > TOLERANCE);
+        flips += usize::from(recorded.choice != rerun.choice);
+        if gap > widest || id.is_empty() {
+            (widest, id) = (gap, &recorded.id);
+        }
+    }
+    let (id, rows) = (printable(id), rerun.len());
+    let size = if widest.is_finite() { format!("by {widest:.1e}") } else { "in kind".to_owned() };
+    let most = format!("`{id}` differs most, {size}");
+    match (past, flips) {
+        (0, 0) => Comparison::WithinTolerance(format!("every move is the same; {most}")),
+        (0, _) => Comparison::WithinTolerance(format!(
+            "in {flips} of {rows} rows a near tie falls the other way; {most}"
+        )),
+        _ => Comparison::Differs(format!(
+            "{past} of {rows} rows are not what the model predicts, and {flips} have another \
+             move; {most}"
+        )),
+    }
+}
+
+/// The widest difference in one row. Another choice of move counts as much as the model's lead
+/// over it, halved, since each of the two probabilities may be off by the tolerance.
+fn gap(recorded: &MovePrediction, rerun: &MovePrediction) -> f64 {
+    let between = |a: f32, b: f32| {
+        let floored =
+            |p: f32| f64::from(if (0.0..NEGLIGIBLE).contains(&p) { NEGLIGIBLE } else { p });
+        libm::log(floored(a) / floored(b)).abs()
+    };
+    let value = match (recorded.value, rerun.value) {
+        (Some(recorded), Some(rerun)) => f64::from(recorded - rerun).abs(),
+        (None, None) => 0.0,
+        _ => f64::INFINITY,
+    };
+    if recorded.probabilities.len() != rerun.probabilities.len() {
+        return f64::INFINITY;
+    }
+    let lead = between(rerun.probability(rerun.choice), rerun.probability(recorded.choice));
+    let pairs = recorded.probabilities.iter().zip(&rerun.probabilities);
+    let gaps = pairs.map(|(a, b)| if a.0 == b.0 { between(a.1, b.1) } else { f64::INFINITY });
+    let gaps = gaps.chain([value, lead / 2.0]);
+    gaps.map(|gap| if gap.is_nan() { f64::INFINITY } else { gap }).fold(0.0, f64::max)
+}

@@ -1,0 +1,76 @@
+//! The kind `predict`, and the same answers for positions that are in no table.
+
+mod choice;
+mod compare;
+#[cfg(feature = "models")]
+mod moves;
+
+use std::path::Path;
+
+use arbiter_chess::{LabelledPosition, MovePrediction};
+use arbiter_stage::{
+    Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
+};
+pub use choice::trained_checkpoint;
+#[cfg(feature = "models")]
+pub use moves::MovePredictor;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Architecture, Model};
+
+/// Applies a model to every row of a table.
+///
+/// Reads `model` (a checkpoint) and `data` (a table like the one it learns from), and writes
+/// `predictions`, one row for each. For a student the columns are `id`, `move` (the most probable),
+/// `value`, and the lists `legal_moves` and `probabilities`. A row's prediction depends on no other
+/// row, nor on the number of cores.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Predict {}
+
+impl Stage for Predict {
+    const DECLARATION: Declaration =
+        Declaration::new("predict", Phase::Model, Level::Models, crate::CODE)
+            .parallel()
+            .on_device()
+            .unavailable(crate::WITHOUT_BURN);
+
+    fn ports(&self) -> Ports {
+        Ports::new()
+            .input("model", PortType::Checkpoint)
+            .input("data", PortType::Table)
+            .output("predictions", PortType::Table)
+    }
+
+    #[cfg(feature = "models")]
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let model = Model::on_port(context)?;
+        match model.architecture {
+            Architecture::Student(_) => moves::predict_table(model, context),
+        }
+    }
+
+    #[cfg(not(feature = "models"))]
+    fn run(&self, _: &Context) -> Result<(), StageError> {
+        Err(crate::without_burn())
+    }
+
+    fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        match Model::on_port(context)?.architecture {
+            Architecture::Student(_) => Ok(MovePrediction::violations(
+                &MovePrediction::read(context.output("predictions")?)?,
+                &LabelledPosition::read(context.input("data")?).map_err(|e| e.at("`data`"))?,
+            )),
+        }
+    }
+
+    fn compare(
+        &self,
+        _port: &str,
+        recorded: &Path,
+        rerun: &Path,
+    ) -> Result<Option<Comparison>, StageError> {
+        Ok(Some(compare::moves(&MovePrediction::read(recorded)?, &MovePrediction::read(rerun)?)))
+    }
+}
