@@ -8,6 +8,7 @@ mod kinds;
 mod number;
 mod page;
 mod raster;
+mod redraw;
 mod summary;
 mod text;
 
@@ -16,6 +17,7 @@ use arbiter_artifacts::summary::Summary;
 use arbiter_stage::{Kind, Reporter, RunView, StageError};
 pub use number::Format;
 pub use raster::png;
+pub use redraw::{Redrawn, Rerun, redraw};
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arbiter_artifacts::manifest::{COMMAND, Node, Output};
+use arbiter_artifacts::manifest::{COMMAND, Manifest, Node, Output};
 use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
 use arbiter_artifacts::table::{Table, TableReader};
 use arbiter_artifacts::{FORMAT, Form, PortType};
@@ -30,6 +30,16 @@ pub fn title(node: &Node, port: &str) -> String {
     let port_type = node.outputs[port].port_type;
     let mut alike = node.outputs.values().filter(|output| output.port_type == port_type);
     if alike.nth(1).is_some() { format!("{title}: {port}") } else { title.to_owned() }
+}
+
+/// Every figure, with its node and its port.
+pub fn figures(manifest: &Manifest) -> impl Iterator<Item = (&Node, &str, &Output)> {
+    let outputs = manifest.nodes.iter().flat_map(|node| {
+        node.outputs.iter().map(move |(port, output)| (node, port.as_str(), output))
+    });
+    outputs.filter(|(.., output)| {
+        output.port_type == PortType::Figure && output.artifact.form != Form::Folder
+    })
 }
 
 /// The summary so far, and its size.

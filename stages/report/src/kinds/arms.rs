@@ -64,14 +64,22 @@ impl<'a> Arms<'a> {
         most: usize,
     ) -> Result<Self, StageError> {
         let by = grouping_axes(context, by);
-        let every_axis = || context.inputs.values().flat_map(|inputs| axes_of(inputs));
-        if let Some(name) = by.iter().find(|name| every_axis().all(|axis| axis != *name)) {
-            return Err(unknown("gathered axis", name, every_axis()));
+        let mut ports_with = BTreeMap::<&str, usize>::new();
+        for axis in context.inputs.values().flat_map(|inputs| axes_of(inputs)) {
+            *ports_with.entry(axis).or_default() += 1;
         }
-        let (main, baselines): (Vec<_>, Vec<_>) = context
-            .inputs
-            .iter()
-            .partition(|(_, inputs)| by.iter().all(|name| axes_of(inputs).any(|a| a == name)));
+        if let Some(name) = by.iter().find(|name| !ports_with.contains_key(name.as_str())) {
+            return Err(unknown("gathered axis", name, ports_with.into_keys()));
+        }
+        let is_main = |inputs: &[Input]| match &by[..] {
+            // With nothing to group by, an axis that no other port has marks a list of baselines.
+            [] if context.inputs.len() > 1 => {
+                axes_of(inputs).all(|axis| axis == "seed" || ports_with[axis] > 1)
+            }
+            names => names.iter().all(|name| axes_of(inputs).any(|axis| axis == name)),
+        };
+        let (main, baselines): (Vec<_>, Vec<_>) =
+            context.inputs.iter().partition(|(_, inputs)| is_main(inputs));
         let mut shared: BTreeSet<&str> = main.iter().flat_map(|(_, all)| axes_of(all)).collect();
         shared.extend(by.iter().map(String::as_str).chain(["seed"]));
 
@@ -139,8 +147,9 @@ impl<'a> Arms<'a> {
 /// A baseline's name stands where the first axis that it lacks would.
 fn row_labels(by: &[String], port: &str, naming: &[&Coordinate], labels: &Labels) -> Vec<String> {
     let label = |axis: &&Coordinate| labels.of(&plain_text(&axis.value));
+    let own = naming.iter().filter(|axis| !by.contains(&axis.name));
     let own: Vec<String> =
-        naming.iter().filter(|axis| !by.contains(&axis.name)).map(label).collect();
+        own.map(|axis| labels.alone(&axis.name, &plain_text(&axis.value))).collect();
     let mut name = Some(if own.is_empty() { labels.of(port) } else { own.join(", ") });
     if by.is_empty() {
         return name.into_iter().collect();

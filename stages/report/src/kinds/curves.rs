@@ -116,19 +116,12 @@ impl Lines {
 }
 
 impl Curves {
-    /// A number means little in a legend without the name of its axis.
-    fn spell(&self, axis: &str, value: &str) -> String {
-        let label = self.labels.of(value);
-        let bare = label.parse::<f64>().is_ok() || label.parse::<bool>().is_ok();
-        if bare { format!("{} {label}", self.labels.of(axis)) } else { label }
-    }
-
     /// The lines in one table.
     fn split(&self, table: &Table, input: &Input, by: &[String]) -> Result<Vec<Group>, StageError> {
         let (mut fixed, mut columns) = (Vec::new(), Vec::new());
         for name in by {
             match input.axes.iter().find(|axis| axis.name == *name) {
-                Some(axis) => fixed.push(self.spell(name, &plain_text(&axis.value))),
+                Some(axis) => fixed.push(self.labels.alone(name, &plain_text(&axis.value))),
                 None if column_name(table, name).is_ok() => {
                     columns.push((name, keys(table, name)?))
                 }
@@ -141,8 +134,10 @@ impl Curves {
                 columns.iter().map(|(_, cells)| cells[row].as_deref().unwrap_or("none")).collect();
             let at = *places.entry(cells.clone()).or_insert(groups.len());
             if at == groups.len() {
-                let words =
-                    columns.iter().zip(cells).map(|((name, _), cell)| self.spell(name, cell));
+                let words = columns
+                    .iter()
+                    .zip(cells)
+                    .map(|((name, _), cell)| self.labels.alone(name, cell));
                 groups.push((fixed.iter().cloned().chain(words).collect(), Vec::new()));
             }
             groups[at].1.push(row);

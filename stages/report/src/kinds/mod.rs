@@ -52,6 +52,14 @@ impl Labels {
     fn of(&self, name: &str) -> String {
         crate::text::shorten(self.0.get(name).map_or(name, String::as_str), 200)
     }
+
+    /// The label of a value that stands without its axis. A number would mean little there, so it
+    /// keeps the axis's name: `rate 0.1`.
+    fn alone(&self, axis: &str, value: &str) -> String {
+        let label = self.of(value);
+        let bare = label.parse::<f64>().is_ok() || label.parse::<bool>().is_ok();
+        if bare { format!("{} {label}", self.of(axis)) } else { label }
+    }
 }
 
 /// The error for a name that the inputs lack, with the likeliest meaning as its hint.

@@ -29,7 +29,7 @@ pub struct Points {
     #[serde(default)]
     note: String,
     /// The gathered axes that make the rows. By default, all but `seed` of the port with the most
-    /// nodes. With none, each port is a row.
+    /// nodes. With `[]`, each port is a row, but one with an axis of its own holds baselines.
     #[serde(default)]
     by: Option<Names>,
     /// The label of the metric's axis. By default, the metric's name.

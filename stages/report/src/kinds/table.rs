@@ -32,7 +32,7 @@ pub struct ResultsTable {
     #[serde(default)]
     note: String,
     /// The gathered axes that make the rows. By default, all but `seed` of the port with the most
-    /// nodes. With none, each port is a row.
+    /// nodes. With `[]`, each port is a row, but one with an axis of its own holds baselines.
     #[serde(default)]
     by: Option<Names>,
     /// The columns, at most 64: each a metric's name, or a mapping that also says how to show it.

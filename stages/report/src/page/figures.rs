@@ -4,13 +4,12 @@
 use std::fs::File;
 use std::io::Read;
 
-use arbiter_artifacts::{Form, PortType};
 use arbiter_stage::{RunView, StageError};
 use base64::Engine;
 use serde::Serialize;
 
 use super::{Capped, NAME, NOTE};
-use crate::summary::{caption, is_command, title};
+use crate::summary::{caption, figures, is_command, title};
 use crate::text::shorten;
 
 const MOST_FIGURES: usize = 100;
@@ -32,33 +31,28 @@ pub struct Figure {
 
 /// The figures, in the manifest's order.
 pub fn embed(run: &RunView) -> Result<Capped<Figure>, StageError> {
-    let outputs = run
-        .manifest
-        .nodes
-        .iter()
-        .flat_map(|node| node.outputs.iter().map(move |(port, output)| (node, port, output)));
-    let figures = outputs.filter(|(.., output)| {
-        output.port_type == PortType::Figure && output.artifact.form != Form::Folder
-    });
     let mut left = MOST_BYTES;
-    let Capped { items, more } = Capped::of(figures, MOST_FIGURES, |(node, port, output)| {
-        let size = output.artifact.size;
-        let (mut data, mut missing) = (None, "is too large for this page");
-        if size <= left.min(MOST_BYTES_EACH) {
-            left -= size;
-            let mut bytes = Vec::new();
-            File::open((run.open)(output)?)?.take(size).read_to_end(&mut bytes)?;
-            (data, missing) = (address(&bytes), "is neither an SVG nor a PNG");
-        }
-        Ok(Figure {
-            title: shorten(&title(node, port), NAME),
-            note: shorten(caption(node, "note").unwrap_or_default(), NOTE),
-            file: shorten(&output.file, NAME),
-            command: is_command(node),
-            data,
-            missing,
-        })
-    });
+    let Capped { items, more } =
+        Capped::of(figures(run.manifest), MOST_FIGURES, |(node, port, output)| {
+            // A figure that was drawn again need not have the recorded size.
+            let file = File::open((run.open)(output)?)?;
+            let size = file.metadata()?.len();
+            let (mut data, mut missing) = (None, "is too large for this page");
+            if size <= left.min(MOST_BYTES_EACH) {
+                left -= size;
+                let mut bytes = Vec::new();
+                file.take(size).read_to_end(&mut bytes)?;
+                (data, missing) = (address(&bytes), "is neither an SVG nor a PNG");
+            }
+            Ok(Figure {
+                title: shorten(&title(node, port), NAME),
+                note: shorten(caption(node, "note").unwrap_or_default(), NOTE),
+                file: shorten(&output.file, NAME),
+                command: is_command(node),
+                data,
+                missing,
+            })
+        });
     Ok(Capped { items: items.into_iter().collect::<Result<_, StageError>>()?, more })
 }
 

@@ -14,8 +14,8 @@ const MOST_BOXES: usize = 60;
 const MOST_LISTED: usize = 200;
 
 const BOX_HEIGHT: i32 = 44;
-const LAYER_HEIGHT: i32 = 78;
-const GAP: i32 = 14;
+const LAYER_HEIGHT: i32 = 82;
+const GAP: i32 = 20;
 const NAME_FACE: Face = Face { size: 13.0, bold: true };
 const DETAIL_FACE: Face = Face::regular(11.0);
 
@@ -231,8 +231,8 @@ impl Graph {
                 let to = half
                     + middles[slot]
                     + (2 * index + 1 - count) * (width(slot) / count).min(20) / 2;
-                let (bend, stop) = (start + 14, end - 7);
-                let curve = format!("M{from} {start}C{from} {bend} {to} {} {to} {stop}", stop - 14);
+                let (bend, stop) = (start + 16, end - 7);
+                let curve = format!("M{from} {start}C{from} {bend} {to} {} {to} {stop}", stop - 16);
                 if is_box(slot) {
                     arrows.push(curve + "v1");
                 } else {

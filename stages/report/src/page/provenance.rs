@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_artifacts::{Artifact, Digest, Form, Key, plain_text};
+use arbiter_stage::Reporter;
 use serde::Serialize;
 
 use super::{Capped, NAME, NOTE};
@@ -72,7 +73,7 @@ impl Provenance {
         Self {
             plan: manifest.plan,
             lock: manifest.lock,
-            reporter: manifest.reporter,
+            reporter: crate::Pages.code(),
             commands: manifest.nodes.iter().any(is_command),
             params: Capped::of(&manifest.params, MOST_ENTRIES, |(name, value)| {
                 (shorten(name, NAME), shorten(&plain_text(value), NOTE))

@@ -107,7 +107,10 @@ pub fn sheets(summary: &Summary, nodes: &Nodes) -> Capped<Grid> {
     Capped::of(&summary.tables, MOST_GRIDS, |sheet: &Sheet| {
         let width = sheet.columns.len().min(MOST_COLUMNS);
         let rows = Capped::of(&sheet.rows, afford(&mut cells, sheet.rows.len(), width), |row| {
-            row.iter().take(width).map(|cell| shorten(cell, NAME)).collect::<Vec<_>>()
+            row.iter()
+                .take(width)
+                .map(|cell| shorten(cell, NAME).replace("± ", "±\u{a0}"))
+                .collect::<Vec<_>>()
         });
         let is_number = |cell: &String| {
             matches!(cell.as_str(), "" | "undefined")

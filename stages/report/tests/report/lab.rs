@@ -153,7 +153,7 @@ impl Run {
         self.folder.path().join(artifact.digest.short())
     }
 
-    fn viewed<T>(&self, look: impl FnOnce(&RunView) -> T) -> T {
+    pub fn viewed<T>(&self, look: impl FnOnce(&RunView) -> T) -> T {
         let open = |output: &Output| Ok(self.place(&output.artifact));
         let (manifest, description) = (&self.manifest, self.description.as_str());
         look(&RunView { id: Digest::of(b"run"), manifest, description, open: &open })

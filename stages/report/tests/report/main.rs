@@ -4,5 +4,6 @@ mod charts;
 mod lab;
 mod page;
 mod raster;
+mod redraw;
 mod summary;
 mod table;

@@ -67,6 +67,16 @@ fn a_baseline_keeps_the_axes_that_it_has() {
 }
 
 #[test]
+fn with_no_axis_to_group_by_baselines_still_get_a_row_each() {
+    let sheet = Wiring::new()
+        .add("student", json!({}), r#"{"right": 9}"#)
+        .add("baselines", json!({ "depth": 1 }), r#"{"right": 3}"#)
+        .add("baselines", json!({ "depth": 2 }), r#"{"right": 5}"#)
+        .sheet(json!({ "by": [] }));
+    assert_eq!(sheet, ["name | right", "student | 9", "depth 1 | 3", "depth 2 | 5"]);
+}
+
+#[test]
 fn two_ports_are_never_pooled() {
     let wiring = || {
         let wiring = Wiring::new().add("train", json!({ "arm": "a" }), r#"{"loss": 1}"#);

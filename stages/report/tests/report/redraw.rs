@@ -1,0 +1,57 @@
+//! Drawing a run's page and figures again.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use arbiter_artifacts::PortType::{Figure, Metrics};
+use arbiter_report::{Redrawn, redraw};
+use arbiter_stage::{Registry, StageError};
+
+use crate::lab::Run;
+
+const FRESH: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"/>"#;
+
+/// Redraws a run in which only the node `chart` can be run again.
+fn redrawn(run: &Run, out: &Path) -> Result<Redrawn, StageError> {
+    let rerun = |node: &str, folder: &Path| {
+        assert_ne!(node, "script", "a command must never be run");
+        if node != "chart" {
+            return Err(StageError::new("its input is withheld"));
+        }
+        fs::write(folder.join("fresh"), FRESH)?;
+        Ok(BTreeMap::from([("out".to_owned(), folder.join("fresh"))]))
+    };
+    run.viewed(|view| redraw(view, &Registry::default().with(arbiter_report::kinds()), &rerun, out))
+}
+
+#[test]
+fn a_kinds_figure_is_drawn_again_and_any_other_is_copied() {
+    let mut run = Run::new("figures");
+    run.node("chart", "report.points", &[], Figure, b"<svg/>");
+    run.node("script", "command", &[], Figure, b"<svg id='script'/>");
+    run.node("private", "report.points", &[], Figure, b"<svg id='private'/>");
+    let out = tempfile::tempdir().unwrap();
+    let result = redrawn(&run, out.path()).unwrap();
+    assert_eq!(result.drawn, ["outputs/chart/out", "outputs/chart/out.png"]);
+    assert_eq!(result.copied, ["outputs/script/out"]);
+    assert_eq!(result.failed["outputs/private/out"], "its input is withheld");
+    let read = |file: &str| fs::read_to_string(out.path().join(file)).unwrap();
+    assert_eq!(
+        [read("outputs/chart/out"), read("outputs/script/out")],
+        [FRESH, "<svg id='script'/>"]
+    );
+    let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, FRESH);
+    assert!(read("report.html").contains(&encoded));
+    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 3);
+}
+
+#[test]
+fn a_failure_leaves_the_folder_empty() {
+    let mut run = Run::new("broken");
+    run.node("chart", "report.points", &[], Figure, b"<svg/>");
+    run.node("score", "score", &[], Metrics, b"not parquet");
+    let out = tempfile::tempdir().unwrap();
+    assert!(redrawn(&run, out.path()).is_err());
+    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 0);
+}
