@@ -1,1 +1,65 @@
-//! Verifies a bundle: its bytes, its numbers and its verdict.
+//! Verifies a bundle: its bytes, its numbers and its verdict. `docs/auditing.md` says what each
+//! level proves.
+//!
+//! This crate knows kinds only through a registry, and trusts no cache, no receipt and nothing that
+//! a bundle says of itself. A fault is reported where it lies, and not again at all that follows it.
+
+mod anchors;
+mod artifacts;
+mod compare;
+mod documents;
+mod files;
+mod json;
+mod junit;
+mod nodes;
+mod options;
+mod report;
+mod rerun;
+mod spelling;
+mod structure;
+mod verified;
+
+use arbiter_bundle::{BundleError, Contents};
+use arbiter_stage::{Level, Registry, Reporter};
+pub use junit::junit;
+pub use options::{AuditError, Options};
+pub use report::{
+    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Status,
+};
+pub use verified::Verified;
+
+/// Audits a bundle. Whatever is wrong with the bundle is in the report; an error means that the
+/// call was wrong, or that this machine failed.
+pub fn audit(
+    contents: &Contents,
+    registry: &Registry,
+    reporter: &dyn Reporter,
+    options: &Options,
+) -> Result<Report, AuditError> {
+    let mut report = Report::new(options.level);
+    if let Some(bundle) = Verified::inspect(contents, registry, options, &mut report)? {
+        let checked = nodes::check(&bundle, options, &mut report)?;
+        if options.level >= Level::Results {
+            documents::check(&bundle, reporter, &checked, &mut report);
+        }
+    }
+    Ok(report.finish())
+}
+
+/// Opens the folder or archive at `path` and audits it. A broken archive is a finding.
+pub fn audit_path(
+    path: &std::path::Path,
+    registry: &Registry,
+    reporter: &dyn Reporter,
+    options: &Options,
+) -> Result<Report, AuditError> {
+    match Contents::open(path) {
+        Ok(contents) => audit(&contents, registry, reporter, options),
+        Err(BundleError::Broken(cause)) => {
+            let mut report = Report::new(options.level);
+            report.find(Code::Unreadable, "bundle", cause);
+            Ok(report.finish())
+        }
+        Err(other) => Err(other.into()),
+    }
+}

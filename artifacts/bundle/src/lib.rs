@@ -18,4 +18,4 @@ mod write;
 
 pub use contents::{Contents, Member};
 pub use error::BundleError;
-pub use write::{is_archive_name, write};
+pub use write::{add, write};

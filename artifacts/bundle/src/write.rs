@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::{Digest, Form, is_safe_relative_path};
@@ -57,9 +57,32 @@ pub fn write(contents: &Contents, destination: &Path) -> Result<(), BundleError>
     earlier.refill(&staged, &place, &contents).map_err(at(destination))
 }
 
-/// Whether [`write`] makes an archive for this name.
-pub fn is_archive_name(path: &Path) -> bool {
-    Format::of_name(path).is_some()
+/// Adds signatures to the bundle at `path`, whose files are `contents`. A folder gets just the new
+/// files, in order; an archive is written again.
+pub fn add(
+    contents: &Contents,
+    path: &Path,
+    files: &[(String, Vec<u8>)],
+) -> Result<(), BundleError> {
+    let Some(top) = contents.folder() else {
+        let mut contents = contents.clone();
+        for (name, bytes) in files {
+            contents.insert(name, Member::in_memory(bytes.clone()));
+        }
+        return write(&contents, path);
+    };
+    let add_one = |(name, bytes): &(String, Vec<u8>)| {
+        let target = top.join(name);
+        let folder = target.parent().unwrap_or(top);
+        fs::create_dir_all(folder)?;
+        let readable = fs::Permissions::from_mode(0o666);
+        let mut file = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(&target)?;
+        sync(folder)
+    };
+    files.iter().try_for_each(add_one).map_err(at(top))
 }
 
 fn is_pinned(error: &io::Error) -> bool {

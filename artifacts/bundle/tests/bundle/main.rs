@@ -1,1 +1,7 @@
-//! Tests of this crate, as one program so that it is linked once.
+//! Writing, opening, withholding from and signing bundles.
+
+mod hostile;
+mod run;
+mod signing;
+mod withholding;
+mod writing;

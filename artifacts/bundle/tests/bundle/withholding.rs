@@ -1,0 +1,67 @@
+use arbiter_bundle::withheld::{self, Derived, Request, WithholdError};
+
+use crate::run::Run;
+
+fn withhold(
+    names: &[&str],
+    keep: &[&str],
+    derived: Option<Derived>,
+) -> Result<Vec<String>, WithholdError> {
+    let run = Run::new("Ada\n");
+    let owned = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
+    let mut contents = run.contents();
+    let request = Request { withhold: owned(names), keep: owned(keep), derived };
+    let withheld = withheld::apply(&mut contents, &run.manifest, &request)?;
+    assert_eq!(withheld::names(&contents).unwrap(), withheld);
+    assert!(withheld.iter().all(|name| contents.get(name).is_none()));
+    Ok(withheld.into_iter().collect())
+}
+
+#[test]
+fn the_user_must_decide_about_everything_downstream_and_the_pages_that_show_it() {
+    let Err(WithholdError::Undecided(open)) = withhold(&["patients"], &[], None) else { panic!() };
+    assert_eq!(open, ["outputs/clean/out", "outputs/score/out", "report.html", "summary.json"]);
+}
+
+#[test]
+fn one_file_of_a_folder_taints_what_read_the_folder_and_no_page() {
+    let Err(WithholdError::Undecided(open)) = withhold(&["inputs/notes/a.txt"], &[], None) else {
+        panic!()
+    };
+    assert_eq!(open, ["outputs/count/out"]);
+}
+
+#[test]
+fn a_copy_under_another_name_counts_as_derived() {
+    let run = Run::new("first note\n");
+    let request = Request {
+        withhold: vec!["patients".to_owned()],
+        derived: Some(Derived::Withhold),
+        ..Request::default()
+    };
+    let withheld = withheld::apply(&mut run.contents(), &run.manifest, &request).unwrap();
+    assert!(withheld.contains("inputs/notes/a.txt") && withheld.contains("outputs/count/out"));
+}
+
+#[test]
+fn derived_files_are_decided_by_name_or_all_at_once() {
+    assert_eq!(
+        withhold(&["inputs.patients"], &[], Some(Derived::Keep)).unwrap(),
+        ["inputs/patients"]
+    );
+    let kept = ["score", "summary.json", "report.html"];
+    let expected = ["inputs/patients", "outputs/clean/out"];
+    assert_eq!(withhold(&["patients"], &kept, Some(Derived::Withhold)).unwrap(), expected);
+    assert_eq!(withhold(&["patients", "clean.out"], &kept, None).unwrap(), expected);
+}
+
+#[test]
+fn what_an_audit_cannot_do_without_cannot_be_withheld() {
+    for name in ["manifest.json", "plan.yaml", "patient", "inputs/note", ""] {
+        assert!(matches!(withhold(&[name], &[], None), Err(WithholdError::Unknown(_))), "{name}");
+    }
+    assert!(matches!(
+        withhold(&["notes"], &["inputs/notes/a.txt"], None),
+        Err(WithholdError::Conflict(_))
+    ));
+}

@@ -1,0 +1,81 @@
+//! What ties a bundle to something known from outside it: a run id, a lock, a signature.
+
+use arbiter_artifacts::manifest::Manifest;
+use arbiter_bundle::names::{LOCK, MANIFEST, SIGNATURES};
+use arbiter_bundle::{Contents, signatures};
+use arbiter_engine::Lock;
+
+use crate::files::Files;
+use crate::report::{Anchor, Code, Report, some_of};
+use crate::{Options, json};
+
+/// Checks the run id and the signatures, which need only the manifest's bytes.
+pub(crate) fn check_run(
+    contents: &Contents,
+    files: &Files,
+    options: &Options,
+    report: &mut Report,
+) {
+    let (Some(run), Some(manifest)) = (report.run, contents.get(MANIFEST)) else { return };
+    match options.expect {
+        Some(expected) if expected == run => report.anchors.push(Anchor::Run),
+        Some(expected) => report.find(
+            Code::Anchor,
+            MANIFEST,
+            format!("this is run {run}, not the expected {expected}"),
+        ),
+        None => {}
+    }
+    let is_signed = contents.members().any(|(name, _)| name.starts_with(SIGNATURES));
+    let bytes = if is_signed { manifest.read().unwrap_or_default() } else { Vec::new() };
+    let is_intact = |name: &str| contents.get(name).is_some() && files.intact.contains_key(name);
+    let checked = signatures::check(contents, &bytes, &options.trusted, &is_intact);
+    for (name, cause) in &checked.invalid {
+        report.find(Code::Signature, name, format!("it {cause}"));
+    }
+    if checked.signers.iter().any(|signer| signer.trusted_as.is_some()) {
+        report.anchors.push(Anchor::Signature);
+    } else if !options.trusted.is_empty() && checked.invalid.is_empty() {
+        let message = match some_of(checked.signers.iter().map(|signer| &signer.fingerprint)) {
+            others if others.is_empty() => "the bundle is not signed".to_owned(),
+            others => format!("no key that you trust signed it; it is signed by {others}"),
+        };
+        report.find(Code::Anchor, SIGNATURES, message);
+    }
+    report.signers = checked.signers;
+}
+
+/// Checks every recipe against the bundle's lock, and the lock against the expected one.
+pub(crate) fn check_lock(
+    manifest: &Manifest,
+    files: &Files,
+    options: &Options,
+    report: &mut Report,
+) {
+    if let Some(expected) = options.expect_lock.filter(|expected| manifest.lock != Some(*expected))
+    {
+        let message = match manifest.lock {
+            Some(lock) => {
+                format!("the run was frozen under the lock {lock}, not the expected {expected}")
+            }
+            None => "a lock was expected, and the run was not frozen".to_owned(),
+        };
+        report.find(Code::Anchor, LOCK, message);
+    }
+    let Some(member) = files.intact.get(LOCK) else { return };
+    let drift = || {
+        let bytes = member.read().map_err(|error| error.to_string())?;
+        json::screen(&bytes)?;
+        Ok(Lock::parse(&bytes)
+            .map_err(|error| error.to_string())?
+            .drift(&Lock::of_manifest(manifest)))
+    };
+    match drift() {
+        Err::<_, String>(cause) => report.find(Code::Lock, LOCK, cause),
+        Ok(drift) if !drift.is_empty() => {
+            report.find(Code::Lock, LOCK, format!("the run departs from it: {}", some_of(drift)));
+        }
+        Ok(_) if options.expect_lock == manifest.lock => report.anchors.push(Anchor::Lock),
+        Ok(_) => {}
+    }
+}

@@ -1,0 +1,207 @@
+//! Makes `summary.json` and `report.html` again, and takes the verdict from what was recomputed.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+
+use arbiter_artifacts::manifest::Output;
+use arbiter_artifacts::summary::{Gate, Metric, Summary};
+use arbiter_bundle::names::{REPORT, SUMMARY};
+use arbiter_stage::{Reporter, RunView, StageError};
+use serde_json::{Value, json};
+
+use crate::artifacts::Absent;
+use crate::nodes::Checked;
+use crate::report::{Basis, Code, Judged, Reason, Report, line};
+use crate::rerun::Verdict;
+use crate::{Verified, json};
+
+/// Why a document could not be made.
+#[derive(Clone)]
+enum Unmade {
+    Needs(Absent),
+    Failed(String),
+}
+
+/// The two documents, as one set of outputs gives them.
+struct Made {
+    summary: Result<Summary, Unmade>,
+    page: Result<String, Unmade>,
+}
+
+pub(crate) fn check(
+    bundle: &Verified,
+    reporter: &dyn Reporter,
+    checked: &[Checked],
+    report: &mut Report,
+) {
+    let recorded = make(bundle, reporter, &[]);
+    let is_corrected = checked.iter().any(|node| !node.corrected.is_empty());
+    let corrected = is_corrected.then(|| make(bundle, reporter, checked));
+    // A document that shows the true values is not at fault, and nor is one true to a forged output.
+    let versions: Vec<&Made> = [&recorded].into_iter().chain(&corrected).collect();
+    let any_fault = checked.iter().any(|node| matches!(node.verdict, Verdict::Fails(..)));
+    let unmade = |code, name: &str, why: &Unmade, report: &mut Report| match why {
+        Unmade::Needs(Absent::Withheld(file)) => {
+            report.leave(Reason::Withheld, name, format!("it needs the withheld {file}"));
+        }
+        Unmade::Failed(cause) if !any_fault => {
+            report.find(code, name, format!("it cannot be made again: {cause}"))
+        }
+        Unmade::Needs(Absent::Faulty) | Unmade::Failed(_) => {}
+    };
+    let read =
+        |name: &str| bundle.files.intact.get(name).map(|member| member.read().unwrap_or_default());
+
+    match (read(SUMMARY), &recorded.summary) {
+        (None, _) => {}
+        (Some(_), Err(why)) => unmade(Code::Summary, SUMMARY, why, report),
+        (Some(bytes), Ok(made)) => match parse(&bytes) {
+            Err(cause) => report.find(Code::Summary, SUMMARY, format!("it is malformed: {cause}")),
+            Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {}
+            Ok(stated) => {
+                report.find(Code::Summary, SUMMARY, difference("", &json!(stated), &json!(made)))
+            }
+        },
+    }
+    match (read(REPORT), &recorded.page) {
+        (None, _) => {}
+        (Some(_), Err(why)) => unmade(Code::Page, REPORT, why, report),
+        (Some(bytes), Ok(_))
+            if versions
+                .iter()
+                .any(|it| it.page.as_ref().is_ok_and(|page| page.as_bytes() == bytes)) => {}
+        (Some(bytes), Ok(made)) if bundle.manifest().reporter == reporter.code() => {
+            let alike = made.bytes().zip(&bytes).take_while(|(one, other)| one == *other);
+            let number = 1 + alike.filter(|(byte, _)| *byte == b'\n').count();
+            report.find(
+                Code::Page,
+                REPORT,
+                format!("from line {number} on, it is not the page that these results give"),
+            );
+        }
+        (Some(_), Ok(_)) => {
+            let message =
+                "it is unverified: other code drew it; `arbiter report` draws one from the tables";
+            report.leave(Reason::OtherCode, REPORT, message);
+        }
+    }
+    if let Ok(summary) = corrected.unwrap_or(recorded).summary {
+        judge(bundle, checked, summary, report);
+    }
+}
+
+fn parse(bytes: &[u8]) -> Result<Summary, String> {
+    json::screen(bytes)?;
+    serde_json::from_slice(bytes).map_err(|error| error.to_string())
+}
+
+/// Makes both documents, with the corrected outputs of `checked` in place of the recorded ones.
+fn make(bundle: &Verified, reporter: &dyn Reporter, checked: &[Checked]) -> Made {
+    let mut instead = BTreeMap::new();
+    for (node, checked) in bundle.manifest().nodes.iter().zip(checked) {
+        instead
+            .extend(checked.corrected.iter().map(|(port, path)| (&node.outputs[port].file, path)));
+    }
+    // The reporter may pass over a file that it cannot open, so its success proves nothing.
+    let absent = Mutex::new(None);
+    let lacked = || absent.lock().unwrap_or_else(PoisonError::into_inner);
+    let open = |output: &Output| match (
+        instead.get(&output.file),
+        bundle.artifacts.require(&output.artifact),
+    ) {
+        (Some(path), _) => Ok((*path).clone()),
+        (None, Ok(())) => bundle.path(&output.artifact),
+        (None, Err(why)) => {
+            *lacked() = Some(why);
+            Err(StageError::new("it is not at hand"))
+        }
+    };
+    let view = RunView {
+        id: bundle.id(),
+        manifest: bundle.manifest(),
+        description: bundle.description(),
+        open: &open,
+    };
+    let summary = contain(|| reporter.summary(&view));
+    let summary = lacked().take().map_or(summary, |why| Err(Unmade::Needs(why)));
+    let page = summary
+        .as_ref()
+        .map_err(Unmade::clone)
+        .and_then(|summary| contain(|| reporter.page(&view, summary)));
+    let page = lacked().take().map_or(page, |why| Err(Unmade::Needs(why)));
+    Made { summary, page }
+}
+
+fn contain<T>(work: impl FnOnce() -> Result<T, StageError>) -> Result<T, Unmade> {
+    let outcome = catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(StageError::new("internal error")));
+    outcome.map_err(|error| Unmade::Failed(error.to_string()))
+}
+
+/// Says where two unequal documents first part.
+fn difference(place: &str, stated: &Value, made: &Value) -> String {
+    match (stated, made) {
+        (Value::Object(stated), Value::Object(made)) => {
+            let label =
+                |key: &str| made.get(key).and_then(Value::as_str).filter(|_| !place.is_empty());
+            let owner: Vec<&str> = ["node", "name"].into_iter().filter_map(label).collect();
+            let place = if owner.is_empty() {
+                place.to_owned()
+            } else {
+                format!("{place} {}:", owner.join(" "))
+            };
+            if let Some(key) =
+                made.keys().chain(stated.keys()).find(|key| stated.get(*key) != made.get(*key))
+            {
+                let [stated, made] = [stated, made].map(|map| map.get(key).unwrap_or(&Value::Null));
+                return difference(format!("{place} {key}").trim(), stated, made);
+            }
+        }
+        (Value::Array(stated), Value::Array(made)) => {
+            if stated.len() != made.len() {
+                return format!(
+                    "{place} has {} entries, and the outputs give {}",
+                    stated.len(),
+                    made.len()
+                );
+            }
+            if let Some((stated, made)) =
+                stated.iter().zip(made).find(|(stated, made)| stated != made)
+            {
+                return difference(place, stated, made);
+            }
+        }
+        _ => {}
+    }
+    format!("{place} is {stated}, and the outputs give {made}")
+}
+
+/// Marks what each number rests on, and gives the verdict if every gate was recomputed.
+fn judge(bundle: &Verified, checked: &[Checked], summary: Summary, report: &mut Report) {
+    let nodes = bundle.manifest().nodes.iter().zip(checked);
+    let recomputed: BTreeMap<&str, bool> =
+        nodes.map(|(node, it)| (node.name.as_str(), it.is_recomputed)).collect();
+    let is_recomputed = |node: &str| recomputed.get(node) == Some(&true);
+    for metric in summary.metrics {
+        let basis = match (metric.asserted, is_recomputed(&metric.node)) {
+            (true, _) => Basis::Asserted,
+            (false, true) => Basis::Recomputed,
+            (false, false) => Basis::Recorded,
+        };
+        let item = Metric { node: line(&metric.node), name: line(&metric.name), ..metric };
+        report.metrics.push(Judged { item, basis });
+    }
+    for gate in summary.gates {
+        let basis = match (is_recomputed(&gate.node), gate.asserted) {
+            (false, _) => Basis::Recorded,
+            (true, true) => Basis::Asserted,
+            (true, false) => Basis::Recomputed,
+        };
+        let [node, name, measure, bound] =
+            [&gate.node, &gate.name, &gate.measure, &gate.bound].map(|text| line(text));
+        report.gates.push(Judged { item: Gate { node, name, measure, bound, ..gate }, basis });
+    }
+    report.passed =
+        summary.passed.filter(|_| report.gates.iter().all(|gate| gate.basis != Basis::Recorded));
+}

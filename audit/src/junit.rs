@@ -1,0 +1,70 @@
+//! Reports as JUnit XML, which CI systems show.
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use crate::report::{Report, Status, line};
+
+/// One suite for each named audit: a failure for each finding, a skipped case for each thing that
+/// could not be checked, and a passed case for each node that holds. An audit that could not be
+/// made, given as its error message, is one case in error.
+pub fn junit<'a>(
+    audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
+) -> Vec<u8> {
+    let mut document = quick_junit::Report::new("arbiter audit");
+    for (name, audit) in audits {
+        let name = text(&line(name));
+        document.add_test_suite(
+            audit.map_or_else(|error| unmade(&name, error), |report| suite(&name, report)),
+        );
+    }
+    document.to_string().expect("writing to memory cannot fail").into_bytes()
+}
+
+fn unmade(name: &str, error: &str) -> TestSuite {
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_message(text(&line(error)));
+    let mut suite = TestSuite::new(name);
+    suite.add_test_case(TestCase::new("bundle", status));
+    suite
+}
+
+/// XML forbids these two characters, which no other filter takes out.
+fn text(text: &str) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+fn suite(name: &str, report: &Report) -> TestSuite {
+    let mut suite = TestSuite::new(name);
+    let run = report.run.map(|run| run.to_string()).unwrap_or_default();
+    let anchored = if report.anchors.is_empty() { "false" } else { "true" };
+    let (level, outcome) = (report.level.to_string(), report.outcome.to_string());
+    suite.add_properties([
+        ("run", &*run),
+        ("level", &*level),
+        ("outcome", &*outcome),
+        ("anchored", anchored),
+    ]);
+    let mut add = |subject: &str, status| {
+        let mut case = TestCase::new(text(subject), status);
+        case.set_classname(name);
+        suite.add_test_case(case);
+    };
+    let explained = |mut status: TestCaseStatus, code: String, message: &str| {
+        status.set_type(code).set_message(text(message));
+        status
+    };
+    for finding in &report.findings {
+        let failure = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        add(&finding.subject, explained(failure, finding.code.to_string(), &finding.message));
+    }
+    for gap in &report.unchecked {
+        add(
+            &gap.subject,
+            explained(TestCaseStatus::skipped(), gap.reason.to_string(), &gap.message),
+        );
+    }
+    for node in report.nodes.iter().filter(|node| node.status < Status::Unchecked) {
+        add(&node.name, TestCaseStatus::success());
+    }
+    suite
+}

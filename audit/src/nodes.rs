@@ -1,0 +1,222 @@
+//! From level `results` on: invariants and reruns.
+//!
+//! Every node is first checked against the inputs that the bundle records, so all can be checked at
+//! once. If some output turns out to be wrong, what follows it is then recomputed from the right
+//! values. That gives the true verdict, and clears nodes whose only fault was to read a forgery.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use arbiter_artifacts::{PortType, Read};
+use arbiter_engine::Work;
+use arbiter_stage::Level;
+use tempfile::TempDir;
+
+use crate::artifacts::Absent;
+use crate::report::{Code, NodeReport, Reason, Report, Status, line, some_of};
+use crate::rerun::{Rerun, Verdict};
+use crate::{AuditError, Options, Verified};
+
+/// What became of one node.
+pub(crate) struct Checked {
+    pub verdict: Verdict,
+    /// Whether the audit computed its outputs, and every metric that they were computed from.
+    pub is_recomputed: bool,
+    /// The recomputed outputs by port, where they are not the recorded ones.
+    pub corrected: BTreeMap<String, PathBuf>,
+    /// Holds those files.
+    pub _scratch: Option<TempDir>,
+}
+
+impl From<Verdict> for Checked {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, is_recomputed: false, corrected: BTreeMap::new(), _scratch: None }
+    }
+}
+
+pub(crate) fn check(
+    bundle: &Verified,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Vec<Checked>, AuditError> {
+    let levels = levels(bundle, options)?;
+    let is_wide = |index: &usize| {
+        let declaration = bundle.planned(*index).declaration();
+        declaration.is_some_and(|it| it.level <= levels[*index] && it.level > Level::Results)
+    };
+    // Nodes share out the cores, unless there are too few long ones to fill them.
+    let cores = (options.cores / (0..levels.len()).filter(is_wide).count().max(1)).max(1);
+    let rerun = Rerun { bundle, options, cores };
+    let mut checked = if options.level == Level::Bytes {
+        (0..levels.len()).map(|index| check_node(&rerun, index, Level::Bytes)).collect()
+    } else {
+        in_parallel(levels.len(), options, |index| check_node(&rerun, index, levels[index]))
+    }?;
+    for index in 0..checked.len() {
+        follow_sources(&rerun, index, &mut checked)?;
+    }
+    for (node, checked) in bundle.manifest().nodes.iter().zip(&checked) {
+        let (status, detail) = match &checked.verdict {
+            Verdict::Holds(status, detail) => (*status, detail.as_deref().map(line)),
+            Verdict::Unchecked(reason, message) => {
+                report.leave(*reason, &node.name, message);
+                (Status::Unchecked, None)
+            }
+            Verdict::Fails(code, message) => {
+                report.find(*code, &node.name, message);
+                (Status::Failed, None)
+            }
+        };
+        report.nodes.push(NodeReport { name: line(&node.name), status, detail });
+    }
+    Ok(checked)
+}
+
+/// The level that each node is taken to.
+fn levels(bundle: &Verified, options: &Options) -> Result<Vec<Level>, AuditError> {
+    let structure = &bundle.structure;
+    let chosen = structure.graph.named(&options.nodes);
+    let chosen = chosen.map_err(|error| AuditError::call(&error, error.hint.clone()))?;
+    for (index, node) in
+        structure.graph.nodes.iter().enumerate().filter(|(index, _)| chosen[*index])
+    {
+        if structure.planned.binary_search(&index).is_err() {
+            return Err(AuditError::call(
+                format!("node `{}` is not part of this partial run", node.name),
+                None,
+            ));
+        }
+        if let Some(level) = node.declaration().map(|it| it.level).filter(|it| *it > options.level)
+        {
+            let message = format!("level `{}` does not rerun node `{}`", options.level, node.name);
+            return Err(AuditError::call(message, format!("add `--level {level}`")));
+        }
+    }
+    let level = |index: &usize| match options.nodes.is_empty() || chosen[*index] {
+        true => options.level,
+        false => options.level.min(Level::Results),
+    };
+    Ok(structure.planned.iter().map(level).collect())
+}
+
+/// Threads of our own rather than rayon's, so that a kind that uses rayon never finds itself
+/// waiting behind another node.
+fn in_parallel(
+    count: usize,
+    options: &Options,
+    work: impl Fn(usize) -> Result<Checked, AuditError> + Sync,
+) -> Result<Vec<Checked>, AuditError> {
+    const STACK: usize = 16 << 20;
+    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let worker = || {
+        let mut results = Vec::new();
+        while let Some(index) =
+            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < count)
+        {
+            let result = if options.monitor.interrupted() {
+                Err(AuditError::Interrupted)
+            } else {
+                work(index)
+            };
+            results.push((index, result.inspect_err(|_| next.store(count, Ordering::Relaxed))?));
+            options.monitor.progress(done.fetch_add(1, Ordering::Relaxed) as u64 + 1, count as u64);
+        }
+        Ok::<_, AuditError>(results)
+    };
+    let mut results = BTreeMap::new();
+    std::thread::scope(|scope| {
+        let spawn = |_| std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, worker);
+        for thread in (0..options.cores.min(count).max(1)).map(spawn).collect::<Vec<_>>() {
+            results
+                .extend(thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(results.into_values().collect())
+    })
+}
+
+fn check_node(rerun: &Rerun, index: usize, level: Level) -> Result<Checked, AuditError> {
+    let bundle = rerun.bundle;
+    let (node, recorded) = (bundle.planned(index), &bundle.manifest().nodes[index]);
+    let holds = |status| Ok(Verdict::Holds(status, None).into());
+    // An unknown kind has been reported at level `bytes`.
+    let Some(declaration) = node.declaration() else { return holds(Status::Unchecked) };
+    let is_rerun = declaration.level <= level && level > Level::Bytes;
+    let is_checked = is_rerun || (level > Level::Bytes && matches!(node.work, Work::Kind { .. }));
+    let inputs = recorded.recipe.inputs.values().flat_map(Read::artifacts).filter(|_| is_checked);
+    let mut needed = recorded.outputs.values().map(|output| &output.artifact).chain(inputs);
+    match needed.try_for_each(|artifact| bundle.artifacts.require(artifact)) {
+        Err(Absent::Faulty) => return holds(Status::Blocked),
+        Err(Absent::Withheld(_)) if !is_checked => return holds(Status::Unchecked),
+        Err(Absent::Withheld(name)) => {
+            return Ok(Verdict::Unchecked(
+                Reason::Withheld,
+                format!("it needs the withheld {name}"),
+            )
+            .into());
+        }
+        Ok(()) => {}
+    }
+    let broken = match &node.work {
+        Work::Kind { configured, .. } if is_checked => {
+            let mut context = rerun.context(index, &|_, _| None)?;
+            for (port, output) in &recorded.outputs {
+                context.outputs.insert(port.clone(), bundle.artifacts.path(&output.artifact)?);
+            }
+            configured.check(&context).unwrap_or_else(|error| vec![error.to_string()])
+        }
+        _ => Vec::new(),
+    };
+    rerun.stop_if_asked()?;
+    // A broken invariant says more than a difference does. A cheap rerun still gives the true values.
+    let mut checked = if is_rerun && (broken.is_empty() || declaration.level == Level::Results) {
+        rerun.node(index, &|_, _| None)?
+    } else {
+        Verdict::Holds(if is_checked { Status::InvariantsHold } else { Status::Hashed }, None)
+            .into()
+    };
+    if !broken.is_empty() {
+        checked.verdict = Verdict::Fails(Code::Invariant, some_of(broken));
+    }
+    Ok(checked)
+}
+
+/// Revises what became of a node in the light of the nodes it reads, which are final.
+fn follow_sources(rerun: &Rerun, index: usize, checked: &mut [Checked]) -> Result<(), AuditError> {
+    let bundle = rerun.bundle;
+    let (earlier, [this, ..]) = checked.split_at_mut(index) else { return Ok(()) };
+    let node = bundle.planned(index);
+    let sources =
+        || node.edges().filter_map(|edge| Some((bundle.structure.source(edge)?, &edge.port)));
+    let is_at_fault = |source: usize| {
+        matches!(earlier[source].verdict, Verdict::Fails(..) | Verdict::Holds(Status::Blocked, _))
+    };
+    let reads_a_fault = sources().any(|(source, _)| is_at_fault(source));
+    let was_rerun =
+        this.is_recomputed || matches!(this.verdict, Verdict::Fails(Code::RerunFailed, _));
+    if reads_a_fault
+        && matches!(this.verdict, Verdict::Fails(Code::Invariant | Code::RerunFailed, _))
+    {
+        this.verdict = Verdict::Holds(Status::Blocked, None);
+    }
+    let corrected = |source: usize, port: &str| earlier[source].corrected.get(port).cloned();
+    let is_cheap = node.declaration().is_some_and(|it| it.level == Level::Results);
+    if was_rerun && is_cheap && sources().any(|(source, port)| corrected(source, port).is_some()) {
+        let second = rerun.node(index, &corrected)?;
+        let first = std::mem::replace(this, second).verdict;
+        if !matches!(this.verdict, Verdict::Holds(..)) {
+            // If it follows from the forgery that it read, the fault is not its own.
+            this.verdict = match first {
+                Verdict::Holds(..) => Verdict::Holds(Status::Blocked, None),
+                fault => fault,
+            };
+        }
+    }
+    this.is_recomputed &= sources().all(|(source, port)| {
+        let recorded = &bundle.manifest().nodes[source];
+        let is_result = |port_type| matches!(port_type, PortType::Metrics | PortType::Gates);
+        let is_stated = matches!(bundle.planned(source).work, Work::Command(_));
+        earlier[source].is_recomputed || is_stated || !is_result(recorded.outputs[port].port_type)
+    });
+    Ok(())
+}

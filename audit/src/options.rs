@@ -1,0 +1,92 @@
+//! What an auditor asks for.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arbiter_artifacts::{Digest, printable};
+use arbiter_bundle::BundleError;
+use arbiter_bundle::signatures::TrustedKeys;
+use arbiter_stage::{Level, Monitor, Unmonitored};
+
+/// What an auditor asks for. All of it comes from outside the bundle.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// How far to go.
+    pub level: Level,
+    /// The stages or nodes to take to that level; the rest stop at `results`. Empty for all.
+    pub nodes: Vec<String>,
+    /// The run id that the bundle must have.
+    pub expect: Option<Digest>,
+    /// The digest that its lock must have.
+    pub expect_lock: Option<Digest>,
+    /// The keys, one of which must have signed it.
+    pub trusted: TrustedKeys,
+    /// The auditor's own copies of withheld files or folders, by name.
+    pub supplied: Vec<(String, PathBuf)>,
+    /// Whether commands and outside programs that the bundle names may be run.
+    pub allow_commands: bool,
+    /// The device that models are rerun on.
+    pub device: String,
+    /// How many cores reruns may keep busy.
+    pub cores: usize,
+    /// Hears how many nodes have been checked, and may stop the audit.
+    pub monitor: Arc<dyn Monitor>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            level: Level::Results,
+            nodes: Vec::new(),
+            expect: None,
+            expect_lock: None,
+            trusted: TrustedKeys::default(),
+            supplied: Vec::new(),
+            allow_commands: false,
+            device: "cpu".to_owned(),
+            cores: std::thread::available_parallelism().map_or(1, usize::from),
+            monitor: Arc::new(Unmonitored),
+        }
+    }
+}
+
+/// Why there is no report. None of these says anything about the bundle. Messages are safe to print.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AuditError {
+    /// The options do not fit the bundle.
+    #[error("{}", printable(.message))]
+    Call {
+        /// What is wrong.
+        message: String,
+        /// What to do about it.
+        hint: Option<String>,
+    },
+    /// The bundle could not be opened.
+    #[error(transparent)]
+    Bundle(#[from] BundleError),
+    /// There is no room for temporary files.
+    #[error("cannot write to the temporary folder: {0}")]
+    Scratch(#[from] io::Error),
+    /// The monitor asked to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl AuditError {
+    pub(crate) fn call(message: impl ToString, hint: impl Into<Option<String>>) -> Self {
+        Self::Call { message: message.to_string(), hint: hint.into() }
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Call { hint, .. } => hint.as_deref().map(printable),
+            Self::Bundle(error) => error.hint().map(str::to_owned),
+            Self::Scratch(_) => Some("set TMPDIR to a folder with room".to_owned()),
+            Self::Interrupted => None,
+        }
+    }
+}

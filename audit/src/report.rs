@@ -1,0 +1,321 @@
+//! What an audit found. Every text in it is one line that is safe to print.
+
+use std::fmt;
+
+use arbiter_artifacts::summary::{Gate, Metric};
+use arbiter_artifacts::{Digest, FORMAT, printable};
+use arbiter_bundle::signatures::Signer;
+use arbiter_stage::Level;
+use serde::Serialize;
+
+/// What an audit found.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The format version of this document.
+    pub format: u32,
+    /// How it came out.
+    pub outcome: Outcome,
+    /// How far it went.
+    pub level: Level,
+    /// The digest of the manifest, if there is one.
+    pub run: Option<Digest>,
+    /// The plan's name, if the manifest could be read.
+    pub name: Option<String>,
+    /// The stages that a partial run asked for. Empty for a run of the whole plan.
+    pub targets: Vec<String>,
+    /// What ties the bundle to something known from outside it. With none, it is unanchored.
+    pub anchors: Vec<Anchor>,
+    /// Who signed the manifest.
+    pub signers: Vec<Signer>,
+    /// How many files were hashed and found intact.
+    pub files: usize,
+    /// Everything that is wrong.
+    pub findings: Vec<Finding>,
+    /// Everything that was asked for and could not be checked.
+    pub unchecked: Vec<Gap>,
+    /// What a reader should know, though nothing is wrong.
+    pub notes: Vec<String>,
+    /// What became of each node.
+    pub nodes: Vec<NodeReport>,
+    /// The run's numbers, recomputed where the basis says so.
+    pub metrics: Vec<Judged<Metric>>,
+    /// The run's criteria, recomputed where the basis says so.
+    pub gates: Vec<Judged<Gate>>,
+    /// Whether every gate passed. None if there is no gate, or one could not be recomputed.
+    pub passed: Option<bool>,
+}
+
+/// How an audit came out, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Everything that was asked for holds.
+    Verified,
+    /// Nothing is wrong, but something could not be checked.
+    Incomplete,
+    /// There is a finding.
+    Failed,
+}
+
+impl Outcome {
+    /// The process's exit code.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Verified => 0,
+            Self::Failed => 1,
+            Self::Incomplete => 3,
+        }
+    }
+}
+
+/// One thing that is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// What sort of thing. Codes never change their meaning.
+    pub code: Code,
+    /// The file or the node.
+    pub subject: String,
+    /// What is wrong with it.
+    pub message: String,
+}
+
+/// What sort of thing is wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// The archive is broken, a file cannot be read, or either is past a limit.
+    Unreadable,
+    /// A link, a device, or a name that leaves the bundle.
+    Irregular,
+    /// A file is absent, and not listed as withheld.
+    Missing,
+    /// A file is no part of the run.
+    Extra,
+    /// A file does not have its recorded digest.
+    Damaged,
+    /// Files differ only in their line ends.
+    LineEnds,
+    /// `B3SUMS` is malformed, or does not list the bundle's files.
+    Sums,
+    /// `withheld.json` is malformed, or lists what cannot be withheld.
+    WithheldList,
+    /// The auditor's copy of a withheld file is not the recorded one.
+    WrongCopy,
+    /// The manifest is malformed, or contradicts itself.
+    Manifest,
+    /// A key is not the digest of its recipe.
+    Key,
+    /// A node read other bytes than its source made.
+    Edge,
+    /// The plan is not valid, or does not expand to the manifest.
+    Plan,
+    /// The run departs from its lock.
+    Lock,
+    /// The run, the lock or the signer is not the expected one.
+    Anchor,
+    /// A signature or a statement is not valid.
+    Signature,
+    /// Outputs break an invariant of their kind.
+    Invariant,
+    /// A rerun gives other values.
+    Differs,
+    /// A rerun fails.
+    RerunFailed,
+    /// `summary.json` does not follow from the outputs.
+    Summary,
+    /// `report.html` does not follow from the outputs.
+    Page,
+}
+
+/// One thing that could not be checked.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// Why not. Reasons never change their meaning.
+    pub reason: Reason,
+    /// The file or the node.
+    pub subject: String,
+    /// The same in words.
+    pub message: String,
+}
+
+/// Why something could not be checked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// It is withheld, or needs a file that is.
+    Withheld,
+    /// A later release wrote the bundle.
+    NewerFormat,
+    /// This build does not know the kind.
+    UnknownKind,
+    /// This build knows the kind, and cannot run it.
+    Unavailable,
+    /// It would run a program that the bundle names.
+    NeedsCommands,
+    /// An outside program is absent here, or is not the recorded one.
+    OtherProgram,
+    /// Other code drew the page or the figure, and this build draws it differently.
+    OtherCode,
+}
+
+/// Something known from outside the bundle that the bundle matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Anchor {
+    /// The expected run id.
+    Run,
+    /// The expected lock, which pins the experiment but not its results.
+    Lock,
+    /// A trusted key's signature.
+    Signature,
+}
+
+/// What became of one node.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct NodeReport {
+    /// The node.
+    pub name: String,
+    /// What became of it.
+    pub status: Status,
+    /// For a match within tolerance, the size of the difference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+/// What became of a node, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// A rerun gave the same bytes.
+    Identical,
+    /// A rerun gave the same values in other bytes.
+    SameValues,
+    /// A rerun gave values within this build's tolerance.
+    WithinTolerance,
+    /// It lies above the level, so it was not rerun. Its invariants hold.
+    InvariantsHold,
+    /// Its key and its files' digests were checked, and nothing else was asked for.
+    Hashed,
+    /// It could not be checked; [`Report::unchecked`] says why.
+    Unchecked,
+    /// It could not be checked because of a finding elsewhere.
+    Blocked,
+    /// It has a finding.
+    Failed,
+}
+
+/// A metric or a gate, and what it rests on.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Judged<T> {
+    /// The metric or the gate.
+    #[serde(flatten)]
+    pub item: T,
+    /// What it rests on.
+    pub basis: Basis,
+}
+
+/// What a number in the report rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// The audit computed it.
+    Recomputed,
+    /// A command or an input file stated it, or the numbers that it was computed from.
+    Asserted,
+    /// The bundle says so, and the audit could not recompute it.
+    Recorded,
+}
+
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+display_as_in_json!(Outcome, Code, Reason, Status, Basis);
+
+/// A stranger's text as one line of bounded length. The end is kept, since causes come last.
+pub(crate) fn line(text: &str) -> String {
+    const HALF: usize = 600;
+    if text.len() <= 2 * HALF {
+        return printable(text);
+    }
+    let head = &text[..text.floor_char_boundary(HALF)];
+    let tail = &text[text.floor_char_boundary(text.len() - HALF)..];
+    format!("{} ... {}", printable(head), printable(tail))
+}
+
+/// The first few of `names`, and the number of the rest.
+pub(crate) fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let first: Vec<String> = names.by_ref().take(5).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        0 => first.join(", "),
+        rest => format!("{} and {rest} more", first.join(", ")),
+    }
+}
+
+impl Report {
+    pub(crate) fn new(level: Level) -> Self {
+        Self {
+            format: FORMAT,
+            outcome: Outcome::Failed,
+            level,
+            run: None,
+            name: None,
+            targets: Vec::new(),
+            anchors: Vec::new(),
+            signers: Vec::new(),
+            files: 0,
+            findings: Vec::new(),
+            unchecked: Vec::new(),
+            notes: Vec::new(),
+            nodes: Vec::new(),
+            metrics: Vec::new(),
+            gates: Vec::new(),
+            passed: None,
+        }
+    }
+
+    pub(crate) fn find(&mut self, code: Code, subject: &str, message: impl AsRef<str>) {
+        self.findings.push(Finding {
+            code,
+            subject: line(subject),
+            message: line(message.as_ref()),
+        });
+    }
+
+    pub(crate) fn leave(&mut self, reason: Reason, subject: &str, message: impl AsRef<str>) {
+        self.unchecked.push(Gap {
+            reason,
+            subject: line(subject),
+            message: line(message.as_ref()),
+        });
+    }
+
+    pub(crate) fn note(&mut self, note: impl AsRef<str>) {
+        self.notes.push(line(note.as_ref()));
+    }
+
+    pub(crate) fn finish(mut self) -> Self {
+        self.outcome = match (self.findings.is_empty(), self.unchecked.is_empty()) {
+            (false, _) => Outcome::Failed,
+            (true, false) => Outcome::Incomplete,
+            (true, true) => Outcome::Verified,
+        };
+        self
+    }
+}

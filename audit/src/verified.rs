@@ -1,0 +1,161 @@
+//! A bundle that has passed level `bytes`, for whoever goes on to use its files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use arbiter_artifacts::manifest::Manifest;
+use arbiter_artifacts::{Artifact, Digest};
+use arbiter_bundle::names::{DOCUMENTS, PLAN, SIGNATURES, is_litter};
+use arbiter_bundle::{Contents, Member};
+use arbiter_engine::{Node, Work};
+use arbiter_stage::{Context, Level, Registry, StageError};
+
+use crate::artifacts::Artifacts;
+use crate::files::{self, Files};
+use crate::report::{Reason, Report, line};
+use crate::structure::{self, Structure};
+use crate::{AuditError, Options, anchors};
+
+/// A bundle whose files have their digests, and whose manifest is its plan's.
+pub struct Verified<'a> {
+    /// Keeps an unpacked archive's files in place.
+    contents: &'a Contents,
+    id: Digest,
+    manifest: Manifest,
+    pub(crate) structure: Structure,
+    pub(crate) files: Files,
+    pub(crate) artifacts: Artifacts,
+}
+
+impl<'a> Verified<'a> {
+    /// Audits `contents` at level `bytes`, and gives the report instead if it has a finding or could
+    /// not be understood. Withheld files and unknown kinds are no obstacle.
+    pub fn open(contents: &'a Contents, registry: &Registry) -> Result<Self, Box<Report>> {
+        let mut report = Report::new(Level::Bytes);
+        // Only options can make this fail, and the default ones ask for nothing.
+        match Self::inspect(contents, registry, &Options::default(), &mut report) {
+            Ok(Some(bundle)) if report.findings.is_empty() => Ok(bundle),
+            _ => Err(Box::new(report.finish())),
+        }
+    }
+
+    /// Does all of level `bytes`. Files that are not intact are left out of the result.
+    pub(crate) fn inspect(
+        contents: &'a Contents,
+        registry: &Registry,
+        options: &Options,
+        report: &mut Report,
+    ) -> Result<Option<Self>, AuditError> {
+        let Some((manifest, files)) = files::check(contents, options, report)? else {
+            anchors::check_run(contents, &Files::default(), options, report);
+            return Ok(None);
+        };
+        report.name = Some(line(&manifest.name));
+        report.targets = manifest.targets.iter().map(|target| line(target)).collect();
+        anchors::check_run(contents, &files, options, report);
+        let (Some(id), Some(plan)) = (report.run, files.intact.get(PLAN)) else { return Ok(None) };
+        let plan = plan.read().unwrap_or_default();
+        let Some(structure) = structure::check(&manifest, &plan, registry, report) else {
+            return Ok(None);
+        };
+        anchors::check_lock(&manifest, &files, options, report);
+        let artifacts = Artifacts::new(&manifest, &files);
+        let bundle = Self { contents, id, manifest, structure, files, artifacts };
+        for node in (0..bundle.manifest.nodes.len()).map(|index| bundle.planned(index)) {
+            if let Work::Unknown(kind) = &node.work {
+                report.leave(
+                    Reason::UnknownKind,
+                    &node.name,
+                    format!("this build has no kind `{kind}`"),
+                );
+            }
+        }
+        Ok(Some(bundle))
+    }
+
+    /// The run id.
+    pub fn id(&self) -> Digest {
+        self.id
+    }
+
+    /// The manifest.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The plan's description, or nothing.
+    pub fn description(&self) -> &str {
+        &self.structure.graph.description
+    }
+
+    /// A file or folder that holds an input's or output's verified bytes, for reading only. It
+    /// lasts as long as `self`. This fails if the artifact is withheld.
+    pub fn path(&self, artifact: &Artifact) -> Result<PathBuf, StageError> {
+        Ok(self.artifacts.path(artifact)?)
+    }
+
+    /// The bundle's files without litter, each of which [`arbiter_bundle::write`] will hash again.
+    pub fn contents(&self) -> Contents {
+        let recorded: BTreeMap<String, &Artifact> = self.manifest.files().collect();
+        let mut contents = self.contents.clone();
+        for (name, member) in self.contents.members() {
+            if let Some(artifact) = recorded.get(name) {
+                contents.insert(name, Member::clone(member).expecting(**artifact));
+            } else if is_litter(name)
+                || !(DOCUMENTS.contains(&name) || name.starts_with(SIGNATURES))
+            {
+                contents.remove(name);
+            }
+        }
+        contents
+    }
+
+    /// Runs the node called `name` again with this build's code, on its verified inputs, and gives
+    /// the file in `folder` of each output. A node that would run an outside program is refused.
+    pub fn rerun(
+        &self,
+        name: &str,
+        folder: &Path,
+    ) -> Result<BTreeMap<String, PathBuf>, StageError> {
+        let index = self.manifest.nodes.iter().position(|node| node.name == name);
+        let index =
+            index.ok_or_else(|| StageError::new(format!("the run has no node `{name}`")))?;
+        let node = self.planned(index);
+        match &node.work {
+            Work::Kind { configured, .. } if node.outside.is_empty() => {
+                let context =
+                    self.context(index, &|_, _| None)?.writing(&configured.ports(), folder);
+                configured.run(&context)?;
+                Ok(context.outputs)
+            }
+            Work::Unknown(kind) => Err(StageError::new(format!("this build has no kind `{kind}`"))),
+            _ => {
+                Err(StageError::new(format!("node `{name}` runs a program that the bundle names")))
+            }
+        }
+    }
+
+    /// The plan's node for the manifest's node `index`.
+    pub(crate) fn planned(&self, index: usize) -> &Node {
+        &self.structure.graph.nodes[self.structure.planned[index]]
+    }
+
+    /// A context with a node's inputs. `instead` may give another file for a node's output.
+    pub(crate) fn context(
+        &self,
+        index: usize,
+        instead: &dyn Fn(usize, &str) -> Option<PathBuf>,
+    ) -> std::io::Result<Context> {
+        let recipe = &self.manifest.nodes[index].recipe;
+        let mut context = Context::new(recipe.lineage());
+        for ((port, wire), read) in self.planned(index).wires.iter().zip(recipe.inputs.values()) {
+            for (edge, artifact) in wire.edges.iter().zip(read.artifacts()) {
+                let other =
+                    self.structure.source(edge).and_then(|source| instead(source, &edge.port));
+                let path = other.map_or_else(|| self.artifacts.path(artifact), Ok)?;
+                context = context.reading(port, path, edge.axes.clone());
+            }
+        }
+        Ok(context)
+    }
+}

@@ -1,0 +1,258 @@
+//! `arbiter audit`.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arbiter_artifacts::{Digest, printable};
+use arbiter_audit::{AuditError, Options, Report, Verified, audit, audit_path, junit};
+use arbiter_bundle::Contents;
+use arbiter_bundle::signatures::KeyError;
+use arbiter_report::Pages;
+use arbiter_stage::{Level, Monitor};
+use indicatif::{ProgressBar, ProgressFinish};
+use serde::Serialize;
+use serde_json::json;
+
+use super::findings;
+use super::plan::DeviceArgument;
+use crate::app::App;
+use crate::failure::{Failure, Outcome, exit};
+use crate::print;
+use crate::progress::catch_interrupts;
+
+/// Check a bundle's bytes, and recompute its numbers and its verdict
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arbiter audit study.zip --expect RUN_ID
+  arbiter audit study --level replay --node 'fit[arm=gru,seed=17]'
+  arbiter audit results/* --trust allowed_signers --junit audit.xml")]
+pub(crate) struct Audit {
+    /// Bundles, or runs in the store [default: the latest run]
+    bundles: Vec<PathBuf>,
+    /// How far to go; each level includes those before it
+    #[arg(long, value_enum, default_value = "results")]
+    level: Depth,
+    /// Take only this stage or node beyond `results`; may be repeated
+    #[arg(long = "node", value_name = "NAME")]
+    nodes: Vec<String>,
+    /// The run id that the bundle must have; one for each bundle, in order
+    #[arg(long, value_name = "RUN_ID", value_parser = digest)]
+    expect: Vec<Digest>,
+    /// The digest that `arbiter freeze` printed; one for each bundle, in order
+    #[arg(long, value_name = "DIGEST", value_parser = digest)]
+    expect_lock: Vec<Digest>,
+    /// Demand a signature by a key in this .pub or allowed_signers file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    trust: Vec<PathBuf>,
+    /// Your own copy of a withheld file or folder; may be repeated
+    #[arg(long, value_name = "NAME=PATH", value_parser = copy)]
+    supply: Vec<(String, PathBuf)>,
+    /// Let a replay run the bundle's shell commands and outside programs, with your rights
+    #[arg(long)]
+    allow_commands: bool,
+    /// Also write the result as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    /// The cores that reruns share [default: all]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    device: DeviceArgument,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Depth {
+    /// Rehash every file, recompute every key, and expand the plan
+    Bytes,
+    /// Recompute metrics, gates and the report, and check invariants
+    Results,
+    /// Reload checkpoints and recompute predictions
+    Models,
+    /// Generate the data and train again
+    Replay,
+}
+
+fn digest(text: &str) -> Result<Digest, &'static str> {
+    let digest = text.trim().to_ascii_lowercase().parse();
+    digest.map_err(|_| "give all 64 hexadecimal digits; a forger could match a few")
+}
+
+/// A bundle's names may hold `=` too, as in `outputs/fit/arm=gru/log.parquet`, so the path starts
+/// after the first one that leaves something that exists.
+fn copy(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let mut splits = text
+        .match_indices('=')
+        .map(|(at, _)| (text[..at].to_owned(), PathBuf::from(&text[at + 1..])));
+    splits.find(|(_, path)| path.exists()).ok_or("write NAME=PATH, with a path that exists")
+}
+
+/// One bundle's part of the JSON document.
+#[derive(Serialize)]
+struct Audited {
+    bundle: String,
+    #[serde(flatten)]
+    report: Option<Report>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+struct Watcher {
+    bar: ProgressBar,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Monitor for Watcher {
+    fn progress(&self, done: u64, total: u64) {
+        self.bar.set_length(total);
+        self.bar.set_position(done);
+    }
+
+    fn interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+}
+
+impl Audit {
+    pub fn run(self, app: &App) -> Outcome {
+        let names = if self.bundles.is_empty() {
+            vec![PathBuf::from("latest")]
+        } else {
+            self.bundles.clone()
+        };
+        for (flag, given) in [("--expect", &self.expect), ("--expect-lock", &self.expect_lock)] {
+            if !given.is_empty() && given.len() != names.len() {
+                let message = format!(
+                    "{flag} is given {} for {}",
+                    print::count(given.len(), "time"),
+                    print::count(names.len(), "bundle")
+                );
+                return Err(Failure::call(message).hint("give it once for each bundle, in order"));
+            }
+        }
+        let (mut options, interrupted) = (self.options()?, catch_interrupts());
+        let (mut audits, mut codes) = (Vec::new(), Vec::new());
+        for (index, name) in names.iter().enumerate() {
+            let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+            options.monitor =
+                Arc::new(Watcher { bar: bar.clone(), interrupted: interrupted.clone() });
+            options.expect = self.expect.get(index).copied();
+            options.expect_lock = self.expect_lock.get(index).copied();
+            let result = self.audit_one(app, name, &options);
+            bar.finish_and_clear();
+            let mut audited = Audited { bundle: print::path(name), report: None, error: None };
+            match result {
+                Ok(report) => {
+                    if !app.json {
+                        let gap = if index == 0 { "" } else { "\n" };
+                        print::line(&format!("{gap}{}", findings::text(&audited.bundle, &report)))?;
+                    }
+                    codes.push(report.outcome.exit_code());
+                    audited.report = Some(report);
+                }
+                Err(failure) if names.len() == 1 || options.monitor.interrupted() => {
+                    return Err(failure);
+                }
+                Err(failure) => {
+                    audited.error = Some(printable(failure.message()));
+                    codes.push(failure.report(false));
+                }
+            }
+            audits.push(audited);
+        }
+        self.conclude(app, &audits, &codes)
+    }
+
+    fn options(&self) -> Result<Options, Failure> {
+        let mut options = Options::default();
+        options.level = match self.level {
+            Depth::Bytes => Level::Bytes,
+            Depth::Results => Level::Results,
+            Depth::Models => Level::Models,
+            Depth::Replay => Level::Replay,
+        };
+        options.nodes.clone_from(&self.nodes);
+        options.supplied.clone_from(&self.supply);
+        options.allow_commands = self.allow_commands;
+        options.cores = self.jobs.map_or(options.cores, NonZeroUsize::get);
+        options.device = self.device.resolve()?.name;
+        self.trust.iter().try_for_each(|file| options.trusted.add_file(file))?;
+        Ok(options)
+    }
+
+    fn audit_one(&self, app: &App, name: &Path, options: &Options) -> Result<Report, Failure> {
+        if !self.bundles.is_empty() && name.exists() {
+            return Ok(audit_path(name, &app.registry, &Pages, options)?);
+        }
+        let (contents, _store) = app.contents(Some(name).filter(|_| !self.bundles.is_empty()))?;
+        Ok(audit(&contents, &app.registry, &Pages, options)?)
+    }
+
+    /// Prints what concerns all bundles together, and gives the worst of their exit codes.
+    fn conclude(&self, app: &App, audits: &[Audited], codes: &[u8]) -> Outcome {
+        const WORST_FIRST: [(u8, &str); 4] = [
+            (exit::FAILED, "failed"),
+            (exit::WRONG_CALL, "not audited"),
+            (exit::UNCHECKED, "incomplete"),
+            (exit::SUCCESS, "verified"),
+        ];
+        let code = codes
+            .iter()
+            .copied()
+            .filter(|code| *code != exit::SUCCESS)
+            .min()
+            .unwrap_or(exit::SUCCESS);
+        if let Some(path) = &self.junit {
+            let results = audits.iter().map(|it| {
+                (&*it.bundle, it.report.as_ref().ok_or(it.error.as_deref().unwrap_or_default()))
+            });
+            std::fs::write(path, junit(results)).map_err(|error| {
+                Failure::call(format!("cannot write {}: {error}", path.display()))
+            })?;
+        }
+        if app.json {
+            print::json(&json!({ "exit_code": code, "audits": audits }))?;
+        } else if audits.len() > 1 {
+            let counts = WORST_FIRST.iter().filter_map(|(code, word)| {
+                let count = codes.iter().filter(|other| *other == code).count();
+                (count > 0).then(|| format!("{count} {word}"))
+            });
+            print::line(&format!(
+                "\n{} bundles: {}",
+                audits.len(),
+                counts.collect::<Vec<_>>().join(", ")
+            ))?;
+        }
+        Ok(code)
+    }
+}
+
+/// The bundle, if it passes level `bytes`. Nothing else is exported or signed.
+pub(super) fn verified<'a>(app: &App, contents: &'a Contents) -> Result<Verified<'a>, Failure> {
+    Verified::open(contents, &app.registry).map_err(|report| {
+        let findings = report.findings.iter().map(|it| (&it.subject, &it.message));
+        let gaps = report.unchecked.iter().map(|it| (&it.subject, &it.message));
+        let details =
+            findings.chain(gaps).take(5).map(|(subject, message)| format!("{subject}: {message}"));
+        let failure = Failure::new(report.outcome.exit_code(), "the run does not pass its audit");
+        failure.details(details.collect()).hint("`arbiter audit` lists all that is wrong with it")
+    })
+}
+
+impl From<AuditError> for Failure {
+    fn from(error: AuditError) -> Self {
+        let code = if matches!(error, AuditError::Interrupted) {
+            exit::INTERRUPTED
+        } else {
+            exit::WRONG_CALL
+        };
+        Self::new(code, &error).hint(error.hint().as_deref())
+    }
+}
+
+impl From<KeyError> for Failure {
+    fn from(error: KeyError) -> Self {
+        Self::call(&error).hint(error.hint)
+    }
+}

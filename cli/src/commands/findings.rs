@@ -1,0 +1,156 @@
+//! An audit's report as text.
+
+use std::collections::BTreeMap;
+
+use arbiter_audit::{Anchor, Basis, Outcome, Report, Status};
+use arbiter_stage::Level;
+
+use crate::print;
+
+/// What was audited and checked, the verdict, what is wrong, and last how the audit came out.
+pub(super) fn text(bundle: &str, report: &Report) -> String {
+    let mut facts = vec![("bundle", bundle.to_owned())];
+    facts.extend(report.name.clone().map(|name| ("plan", name)));
+    facts.extend(report.run.map(|run| ("run", run.to_string())));
+    if !report.targets.is_empty() {
+        facts.push((
+            "partial",
+            format!("only {} and what that reads was run", report.targets.join(", ")),
+        ));
+    }
+    facts.push(("anchor", anchors(report)));
+    facts.extend(report.signers.iter().map(|signer| {
+        let trust = signer
+            .trusted_as
+            .as_ref()
+            .map_or("not a key that you trust".to_owned(), |name| format!("trusted as {name}"));
+        ("signed", format!("{}, {trust}", signer.fingerprint))
+    }));
+    facts.push(("files", format!("{} intact", report.files)));
+    facts.extend(
+        tally(report.nodes.iter().map(|node| node.status), status).map(|text| ("nodes", text)),
+    );
+    facts.extend(
+        report.nodes.iter().filter_map(|node| {
+            Some(("close", format!("{}: {}", node.name, node.detail.as_ref()?)))
+        }),
+    );
+    let bases = report.metrics.iter().map(|metric| basis(metric.basis));
+    facts.extend(tally(bases, |words| words).map(|text| ("metrics", text)));
+    facts.extend(report.notes.iter().map(|note| ("note", note.clone())));
+
+    let mut sections = vec![lines(facts.iter().map(|(label, text)| format!("{label:9}{text}")))];
+    sections.push(verdict(report));
+    sections.push(lines(
+        report.unchecked.iter().map(|gap| format!("not checked: {}: {}", gap.subject, gap.message)),
+    ));
+    sections.push(lines(
+        report
+            .findings
+            .iter()
+            .map(|it| format!("finding[{}]: {}: {}", it.code, it.subject, it.message)),
+    ));
+    sections.push(outcome(report));
+    sections.retain(|section| !section.is_empty());
+    sections.join("\n\n")
+}
+
+fn lines(lines: impl Iterator<Item = String>) -> String {
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+/// `9 this, 2 that`; nothing if there are no items.
+fn tally<T: Ord>(
+    items: impl Iterator<Item = T>,
+    words: impl Fn(T) -> &'static str,
+) -> Option<String> {
+    let mut counts = BTreeMap::<T, usize>::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    let parts: Vec<String> =
+        counts.into_iter().map(|(item, count)| format!("{count} {}", words(item))).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn anchors(report: &Report) -> String {
+    let words = |anchor: &Anchor| match anchor {
+        Anchor::Run => "the expected run id",
+        Anchor::Lock => "the expected lock",
+        _ => "a trusted signature",
+    };
+    match report.anchors.iter().map(words).collect::<Vec<_>>() {
+        none if none.is_empty() => {
+            "unanchored; --expect, --expect-lock or --trust ties it to what was published"
+                .to_owned()
+        }
+        anchors => anchors.join(", "),
+    }
+}
+
+fn status(status: Status) -> &'static str {
+    match status {
+        Status::Identical => "rerun to the same bytes",
+        Status::SameValues => "rerun to the same values",
+        Status::WithinTolerance => "rerun within tolerance",
+        Status::InvariantsHold => "not rerun, with their invariants holding",
+        Status::Hashed => "only hashed",
+        Status::Blocked => "behind a finding",
+        Status::Failed => "with a finding",
+        _ => "not checked",
+    }
+}
+
+fn basis(basis: Basis) -> &'static str {
+    match basis {
+        Basis::Recomputed => "recomputed",
+        Basis::Asserted => "asserted by a command or an input",
+        Basis::Recorded => "as recorded, not recomputed",
+    }
+}
+
+fn verdict(report: &Report) -> String {
+    let word = |passed| if passed { "passed" } else { "failed" };
+    let (all, met) =
+        (report.gates.len(), report.gates.iter().filter(|gate| gate.item.passed).count());
+    let title = match report.passed {
+        _ if all == 0 => return String::new(),
+        Some(passed) => format!("Verdict: {} ({met} of {all} criteria met)", word(passed)),
+        None => "Verdict: it could not be recomputed".to_owned(),
+    };
+    let rows = report.gates.iter().map(|gate| {
+        let (item, basis) = (&gate.item, basis(gate.basis).to_owned());
+        vec![
+            word(item.passed).to_owned(),
+            item.name.clone(),
+            print::number(item.value),
+            item.bound.clone(),
+            basis,
+        ]
+    });
+    format!("{title}\n{}", print::rows(&rows.collect::<Vec<_>>()))
+}
+
+fn outcome(report: &Report) -> String {
+    let level = report.level;
+    match report.outcome {
+        Outcome::Failed => format!(
+            "Audit failed at level {level}: {}",
+            print::count(report.findings.len(), "finding")
+        ),
+        Outcome::Incomplete => {
+            format!(
+                "Audit incomplete at level {level}: no finding, but {} could not be checked",
+                print::count(report.unchecked.len(), "thing")
+            )
+        }
+        Outcome::Verified => {
+            let caveats = [
+                (report.anchors.is_empty(), ", unanchored"),
+                (!report.targets.is_empty(), ", as a partial run"),
+                (level == Level::Bytes, "; no number was recomputed"),
+            ];
+            let caveats: String =
+                caveats.iter().filter(|(holds, _)| *holds).map(|(_, text)| *text).collect();
+            format!("Audit verified at level {level}{caveats}")
+        }
+    }
+}
