@@ -2,22 +2,21 @@
 
 use std::fs::File;
 use std::io::BufWriter;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
-};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
+use parquet::arrow::{ArrowWriter, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 
-use super::{Table, TableError};
-
-/// The rows in each row group that Arbiter writes, and the most in one part that it reads.
-const GROUP_ROWS: usize = 1 << 16;
+use super::group::Group;
+use super::source::Source;
+use super::{GROUP_ROWS, MEMORY_LIMIT, Table, TableError, footer, malformed};
 
 impl From<ParquetError> for TableError {
     fn from(error: ParquetError) -> Self {
@@ -31,20 +30,32 @@ impl From<ParquetError> for TableError {
     }
 }
 
-/// An open Parquet file.
+/// The `parquet` crate panics on some damaged files.
+fn contain<T>(work: impl FnOnce() -> Result<T, TableError>) -> Result<T, TableError> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(malformed("it is damaged")))
+}
+
+/// An open Parquet file. It may be a stranger's: whatever it claims, reading it stays within the
+/// limits in `docs/tables.md`.
+#[derive(Clone)]
 pub struct TableReader {
-    file: File,
+    source: Source,
     metadata: ArrowReaderMetadata,
+    levels: Arc<FieldLevels>,
 }
 
 impl TableReader {
     /// Reads the file's footer.
     pub fn open(path: &Path) -> Result<Self, TableError> {
-        let file = File::open(path)?;
-        // Without the writer's Arrow hints, text is always `Utf8` and lists are always `List`.
-        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let metadata = ArrowReaderMetadata::load(&file, options)?;
-        Ok(Self { file, metadata })
+        let source = Source::open(path)?;
+        contain(|| {
+            // Without the writer's Arrow hints, text is always `Utf8` and lists are always `List`.
+            let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+            let metadata = ArrowReaderMetadata::try_new(footer::read(&source)?.into(), options)?;
+            let schema = metadata.parquet_schema();
+            let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::all(), None)?.into();
+            Ok(Self { source, metadata, levels })
+        })
     }
 
     /// A table with the file's columns and no rows.
@@ -55,27 +66,27 @@ impl TableReader {
     /// The number of rows in each row group.
     pub fn group_rows(&self) -> Vec<usize> {
         let groups = self.metadata.metadata().row_groups();
-        groups.iter().map(|group| group.num_rows().max(0) as usize).collect()
+        groups.iter().map(|group| group.num_rows() as usize).collect()
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.group_rows().into_iter().fold(0, usize::saturating_add)
+        self.group_rows().into_iter().sum()
     }
 
-    /// All rows, a bounded part at a time.
+    /// All rows, a bounded part at a time. Nothing follows an error.
     pub fn parts(
         &self,
     ) -> Result<impl Iterator<Item = Result<Table, TableError>> + use<>, TableError> {
-        self.parts_of((0..self.metadata.metadata().num_row_groups()).collect())
+        Ok(self.parts_of(0..self.metadata.metadata().num_row_groups()))
     }
 
-    /// One row group.
+    /// One row group, if it fits in 2 GiB.
     pub fn read_group(&self, group: usize) -> Result<Table, TableError> {
-        self.join(self.parts_of(vec![group])?)
+        self.join(self.parts_of(group..=group))
     }
 
-    /// All rows at once.
+    /// All rows at once, if they fit in 2 GiB.
     pub fn read_all(&self) -> Result<Table, TableError> {
         self.join(self.parts()?)
     }
@@ -84,19 +95,41 @@ impl TableReader {
         &self,
         parts: impl Iterator<Item = Result<Table, TableError>>,
     ) -> Result<Table, TableError> {
-        self.empty().concat(&parts.collect::<Result<Vec<_>, _>>()?)
+        let (mut held, mut bytes) = (Vec::new(), 0);
+        for part in parts {
+            let part = part?;
+            bytes += part.bytes() as u64;
+            if bytes > MEMORY_LIMIT {
+                return Err(malformed("it needs more than the limit of 2 GiB in memory"));
+            }
+            held.push(part);
+        }
+        contain(|| self.empty().concat(&held))
     }
 
-    fn parts_of(
+    fn parts_of<G: Iterator<Item = usize>>(
         &self,
-        groups: Vec<usize>,
-    ) -> Result<impl Iterator<Item = Result<Table, TableError>> + use<>, TableError> {
-        let (file, metadata) = (self.file.try_clone()?, self.metadata.clone());
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata)
-            .with_row_groups(groups)
-            .with_batch_size(GROUP_ROWS)
-            .build()?;
-        Ok(reader.map(|batch| Ok(Table(batch?))))
+        mut groups: G,
+    ) -> impl Iterator<Item = Result<Table, TableError>> + use<G> {
+        let Self { source, metadata, levels } = self.clone();
+        let (mut open, mut unpacked, mut decoded) = (None::<Group>, 0, 0);
+        let mut next = move || {
+            loop {
+                if let Some(part) = open.as_mut().map(Group::next_part).transpose()?.flatten() {
+                    decoded += part.bytes() as u64;
+                    return source.allow(decoded).map(|()| Some(part));
+                }
+                let Some(index) = groups.next() else { return Ok(None) };
+                open =
+                    Some(Group::open(&source, metadata.metadata(), &levels, index, &mut unpacked)?);
+            }
+        };
+        let mut ended = false;
+        std::iter::from_fn(move || {
+            let part = if ended { None } else { contain(&mut next).transpose() };
+            ended = !matches!(part, Some(Ok(_)));
+            part
+        })
     }
 }
 

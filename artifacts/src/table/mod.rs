@@ -1,7 +1,13 @@
 //! Rows and columns: Arrow in memory, Parquet on disk.
 
 mod column;
+mod compare;
 mod file;
+mod footer;
+mod group;
+mod pages;
+mod source;
+mod thrift;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +16,13 @@ pub use arrow;
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
 use arrow::datatypes::{Field, Schema};
 pub use column::{Cells, column};
+pub use compare::{Difference, compare};
 pub use file::{TableReader, TableWriter};
+
+/// The rows in each row group that Arbiter writes, and the most in one part that it reads.
+const GROUP_ROWS: usize = 1 << 16;
+/// The most bytes of columns that reading a table holds in memory at once.
+pub const MEMORY_LIMIT: u64 = 2 << 30;
 
 /// Rows and columns in memory. Cloning one is cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +54,10 @@ pub enum TableError {
         /// What is wrong with it.
         cause: String,
     },
+}
+
+fn malformed(cause: impl Into<String>) -> TableError {
+    TableError::Malformed(cause.into())
 }
 
 impl From<arrow::error::ArrowError> for TableError {
@@ -125,6 +141,19 @@ impl Table {
         }
         let rows = UInt64Array::from_iter_values(rows.iter().map(|row| *row as u64));
         Ok(Self(arrow::compute::take_record_batch(&self.0, &rows)?))
+    }
+
+    /// Up to `rows` rows from `start` on, without copying.
+    pub fn slice(&self, start: usize, rows: usize) -> Self {
+        let start = start.min(self.rows());
+        Self(self.0.slice(start, rows.min(self.rows() - start)))
+    }
+
+    /// What the table counts for against [`MEMORY_LIMIT`]: the bytes of its values, and at least
+    /// eight a cell. It depends on the values alone, never on spare capacity.
+    pub fn bytes(&self) -> usize {
+        let bytes = |array: &ArrayRef| array.to_data().get_slice_memory_size().unwrap_or(0);
+        self.0.columns().iter().map(|array| 64 + bytes(array).max(8 * array.len())).sum()
     }
 
     /// The rows of `self`, then those of `rest`, which have the same columns.

@@ -1,1 +1,3 @@
 //! Tests of this crate, as one program so that it is linked once.
+
+mod tables;

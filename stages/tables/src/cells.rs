@@ -25,30 +25,31 @@ pub fn column_name<'a>(table: &'a Table, name: &str) -> Result<&'a str, StageErr
     }
 }
 
-/// A column as text by which to join, group and compare, so that CSV and Parquet agree: `7`, `7.0`
-/// and `"7"` give one key, as do `True` and `true`, while `007` stays apart. Empty cells give none.
+/// A cell as text by which to join, group and compare, so that CSV and Parquet agree: `7` and `7.0`
+/// give one key, as do `True` and `true`, while `007` stays apart. An empty cell gives none.
+pub fn key(cell: &str) -> Option<String> {
+    let text = cell.trim();
+    let is_whole = |text: &&str| {
+        let digits = text.strip_prefix('-').unwrap_or(text);
+        !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    match (parse_bool(text), text.strip_suffix(".0").filter(is_whole)) {
+        _ if text.is_empty() => None,
+        (Some(truth), _) => Some(truth.to_string()),
+        (_, Some("-0")) => Some("0".to_owned()),
+        (_, whole) => Some(whole.unwrap_or(text).to_owned()),
+    }
+}
+
+/// The [`key`] of each cell in a column of any type. NaN counts as empty.
 pub fn keys(table: &Table, name: &str) -> Result<Vec<Option<String>>, StageError> {
     let name = column_name(table, name)?;
-    let is_float = table.array(name)?.data_type().is_floating();
-    let key = |cell: String| {
-        let text = cell.trim();
-        let is_whole = |text: &&str| {
-            let digits = text.strip_prefix('-').unwrap_or(text);
-            !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
-        };
-        match (parse_bool(text), text.strip_suffix(".0").filter(is_whole)) {
-            _ if text.is_empty() || (is_float && text == "NaN") => None,
-            (Some(truth), _) => Some(truth.to_string()),
-            (_, Some("-0")) => Some("0".to_owned()),
-            (_, Some(whole)) => Some(whole.to_owned()),
-            _ if text.len() < cell.len() => Some(text.to_owned()),
-            _ => Some(cell),
-        }
-    };
-    if table.array(name)?.data_type().is_null() {
+    let cells = table.array(name)?.data_type();
+    if cells.is_null() {
         return Ok(vec![None; table.rows()]);
     }
-    Ok(table.display(name)?.into_iter().map(|cell| cell.and_then(key)).collect())
+    let is_value = |cell: &String| !cells.is_floating() || cell != "NaN";
+    Ok(table.display(name)?.into_iter().map(|cell| key(&cell.filter(is_value)?)).collect())
 }
 
 /// A column that must hold numbers. Empty cells, `NA` and `NaN` give none; any other text is an

@@ -18,7 +18,7 @@ pub fn load_gathered(inputs: &[Input]) -> Result<Table, StageError> {
     for input in inputs {
         let table = load(&input.path).and_then(|table| {
             let axes: usize = input.axes.iter().map(|it| 8 + plain_text(&it.value).len()).sum();
-            bytes += table.batch().get_array_memory_size() + axes * table.rows();
+            bytes += table.bytes() + axes * table.rows();
             within_memory(bytes)?;
             with_axes(&table, input)
         });

@@ -5,15 +5,26 @@
 
 mod cells;
 mod gathered;
+mod kinds;
 mod metrics;
 mod read;
 
-pub use cells::{column_name, keys, numbers};
+use arbiter_stage::Kind;
+pub use cells::{column_name, key, keys, numbers};
 pub use gathered::load_gathered;
+pub use kinds::{Csv, Leakage, Sample, Split};
 pub use metrics::load_metrics;
-pub use read::{Decimal, Format, Keep, ReadOptions, Record, Records, Rows, load, load_columns};
+pub use read::{
+    Decimal, Format, Keep, ReadOptions, Record, Records, Rows, load, load_columns, quoted,
+};
 
 /// The kinds of this family.
-pub fn kinds() -> Vec<arbiter_stage::Kind> {
-    Vec::new()
+pub fn kinds() -> Vec<Kind> {
+    vec![
+        Kind::of::<ReadOptions>(),
+        Kind::of::<Sample>(),
+        Kind::of::<Split>(),
+        Kind::of::<Leakage>(),
+        Kind::of::<Csv>(),
+    ]
 }

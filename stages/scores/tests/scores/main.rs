@@ -1,1 +1,6 @@
 //! Tests of this crate, as one program so that it is linked once.
+
+mod gate;
+mod metrics;
+mod node;
+mod scorers;

@@ -13,7 +13,7 @@ mod typed;
 use std::path::Path;
 
 use arbiter_artifacts::printable;
-use arbiter_artifacts::table::{Table, TableReader};
+use arbiter_artifacts::table::{MEMORY_LIMIT, Table, TableReader, column};
 use arbiter_stage::StageError;
 pub(crate) use content::Content;
 pub use content::Format;
@@ -27,8 +27,6 @@ pub use records::{Record, Records};
 const LINE_LIMIT: usize = 16 << 20;
 /// The most columns in a table.
 const COLUMN_LIMIT: usize = 10_000;
-/// The most bytes of columns that are held in memory at once.
-const MEMORY_LIMIT: usize = 2 << 30;
 /// A part of a text table ends at this many rows, or at [`PART_BYTES`].
 const PART_ROWS: usize = 1 << 16;
 const PART_BYTES: usize = 32 << 20;
@@ -56,13 +54,37 @@ pub struct Rows {
 impl Rows {
     /// Opens a table. A text file is read through once here, so that types hold for every row.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, StageError> {
-        let is_text = |name: &str| options.text.iter().any(|text| same_name(text, name));
-        let choose = |name: &str| if is_text(name) { Keep::Text } else { Keep::Typed };
+        let among = |names: &[String], name: &str| names.iter().any(|it| same_name(it, name));
+        let choose = |name: &str| match () {
+            () if among(&options.text, name) => Keep::Text,
+            () if options.columns.is_empty() || among(&options.columns, name) => Keep::Typed,
+            () => Keep::No,
+        };
         let rows = Self::choosing(path, options, &choose)?;
-        for name in &options.text {
-            crate::column_name(&rows.empty, name).map_err(|error| error.at("`text`"))?;
+        for name in options.text.iter().chain(&options.columns) {
+            if crate::column_name(&rows.empty, name).is_err() {
+                // The message lists the file's columns, not just those that were kept.
+                crate::column_name(&Self::choosing(path, options, &|_| Keep::Text)?.empty, name)?;
+            }
         }
-        Ok(rows)
+        match &options.row_id {
+            Some(name) => rows.numbered(name.clone()),
+            None => Ok(rows),
+        }
+    }
+
+    fn numbered(self, name: String) -> Result<Self, StageError> {
+        if self.empty.names().into_iter().any(|taken| same_name(taken, &name)) {
+            return Err(StageError::new(format!("there is already a column {}", quoted(&name)))
+                .with_hint("remove `row_id`, or give it another name"));
+        }
+        let mut ids = 1_i64..;
+        let mut number = move |part: Table| {
+            let first = (name.as_str(), column(ids.by_ref().take(part.rows())));
+            Ok(Table::new(std::iter::once(first).chain(part.columns()))?)
+        };
+        let empty = number(self.empty)?;
+        Ok(Self { empty, parts: Box::new(self.parts.map(move |part| number(part?))) })
     }
 
     fn choosing(path: &Path, options: &ReadOptions, choose: Choose) -> Result<Self, StageError> {
@@ -102,7 +124,7 @@ impl Rows {
         let (mut parts, mut bytes) = (Vec::new(), 0);
         for part in self.parts {
             let part = part?;
-            bytes += part.batch().get_array_memory_size();
+            bytes += part.bytes();
             within_memory(bytes)?;
             parts.push(part);
         }
@@ -129,7 +151,7 @@ pub fn load_columns(path: &Path, choose: impl Fn(&str) -> Keep) -> Result<Table,
 }
 
 pub(crate) fn within_memory(bytes: usize) -> Result<(), StageError> {
-    if bytes <= MEMORY_LIMIT {
+    if bytes as u64 <= MEMORY_LIMIT {
         return Ok(());
     }
     Err(StageError::new("the table needs more than the limit of 2 GiB in memory")
@@ -142,7 +164,7 @@ pub(crate) fn same_name(one: &str, other: &str) -> bool {
 }
 
 /// A user's value in a message: in backticks, shortened, and unable to steer a terminal.
-pub(crate) fn quoted(value: &str) -> String {
+pub fn quoted(value: &str) -> String {
     match value.char_indices().nth(60) {
         Some((end, _)) => format!("`{}...`", printable(&value[..end])),
         None => format!("`{}`", printable(value)),

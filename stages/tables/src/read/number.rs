@@ -33,11 +33,13 @@ pub(super) fn parse_whole(cell: &str) -> Option<i64> {
     cell.parse().ok().filter(|_| plain)
 }
 
-/// Whether a cell is digits that a float would change: `007`, or more of them than it holds.
+/// Whether a cell is digits that a float would change: `007`, `+7`, or more than it holds.
 pub(super) fn is_code(cell: &str) -> bool {
     let digits = cell.strip_prefix(['-', '+']).unwrap_or(cell);
     digits.bytes().all(|byte| byte.is_ascii_digit())
-        && (digits.len() > 15 || (digits.len() > 1 && digits.starts_with('0')))
+        && (digits.len() > 15
+            || cell.starts_with('+')
+            || (digits.len() > 1 && digits.starts_with('0')))
 }
 
 impl Decimal {

@@ -7,9 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Decimal;
 
-/// Settles what a text file's content leaves open. Most files need none of this.
+/// Reads a table from `file` and writes it, as Parquet, to `table`.
+///
+/// The file is CSV, TSV, JSON Lines or Parquet, and text may be in gzip or zstd; its content tells
+/// which. Most files need no parameters. Where a file is ambiguous, the error names the one to set.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ReadOptions {
     /// The character between cells. By default a comma, tab, semicolon or bar, whichever fits.
@@ -24,11 +27,15 @@ pub struct ReadOptions {
     pub names: Vec<String>,
     /// Columns of a CSV file to keep exactly as written, even if they look like numbers.
     pub text: Vec<String>,
+    /// The columns to keep, beside those in `text`. By default, all.
+    pub columns: Vec<String>,
+    /// The name of a column to add, which numbers the rows from 1, for a file without ids.
+    pub row_id: Option<String>,
 }
 
 impl ReadOptions {
     /// What is wrong with the options.
-    pub fn problems(&self) -> Vec<ParamProblem> {
+    pub(crate) fn problems(&self) -> Vec<ParamProblem> {
         let mut problems = Vec::new();
         if self.separator.is_some_and(|c| !c.is_ascii() || matches!(c, '"' | '\r' | '\n')) {
             let message = "`separator` must be an ASCII character other than a quote or line end";
@@ -44,6 +51,10 @@ impl ReadOptions {
         if self.header_line.is_some() && !self.names.is_empty() {
             let message = "`names` is for a file with no header, so it excludes `header_line`";
             problems.push(ParamProblem::new("names", message));
+        }
+        if [&self.names, &self.text, &self.columns].iter().any(|it| it.len() > super::COLUMN_LIMIT)
+        {
+            problems.push(ParamProblem::new("", "a table has at most 10,000 columns"));
         }
         problems
     }

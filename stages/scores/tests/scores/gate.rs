@@ -1,0 +1,154 @@
+//! The gate's language.
+
+use arbiter_scores::Gate;
+use arbiter_stage::GateRow;
+use serde_json::{Value, json};
+
+use crate::node::{File, near, run, says};
+
+/// Mean agreement is 0.15 for the circuit, 0.12 rewired and 0.19 for the GRU.
+fn study() -> Vec<File<'static>> {
+    let arms = [
+        ("circuit", [0.20, 0.10, 0.15], 0.50),
+        ("rewired", [0.08, 0.16, 0.12], 0.48),
+        ("gru", [0.19, 0.18, 0.20], f64::NAN),
+    ];
+    let mut files =
+        vec![("floor", Value::Null, "{\"agreement\": 0.11, \"chance\": 0.05}".to_owned())];
+    for (arm, agreements, mae) in arms {
+        for (seed, agreement) in [17, 29, 43].into_iter().zip(agreements) {
+            let text = format!("name,value\nagreement,{agreement}\nmae,{mae}\n");
+            files.push(("scores", json!({"arm": arm, "seed": seed}), text));
+        }
+    }
+    files
+}
+
+/// Decides a criterion about the circuit's agreement, with `changes` made to it.
+fn decide_on(files: &[File], changes: Value) -> Result<GateRow, String> {
+    let mut criterion =
+        json!({"name": "it", "metric": "agreement", "from": "scores", "where": {"arm": "circuit"}});
+    criterion.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    let table = run::<Gate>(json!({"criteria": [criterion]}), files)?;
+    Ok(GateRow::from_table(&table).unwrap().remove(0))
+}
+
+fn decide(changes: Value) -> Result<GateRow, String> {
+    decide_on(&study(), changes)
+}
+
+#[track_caller]
+fn gives(changes: Value, passed: bool, value: f64, measure: &str) {
+    let row = decide(changes).unwrap();
+    near(row.value, value);
+    assert_eq!((row.passed, row.measure.as_str()), (passed, measure));
+}
+
+#[test]
+fn it_expresses_the_four_criteria_of_the_students_study() {
+    let rewired = json!({"arm": "rewired"});
+    gives(
+        json!({"minus": rewired, "at_least": 0.03}),
+        true,
+        0.03,
+        "mean agreement, circuit minus rewired",
+    );
+    gives(
+        json!({"minus": {"arm": "gru"}, "at_least": -0.03}),
+        false,
+        -0.04,
+        "mean agreement, circuit minus gru",
+    );
+    let paired = json!({"minus": rewired, "each": "seed", "at_least": -0.05});
+    gives(paired, false, -0.06, "agreement, circuit minus rewired, worst seed (29)");
+    gives(
+        json!({"metric": "mae", "minus": rewired, "at_most": 0.03}),
+        true,
+        0.02,
+        "mean mae, circuit minus rewired",
+    );
+}
+
+#[test]
+fn a_value_on_the_bound_is_on_it_whichever_way_floats_round() {
+    // In binary, 0.15 - 0.12 falls short of 0.03, and 0.20 - 0.08 passes 0.12.
+    for (seed, gap) in [(43, 0.03), (17, 0.12)] {
+        let passes = |bound: &str, limit: f64| {
+            let sides = json!({"arm": "circuit", "seed": seed});
+            decide(json!({"where": sides, "minus": {"arm": "rewired"}, bound: limit}))
+                .unwrap()
+                .passed
+        };
+        assert!(passes("at_least", gap) && passes("at_most", gap));
+        assert!(!passes("above", gap) && !passes("below", gap));
+        assert!(!passes("at_least", gap + 1e-12) && !passes("at_most", gap - 1e-12));
+    }
+}
+
+#[test]
+fn it_subtracts_another_port_or_another_metric() {
+    gives(
+        json!({"minus_from": "floor", "above": 0}),
+        true,
+        0.04,
+        "mean agreement, scores circuit minus floor",
+    );
+    let each = json!({"minus_metric": "chance", "each": "seed", "above": 0});
+    gives(each, true, 0.05, "agreement of scores circuit minus chance of floor, worst seed (29)");
+    gives(
+        json!({"minus_metric": "mae", "below": 0}),
+        true,
+        -0.35,
+        "mean agreement minus mae, circuit",
+    );
+}
+
+#[test]
+fn filters_take_lists_and_the_worst_value_is_the_nearest_to_either_bound() {
+    let some = json!({"where": {"arm": ["circuit", "gru"], "seed": 17.0}, "above": 0});
+    near(decide(some).unwrap().value, 0.195);
+    let row = decide(json!({"where": {}, "each": "arm", "above": 0.1, "at_most": 0.18})).unwrap();
+    near(row.value, 0.19);
+    assert_eq!((row.passed, row.bound.as_str()), (false, "> 0.1 and <= 0.18"));
+}
+
+#[test]
+fn an_undefined_value_fails_the_criterion() {
+    for each in [Value::Null, json!("arm")] {
+        let row = decide(json!({"metric": "mae", "where": {}, "each": each, "below": 9})).unwrap();
+        assert_eq!((row.passed, row.value), (false, None));
+    }
+}
+
+#[test]
+fn a_criterion_that_names_nothing_is_an_error_not_a_verdict() {
+    let ask = |mut changes: Value| {
+        changes["above"] = json!(0);
+        decide(changes)
+    };
+    says(ask(json!({"where": {"arm": "circut"}})), "did you mean `\"circuit\"`");
+    says(ask(json!({"where": {"seed": [17, 18]}})), "no node on `scores` has seed = 18");
+    says(ask(json!({"minus": {"ram": "gru"}})), "not gathered over an axis `ram`");
+    says(ask(json!({"each": "fold"})), "the gathered axes are arm, seed");
+    says(ask(json!({"metric": "agrement"})), "did you mean `agreement`");
+    says(ask(json!({"from": "score"})), "did you mean `scores`");
+    says(ask(json!({"from": null})), "both `floor` and `scores`");
+    says(ask(json!({"minus": {}})), "from themselves");
+    let mut files = study();
+    files.remove(5);
+    let paired = json!({"minus": {"arm": "rewired"}, "each": "seed", "above": 0});
+    says(decide_on(&files, paired), "seed = 29 is on only one side");
+    files[1].2 = "{\"loss\": 1}".to_owned();
+    says(decide_on(&files, json!({"above": 0})), "`scores[arm=circuit,seed=17]` has no metric");
+}
+
+#[test]
+fn bounds_are_checked_before_the_run() {
+    says(decide(json!({})), "has no bound");
+    says(decide(json!({"above": 0, "at_least": 0})), "two bounds on one side");
+    says(decide(json!({"above": 1, "at_most": 1})), "no value meets");
+    says(decide(json!({"above": 0, "where": {"arm": []}})), "empty list");
+    let twice = json!({"name": "it", "metric": "mae", "above": 0});
+    says(run::<Gate>(json!({"criteria": [twice, twice]}), &[]), "two criteria are named");
+    says(run::<Gate>(json!({"criteria": []}), &[]), "from 1 to");
+}

@@ -1,0 +1,86 @@
+//! The `table.csv` kind.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+
+use arbiter_artifacts::table::Table;
+use arbiter_stage::{
+    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{open, scan};
+use crate::column_name;
+
+/// Writes `table` to `file` as plain CSV, for a command that cannot read Parquet: UTF-8, a header,
+/// commas, and decimal points. Cells are written as they are, for a program to read.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Csv {
+    /// Columns to leave out, such as the answers to a test.
+    without: Vec<String>,
+}
+
+/// Empty text is quoted, and an empty cell is not, unless that would leave a blank line.
+fn write_line<'a>(
+    file: &mut impl Write,
+    cells: impl ExactSizeIterator<Item = Option<&'a str>>,
+) -> io::Result<()> {
+    let alone = cells.len() == 1;
+    for (index, cell) in cells.enumerate() {
+        file.write_all(if index == 0 { b"" } else { b"," })?;
+        match cell.or(alone.then_some("")) {
+            Some(text)
+                if text.is_empty() || text.contains([',', ';', '\t', '|', '"', '\r', '\n']) =>
+            {
+                write!(file, "\"{}\"", text.replace('"', "\"\""))?;
+            }
+            plain => file.write_all(plain.unwrap_or_default().as_bytes())?,
+        }
+    }
+    file.write_all(b"\n")
+}
+
+impl Csv {
+    fn kept(&self, table: &Table) -> Result<Vec<String>, StageError> {
+        let mut names = table.names();
+        for name in &self.without {
+            let name = column_name(table, name)?;
+            names.retain(|kept| *kept != name);
+        }
+        if names.is_empty() {
+            return Err(StageError::new("`without` leaves no column to write"));
+        }
+        Ok(names.into_iter().map(str::to_owned).collect())
+    }
+}
+
+impl Stage for Csv {
+    const DECLARATION: Declaration =
+        Declaration::new("table.csv", Phase::Data, Level::Results, env!("ARBITER_CODE"));
+
+    fn ports(&self) -> Ports {
+        Ports::new().input("table", PortType::Table).output("file", PortType::File)
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        let problem = ParamProblem::new("without", "a table has at most 10,000 columns");
+        (self.without.len() > 10_000).then_some(problem).into_iter().collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let rows = open(context.input("table")?)?;
+        let names = self.kept(rows.empty())?;
+        let mut file = BufWriter::new(File::create(context.output("file")?)?);
+        write_line(&mut file, names.iter().map(|name| Some(name.as_str())))?;
+        scan(rows, context, |part, _| {
+            let columns = names.iter().map(|name| part.display(name));
+            let columns = columns.collect::<Result<Vec<_>, _>>()?;
+            let line =
+                |row: usize| write_line(&mut file, columns.iter().map(|it| it[row].as_deref()));
+            Ok((0..part.rows()).try_for_each(line)?)
+        })?;
+        Ok(file.flush()?)
+    }
+}

@@ -1,0 +1,41 @@
+//! The `table.read` kind.
+
+use arbiter_artifacts::table::{TableReader, TableWriter};
+use arbiter_stage::{
+    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+};
+
+use crate::read::quoted;
+use crate::{ReadOptions, Rows, column_name};
+
+impl Stage for ReadOptions {
+    const DECLARATION: Declaration =
+        Declaration::new("table.read", Phase::Data, Level::Results, env!("ARBITER_CODE"));
+
+    fn ports(&self) -> Ports {
+        Ports::new().input("file", PortType::File).output("table", PortType::Table)
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        self.problems()
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let rows = Rows::open(context.input("file")?, self)?;
+        let mut writer = TableWriter::create(context.output("table")?, rows.empty())?;
+        for part in rows {
+            writer.append(&part?)?;
+            if context.monitor.interrupted() {
+                return Err(StageError::Interrupted);
+            }
+        }
+        Ok(writer.finish()?)
+    }
+
+    fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        let table = TableReader::open(context.output("table")?)?.empty();
+        let promised = self.columns.iter().chain(&self.text).chain(&self.row_id);
+        let absent = promised.filter(|name| column_name(&table, name).is_err());
+        Ok(absent.map(|name| format!("the table has no column {}", quoted(name))).collect())
+    }
+}
