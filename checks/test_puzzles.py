@@ -1,0 +1,146 @@
+"""Real Lichess puzzle files, from the folder that the variable ARBITER_DATA names."""
+
+import csv
+import io
+import json
+import os
+from pathlib import Path
+
+import chess
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+import pytest
+
+LICHESS = "PuzzleId FEN Moves Rating RatingDeviation Popularity NbPlays Themes GameUrl OpeningTags"
+READ = """
+version: 1
+name: read
+inputs: { file: puzzles.csv }
+stages:
+  read: { uses: chess.puzzles, in: { file: inputs.file } }
+"""
+
+
+@pytest.fixture(scope="module")
+def data():
+    return Path(os.environ["ARBITER_DATA"]).resolve()
+
+
+@pytest.fixture
+def read(arbiter, tmp_path):
+    def run(path):
+        (tmp_path / "plan.yaml").write_text(READ)
+        out = tmp_path / f"{path.name}.bundle"
+        arbiter(tmp_path, "run", "plan.yaml", "--input", f"file={path}", "--out", out)
+        return pq.read_table(out / "outputs/read/puzzles.parquet").to_pylist()
+
+    return run
+
+
+def run_plan(arbiter, plans, folder, train, evaluation, *more, code=0):
+    inputs = ["--input", f"train={train}", "--input", f"eval={evaluation}"]
+    plan = plans / "puzzle-moves.yaml"
+    return arbiter(folder, "run", plan, *inputs, "--out", "bundle", *more, code=code)
+
+
+@pytest.fixture(scope="module")
+def bundle(arbiter, plans, data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("puzzle-moves")
+    files = data / "puzzles-train.csv.zst", data / "puzzles-eval.csv.zst"
+    run_plan(arbiter, plans, folder, *files, "--require-gates")
+    return folder / "bundle"
+
+
+def table(bundle, name):
+    return pq.read_table(bundle / "outputs" / f"{name}.parquet")
+
+
+def written_rows(path, names=None):
+    with pa.input_stream(path) as stream:
+        return list(csv.DictReader(io.StringIO(stream.read().decode(), newline=""), names))
+
+
+def standard_line(row):
+    """The row's moves, with castling as the king's two steps."""
+    board = chess.Board(row["FEN"])
+    return [board.push_uci(move).uci() for move in row["Moves"].split()]
+
+
+def assert_no_state_is_shared(bundle):
+    fens = [table(bundle, f"positions/{part}")["fen"] for part in ["train", "tune", "test"]]
+    train, tune, test = ({fen.rsplit(" ", 2)[0] for fen in part.to_pylist()} for part in fens)
+    assert train and tune and test
+    assert not train & tune and not train & test and not tune & test
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ("no-header-9-columns", LICHESS.split()),
+        ("no-header-crlf", LICHESS.split()),
+        ("no-header-fen-moves-rating", ["FEN", "Moves", "Rating"]),
+        ("daily-date-column", None),
+        ("pandas-index", None),
+        ("opening-names-with-spaces", None),
+    ],
+)
+def test_every_row_of_a_form_is_read_as_written(read, data, form, names):
+    path = data / "forms" / f"{form}.csv"
+    puzzles, written = read(path), written_rows(path, names)
+    assert len(puzzles) == 200
+    for number, (puzzle, row) in enumerate(zip(puzzles, written, strict=True), 1):
+        assert puzzle["id"] == row.get("PuzzleId", f"row-{number}")
+        assert (puzzle["fen"], puzzle["rating"]) == (row["FEN"], int(row["Rating"]))
+        assert puzzle["moves"] == standard_line(row)
+        assert puzzle.get("themes") == (row["Themes"].split() if "Themes" in row else None)
+        tags = row.get("OpeningTags") or ""
+        assert puzzle["openings"] == ([tags] if tags and "spaces" in form else tags.split())
+
+
+def test_single_moves_give_positions_but_no_solution_line(arbiter, plans, read, data, tmp_path):
+    path = data / "forms/single-move-no-themes.csv"
+    expected = [(row["fen"], []) for row in written_rows(path)]
+    assert [(puzzle["fen"], puzzle["moves"]) for puzzle in read(path)] == expected
+    assert "no solution line" in run_plan(arbiter, plans, tmp_path, path, path, "--json", code=1)
+
+
+def test_parquet_from_pyarrow_reads_as_the_csv_does(read, data, tmp_path):
+    path = data / "forms/daily-date-column.csv"
+    columns = pyarrow.csv.read_csv(path).to_pydict()
+    for name in ["Themes", "OpeningTags"]:
+        columns[name] = [cell.split() or None for cell in columns[name]]
+    pq.write_table(pa.table(columns), tmp_path / "puzzles.parquet")
+    assert read(tmp_path / "puzzles.parquet") == read(path)
+
+
+def test_the_real_files_are_read_whole(bundle):
+    assert table(bundle, "train_puzzles/puzzles").num_rows == 500_000
+    themes = table(bundle, "eval_puzzles/puzzles")["themes"].to_pylist()
+    assert len(themes) == 12_000
+    assert [sum(tag in row for row in themes) for tag in ["endgame", "mate"]] == [5553, 2988]
+
+
+def test_positions_come_after_the_opponents_move_and_are_not_shared(bundle, data):
+    written = {row["PuzzleId"]: row for row in written_rows(data / "puzzles-eval.csv.zst")}
+    for row in table(bundle, "positions/test").to_pylist():
+        line, board = standard_line(written[row["id"]]), chess.Board(written[row["id"]]["FEN"])
+        board.push_uci(line[0])
+        assert (row["fen"], row["move"], row["line"]) == (board.fen(), line[1], line[1:])
+    assert_no_state_is_shared(bundle)
+
+
+def test_the_student_beats_both_baselines_on_the_scoring_half(bundle):
+    answers = {row["id"]: row["move"] for row in table(bundle, "positions/test").to_pylist()}
+    guesses = table(bundle, "guess/predictions").to_pylist()
+    agreement = sum(answers[guess["id"]] == guess["move"] for guess in guesses) / len(answers)
+    summary = json.loads((bundle / "summary.json").read_text())
+    found = {row["node"]: row["value"] for row in summary["metrics"] if row["name"] == "agreement"}
+    assert found.pop("score") == pytest.approx(agreement, rel=1e-12)
+    assert len(found) == 2 and agreement > max(found.values())
+
+
+def test_one_file_serves_as_both_inputs(arbiter, plans, data, tmp_path):
+    path = data / "forms/no-header-crlf.csv"
+    run_plan(arbiter, plans, tmp_path, path, path)
+    assert_no_state_is_shared(tmp_path / "bundle")
