@@ -130,6 +130,13 @@ impl Rows {
     }
 }
 
+/// The distance between packed panels or strips. Were it a power of two, they would all compete for
+/// one cache set while they are written.
+#[inline(always)]
+fn padded(depth: usize) -> usize {
+    depth + 2
+}
+
 fn blocks(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..length).step_by(size).map(move |start| start..length.min(start + size))
 }
@@ -144,10 +151,10 @@ unsafe fn multiply(left: Matrix, right: Matrix, start: Start, output: Rows) {
     }
     assert!(left.columns > 0, "there is nothing to sum");
     let block_depth = left.columns.div_ceil(left.columns.div_ceil(BLOCK_DEPTH));
-    let mut panels =
-        Scratch::new(block_depth * right.columns.min(BLOCK_COLUMNS).next_multiple_of(TILE_COLUMNS));
+    let panel_columns = right.columns.min(BLOCK_COLUMNS).next_multiple_of(TILE_COLUMNS);
+    let mut panels = Scratch::new(padded(block_depth) * panel_columns);
     let mut strips = (left.column_step != 1 && left.columns * left.column_step > SMALL)
-        .then(|| Scratch::new(block_depth * LANES * BLOCK_ROWS / TILE_ROWS));
+        .then(|| Scratch::new(padded(block_depth) * LANES * BLOCK_ROWS / TILE_ROWS));
 
     for columns in blocks(right.columns, BLOCK_COLUMNS) {
         let output = output.at(0, columns.start);
@@ -167,7 +174,7 @@ unsafe fn multiply(left: Matrix, right: Matrix, start: Start, output: Rows) {
                     let row = rows.start + within.start;
                     let strip = match &strips {
                         Some(strips) => {
-                            let packed = &strips[index * depth.len() * LANES..];
+                            let packed = &strips[index * padded(depth.len()) * LANES..];
                             Matrix::window(packed, depth.len(), within.len(), LANES).transposed()
                         }
                         None => block.block(within, 0..depth.len()),
@@ -194,7 +201,7 @@ unsafe fn multiply(left: Matrix, right: Matrix, start: Start, output: Rows) {
 fn pack_panels(block: Matrix, panels: &mut [f32]) {
     let (panels, _) = panels.as_chunks_mut::<LANES>();
     let place = |row: usize, column: usize| {
-        (column / TILE_COLUMNS * block.rows + row) * 2 + column / LANES % 2
+        (column / TILE_COLUMNS * padded(block.rows) + row) * 2 + column / LANES % 2
     };
     vectorised!(|V| {
         if block.column_step == 1 {
@@ -234,7 +241,7 @@ fn pack_strips(block: Matrix, strips: &mut [f32]) {
             let values = &block.values[column * block.column_step..];
             for strip in 0..block.rows.div_ceil(TILE_ROWS) {
                 V::load(values, strip * TILE_ROWS)
-                    .store(&mut strips[strip * block.columns + column], 0);
+                    .store(&mut strips[strip * padded(block.columns) + column], 0);
             }
         }
     })
@@ -262,7 +269,7 @@ unsafe fn multiply_strip<const ROWS: usize>(
     vectorised!(|V| {
         for index in 0..columns.div_ceil(TILE_COLUMNS) {
             let column = index * TILE_COLUMNS;
-            let panel = &panels[column * strip.columns..][..TILE_COLUMNS * strip.columns];
+            let panel = &panels[column * padded(strip.columns)..][..TILE_COLUMNS * strip.columns];
             let (start, output, width) =
                 (start.at(0, column), output.at(0, column), columns - column);
             // SAFETY: the caller vouches for `width` more columns, and each tile is given no more.

@@ -4,6 +4,7 @@
 //! machine learning, the weights are not flipped.
 
 mod taps;
+mod transform;
 mod winograd;
 
 use crate::rows;

@@ -3,10 +3,11 @@
 //! With `d` a 6 × 6 patch and `g` the taps, a tile is `Aᵀ [(Bᵀ d B) ⊙ (G g Gᵀ)] A`. Summed over
 //! channels, each of the 36 points is one matrix product. The backward pass is the same maps, transposed.
 
+use super::transform::{Grid, transform};
 use super::{Convolution, SIDE, SQUARES};
 use crate::matrix::{Matrix, Start, product_into};
 use crate::scratch::Scratch;
-use crate::vector::{LANES, Vector, starts, vectorised};
+use crate::vector::{LANES, Vector, vectorised};
 
 const PATCH: usize = 6;
 const TILE: usize = 4;
@@ -64,35 +65,6 @@ const fn transposed<const ROWS: usize, const COLUMNS: usize>(
     result
 }
 
-/// `map × vectors`. The map is a constant, so the tests for zero cost nothing.
-#[inline(always)]
-fn apply<V: Vector, const FROM: usize, const TO: usize>(
-    map: &[[f32; FROM]; TO],
-    vectors: [V; FROM],
-) -> [V; TO] {
-    let mut sums = [V::zero(); TO];
-    for to in 0..TO {
-        for from in 0..FROM {
-            if map[to][from] != 0.0 {
-                sums[to] = vectors[from].mul_add(V::splat(map[to][from]), sums[to]);
-            }
-        }
-    }
-    sums
-}
-
-/// Where each cell of a square grid starts in a slice, unless it lies off the board.
-type Grid<const SIZE: usize> = [[Option<usize>; SIZE]; SIZE];
-
-fn grid<const SIZE: usize>(start: impl Fn(usize, usize) -> Option<usize>) -> Grid<SIZE> {
-    std::array::from_fn(|row| std::array::from_fn(|column| start(row, column)))
-}
-
-/// Cells that follow each other `stride` values apart.
-fn evenly<const SIZE: usize>(stride: usize) -> Grid<SIZE> {
-    grid(|row, column| Some((row * SIZE + column) * stride))
-}
-
 /// The squares of one of a board's tiles, with a margin if `SIZE` is that of a patch.
 fn squares<const SIZE: usize>(tile: usize, dilation: usize, channels: usize) -> Grid<SIZE> {
     // Undilated tiles are the quarters of the board; dilated ones interleave.
@@ -101,40 +73,9 @@ fn squares<const SIZE: usize>(tile: usize, dilation: usize, channels: usize) -> 
     let line = |half: usize, index: usize| {
         (half * apart + index * dilation).checked_sub(margin).filter(|&at| at < SIDE)
     };
-    grid(|row, column| Some((line(tile / 2, row)? * SIDE + line(tile % 2, column)?) * channels))
-}
-
-/// Writes `map × source × mapᵀ` to the target's cells, or adds it if `ADD`, for each of `width` channels.
-#[inline(always)]
-fn transform<V: Vector, const ADD: bool, const FROM: usize, const TO: usize>(
-    map: &[[f32; FROM]; TO],
-    (source, source_cells): (&[f32], &Grid<FROM>),
-    (target, target_cells): (&mut [f32], &Grid<TO>),
-    width: usize,
-) {
-    for at in starts(width) {
-        let mut half = [[V::zero(); FROM]; TO];
-        for (row, cells) in source_cells.iter().enumerate() {
-            let mut vectors = [V::zero(); FROM];
-            for (vector, cell) in vectors.iter_mut().zip(cells) {
-                if let Some(start) = *cell {
-                    *vector = V::load(&source[start..start + width], at);
-                }
-            }
-            for (column, vector) in apply(map, vectors).into_iter().enumerate() {
-                half[column][row] = vector;
-            }
-        }
-        for (column, vectors) in half.iter().enumerate() {
-            for (vector, cells) in apply(map, *vectors).into_iter().zip(target_cells) {
-                match cells[column] {
-                    Some(start) if ADD => vector.add_to(&mut target[start..start + width], at),
-                    Some(start) => vector.store(&mut target[start..start + width], at),
-                    None => {}
-                }
-            }
-        }
-    }
+    Grid::new(|row, column| {
+        Some((line(tile / 2, row)? * SIDE + line(tile % 2, column)?) * channels)
+    })
 }
 
 /// A matrix for each of the 36 points.
@@ -163,7 +104,8 @@ impl Points {
     fn of_weight(weight: &[f32], sizes: Convolution) -> Self {
         let mut points = Self::new(sizes.inputs, sizes.outputs);
         let width = sizes.inputs * sizes.outputs;
-        let (taps, cells, values) = (evenly(width), evenly(points.stride), &mut *points.values);
+        let (taps, cells, values) =
+            (Grid::evenly(width), Grid::evenly(points.stride), &mut *points.values);
         vectorised!(|V| transform::<V, false, _, _>(
             &WEIGHT,
             (weight, &taps),
@@ -175,12 +117,12 @@ impl Points {
 
     fn write_weight_gradient(&self, for_weight: &mut [f32]) {
         let width = self.rows * self.columns;
-        let (cells, taps, map) =
-            (evenly(self.stride), evenly(width), const { &transposed(WEIGHT) });
+        let (cells, taps) = (Grid::evenly(self.stride), Grid::evenly(width));
+        let (source, target) = ((&*self.values, &cells), (for_weight, &taps));
         vectorised!(|V| transform::<V, false, _, _>(
-            map,
-            (&self.values, &cells),
-            (for_weight, &taps),
+            const { &transposed(WEIGHT) },
+            source,
+            target,
             width
         ));
     }
@@ -196,7 +138,7 @@ impl Points {
         let mut points = Self::new(boards.len() / (SQUARES * channels) * TILES_IN_BOARD, channels);
         let tiles: [_; TILES_IN_BOARD] =
             std::array::from_fn(|tile| squares(tile, dilation, channels));
-        let cells = evenly(points.stride);
+        let cells = Grid::evenly(points.stride);
         for row in 0..points.rows {
             let source = (
                 &boards[row / TILES_IN_BOARD * SQUARES * channels..],
@@ -223,7 +165,7 @@ impl Points {
         let channels = self.columns;
         let tiles: [_; TILES_IN_BOARD] =
             std::array::from_fn(|tile| squares(tile, dilation, channels));
-        let cells = evenly(self.stride);
+        let cells = Grid::evenly(self.stride);
         for row in 0..self.rows {
             let target = (
                 &mut boards[row / TILES_IN_BOARD * SQUARES * channels..],
