@@ -1,1 +1,61 @@
-//! The arbiter command.
+//! The `arbiter` command: arguments, progress and printing. It has no logic of its own.
+//!
+//! Another crate can build the same command with kinds of its own: see `examples/custom-kind`.
+
+mod app;
+mod commands;
+mod failure;
+mod print;
+mod progress;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use app::App;
+use arbiter_stage::{Kind, Registry};
+use clap::Parser;
+
+const EXIT_CODES: &str = "\
+Exit codes:
+  0    success; a failed gate is a result, not an error
+  1    a node failed, or an audit has findings
+  2    the call, the plan or an input is wrong
+  3    something asked for could not be checked
+  4    a gate failed, under --require-gates
+  130  interrupted";
+
+/// Runs experiments that others can check.
+#[derive(Parser)]
+#[command(name = "arbiter", version, after_help = EXIT_CODES)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+    /// The store's folder [default: $ARBITER_STORE, or .arbiter]
+    #[arg(long, global = true, value_name = "DIR", help_heading = "Options of every command")]
+    store: Option<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Options of every command")]
+    json: bool,
+}
+
+/// The built-in kinds.
+pub fn registry() -> Registry {
+    Registry::default()
+        .with(arbiter_tables::kinds())
+        .with(arbiter_chess::kinds())
+        .with(arbiter_models::kinds())
+        .with(arbiter_scores::kinds())
+        .with(arbiter_report::kinds())
+}
+
+/// Runs the command line of this process, with the built-in kinds and `more_kinds`.
+pub fn main(more_kinds: impl IntoIterator<Item = Kind>) -> ExitCode {
+    let Arguments { command, store, json } = Arguments::parse();
+    let from_environment = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
+    let store_folder = store.or(from_environment.map(PathBuf::from));
+    let app = App { registry: registry().with(more_kinds), store_folder, json };
+    match command.run(&app) {
+        Ok(code) => ExitCode::from(code),
+        Err(failure) => ExitCode::from(failure.report(json)),
+    }
+}

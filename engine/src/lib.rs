@@ -1,1 +1,35 @@
-//! Compiles a plan into a content-hashed graph and runs it.
+//! Compiles a plan into a content-hashed graph and runs what is not cached.
+//!
+//! This crate knows nothing of chess, burn or terminals. Kinds implement `arbiter_stage::Stage`.
+
+mod command;
+mod diff;
+mod error;
+mod graph;
+mod history;
+mod lock;
+mod pins;
+mod plan;
+mod project;
+mod run;
+mod status;
+
+pub use command::{Attempt, Command, CommandError};
+pub use diff::{Difference, MetricChange, NodeChange, diff};
+pub use error::EngineError;
+pub use graph::{
+    CompileOptions, Edge, Graph, Node, Outside, Resources, Slot, UnknownTarget, Vertex, Wire, Work,
+    compile,
+};
+pub use history::Reason;
+pub use lock::{Lock, LockError, LockedNode};
+pub use pins::{find_program, probe};
+pub use plan::fields::parse_duration;
+pub use plan::limits::PLAN_BYTES;
+pub use plan::problems::{Problem, Problems};
+pub use plan::yaml::parse_value;
+pub use project::Project;
+pub use run::{
+    Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved, run,
+};
+pub use status::{Forecast, Prospect, status};

@@ -1,1 +1,11 @@
 //! Tests of this crate, as one program so that it is linked once.
+
+mod cache;
+mod commands;
+mod kinds;
+mod lab;
+mod limits;
+mod locks;
+mod matrices;
+mod problems;
+mod scheduling;

@@ -1,0 +1,99 @@
+//! Checking a whole store.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbiter_artifacts::Digest;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::error::{At, StoreError};
+use crate::records::Record;
+use crate::{Access, Store, files};
+
+/// The result of checking a store.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Checked {
+    /// The number of objects hashed.
+    pub objects: usize,
+    /// Their bytes.
+    pub bytes: u64,
+    /// The number of cached nodes.
+    pub nodes: usize,
+    /// The number of runs.
+    pub runs: usize,
+    /// What is wrong, one sentence each.
+    pub problems: Vec<String>,
+}
+
+impl Store {
+    /// Hashes every object, and reads every record and run. A store opened with
+    /// [`Access::Remove`] is repaired too: what is damaged is set aside, for a run to make again.
+    pub fn check(&self) -> Result<Checked, StoreError> {
+        let repair = self.access == Access::Remove;
+        let mut checked = Checked::default();
+        let runs = self.run_ids()?;
+        let records = files::entries(&self.root.join("records"))?;
+        // Listed last, so that a run in progress cannot add a pointer to an object not listed here.
+        let objects = files::entries(&self.root.join("objects"))?;
+        let digests: Vec<Digest> =
+            objects.iter().filter_map(|(name, _)| name.parse().ok()).collect();
+        let damaged: BTreeSet<Digest> =
+            digests.par_iter().copied().filter(|it| self.verified(*it).is_err()).collect();
+        let present: BTreeSet<&Digest> = digests.iter().collect();
+        let mut places = BTreeMap::new();
+        for &id in &runs {
+            match self.run(id).and_then(|run| run.documents().and_then(|_| run.manifest())) {
+                Ok(manifest) => {
+                    let mut lost = BTreeSet::new();
+                    for (place, artifact) in manifest.artifacts().chain(manifest.files()) {
+                        if damaged.contains(&artifact.digest) {
+                            places.insert(
+                                artifact.digest,
+                                format!(" ({place} of run {})", id.short()),
+                            );
+                        } else if !present.contains(&artifact.digest) {
+                            lost.insert(format!("{place} of run {} is missing", id.short()));
+                        }
+                    }
+                    checked.problems.extend(lost);
+                }
+                Err(error) => {
+                    checked.problems.push(error.to_string());
+                    if repair {
+                        self.set_run_aside(id)?;
+                    }
+                }
+            }
+        }
+        for (name, path) in &records {
+            if files::unseal::<Record>(path).is_none_or(|record| record.key.to_string() != *name) {
+                checked.problems.push(format!("the record of key {name} is damaged"));
+                if repair {
+                    files::remove(path).at(path)?;
+                }
+            }
+        }
+        for &digest in &damaged {
+            let place = places.remove(&digest).unwrap_or_default();
+            checked.problems.push(format!("object {digest}{place} is damaged"));
+            if repair {
+                self.set_aside(digest)?;
+            }
+        }
+        checked.bytes = objects.iter().map(|(_, path)| files::size(path)).sum();
+        (checked.objects, checked.nodes, checked.runs) = (digests.len(), records.len(), runs.len());
+        Ok(checked)
+    }
+
+    fn set_run_aside(&self, id: Digest) -> Result<(), StoreError> {
+        for visit in self.visits()?.iter().filter(|visit| visit.run == id) {
+            let path = self.visit_path(visit);
+            files::remove(&path).at(&path)?;
+        }
+        let aside = self.path("damaged", format!("run-{id}"));
+        files::remove(&aside)
+            .and_then(|()| std::fs::rename(self.path("runs", id), &aside))
+            .at(&aside)
+    }
+}

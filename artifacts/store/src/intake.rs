@@ -1,0 +1,175 @@
+//! How files and folders become artifacts: inputs are copied, outputs are moved.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
+
+use crate::commit::{Move, start_writing};
+use crate::error::{At, StoreError};
+use crate::{Access, Batch, Memo, Store};
+
+/// What an input folder is read without: history, caches, and compiled code that may be stale.
+const NOT_INPUT: [&str; 3] = [".git", ".arbiter", "__pycache__"];
+
+type Take<'a> = dyn FnMut(&Path, &Metadata) -> Result<(Digest, u64), StoreError> + 'a;
+
+impl Store {
+    /// Adds a copy of the user's file or folder to the batch. The bytes hashed are the bytes
+    /// copied, whatever happens to the original meanwhile. A store opened for reading only hashes.
+    pub fn snapshot(
+        &self,
+        path: &Path,
+        memo: &mut Memo,
+        batch: &mut Batch,
+    ) -> Result<Artifact, StoreError> {
+        let found = fs::metadata(path).at(path)?;
+        let own = fs::metadata(&self.root).ok().map(|root| (root.dev(), root.ino()));
+        let skip = |name: &str, found: &Metadata| {
+            NOT_INPUT.contains(&name) || own == Some((found.dev(), found.ino()))
+        };
+        let (artifact, listing) = describe(path, &found, &skip, &mut |file, found| {
+            if self.access == Access::Read {
+                return memo.digest(file, found).at(file);
+            }
+            let held = |(digest, size)| {
+                matches!(self.holds(&Artifact { digest, size, form: Form::File }), Ok(true))
+            };
+            // A file that was only touched is hashed, which costs much less than another copy.
+            if memo.last_seen(file).is_some_and(|last| last.1 == found.len() && held(last)) {
+                let now = memo.digest(file, found).at(file)?;
+                if held(now) {
+                    return Ok(now);
+                }
+            }
+            memo.read(file, |source| self.copy_in(source, file, batch))
+        })?;
+        if let Some(listing) = listing.filter(|_| self.access != Access::Read)
+            && self.verified(artifact.digest).is_err()
+        {
+            self.add_bytes(&listing.to_bytes(), batch)?;
+        }
+        Ok(artifact)
+    }
+
+    /// Moves a node's finished file or folder, which lies in a [`crate::Scratch`], into the batch.
+    pub fn adopt(&self, path: &Path, batch: &mut Batch) -> Result<Artifact, StoreError> {
+        let found = fs::symlink_metadata(path).at(path)?;
+        let (artifact, listing) = describe(path, &found, &|_, _| false, &mut |file, found| {
+            let from = self.workspace()?.fresh_path();
+            // A file with another name elsewhere could still be changed through that name.
+            if found.nlink() > 1 || fs::rename(file, &from).is_err() {
+                return self.copy_in(&File::open(file).at(file)?, file, batch);
+            }
+            let read_only = fs::Permissions::from_mode(found.mode() & 0o444 | 0o400);
+            let (digest, size) = fs::set_permissions(&from, read_only)
+                .and_then(|()| Digest::of_file(&from))
+                .at(file)?;
+            batch.contents.push(Move { from, to: self.object_path(digest) });
+            Ok((digest, size))
+        })?;
+        if let Some(listing) = listing {
+            self.add_bytes(&listing.to_bytes(), batch)?;
+        }
+        Ok(artifact)
+    }
+
+    fn copy_in(
+        &self,
+        source: &File,
+        name: &Path,
+        batch: &mut Batch,
+    ) -> Result<(Digest, u64), StoreError> {
+        let from = self.workspace()?.fresh_path();
+        // The copy is no more widely readable than the original.
+        let mode = source.metadata().at(name)?.mode() & 0o444 | 0o400;
+        let file = File::options().write(true).create_new(true).mode(mode).open(&from).at(&from)?;
+        let mut target = Eager { file, written: 0, started: 0, failed: false };
+        let copied = Digest::of_copy(source, &mut target);
+        let (digest, size) = copied.at(if target.failed { &from } else { name })?;
+        batch.contents.push(Move { from, to: self.object_path(digest) });
+        Ok((digest, size))
+    }
+}
+
+/// A file that goes to the disk while it is being written, so that its sync has little left to do.
+struct Eager {
+    file: File,
+    written: u64,
+    started: u64,
+    failed: bool,
+}
+
+impl Write for Eager {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = self.file.write(bytes).inspect_err(|_| self.failed = true)?;
+        self.written += count as u64;
+        if self.written - self.started >= 16 << 20 {
+            start_writing(&self.file, self.started);
+            self.started = self.written;
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The artifact at `path` and, for a folder, its listing. `take` hashes each regular file.
+fn describe(
+    path: &Path,
+    found: &Metadata,
+    skip: &dyn Fn(&str, &Metadata) -> bool,
+    take: &mut Take,
+) -> Result<(Artifact, Option<Listing>), StoreError> {
+    if !found.is_dir() {
+        return Ok((regular_file(path, found, "it", take)?, None));
+    }
+    let mut listing = Listing::default();
+    let mut folders = vec![(path.to_owned(), String::new())];
+    while let Some((folder, prefix)) = folders.pop() {
+        for entry in
+            fs::read_dir(&folder).and_then(Iterator::collect::<io::Result<Vec<_>>>).at(&folder)?
+        {
+            let (path, name) = (entry.path(), entry.file_name());
+            let place = format!("{prefix}{}", name.to_string_lossy());
+            let not_text = || {
+                StoreError::Refused(format!("`{place}` has a name or a target that is not UTF-8"))
+            };
+            let found = entry.metadata().at(&path)?;
+            if skip(name.to_str().ok_or_else(not_text)?, &found) {
+                continue;
+            }
+            let entry = if found.is_dir() {
+                folders.push((path, format!("{place}/")));
+                Entry::Folder
+            } else if found.is_symlink() {
+                Entry::Link(
+                    fs::read_link(&path).at(&path)?.to_str().ok_or_else(not_text)?.to_owned(),
+                )
+            } else {
+                Entry::File(regular_file(&path, &found, &format!("`{place}`"), take)?)
+            };
+            listing.0.insert(place, entry);
+        }
+    }
+    listing.validate().map_err(|error| StoreError::Refused(error.to_string()))?;
+    Ok((listing.artifact(), Some(listing)))
+}
+
+fn regular_file(
+    path: &Path,
+    found: &Metadata,
+    name: &str,
+    take: &mut Take,
+) -> Result<Artifact, StoreError> {
+    if !found.is_file() {
+        return Err(StoreError::Refused(format!("{name} is neither a regular file nor a folder")));
+    }
+    let (digest, size) = take(path, found)?;
+    let form = if found.mode() & 0o100 == 0 { Form::File } else { Form::Executable };
+    Ok(Artifact { digest, size, form })
+}

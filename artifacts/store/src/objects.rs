@@ -1,0 +1,118 @@
+//! Digest to bytes. Every way out of the store hashes the bytes again.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
+
+use crate::error::{At, StoreError};
+use crate::{Access, Store};
+
+/// Below this size a copy costs less than asking for a reflink.
+const REFLINK_FROM: u64 = 1 << 20;
+
+impl Store {
+    /// Where an object lies. Whoever reads it there must check its digest.
+    pub fn object_path(&self, digest: Digest) -> PathBuf {
+        self.path("objects", digest)
+    }
+
+    fn open_object(&self, digest: Digest) -> Result<File, StoreError> {
+        let path = self.object_path(digest);
+        match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Err(StoreError::Damaged(digest))
+            }
+            other => other.at(&path),
+        }
+    }
+
+    /// Whether all of an artifact is there, going by file status alone. A wrong size is damage.
+    pub fn holds(&self, artifact: &Artifact) -> Result<bool, StoreError> {
+        let path = self.object_path(artifact.digest);
+        match fs::metadata(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            Ok(found) if found.len() != artifact.size => {
+                return Err(StoreError::Damaged(artifact.digest));
+            }
+            other => other.at(&path)?,
+        };
+        if artifact.form == Form::Folder {
+            for (_, file) in self.listing(artifact.digest)?.files() {
+                if !self.holds(file)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// The path of an object whose bytes were hashed just now. The file must not be written to.
+    pub fn verified(&self, digest: Digest) -> Result<PathBuf, StoreError> {
+        let path = self.object_path(digest);
+        let (found, _) = Digest::of_copy(self.open_object(digest)?, io::sink()).at(&path)?;
+        if found == digest { Ok(path) } else { Err(StoreError::Damaged(digest)) }
+    }
+
+    /// The listing of the folder with this digest.
+    pub fn listing(&self, digest: Digest) -> Result<Listing, StoreError> {
+        let mut bytes = Vec::new();
+        let (found, _) =
+            Digest::of_copy(self.open_object(digest)?, &mut bytes).at(&self.object_path(digest))?;
+        let listing = serde_json::from_slice::<Listing>(&bytes).ok();
+        listing
+            .filter(|listing| found == digest && listing.validate().is_ok())
+            .ok_or(StoreError::Damaged(digest))
+    }
+
+    /// Makes a private, writable copy of a file or a folder at `to`.
+    pub fn copy_out(&self, artifact: &Artifact, to: &Path) -> Result<(), StoreError> {
+        if artifact.form != Form::Folder {
+            return self.copy_file_out(artifact, to);
+        }
+        fs::create_dir(to).at(to)?;
+        // A folder's path sorts before the paths inside it.
+        for (name, entry) in &self.listing(artifact.digest)?.0 {
+            let to = to.join(name);
+            match entry {
+                Entry::File(file) => self.copy_file_out(file, &to)?,
+                Entry::Folder => fs::create_dir(&to).at(&to)?,
+                Entry::Link(target) => symlink(target, &to).at(&to)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn copy_file_out(&self, file: &Artifact, to: &Path) -> Result<(), StoreError> {
+        let mode = if file.form == Form::Executable { 0o755 } else { 0o644 };
+        let source = self.open_object(file.digest)?;
+        let copied = if file.size >= REFLINK_FROM
+            && reflink_copy::reflink(self.object_path(file.digest), to).is_ok()
+        {
+            fs::set_permissions(to, fs::Permissions::from_mode(mode))
+                .and_then(|()| Digest::of_file(to))
+        } else {
+            let target = File::options().write(true).create_new(true).mode(mode).open(to);
+            target.and_then(|target| Digest::of_copy(source, target))
+        };
+        if copied.at(to)?.0 == file.digest { Ok(()) } else { Err(StoreError::Damaged(file.digest)) }
+    }
+
+    /// Moves a damaged object to `damaged/`, so that whatever made it makes it again. An object
+    /// that another process has mended meanwhile stays.
+    pub fn set_aside(&self, digest: Digest) -> Result<(), StoreError> {
+        if self.access == Access::Read {
+            return Err(StoreError::ReadOnly);
+        }
+        if self.verified(digest).is_ok() {
+            return Ok(());
+        }
+        let path = self.object_path(digest);
+        match fs::rename(&path, self.path("damaged", digest)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            other => other.at(&path),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Key to output digests, and the other things kept by key: locks, logs and snapshots.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use arbiter_artifacts::{Artifact, Digest, Key};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, StoreError};
+use crate::{Batch, Store, files};
+
+/// What a node made, by port.
+pub type Outputs = BTreeMap<String, Artifact>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub key: Key,
+    pub outputs: Outputs,
+}
+
+/// The right to compute one key. The system releases it if the process dies.
+#[derive(Debug)]
+pub struct KeyLock {
+    path: PathBuf,
+    _file: File,
+}
+
+impl Drop for KeyLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+impl Store {
+    /// The outputs recorded for `key`, if all of them are still there.
+    pub fn lookup(&self, key: Key) -> Result<Option<Outputs>, StoreError> {
+        let record = files::unseal::<Record>(&self.path("records", key));
+        let Some(Record { outputs, .. }) = record.filter(|record| record.key == key) else {
+            return Ok(None);
+        };
+        for artifact in outputs.values() {
+            if !self.holds(artifact)? {
+                return Ok(None);
+            }
+        }
+        Ok(Some(outputs))
+    }
+
+    /// Adds to the batch the record of `key`, whose outputs the batch holds.
+    pub fn record(&self, key: Key, outputs: &Outputs, batch: &mut Batch) -> Result<(), StoreError> {
+        let bytes = files::seal(&Record { key, outputs: outputs.clone() });
+        batch.pointers.push(self.write_aside(&bytes, self.path("records", key))?);
+        Ok(())
+    }
+
+    /// Takes the right to compute `key`; none while someone else has it.
+    pub fn try_lock(&self, key: Key) -> Result<Option<KeyLock>, StoreError> {
+        use std::os::unix::fs::MetadataExt;
+        let path = self.path("locks", key);
+        let file = File::options().append(true).create(true).open(&path).at(&path)?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(source)) => Err(StoreError::NoLocks { path, source }),
+            // The last holder removes the file, and a lock on a removed file keeps nobody out.
+            Ok(()) if file.metadata().at(&path)?.nlink() == 0 => Ok(None),
+            Ok(()) => Ok(Some(KeyLock { path, _file: file })),
+        }
+    }
+
+    /// Where the log of the attempt that made `key` is kept, if it printed anything.
+    pub fn log_path(&self, key: Key) -> PathBuf {
+        self.path("logs", format!("{key}.log"))
+    }
+
+    /// Where the log of a node called `node` can be read, if its last attempt failed. No manifest
+    /// gives the key of such a node.
+    pub fn failed_log_path(&self, node: &str) -> PathBuf {
+        self.path("logs", format!("{}.last", Digest::of(node.as_bytes())))
+    }
+
+    /// Moves a log from a [`crate::Scratch`] into the store, and gives its path unless it is empty.
+    pub fn keep_log(
+        &self,
+        key: Key,
+        node: &str,
+        failed: bool,
+        log: &Path,
+    ) -> Result<Option<PathBuf>, StoreError> {
+        let failed_name = format!("{key}.failed.log");
+        let kept = if failed { self.path("logs", &failed_name) } else { self.log_path(key) };
+        let _ = fs::remove_file(self.failed_log_path(node));
+        if !fs::metadata(log).is_ok_and(|log| log.len() > 0) {
+            return files::remove(&kept).at(&kept).map(|()| None);
+        }
+        fs::rename(log, &kept).at(&kept)?;
+        if failed {
+            let _ = std::os::unix::fs::symlink(failed_name, self.failed_log_path(node));
+        }
+        Ok(Some(kept))
+    }
+
+    /// Where the node with `key` keeps what lets it resume.
+    pub fn snapshot_path(&self, key: Key) -> PathBuf {
+        self.path("snapshots", key)
+    }
+}

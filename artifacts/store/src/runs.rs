@@ -1,0 +1,184 @@
+//! Finished runs, and which plan file led to each, and when.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::manifest::Manifest;
+use arbiter_artifacts::summary::Summary;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{At, StoreError};
+use crate::{Batch, Store, files};
+
+/// The digest of each document. It is written last, so a run with an index is whole.
+const INDEX: &str = "index";
+/// The one document that changes from one execution to the next, and so is not in the index.
+const RECEIPT: &str = "receipt.json";
+
+/// A finished run in the store.
+#[derive(Clone, Debug)]
+pub struct StoredRun {
+    id: Digest,
+    folder: PathBuf,
+    index: BTreeMap<String, Digest>,
+}
+
+/// The last time that one plan file led to one run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Visit {
+    /// The run id.
+    pub run: Digest,
+    /// The plan file: relative to the folder that holds the store if it lies there, else absolute.
+    pub plan: String,
+    /// When the run ended.
+    pub finished: SystemTime,
+}
+
+impl StoredRun {
+    /// The run id.
+    pub fn id(&self) -> Digest {
+        self.id
+    }
+
+    /// Where a document lies, for people to open.
+    pub fn path(&self, document: &str) -> PathBuf {
+        self.folder.join(document)
+    }
+
+    fn damaged(&self, document: &str) -> StoreError {
+        StoreError::DamagedRun { run: self.id, document: document.to_owned() }
+    }
+
+    /// The verified bytes of one document, such as `plan.yaml`.
+    pub fn document(&self, name: &str) -> Result<Vec<u8>, StoreError> {
+        let expected = if name == "manifest.json" { Some(&self.id) } else { self.index.get(name) };
+        let bytes = fs::read(self.path(name)).ok();
+        bytes
+            .filter(|bytes| name == RECEIPT || expected == Some(&Digest::of(bytes)))
+            .ok_or_else(|| self.damaged(name))
+    }
+
+    /// Every document by name, the receipt too.
+    pub fn documents(&self) -> Result<Vec<(&str, Vec<u8>)>, StoreError> {
+        let names = self.index.keys().map(String::as_str).chain([RECEIPT]);
+        names.map(|name| Ok((name, self.document(name)?))).collect()
+    }
+
+    /// The manifest.
+    pub fn manifest(&self) -> Result<Manifest, StoreError> {
+        Manifest::parse(&self.document("manifest.json")?).map_err(|_| self.damaged("manifest.json"))
+    }
+
+    /// The summary.
+    pub fn summary(&self) -> Result<Summary, StoreError> {
+        serde_json::from_slice(&self.document("summary.json")?)
+            .map_err(|_| self.damaged("summary.json"))
+    }
+}
+
+impl Store {
+    /// The run with this id.
+    pub fn run(&self, id: Digest) -> Result<StoredRun, StoreError> {
+        let mut run = StoredRun { id, folder: self.path("runs", id), index: BTreeMap::new() };
+        run.index = files::unseal(&run.path(INDEX)).ok_or_else(|| run.damaged("the index"))?;
+        Ok(run)
+    }
+
+    /// The ids of all runs whose recording finished.
+    pub(crate) fn run_ids(&self) -> Result<Vec<Digest>, StoreError> {
+        let folders = files::entries(&self.root.join("runs"))?.into_iter();
+        Ok(folders
+            .filter(|(_, folder)| folder.join(INDEX).exists())
+            .filter_map(|(name, _)| name.parse().ok())
+            .collect())
+    }
+
+    /// The run that `name` means: `latest`, `latest~N` for the Nth before it, or the start of an id.
+    pub fn find_run(&self, name: &str) -> Result<StoredRun, StoreError> {
+        let store = self.folder().display();
+        let back = name.strip_prefix("latest~").and_then(|count| count.parse().ok());
+        if let Some(back) = back.or((name == "latest").then_some(0)) {
+            let mut seen = std::collections::BTreeSet::new();
+            let mut runs =
+                self.visits()?.into_iter().map(|visit| visit.run).filter(|run| seen.insert(*run));
+            let missing = match back {
+                0 => format!("the store {store} holds no run"),
+                _ => format!("the store {store} holds too few runs for `{name}`"),
+            };
+            return self.run(runs.nth(back).ok_or(StoreError::NoSuchRun(missing))?);
+        }
+        let mut ids = self.run_ids()?;
+        ids.retain(|id| !name.is_empty() && id.to_string().starts_with(&name.to_ascii_lowercase()));
+        match ids[..] {
+            [id] => self.run(id),
+            [] => Err(StoreError::NoSuchRun(format!(
+                "`{name}` is neither a bundle nor a run in the store {store}"
+            ))),
+            _ => Err(StoreError::NoSuchRun(format!(
+                "{} runs start with `{name}`; give more digits",
+                ids.len()
+            ))),
+        }
+    }
+
+    /// Records a finished run, whose nodes are already committed. `documents` holds
+    /// `manifest.json`, whose digest is `id`, and `receipt.json`.
+    pub fn save_run(
+        &self,
+        id: Digest,
+        documents: &[(&str, Vec<u8>)],
+    ) -> Result<StoredRun, StoreError> {
+        let folder = self.path("runs", id);
+        fs::create_dir_all(&folder).at(&folder)?;
+        files::sync(&self.root.join("records"))?;
+        let mut batch = Batch::default();
+        for (name, bytes) in documents {
+            batch.contents.push(self.write_aside(bytes, folder.join(name))?);
+        }
+        let indexed = documents.iter().filter(|(name, _)| *name != RECEIPT);
+        let index = indexed.map(|(name, bytes)| ((*name).to_owned(), Digest::of(bytes))).collect();
+        batch.pointers.push(self.write_aside(&files::seal(&index), folder.join(INDEX))?);
+        self.commit(batch)?;
+        folder.ancestors().take(2).try_for_each(files::sync)?;
+        Ok(StoredRun { id, folder, index })
+    }
+
+    /// How visits and memos name a plan file, so that they survive moving the whole project.
+    pub fn plan_name(&self, plan: &Path) -> String {
+        let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let (plan, project) = (real(plan), self.folder().parent().map(real));
+        let inside = project.and_then(|project| plan.strip_prefix(project).ok());
+        inside.unwrap_or(&plan).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn visit_path(&self, visit: &Visit) -> PathBuf {
+        self.path("history", format!("{}-{}", visit.run, Digest::of(visit.plan.as_bytes()).short()))
+    }
+
+    /// Notes that the plan at `plan` has just led to `run`, which makes that the latest run.
+    pub fn save_visit(&self, run: Digest, plan: &Path) -> Result<(), StoreError> {
+        let visit = Visit { run, plan: self.plan_name(plan), finished: SystemTime::now() };
+        let (bytes, path) = (files::seal(&visit), self.visit_path(&visit));
+        // Even without a sync, ext4 and its like keep the old file or the new when one replaces
+        // another; a first visit has no old file to fall back on.
+        if path.exists() {
+            return self.replace(&bytes, path);
+        }
+        let mut batch = Batch::default();
+        batch.contents.push(self.write_aside(&bytes, path)?);
+        self.commit(batch)
+    }
+
+    /// Every visit, the latest first.
+    pub fn visits(&self) -> Result<Vec<Visit>, StoreError> {
+        let files = files::entries(&self.root.join("history"))?;
+        let mut visits: Vec<Visit> =
+            files.iter().filter_map(|(_, path)| files::unseal(path)).collect();
+        visits.sort_by_key(|visit| std::cmp::Reverse(visit.finished));
+        Ok(visits)
+    }
+}

@@ -1,0 +1,78 @@
+//! Temporary files. Each process keeps its own in one folder, which it holds a lock beside.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use crate::error::{At, StoreError};
+use crate::files;
+
+#[derive(Debug)]
+pub(crate) struct Workspace {
+    folder: PathBuf,
+    next: AtomicU64,
+    _lock: File,
+}
+
+impl Workspace {
+    /// Makes this process's folder in `tmp`, and clears those of processes that have died.
+    pub fn claim(tmp: &Path) -> Result<Self, StoreError> {
+        // A lock is taken before its folder is made, so a folder with a free lock has no owner.
+        for (_, folder) in
+            files::entries(tmp)?.into_iter().filter(|(name, _)| !name.ends_with(".lock"))
+        {
+            let lock = folder.with_extension("lock");
+            if File::options().append(true).open(&lock).is_ok_and(|lock| lock.try_lock().is_ok()) {
+                let _ = files::remove(&folder).and_then(|()| fs::remove_file(lock));
+            }
+        }
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
+        let folder = tmp.join(format!("{}-{now}", std::process::id()));
+        let path = folder.with_extension("lock");
+        let lock = File::create_new(&path).at(&path)?;
+        lock.lock().map_err(|source| StoreError::NoLocks { path, source })?;
+        let workspace = Self { folder, next: AtomicU64::new(0), _lock: lock };
+        fs::create_dir(&workspace.folder).at(&workspace.folder)?;
+        Ok(workspace)
+    }
+
+    /// A path at which nothing lies yet.
+    pub fn fresh_path(&self) -> PathBuf {
+        self.folder.join(self.next.fetch_add(1, Ordering::Relaxed).to_string())
+    }
+
+    /// Whether `path` is this process's folder or its lock.
+    pub fn owns(&self, path: &Path) -> bool {
+        path.with_extension("") == self.folder
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        let _ = files::remove(&self.folder)
+            .and_then(|()| fs::remove_file(self.folder.with_extension("lock")));
+    }
+}
+
+/// A folder that is removed when this is dropped.
+#[derive(Debug)]
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub(crate) fn create(folder: PathBuf) -> Result<Self, StoreError> {
+        fs::create_dir(&folder).at(&folder)?;
+        Ok(Self(folder))
+    }
+
+    /// The folder, as an absolute path.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = files::remove(&self.0);
+    }
+}

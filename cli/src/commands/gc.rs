@@ -1,0 +1,66 @@
+//! `arbiter gc`.
+
+use arbiter_store::{Access, CollectOptions, Collected};
+use serde::Serialize;
+
+use crate::app::App;
+use crate::failure::{Outcome, exit};
+use crate::print;
+
+/// Remove from the store what no kept run needs
+#[derive(clap::Args)]
+#[command(after_help = "Every run is kept, whichever project made it, unless --keep-last is given.
+
+Example:\n  arbiter gc --keep-last 3 --dry-run")]
+pub(crate) struct Gc {
+    /// Keep only this many of each plan file's latest runs
+    #[arg(long, value_name = "N")]
+    keep_last: Option<usize>,
+    /// Also remove what failed or interrupted runs left in the last 14 days
+    #[arg(long)]
+    unfinished: bool,
+    /// Only say what would be removed
+    #[arg(short = 'n', long)]
+    dry_run: bool,
+}
+
+#[derive(Serialize)]
+struct Document {
+    dry_run: bool,
+    #[serde(flatten)]
+    collected: Collected,
+}
+
+impl Gc {
+    pub fn run(self, app: &App) -> Outcome {
+        let mut options = CollectOptions::default();
+        (options.keep_last, options.unfinished) = (self.keep_last, self.unfinished);
+        // A store that is not there has nothing to remove, and is not made for the purpose.
+        options.dry_run = self.dry_run || !app.store_folder().exists();
+        let collected = app
+            .store(if options.dry_run { Access::Read } else { Access::Remove })?
+            .collect(options)?;
+        if app.json {
+            print::json(&Document { dry_run: self.dry_run, collected })?;
+            return Ok(exit::SUCCESS);
+        }
+        let verb = if self.dry_run { "would remove" } else { "removed" };
+        for run in &collected.runs {
+            print::line(&format!("{verb} run {}", run.short()))?;
+        }
+        print::line(&format!(
+            "{verb} {}, {} and {} ({}); {} kept",
+            print::count(collected.runs.len(), "run"),
+            print::count(collected.nodes, "cached node"),
+            print::count(collected.objects, "object"),
+            print::bytes(collected.bytes),
+            print::count(collected.kept_runs, "run"),
+        ))?;
+        if self.keep_last.is_none() && collected.kept_runs > 1 {
+            print::message(
+                "hint: --keep-last N forgets each plan's older runs, and frees what only they need",
+            );
+        }
+        Ok(exit::SUCCESS)
+    }
+}

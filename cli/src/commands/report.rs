@@ -1,0 +1,98 @@
+//! `arbiter report`.
+
+use std::path::{Path, PathBuf};
+
+use arbiter_artifacts::manifest::Output;
+use arbiter_artifacts::printable;
+use arbiter_audit::{Options, Reason, audit};
+use arbiter_report::{Pages, redraw};
+use arbiter_stage::RunView;
+use serde_json::json;
+
+use super::audit::verified;
+use crate::app::App;
+use crate::failure::{Failure, Outcome, exit};
+use crate::print;
+
+/// Audit a bundle, then draw its report and its charts (SVG and PNG) again from its tables
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  arbiter report bundle --out figures")]
+pub(crate) struct Report {
+    /// A bundle, or a run in the store [default: the latest run]
+    bundle: Option<PathBuf>,
+    /// The folder to write, which must be new or empty
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+}
+
+impl Report {
+    pub fn run(self, app: &App) -> Outcome {
+        let (contents, _store) = app.contents(self.bundle.as_deref())?;
+        if contents.folder().is_some_and(|bundle| lies_in(&self.out, bundle)) {
+            let failure =
+                Failure::call("--out lies in the bundle, which would then fail its audit");
+            return Err(failure.hint("name a folder outside it"));
+        }
+        let audited = audit(&contents, &app.registry, &Pages, &Options::default())?;
+        if !audited.findings.is_empty() {
+            let findings =
+                audited.findings.iter().map(|it| format!("{}: {}", it.subject, it.message));
+            return Err(Failure::new(exit::FAILED, "the audit has findings, so nothing was drawn")
+                .details(findings.take(5).collect())
+                .hint("`arbiter audit` lists them all"));
+        }
+        let bundle = verified(app, &contents)?;
+        let lacks_file = std::cell::Cell::new(false);
+        let open =
+            |output: &Output| bundle.path(&output.artifact).inspect_err(|_| lacks_file.set(true));
+        let run = RunView {
+            id: bundle.id(),
+            manifest: bundle.manifest(),
+            description: bundle.description(),
+            open: &open,
+        };
+        let redrawn =
+            redraw(&run, &app.registry, &|node, folder| bundle.rerun(node, folder), &self.out)
+                .map_err(|error| {
+                    let code = if lacks_file.get() { exit::UNCHECKED } else { exit::WRONG_CALL };
+                    Failure::new(code, &error).hint(error.hint())
+                })?;
+
+        // What other code drew has just been drawn again, so that gap is closed.
+        let gaps: Vec<_> =
+            audited.unchecked.iter().filter(|gap| gap.reason != Reason::OtherCode).collect();
+        if app.json {
+            let out = self.out.to_string_lossy();
+            print::json(
+                &json!({ "run": run.id, "out": out, "figures": redrawn, "unchecked": gaps }),
+            )?;
+        } else {
+            let note = |text: String| print::message(&printable(&text));
+            gaps.iter()
+                .for_each(|gap| note(format!("not checked: {}: {}", gap.subject, gap.message)));
+            redrawn.copied.iter().for_each(|file| note(format!("copied as recorded: {file}")));
+            redrawn
+                .failed
+                .iter()
+                .for_each(|(file, cause)| note(format!("not redrawn: {file}: {cause}")));
+            for file in
+                std::iter::once("report.html").chain(redrawn.drawn.iter().map(String::as_str))
+            {
+                print::line(&print::path(&self.out.join(file)))?;
+            }
+        }
+        Ok(if gaps.is_empty() && redrawn.failed.is_empty() {
+            exit::SUCCESS
+        } else {
+            exit::UNCHECKED
+        })
+    }
+}
+
+/// Whether `path`, which need not exist yet, is in `folder`.
+fn lies_in(path: &Path, folder: &Path) -> bool {
+    let path = std::path::absolute(path).unwrap_or_default();
+    let existing = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
+    existing.zip(folder.canonicalize().ok()).is_some_and(|(path, folder)| path.starts_with(folder))
+}

@@ -1,0 +1,61 @@
+//! A run's results as text: its tables and its verdict.
+
+use arbiter_artifacts::printable;
+use arbiter_artifacts::summary::{Metric, Summary};
+
+use crate::print;
+
+/// A run without sheets shows its metrics instead, if they are no more than this.
+const FEW_METRICS: usize = 40;
+
+/// The sheets, the metrics and the verdict, each followed by an empty line.
+pub(super) fn text(summary: &Summary, all_metrics: bool) -> String {
+    let mut sections = Vec::new();
+    for sheet in &summary.tables {
+        sections.push(format!(
+            "{}\n{}",
+            printable(&sheet.title),
+            print::table(&sheet.columns, &sheet.rows)
+        ));
+    }
+    let stands_in = summary.tables.is_empty() && summary.metrics.len() <= FEW_METRICS;
+    if !summary.metrics.is_empty() && (all_metrics || stands_in) {
+        sections.push(metrics(summary.metrics.iter()));
+    }
+    if let Some(passed) = summary.passed {
+        let word = |passed| if passed { "passed" } else { "failed" }.to_owned();
+        let row = |gate: &arbiter_artifacts::summary::Gate| {
+            let basis = if gate.asserted { " (asserted by a command)" } else { "" };
+            let measure = format!("{}{basis}", gate.measure);
+            vec![
+                word(gate.passed),
+                gate.name.clone(),
+                print::number(gate.value),
+                gate.bound.clone(),
+                measure,
+            ]
+        };
+        let met = summary.gates.iter().filter(|gate| gate.passed).count();
+        let rows = print::rows(&summary.gates.iter().map(row).collect::<Vec<_>>());
+        sections.push(format!(
+            "Verdict: {} ({met} of {} criteria met)\n{rows}",
+            word(passed),
+            summary.gates.len()
+        ));
+    }
+    sections.iter().map(|section| format!("{section}\n\n")).collect()
+}
+
+pub(super) fn metrics<'a>(metrics: impl Iterator<Item = &'a Metric>) -> String {
+    let row = |metric: &Metric| {
+        let remark = match metric.low.zip(metric.high) {
+            _ if metric.asserted => "asserted by a command".to_owned(),
+            Some((low, high)) => {
+                format!("{} to {}", print::number(Some(low)), print::number(Some(high)))
+            }
+            None => String::new(),
+        };
+        vec![metric.node.clone(), metric.name.clone(), print::number(metric.value), remark]
+    };
+    print::table(&["node", "metric", "value", ""], &metrics.map(row).collect::<Vec<_>>())
+}

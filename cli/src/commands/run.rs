@@ -1,0 +1,204 @@
+//! `arbiter run`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::summary::{Gate, Summary};
+use arbiter_engine::{
+    NodeReport, NodeStatus, Observer, Outcome as RunOutcome, Project, RunOptions,
+};
+use arbiter_report::Pages;
+use arbiter_store::{Access, StoredRun};
+use serde::Serialize;
+
+use super::plan::{DeviceArgument, PlanArguments};
+use super::results;
+use crate::app::App;
+use crate::failure::{Failure, Outcome, exit};
+use crate::print;
+use crate::progress::Display;
+
+/// Run what is not cached, and record the run
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arbiter run plans/students.yaml
+  arbiter run plan.yaml --set epochs=5 --input data=big.csv --out bundle
+  arbiter run plan.yaml fit --force")]
+pub(crate) struct Run {
+    #[command(flatten)]
+    plan: PlanArguments,
+    /// Make only these stages or nodes, and what they read
+    targets: Vec<String>,
+    /// Also write the bundle: a folder, or a .zip, .tar, .tar.gz or .tar.zst archive
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The cores that all running nodes share [default: all]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    #[command(flatten)]
+    device: DeviceArgument,
+    /// Rerun the targets even if they are cached; without targets, everything
+    #[arg(long)]
+    force: bool,
+    /// After a failure, go on with the nodes that do not depend on it
+    #[arg(short, long)]
+    keep_going: bool,
+    /// Exit with 4 unless the run has gates and all of them pass
+    #[arg(long)]
+    require_gates: bool,
+    /// Refuse to run if anything differs from the lock that `arbiter freeze` wrote
+    #[arg(long)]
+    frozen: bool,
+    /// The lock for --frozen [default: beside the plan, ending in .lock]
+    #[arg(long, value_name = "FILE", requires = "frozen")]
+    lock: Option<PathBuf>,
+    /// How often training saves a snapshot, where the plan does not say
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration)]
+    snapshot_every: Duration,
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    arbiter_engine::parse_duration(text).ok_or("write a time such as 90s, 15m or 2h")
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    run: Option<Digest>,
+    passed: Option<bool>,
+    gates: &'a [Gate],
+    report: Option<String>,
+    damaged: &'a [Digest],
+    nodes: &'a [NodeReport],
+}
+
+impl Run {
+    pub fn run(self, app: &App) -> Outcome {
+        let project = self.plan.load(app)?;
+        let options = self.options(&project)?;
+        let store = app.store(Access::Write)?;
+        let display = Arc::new(Display::new(&project.graph));
+        let outcome = arbiter_engine::run(
+            &project,
+            &store,
+            &Pages,
+            &options,
+            &(display.clone() as Arc<dyn Observer>),
+        );
+        display.close();
+        let outcome = outcome?;
+        report_nodes(&outcome.nodes);
+        if app.json {
+            self.print_json(&outcome)?;
+        }
+        let Some((run, summary)) = &outcome.run else {
+            if !display.interrupted() {
+                return Ok(exit::FAILED);
+            }
+            print::message("interrupted; run the same command again to go on from here");
+            return Ok(exit::INTERRUPTED);
+        };
+        if !app.json {
+            self.print_results(app, run, summary)?;
+        }
+        if self.require_gates && summary.passed != Some(true) {
+            let cause =
+                if summary.gates.is_empty() { "the run has no gate" } else { "a gate failed" };
+            print::error(&format!("{cause}, and --require-gates was given"), &[], None);
+            return Ok(exit::GATE_FAILED);
+        }
+        Ok(exit::SUCCESS)
+    }
+
+    fn options(&self, project: &Project) -> Result<RunOptions, Failure> {
+        let jobs = self
+            .jobs
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get);
+        let mut options = RunOptions::new(jobs, self.device.resolve()?);
+        options.targets.clone_from(&self.targets);
+        options.force = self.force;
+        options.keep_going = self.keep_going;
+        options.snapshot_every = self.snapshot_every;
+        options.bundle.clone_from(&self.out);
+        if self.frozen {
+            let path = self.lock.clone().unwrap_or_else(|| project.lock_path());
+            options.lock = Some(std::fs::read(&path).map_err(|error| {
+                Failure::call(format!("cannot read the lock {}: {error}", path.display()))
+                    .hint("`arbiter freeze PLAN` writes it")
+            })?);
+        }
+        Ok(options)
+    }
+
+    fn print_json(&self, outcome: &RunOutcome) -> Result<(), Failure> {
+        let (run, summary) = outcome.run.as_ref().map(|(run, summary)| (run, summary)).unzip();
+        print::json(&Document {
+            run: run.map(StoredRun::id),
+            passed: summary.and_then(|summary| summary.passed),
+            gates: summary.map_or(&[], |summary| &summary.gates),
+            report: run.map(|run| self.report_path(run).to_string_lossy().into_owned()),
+            damaged: &outcome.damaged,
+            nodes: &outcome.nodes,
+        })
+    }
+
+    fn report_path(&self, run: &StoredRun) -> PathBuf {
+        let folder = self.out.as_ref().filter(|out| out.is_dir());
+        folder.map_or_else(|| run.path("report.html"), |folder| folder.join("report.html"))
+    }
+
+    fn print_results(&self, app: &App, run: &StoredRun, summary: &Summary) -> Result<(), Failure> {
+        let subject = match (&self.out, &app.store_folder) {
+            (Some(out), _) => {
+                format!("{} --expect {}", print::shell_word(&print::path(out)), run.id())
+            }
+            (None, Some(store)) => {
+                format!("{} --store {}", run.id().short(), print::shell_word(&print::path(store)))
+            }
+            (None, None) => run.id().short(),
+        };
+        let program = std::env::args_os()
+            .next()
+            .map_or_else(|| "arbiter".to_owned(), |name| print::path(name.as_ref()));
+        print::line(&format!(
+            "{}run     {}\nreport  {}\naudit   {} audit {subject}",
+            results::text(summary, false),
+            run.id(),
+            print::path(&self.report_path(run)),
+            print::shell_word(&program),
+        ))
+    }
+}
+
+/// Every failure in full, then the count of each status.
+fn report_nodes(nodes: &[NodeReport]) {
+    for (node, failure) in nodes.iter().filter_map(|node| Some((node, node.error.as_ref()?))) {
+        let mut details: Vec<String> =
+            failure.tail.iter().map(|line| format!("| {}", line.replace('\t', "    "))).collect();
+        details.extend(failure.log.as_deref().map(|log| format!("log: {}", print::path(log))));
+        print::message("");
+        print::error(
+            &format!("{} failed: {}", node.name, failure.message),
+            &details,
+            failure.hint.as_deref(),
+        );
+    }
+    let statuses = [
+        (NodeStatus::Ran, "ran"),
+        (NodeStatus::Cached, "cached"),
+        (NodeStatus::Failed, "failed"),
+        (NodeStatus::Skipped, "skipped"),
+    ];
+    let counts = statuses.iter().filter_map(|(status, word)| {
+        let count = nodes.iter().filter(|node| node.status == *status).count();
+        (count > 0).then(|| format!("{count} {word}"))
+    });
+    print::message(&format!(
+        "\n{}: {}\n",
+        print::count(nodes.len(), "node"),
+        counts.collect::<Vec<_>>().join(", ")
+    ));
+}

@@ -1,0 +1,215 @@
+//! `arbiter show`.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use arbiter_artifacts::manifest::{Node, Output};
+use arbiter_artifacts::{Form, printable};
+use arbiter_store::Access;
+use serde_json::json;
+
+use super::{preview, results};
+use crate::app::{App, OpenRun};
+use crate::failure::{Failure, Outcome, exit};
+use crate::print;
+
+/// Show a run's results, a node, an output or a log
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arbiter show                                      # the latest run's tables, metrics and verdict
+  arbiter show fit                                  # the nodes of a stage
+  arbiter show 'fit[arm=gru,seed=17].checkpoint'    # a checkpoint's header
+  arbiter show bundle games.train --rows 5          # a table, from a bundle
+  arbiter show head --log")]
+pub(crate) struct Show {
+    /// A run or a bundle [default: latest], then a STAGE, a NODE, or either with .OUTPUT
+    #[arg(value_name = "[RUN] [WHAT]", num_args = 0..=2)]
+    subjects: Vec<String>,
+    /// Show what the node's command printed; with no RUN, in its last failed attempt if it has one
+    #[arg(long, conflicts_with = "raw")]
+    log: bool,
+    /// Write the output's bytes to standard output
+    #[arg(long, conflicts_with = "json")]
+    raw: bool,
+    /// How many rows of a table, or lines of a text, to show
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    rows: usize,
+}
+
+impl Show {
+    pub fn run(self, app: &App) -> Outcome {
+        let (run, what) = self.subjects(app)?;
+        if let (true, None, Some(node)) = (self.log, run, what) {
+            let log = app.store(Access::Read)?.failed_log_path(node);
+            if log.exists() {
+                return show_log(app, node, &log).map(|()| exit::SUCCESS);
+            }
+        }
+        let run = app.open_run(run.map(Path::new))?;
+        let Some(what) = what else {
+            if self.log || self.raw {
+                return Err(Failure::call("--log needs a node, and --raw an output"));
+            }
+            return show_run(app, &run).map(|()| exit::SUCCESS);
+        };
+        let (nodes, port) = find(&run, what)?;
+        match (&nodes[..], port) {
+            ([node], _) if self.log => {
+                let store =
+                    run.store.as_ref().ok_or_else(|| Failure::call("a bundle holds no logs"))?;
+                show_log(app, &node.name, &store.log_path(node.key))
+            }
+            ([node], Some(port)) => self.show_output(app, &run, output(node, port)?),
+            (_, None) if !self.log && !self.raw => show_nodes(app, &run, &nodes),
+            ([_], None) => Err(Failure::call("--raw needs an output").hint("write NODE.OUTPUT")),
+            _ => {
+                let hint = format!(
+                    "name one, such as '{}{}'",
+                    nodes[0].name,
+                    port.map(|port| format!(".{port}")).unwrap_or_default()
+                );
+                Err(Failure::call(format!("stage `{}` has {} nodes", nodes[0].stage, nodes.len()))
+                    .hint(hint.as_str()))
+            }
+        }?;
+        Ok(exit::SUCCESS)
+    }
+
+    /// One word alone is a run if it can be one, and otherwise part of the latest run.
+    fn subjects(&self, app: &App) -> Result<(Option<&str>, Option<&str>), Failure> {
+        Ok(match &self.subjects[..] {
+            [run, what] => (Some(run), Some(what)),
+            [word] => {
+                let path = Path::new(word);
+                let is_bundle = path.join("manifest.json").exists()
+                    || path.is_file() && arbiter_bundle::Contents::open(path).is_ok();
+                let is_run = word.starts_with("latest~")
+                    || word == "latest"
+                    || word.len() >= 4 && app.store(Access::Read)?.find_run(word).is_ok();
+                if is_bundle || is_run { (Some(word), None) } else { (None, Some(word)) }
+            }
+            _ => (None, None),
+        })
+    }
+
+    fn show_output(&self, app: &App, run: &OpenRun, output: &Output) -> Result<(), Failure> {
+        let preview = match output.artifact.form {
+            Form::Folder if self.raw => {
+                return Err(Failure::call("that output is a folder")
+                    .hint("`arbiter export` writes its files"));
+            }
+            Form::Folder => preview::folder(run.manifest.folders.get(&output.artifact.digest)),
+            _ if self.raw => return print::raw(run.file(output)?),
+            _ => preview::file(run.file(output)?, output, self.rows)?,
+        };
+        if app.json { print::json(&preview.json) } else { print::line(&preview.text) }
+    }
+}
+
+/// The nodes that `what` names, and the output if it names one.
+fn find<'a>(run: &'a OpenRun, what: &'a str) -> Result<(Vec<&'a Node>, Option<&'a str>), Failure> {
+    let rest = |name: &str| {
+        what.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with('.'))
+    };
+    let named = |node: &'a Node| Some((node, rest(&node.name).or_else(|| rest(&node.stage))?));
+    let (nodes, rests): (Vec<_>, Vec<_>) = run.manifest.nodes.iter().filter_map(named).unzip();
+    match rests.first() {
+        Some(rest) => Ok((nodes, rest.strip_prefix('.'))),
+        None => {
+            let mut stages: Vec<&str> =
+                run.manifest.nodes.iter().map(|node| node.stage.as_str()).collect();
+            stages.dedup();
+            stages.truncate(30);
+            let failure = Failure::call(format!(
+                "`{what}` is no run, and no stage or node of run {}",
+                run.id.short()
+            ));
+            Err(failure.hint(format!("its stages are {}", stages.join(", ")).as_str()))
+        }
+    }
+}
+
+fn output<'a>(node: &'a Node, port: &str) -> Result<&'a Output, Failure> {
+    node.outputs.get(port).ok_or_else(|| {
+        let ports: Vec<&str> = node.outputs.keys().map(String::as_str).collect();
+        Failure::call(format!("`{}` has no output `{port}`", node.name))
+            .hint(format!("its outputs are {}", ports.join(", ")).as_str())
+    })
+}
+
+fn show_run(app: &App, run: &OpenRun) -> Result<(), Failure> {
+    let summary = run.summary()?;
+    if app.json {
+        return print::json(&summary);
+    }
+    let mut facts = vec![
+        vec!["name".to_owned(), run.manifest.name.clone()],
+        vec!["run".to_owned(), run.id.to_string()],
+    ];
+    facts.extend(
+        run.manifest
+            .params
+            .iter()
+            .map(|(name, value)| vec!["param".to_owned(), format!("{name} = {value}")]),
+    );
+    facts.push(vec!["nodes".to_owned(), run.manifest.nodes.len().to_string()]);
+    print::line(&format!("{}{}", results::text(&summary, true), print::rows(&facts)))
+}
+
+fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node]) -> Result<(), Failure> {
+    let summary = run.summary()?;
+    let names: std::collections::BTreeSet<&String> = nodes.iter().map(|node| &node.name).collect();
+    let metrics: Vec<_> =
+        summary.metrics.iter().filter(|metric| names.contains(&metric.node)).collect();
+    if app.json {
+        return print::json(&json!({ "nodes": nodes, "metrics": metrics }));
+    }
+    let mut sections = Vec::new();
+    for node in nodes {
+        let mut facts = vec![("kind", node.recipe.kind.clone()), ("key", node.key.to_string())];
+        facts.extend(
+            node.recipe.params.iter().map(|(name, value)| ("param", format!("{name} = {value}"))),
+        );
+        facts.extend(
+            node.recipe
+                .outside
+                .iter()
+                .map(|(name, digest)| ("outside", format!("{name}, {}", digest.short()))),
+        );
+        facts.extend(node.outputs.iter().map(|(port, Output { port_type, artifact, .. })| {
+            (
+                "output",
+                format!(
+                    "{port}: {port_type}, {}, {}",
+                    print::bytes(artifact.size),
+                    artifact.digest.short()
+                ),
+            )
+        }));
+        let rows: Vec<_> =
+            facts.into_iter().map(|(label, fact)| vec![format!("  {label}"), fact]).collect();
+        sections.push(format!("{}\n{}", printable(&node.name), print::rows(&rows)));
+    }
+    sections.extend((!metrics.is_empty()).then(|| results::metrics(metrics.into_iter())));
+    print::line(&sections.join("\n\n"))
+}
+
+fn show_log(app: &App, node: &str, log: &Path) -> Result<(), Failure> {
+    let Ok(file) = std::fs::File::open(log) else {
+        return if app.json {
+            print::json(&json!({ "node": node, "log": "" }))
+        } else {
+            Ok(print::message(&format!("{} printed nothing", printable(node))))
+        };
+    };
+    let unreadable = |error| Failure::new(exit::FAILED, format!("{}: {error}", log.display()));
+    let mut reader = BufReader::new(file);
+    if app.json {
+        let mut bytes = Vec::new();
+        reader.read_to_end(&mut bytes).map_err(unreadable)?;
+        return print::json(&json!({ "node": node, "log": String::from_utf8_lossy(&bytes) }));
+    }
+    reader
+        .split(b'\n')
+        .try_for_each(|line| print::line(&preview::text_line(&line.map_err(unreadable)?)))
+}

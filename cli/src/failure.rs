@@ -1,0 +1,125 @@
+//! Errors, printed in this one place, and the exit codes.
+
+use arbiter_artifacts::printable;
+use arbiter_bundle::BundleError;
+use arbiter_engine::{EngineError, Problems};
+use arbiter_stage::StageError;
+use arbiter_store::StoreError;
+use serde_json::json;
+
+use crate::print;
+
+/// Exit codes.
+pub(crate) mod exit {
+    pub const SUCCESS: u8 = 0;
+    /// A failed node or an audit finding.
+    pub const FAILED: u8 = 1;
+    /// A wrong call, plan or input.
+    pub const WRONG_CALL: u8 = 2;
+    /// Something asked for could not be checked.
+    pub const UNCHECKED: u8 = 3;
+    pub const GATE_FAILED: u8 = 4;
+    pub const INTERRUPTED: u8 = 130;
+}
+
+/// The exit code of a command that did its job, or why it could not.
+pub(crate) type Outcome = Result<u8, Failure>;
+
+/// Why a command could not do its job.
+pub(crate) struct Failure {
+    code: u8,
+    message: String,
+    details: Vec<String>,
+    hint: Option<String>,
+    problems: Option<Box<Problems>>,
+}
+
+impl Failure {
+    pub fn new(code: u8, message: impl ToString) -> Self {
+        Self { code, message: message.to_string(), details: Vec::new(), hint: None, problems: None }
+    }
+
+    /// A wrong call, plan or input.
+    pub fn call(message: impl ToString) -> Self {
+        Self::new(exit::WRONG_CALL, message)
+    }
+
+    pub fn hint<'a>(self, hint: impl Into<Option<&'a str>>) -> Self {
+        Self { hint: hint.into().map(str::to_owned), ..self }
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Lines to list under the message.
+    pub fn details(self, details: Vec<String>) -> Self {
+        Self { details, ..self }
+    }
+
+    /// Prints the error and gives the exit code. With `json`, standard output gets it too.
+    pub fn report(self, json: bool) -> u8 {
+        match &self.problems {
+            Some(problems) => print::message(&problems.to_string()),
+            None if self.message.is_empty() => return self.code,
+            None => print::error(&self.message, &self.details, self.hint.as_deref()),
+        }
+        if json {
+            let problems = self.problems.as_ref().map_or(&[][..], |all| &all.problems);
+            let error = json!({
+                "message": printable(&self.message),
+                "details": self.details,
+                "hint": self.hint,
+                "problems": problems,
+            });
+            let _ = print::json(&json!({ "error": error }));
+        }
+        self.code
+    }
+}
+
+impl From<EngineError> for Failure {
+    fn from(error: EngineError) -> Self {
+        let failure = Self::call(&error).hint(error.hint());
+        match error {
+            EngineError::Plan(problems) => {
+                let message = format!("the plan {} has problems", problems.file);
+                Self { problems: Some(Box::new(problems)), ..Self::call(message) }
+            }
+            EngineError::Drift(drift) => failure.details(drift),
+            EngineError::Store(error) => error.into(),
+            EngineError::Bundle(error) => error.into(),
+            EngineError::Interrupted => Self { code: exit::INTERRUPTED, ..failure },
+            EngineError::Report(_) => Self { code: exit::FAILED, ..failure },
+            _ => failure,
+        }
+    }
+}
+
+impl From<StoreError> for Failure {
+    fn from(error: StoreError) -> Self {
+        let wrong_call = matches!(error, StoreError::NoSuchRun(_) | StoreError::Refused(_));
+        Self::new(if wrong_call { exit::WRONG_CALL } else { exit::FAILED }, &error)
+            .hint(error.hint())
+    }
+}
+
+impl From<BundleError> for Failure {
+    fn from(error: BundleError) -> Self {
+        let code = match &error {
+            BundleError::Damaged { .. } | BundleError::Broken(_) => exit::FAILED,
+            BundleError::Io { source, .. } if source.kind() == std::io::ErrorKind::StorageFull => {
+                exit::FAILED
+            }
+            _ => exit::WRONG_CALL,
+        };
+        Self::new(code, &error).hint(error.hint())
+    }
+}
+
+/// Outside a run, a kind's code fails only over what the user gave it.
+impl From<StageError> for Failure {
+    fn from(error: StageError) -> Self {
+        Self::call(&error).hint(error.hint())
+    }
+}

@@ -1,0 +1,144 @@
+//! A run as it happens, on standard error: a line for each node, and bars on a terminal.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use arbiter_artifacts::printable;
+use arbiter_engine::{Graph, NodeReport, NodeStatus, Observer};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::failure::exit;
+use crate::print;
+
+/// In a graph larger than this, cached and skipped nodes are counted and not listed.
+const MOST_LISTED: usize = 100;
+/// Names longer than this push their line's other columns aside.
+const WIDEST_NAME: usize = 48;
+
+pub(crate) struct Display {
+    bars: MultiProgress,
+    overall: ProgressBar,
+    running: Mutex<HashMap<String, ProgressBar>>,
+    width: usize,
+    lists_all: bool,
+    interrupted: Arc<AtomicBool>,
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ")
+}
+
+/// Takes over Ctrl-C: the first sets the flag, and the second ends the process.
+pub(crate) fn catch_interrupts() -> Arc<AtomicBool> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        let code = i32::from(exit::INTERRUPTED);
+        let _ = signal_hook::flag::register_conditional_shutdown(signal, code, interrupted.clone());
+        let _ = signal_hook::flag::register(signal, interrupted.clone());
+    }
+    interrupted
+}
+
+impl Display {
+    /// Also takes over Ctrl-C: the first asks the run to stop, and the second ends the process.
+    pub fn new(graph: &Graph) -> Self {
+        let interrupted = catch_interrupts();
+        let width = graph
+            .nodes
+            .iter()
+            .map(|node| node.name.chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(WIDEST_NAME);
+        let bars = MultiProgress::new();
+        let overall = bars.add(ProgressBar::new(0).with_prefix(format!("{:width$}", "all")));
+        overall.set_style(style("{prefix}  [{bar:24}] {pos}/{len} nodes, about {eta} left"));
+        let lists_all = graph.nodes.len() <= MOST_LISTED;
+        Self { bars, overall, running: Mutex::default(), width, lists_all, interrupted }
+    }
+
+    /// Takes the bars off the screen.
+    pub fn close(&self) {
+        self.running().drain().for_each(|(_, bar)| bar.finish_and_clear());
+        self.overall.finish_and_clear();
+    }
+
+    fn running(&self) -> MutexGuard<'_, HashMap<String, ProgressBar>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn say(&self, line: &str) {
+        self.bars.suspend(|| print::message(line));
+    }
+}
+
+impl Observer for Display {
+    fn planned(&self, nodes: usize) {
+        self.overall.set_length(nodes as u64);
+    }
+
+    fn started(&self, node: &str) {
+        if self.bars.is_hidden() {
+            return;
+        }
+        let bar = ProgressBar::no_length().with_style(style("{prefix}  running {elapsed}"));
+        let bar = self
+            .bars
+            .insert_before(&self.overall, bar.with_prefix(format!("{node:0$}", self.width)));
+        bar.enable_steady_tick(Duration::from_millis(250));
+        self.running().insert(node.to_owned(), bar);
+    }
+
+    fn progress(&self, node: &str, done: u64, total: u64) {
+        let Some(bar) = self.running().get(node).cloned() else { return };
+        let is_first = bar.length().is_none();
+        bar.set_length(total);
+        bar.set_position(done);
+        if is_first {
+            // What a resumed node had done before says nothing of its pace.
+            bar.reset_eta();
+            bar.set_style(style("{prefix}  [{bar:24}] {pos}/{len}, about {eta} left"));
+        }
+    }
+
+    fn finished(&self, report: &NodeReport) {
+        if let Some(bar) = self.running().remove(&report.name) {
+            bar.finish_and_clear();
+            self.bars.remove(&bar);
+        }
+        let word = match report.status {
+            NodeStatus::Ran => "ran",
+            NodeStatus::Cached => "cached",
+            NodeStatus::Failed => "failed",
+            NodeStatus::Skipped => "skipped",
+        };
+        // Cached nodes take no time, so they leave the estimate's count rather than advance it.
+        if report.status == NodeStatus::Cached {
+            self.overall.dec_length(1)
+        } else {
+            self.overall.inc(1)
+        }
+        if self.lists_all || report.seconds.is_some() {
+            let time = report.seconds.map(|seconds| format!("{seconds:.1} s")).unwrap_or_default();
+            let notes = report
+                .notes
+                .iter()
+                .map(|(name, value)| format!("; {} {value}", name.replace('_', " ")));
+            let why = printable(&(report.reason.text.clone() + &notes.collect::<String>()));
+            self.say(
+                format!("{:1$}  {word:7} {time:>7}   {why}", report.name, self.width).trim_end(),
+            );
+        }
+    }
+
+    fn notice(&self, message: &str) {
+        self.say(&format!("note: {}", printable(message)));
+    }
+
+    fn interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+}

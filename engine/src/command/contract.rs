@@ -1,0 +1,70 @@
+//! All that a command can observe of Arbiter: its folder and its environment.
+//!
+//! This file's digest is the code identity of every command node. Any edit to it, a comment's
+//! too, reruns every user's commands.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{env, fs, io, process};
+
+use arbiter_artifacts::{Params, plain_text, to_json};
+
+use super::Command;
+
+/// A shell with nothing of our environment but `PATH`, and with settings that would otherwise
+/// follow the machine pinned.
+fn base_environment(script: &str) -> process::Command {
+    // The shell starts in another folder, where a relative entry would find other programs.
+    let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let folders =
+        env::split_paths(&path).map(|folder| std::path::absolute(&folder).unwrap_or(folder));
+    let path: OsString = env::join_paths(folders).unwrap_or_else(|_| path.clone());
+    let mut shell = process::Command::new("/bin/sh");
+    shell.args(["-c", "--", script]).env_clear().env("PATH", path);
+    shell.envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("PYTHONHASHSEED", "0")]);
+    shell.stdin(process::Stdio::null());
+    shell
+}
+
+impl Command {
+    fn values(&self) -> Params {
+        self.axes.clone().into_iter().chain(self.with.clone()).collect()
+    }
+
+    /// Makes `work`, with an empty `in/`, an empty `out/` and `params.json`, and an empty `home`.
+    pub(super) fn make_folders(&self, work: &Path, home: &Path) -> io::Result<()> {
+        for folder in [work, home, &work.join("in"), &work.join("out")] {
+            fs::create_dir(folder)?;
+        }
+        fs::write(work.join("params.json"), to_json(&self.values()))
+    }
+
+    pub(super) fn shell(&self, work: &Path, home: &Path, cores: usize) -> process::Command {
+        let mut shell = base_environment(&self.script);
+        shell.current_dir(work).env("HOME", home).env("TMPDIR", home);
+        // Without this, git would find the project's repository above the store.
+        shell.env("GIT_CEILING_DIRECTORIES", work.parent().unwrap_or(work));
+        shell.envs(["ARBITER_CORES", "OMP_NUM_THREADS"].map(|name| (name, cores.to_string())));
+        pass_through(self.passed.iter().chain(&self.secrets), &mut shell);
+        shell.envs(self.values().iter().map(|(name, value)| (name, plain_text(value))));
+        shell
+    }
+
+    /// A fingerprint sees the machine as the command will: with no home of the user's, unless the
+    /// stage passes that through.
+    pub(crate) fn fingerprint_shell(&self, script: &str) -> process::Command {
+        let mut shell = base_environment(script);
+        shell.env("HOME", "/nonexistent");
+        pass_through(self.passed.iter(), &mut shell);
+        shell
+    }
+}
+
+fn pass_through<'a>(names: impl Iterator<Item = &'a String>, shell: &mut process::Command) {
+    for name in names {
+        match env::var_os(name) {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+}

@@ -1,0 +1,195 @@
+//! A stage that is a shell command.
+
+mod contract;
+mod process;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use arbiter_artifacts::{Digest, Params, PortType, is_safe_relative_path, plain_text};
+pub(crate) use process::supervise;
+pub use process::{Attempt, CommandError};
+use serde_json::{Value, json};
+
+use crate::graph::work::{Settings, file_name};
+use crate::graph::{Outside, Slot};
+use crate::plan::fields;
+use crate::plan::limits::VARIABLE_BYTES;
+use crate::plan::problems::{Findings, Place};
+use crate::plan::scope::Ledger;
+
+/// A shell command, as one node runs it.
+#[derive(Clone, Debug)]
+pub struct Command {
+    script: String,
+    with: Params,
+    axes: Params,
+    /// The outputs as written; a final `/` demands a folder.
+    out: BTreeSet<String>,
+    passed: BTreeSet<String>,
+    secrets: BTreeSet<String>,
+}
+
+impl Command {
+    /// The identity of what a command can observe of Arbiter. It covers that contract alone, so
+    /// that a change elsewhere in the engine reruns nobody's program.
+    pub(crate) fn code() -> Digest {
+        static CODE: LazyLock<Digest> = LazyLock::new(|| {
+            Digest::of(include_str!("contract.rs").replace("\r\n", "\n").as_bytes())
+        });
+        *CODE
+    }
+
+    pub(crate) fn read(
+        script: &str,
+        with: Params,
+        settings: &Settings,
+        ledger: &mut Ledger,
+    ) -> (Self, BTreeMap<String, Outside>) {
+        let place = &settings.stage.place;
+        ledger.spend(2 * script.len(), place);
+        let [out, tools, passed, secrets] = ["out", "tools", "env", "secrets"].map(|key| {
+            let value = settings.get(key, ledger);
+            value.map_or_else(Vec::new, |(value, place)| {
+                fields::texts(value, &place, &mut ledger.findings)
+            })
+        });
+        // Like `run`, a fingerprint is shell text, so nothing is interpolated into it.
+        let fingerprints =
+            settings.stage.settings.get("fingerprint").map_or_else(Vec::new, |value| {
+                ledger.spend(2 * crate::plan::limits::weight(value), place);
+                fields::texts(value.clone(), &place.join("fingerprint"), &mut ledger.findings)
+            });
+        let findings = &mut ledger.findings;
+        check_text(script, "the command", &place.join("run"), findings);
+        for (file, place) in out.iter().filter(|(file, _)| !is_safe_relative_path(port_of(file))) {
+            let hint = "write a path inside `out/`, without `out/` or `..`".to_owned();
+            findings.add(place, format!("`{file}` is not a valid output name"), hint);
+        }
+        fields::apart(out.iter().map(|(file, place)| (port_of(file), place.clone())), findings);
+        fields::apart(tools.iter().map(|(tool, place)| (file_name(tool), place.clone())), findings);
+        let mut outside = BTreeMap::new();
+        outside.extend(
+            tools
+                .into_iter()
+                .map(|(tool, _)| (format!("program {}", file_name(&tool)), Outside::Tool(tool))),
+        );
+        outside.extend(
+            fingerprints
+                .into_iter()
+                .map(|(text, _)| (format!("fingerprint {text}"), Outside::Fingerprint(text))),
+        );
+        outside.extend(
+            passed.iter().map(|(name, _)| (format!("env {name}"), Outside::Variable(name.clone()))),
+        );
+        let names =
+            |entries: &[(String, Place)]| entries.iter().map(|(name, _)| name.clone()).collect();
+        let command = Self {
+            script: script.to_owned(),
+            with,
+            axes: settings
+                .scope
+                .axes
+                .iter()
+                .map(|axis| (axis.name.clone(), axis.value.clone()))
+                .collect(),
+            out: names(&out),
+            passed: names(&passed),
+            secrets: names(&secrets),
+        };
+        command.check_variables(passed.iter().chain(&secrets), place, findings);
+        (command, outside)
+    }
+
+    /// Each variable has one source, and can be one.
+    fn check_variables<'a>(
+        &self,
+        passed: impl Iterator<Item = &'a (String, Place)>,
+        stage: &Place,
+        findings: &mut Findings,
+    ) {
+        let check_name = |name: &str, place: &Place, findings: &mut Findings| {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                findings.add(
+                    &place.key(),
+                    format!("`{name}` cannot be the name of a variable"),
+                    None,
+                );
+            }
+        };
+        for (name, value) in &self.with {
+            let place = stage.join("with").join(name);
+            check_name(name, &place, findings);
+            check_text(&plain_text(value), &format!("`{name}`"), &place, findings);
+            if self.axes.get(name).is_some_and(|axis| axis != value) {
+                let message =
+                    format!("`{name}` is an axis here, and `with` gives it another value");
+                findings.add(&place.key(), message, "both become variables; rename one".to_owned());
+            }
+        }
+        for (name, value) in &self.axes {
+            check_text(&plain_text(value), &format!("axis `{name}`"), stage, findings);
+        }
+        for (name, place) in passed {
+            check_name(name, place, findings);
+            let both = self.passed.contains(name) && self.secrets.contains(name);
+            if both || self.with.contains_key(name) || self.axes.contains_key(name) {
+                findings.add(
+                    place,
+                    format!("variable `{name}` is set twice"),
+                    "keep one of them".to_owned(),
+                );
+            }
+        }
+    }
+
+    /// The names under `env`.
+    pub(crate) fn passed(&self) -> &BTreeSet<String> {
+        &self.passed
+    }
+
+    pub(crate) fn params(&self) -> Params {
+        let with = Value::Object(self.with.clone().into_iter().collect());
+        let params = [
+            ("run", json!(self.script)),
+            ("with", with),
+            ("out", json!(self.out)),
+            ("secrets", json!(self.secrets)),
+        ];
+        params.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    pub(crate) fn slots(&self) -> BTreeMap<String, Slot> {
+        let slot = |file: &String| {
+            let port = port_of(file).to_owned();
+            (port.clone(), Slot { file: port, port_type: type_of(file) })
+        };
+        self.out.iter().map(slot).collect()
+    }
+}
+
+fn port_of(file: &str) -> &str {
+    file.strip_suffix('/').unwrap_or(file)
+}
+
+/// A command's metrics reach the summary, and its pictures the report, by their names.
+fn type_of(file: &str) -> PortType {
+    match file_name(file).rsplit_once('.') {
+        Some(("metrics", "json" | "csv" | "tsv" | "parquet")) => PortType::Metrics,
+        Some((_, "svg" | "png")) => PortType::Figure,
+        _ => PortType::File,
+    }
+}
+
+fn check_text(text: &str, what: &str, place: &Place, findings: &mut Findings) {
+    if text.len() > VARIABLE_BYTES {
+        let message = format!("{what} is longer than the limit of {} KiB", VARIABLE_BYTES >> 10);
+        findings.add(place, message, "put it in a file, and make that an input".to_owned());
+    } else if text.contains('\0') {
+        findings.add(
+            place,
+            format!("{what} holds a NUL character, which no program can be given"),
+            None,
+        );
+    }
+}

@@ -1,0 +1,257 @@
+//! From a plan file's bytes to a graph, or to everything that is wrong with the plan.
+
+use std::collections::BTreeMap;
+
+use arbiter_artifacts::{Params, sorted};
+use arbiter_stage::Registry;
+use serde_json::Value;
+
+use super::matrix::Matrix;
+use super::order::order;
+use super::wiring::{Expanded, Reader};
+use super::work::{Settings, file_name};
+use super::{Graph, Node, Outside, Work};
+use crate::plan::limits::{Allowance, EDGES, NODES};
+use crate::plan::problems::{Findings, Place, Problems};
+use crate::plan::scope::{Ledger, Scope};
+use crate::plan::{INPUTS, Plan, Stage, fields, yaml};
+
+/// What a caller adds to a plan.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CompileOptions {
+    /// Values that override the plan's params.
+    pub params: Params,
+    /// Whether a kind outside the registry gives [`Work::Unknown`] rather than a problem.
+    pub unknown_kinds: bool,
+}
+
+/// Compiles the plan in `bytes`, which messages call `file`. It reads no file and runs nothing.
+pub fn compile(
+    file: &str,
+    bytes: &[u8],
+    registry: &Registry,
+    options: &CompileOptions,
+) -> Result<Graph, Problems> {
+    let mut graph = compile_once(file, bytes, registry, options)?;
+    // A program's path belongs to one machine, so a manifest records its file name alone, unless
+    // the plan uses the path for something else too.
+    let paths: Vec<&str> = graph
+        .nodes
+        .iter()
+        .flat_map(|node| node.outside.values())
+        .filter_map(|outside| match outside {
+            Outside::Program { program: path, .. } | Outside::Tool(path) if path.contains('/') => {
+                Some(path.as_str())
+            }
+            _ => None,
+        })
+        .collect();
+    let mut portable = options.clone();
+    for value in portable.params.values_mut() {
+        if let Some(path) = value.as_str().filter(|text| paths.contains(text)) {
+            *value = file_name(path).into();
+        }
+    }
+    if portable.params != options.params
+        && let Ok(other) = compile_once(file, bytes, registry, &portable)
+    {
+        let same = |a: &Node, b: &Node| {
+            a.name == b.name && a.params == b.params && a.outside.keys().eq(b.outside.keys())
+        };
+        if other.nodes.len() == graph.nodes.len()
+            && other.nodes.iter().zip(&graph.nodes).all(|(a, b)| same(a, b))
+        {
+            graph.params = other.params;
+        }
+    }
+    Ok(graph)
+}
+
+fn compile_once(
+    file: &str,
+    bytes: &[u8],
+    registry: &Registry,
+    options: &CompileOptions,
+) -> Result<Graph, Problems> {
+    let text = yaml::decode(bytes).map_err(|problem| Problems::one(file, "", problem))?;
+    let mut ledger = Ledger { findings: Findings::default(), allowance: Allowance::new() };
+    let document = yaml::parse(&text, &mut ledger.findings)
+        .map_err(|problem| Problems::one(file, &text, problem))?;
+    let mut plan = Plan::read(document, &mut ledger.findings);
+    override_params(&mut plan.params, &options.params, &mut ledger.findings);
+    let inputs = input_paths(&plan, &mut ledger);
+    let matrices = matrices(&plan, &mut ledger);
+    let mut expander = Expander {
+        plan: &plan,
+        registry,
+        options,
+        inputs: &inputs,
+        nodes: Vec::new(),
+        expanded: BTreeMap::new(),
+    };
+    for (stage, matrix) in matrices {
+        expander.expand(stage, matrix, &mut ledger);
+    }
+    let nodes = expander.nodes;
+    if ledger.findings.count() > 0 {
+        return Err(ledger.findings.into_problems(file, &text));
+    }
+    let Plan { name, description, params, .. } = plan;
+    Ok(Graph { name, description, plan: bytes.to_vec(), params, inputs, nodes })
+}
+
+fn override_params(params: &mut Params, overrides: &Params, findings: &mut Findings) {
+    for (name, value) in overrides {
+        if let Some(param) = params.get_mut(name) {
+            *param = sorted(value.clone());
+        } else {
+            let hint = findings.suggest(name, params.keys().map(String::as_str), "params");
+            findings.add_unplaced(format!("the plan has no param `{name}` to set"), hint);
+        }
+    }
+}
+
+fn input_paths(plan: &Plan, ledger: &mut Ledger) -> BTreeMap<String, Option<String>> {
+    let scope = Scope { params: &plan.params, axes: &[] };
+    let path = |(name, value): (&String, &Value)| {
+        let place = Place::default().join(INPUTS).join(name);
+        let path = match scope.fill(value, &place, ledger) {
+            None | Some(Value::Null) => None,
+            Some(Value::String(path)) if !path.is_empty() => Some(path),
+            Some(other) => fields::mismatch(
+                &other,
+                "the path of a file or a folder",
+                &place,
+                &mut ledger.findings,
+            ),
+        };
+        (name.clone(), path)
+    };
+    plan.inputs.iter().map(path).collect()
+}
+
+/// The stages in order, each with its matrix. No cell is made until all are counted, so a graph
+/// past the limits is refused at once. A stage that reads a broken one has no matrix.
+fn matrices<'a>(plan: &'a Plan, ledger: &mut Ledger) -> Vec<(&'a Stage, Option<Matrix>)> {
+    let by_name: BTreeMap<&str, usize> =
+        plan.stages.iter().map(|stage| stage.name.as_str()).zip(0..).collect();
+    let mut order = order(&plan.stages, &by_name, &mut ledger.findings);
+    let mut matrices: Vec<Option<Matrix>> = vec![None; plan.stages.len()];
+    let mut ordered = vec![false; plan.stages.len()];
+    let (mut nodes, mut edges) = (0_usize, 0_usize);
+    for &index in &order {
+        ordered[index] = true;
+        let stage = &plan.stages[index];
+        let mut links: Vec<_> = stage.links.iter().filter(|link| link.source != INPUTS).collect();
+        // Inherited axes keep the order in which the plan declares them, whatever the order of ports.
+        links.sort_by_key(|link| by_name.get(link.source.as_str()));
+        let sources = links
+            .into_iter()
+            .map(|link| Some((link, matrices[*by_name.get(link.source.as_str())?].as_ref()?)));
+        let Some(sources) = sources.collect::<Option<Vec<_>>>() else { continue };
+        let Some(matrix) = Matrix::of(stage, &sources, &plan.params, ledger) else { continue };
+        let reads = sources.iter().map(|(link, source)| source.gathered(link).size());
+        let reads = reads.fold(stage.links.len() - sources.len(), usize::saturating_add);
+        nodes = nodes.saturating_add(matrix.size());
+        edges = edges.saturating_add(matrix.size().saturating_mul(reads));
+        for (count, limit, what) in [(nodes, NODES, "nodes"), (edges, EDGES, "reads")] {
+            if count > limit {
+                let message = format!(
+                    "with stage `{}` the plan has at least {count} {what}, and the limit is {limit}",
+                    stage.name
+                );
+                ledger.findings.add(
+                    &stage.place.key(),
+                    message,
+                    "use fewer axis values, or split the plan".to_owned(),
+                );
+                return Vec::new();
+            }
+        }
+        matrices[index] = Some(matrix);
+    }
+    order.extend((0..plan.stages.len()).filter(|index| !ordered[*index]));
+    order.into_iter().map(|index| (&plan.stages[index], matrices[index].take())).collect()
+}
+
+struct Expander<'a> {
+    plan: &'a Plan,
+    registry: &'a Registry,
+    options: &'a CompileOptions,
+    inputs: &'a BTreeMap<String, Option<String>>,
+    nodes: Vec<Node>,
+    expanded: BTreeMap<&'a str, Expanded>,
+}
+
+impl<'a> Expander<'a> {
+    fn expand(&mut self, stage: &'a Stage, matrix: Option<Matrix>, ledger: &mut Ledger) {
+        let Some(matrix) = matrix else { return self.check_alone(stage, ledger) };
+        let first = self.nodes.len();
+        for number in 0..matrix.size() {
+            match self.node(stage, &matrix, &matrix.positions(number), ledger) {
+                Some(node) => self.nodes.push(node),
+                None => return self.nodes.truncate(first),
+            }
+        }
+        self.expanded.insert(&stage.name, Expanded { matrix, first });
+    }
+
+    /// Finds what problems it can in a stage whose axes are unknown because of another's problem.
+    fn check_alone(&self, stage: &Stage, ledger: &mut Ledger) {
+        let settings = stage.settings.iter().filter(|(_, value)| !value.to_string().contains("${"));
+        let settings: serde_json::Map<_, _> =
+            settings.map(|(key, value)| (key.clone(), value.clone())).collect();
+        let whole = settings.len() == stage.settings.len();
+        let unknown = matches!(&stage.action, Some(crate::plan::Action::Uses(kind)) if self.registry.get(kind).is_none());
+        if whole || unknown {
+            let stage = Stage { settings, ..stage.clone() };
+            let settings =
+                Settings { stage: &stage, scope: Scope { params: &self.plan.params, axes: &[] } };
+            settings.resources(ledger);
+            settings.job(self.registry, self.options.unknown_kinds, ledger);
+        }
+    }
+
+    fn node(
+        &self,
+        stage: &Stage,
+        matrix: &Matrix,
+        positions: &[usize],
+        ledger: &mut Ledger,
+    ) -> Option<Node> {
+        ledger.spend(matrix.weight(positions), &stage.place).then_some(())?;
+        let axes = matrix.cell(positions);
+        let scope = Scope { params: &self.plan.params, axes: &axes };
+        let settings = Settings { stage, scope };
+        let resources = settings.resources(ledger);
+        let job = settings.job(self.registry, self.options.unknown_kinds, ledger);
+        let reader = Reader {
+            stage,
+            matrix,
+            positions,
+            scope,
+            is_command: job.as_ref().is_some_and(|job| matches!(job.work, Work::Command(_))),
+            ports: job.as_ref().and_then(|job| job.ports.as_ref()),
+            nodes: &self.nodes,
+            expanded: &self.expanded,
+            inputs: self.inputs,
+        };
+        let wires = reader.wires(ledger);
+        let job = job?;
+        let mut folder = format!("outputs/{}/{}", stage.name, matrix.folder(positions));
+        folder.pop();
+        Some(Node {
+            name: matrix.node_name(&stage.name, positions),
+            stage: stage.name.clone(),
+            axes,
+            work: job.work,
+            params: job.params,
+            wires,
+            outputs: job.outputs,
+            folder,
+            outside: job.outside,
+            resources,
+        })
+    }
+}

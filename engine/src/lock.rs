@@ -1,0 +1,158 @@
+//! `plan.lock`: an experiment pinned before it runs. Its digest is what a researcher publishes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbiter_artifacts::manifest::{Manifest, Source};
+use arbiter_artifacts::{Artifact, Change, Digest, FORMAT, Params, Recipe};
+use arbiter_store::Store;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::pins::Pins;
+use crate::{EngineError, Project};
+
+/// All of an experiment that can be known before it runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Lock {
+    /// The format version.
+    pub format: u32,
+    /// The plan's name.
+    pub name: String,
+    /// The digest of the plan file.
+    pub plan: Digest,
+    /// The params, with overrides applied.
+    pub params: Params,
+    /// The inputs that some node reads.
+    pub inputs: BTreeMap<String, Artifact>,
+    /// Every node, gates among them.
+    pub nodes: Vec<LockedNode>,
+}
+
+/// One node of a lock.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct LockedNode {
+    /// The node's name.
+    pub name: String,
+    /// Its recipe without the inputs' digests, which only the run gives, and without the backend.
+    pub recipe: Recipe,
+    /// Where each port reads from.
+    pub reads: BTreeMap<String, Vec<Source>>,
+}
+
+impl LockedNode {
+    pub(crate) fn new(name: &str, recipe: &Recipe, reads: BTreeMap<String, Vec<Source>>) -> Self {
+        let recipe = Recipe { inputs: BTreeMap::new(), backend: None, ..recipe.clone() };
+        Self { name: name.to_owned(), recipe, reads }
+    }
+}
+
+/// Bytes that are not a lock this build can read.
+#[derive(Debug, thiserror::Error)]
+#[error("not a valid lock file: {0}")]
+pub struct LockError(String);
+
+impl Lock {
+    /// Reads a lock file.
+    pub fn parse(bytes: &[u8]) -> Result<Self, LockError> {
+        let lock: Self =
+            serde_json::from_slice(bytes).map_err(|error| LockError(error.to_string()))?;
+        match lock.format {
+            FORMAT => Ok(lock),
+            other => Err(LockError(format!(
+                "it has format {other}, and this build reads format {FORMAT}"
+            ))),
+        }
+    }
+
+    /// Pins a project as it is now. The store only saves hashing files that it knows.
+    pub fn of_project(project: &Project, store: &Store) -> Result<Self, EngineError> {
+        let everything = project.graph.needed(&[])?;
+        Ok(Self::of_pins(project, &Pins::take(project, &everything, store, &|| false)?))
+    }
+
+    pub(crate) fn of_pins(project: &Project, pins: &Pins) -> Self {
+        let graph = &project.graph;
+        // A lock holds neither the inputs of a recipe nor its backend, so any will do here.
+        let nothing = Artifact::of(&[]);
+        let nodes = graph.nodes.iter().filter_map(|node| {
+            let recipe = pins.recipe_with(node, "", |_| Some(nothing))?;
+            Some(LockedNode::new(&node.name, &recipe, graph.reads(node)))
+        });
+        Self {
+            format: FORMAT,
+            name: graph.name.clone(),
+            plan: Digest::of(&graph.plan),
+            params: graph.params.clone(),
+            inputs: pins.inputs.clone(),
+            nodes: nodes.collect(),
+        }
+    }
+
+    /// The lock that a run obeys.
+    pub fn of_manifest(manifest: &Manifest) -> Self {
+        let nodes = manifest
+            .nodes
+            .iter()
+            .map(|node| LockedNode::new(&node.name, &node.recipe, node.reads.clone()));
+        Self {
+            format: FORMAT,
+            name: manifest.name.clone(),
+            plan: manifest.plan,
+            params: manifest.params.clone(),
+            inputs: manifest.inputs.clone(),
+            nodes: nodes.collect(),
+        }
+    }
+
+    /// Every way in which `actual` departs from this lock, one sentence each. A change that all of
+    /// a stage's nodes share is said once.
+    pub fn drift(&self, actual: &Self) -> Vec<String> {
+        let mut drift = Vec::new();
+        if (self.plan, &self.name) != (actual.plan, &actual.name) {
+            drift.push(format!(
+                "the plan file changed: {} -> {}",
+                self.plan.short(),
+                actual.plan.short()
+            ));
+        }
+        for name in self.params.keys().chain(actual.params.keys()).collect::<BTreeSet<_>>() {
+            let change =
+                Change::between("param", name, self.params.get(name), actual.params.get(name));
+            drift.extend(change.map(|change| format!("param {change}")));
+        }
+        for name in self.inputs.keys().chain(actual.inputs.keys()).collect::<BTreeSet<_>>() {
+            let [old, new] =
+                [self, actual].map(|lock| lock.inputs.get(name).map(|input| json!(input)));
+            drift.extend(
+                Change::between("input", name, old.as_ref(), new.as_ref())
+                    .map(|change| change.to_string()),
+            );
+        }
+        let mut locked: BTreeMap<&str, &LockedNode> =
+            self.nodes.iter().map(|node| (node.name.as_str(), node)).collect();
+        let mut said = BTreeSet::new();
+        for node in &actual.nodes {
+            let Some(old) = locked.remove(node.name.as_str()) else {
+                drift.push(format!("node `{}` is not in the lock", node.name));
+                continue;
+            };
+            let changes =
+                node.recipe.changes_since(&old.recipe).into_iter().map(|change| change.to_string());
+            let rewired = (node.reads != old.reads).then(|| "it reads other outputs".to_owned());
+            let stage = node.name.split('[').next().unwrap_or_default();
+            for change in changes.chain(rewired) {
+                if said.insert((stage, change.clone())) {
+                    drift.push(format!("node `{}`: {change}", node.name));
+                }
+            }
+        }
+        drift.extend(
+            locked.keys().map(|name| format!("node `{name}` is in the lock, and is missing")),
+        );
+        drift
+    }
+}

@@ -1,0 +1,252 @@
+//! What a run takes from the machine, pinned by digest before any node starts: inputs, programs,
+//! fingerprints and variables.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use arbiter_artifacts::{Artifact, Digest, Recipe};
+use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
+
+use crate::command::supervise;
+use crate::{Command, Edge, EngineError, Node, Outside, Project, Work};
+
+/// Where Debian and its relatives put chess engines, which is often not on PATH.
+const GAMES_FOLDERS: &str = "/usr/games:/usr/local/games";
+
+/// Finds a program by name on PATH, and then in the games folders.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    which::which(name).or_else(|_| which::which_in(name, Some(GAMES_FOLDERS), "/")).ok()
+}
+
+/// What this machine has for something that a node takes from outside, with no project to look in:
+/// its digest and, for a program, its path. A fingerprint's command is run, in `folder`.
+pub fn probe(
+    node: &Node,
+    outside: &Outside,
+    folder: &Path,
+    stop: &dyn Fn() -> bool,
+) -> Option<(Digest, Option<PathBuf>)> {
+    let path = match (outside, &node.work) {
+        (Outside::Program { program: name, .. } | Outside::Tool(name), _)
+            if name.starts_with('/') && Path::new(name).is_file() =>
+        {
+            PathBuf::from(name)
+        }
+        (Outside::Program { program, .. }, _) => find_program(program.rsplit('/').next()?)?,
+        (Outside::Tool(name), _) => which::which(name.rsplit('/').next()?).ok()?,
+        (Outside::Fingerprint(text), Work::Command(command)) => {
+            return Some((fingerprint(text, command, folder, stop).ok()?, None));
+        }
+        _ => return Some((Pins::default().digest(node, outside)?, None)),
+    };
+    Some((Digest::of_file(&path).ok()?.0, Some(std::path::absolute(path).ok()?)))
+}
+
+pub(crate) struct Program {
+    pub path: PathBuf,
+    digest: Digest,
+    stamp: Stamp,
+}
+
+impl Program {
+    /// Whether the file still holds the bytes that were pinned.
+    pub fn is_unchanged(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|found| Stamp::of(&found) == self.stamp)
+            || Digest::of_file(&self.path).is_ok_and(|(digest, _)| digest == self.digest)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pins {
+    pub inputs: BTreeMap<String, Artifact>,
+    pub programs: BTreeMap<Outside, Program>,
+    /// By the command and the variables that it is passed.
+    fingerprints: BTreeMap<(String, BTreeSet<String>), Digest>,
+}
+
+impl Pins {
+    /// Pins all that the `needed` nodes take. A store opened for writing gets a copy of each input.
+    pub fn take(
+        project: &Project,
+        needed: &[bool],
+        store: &Store,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Self, EngineError> {
+        let nodes = || {
+            project
+                .graph
+                .nodes
+                .iter()
+                .zip(needed)
+                .filter(|(_, needed)| **needed)
+                .map(|(node, _)| node)
+        };
+        let names = nodes()
+            .flat_map(Node::edges)
+            .filter(|edge| edge.node.is_none())
+            .map(|edge| edge.port.as_str());
+        // Every input is looked for before any is copied.
+        let paths = names
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .map(|name| Ok((name, project.input_path(name)?)));
+        let paths = paths.collect::<Result<Vec<_>, EngineError>>()?;
+        let (mut pins, mut memo, mut batch) =
+            (Self::default(), store.memo(&project.path), Batch::default());
+        for node in nodes() {
+            for outside in node.outside.values() {
+                pins.pin(project, node, outside, &mut memo, stop)?;
+            }
+        }
+        for (name, path) in paths {
+            if stop() {
+                return Err(EngineError::Interrupted);
+            }
+            let path = fs::canonicalize(&path).unwrap_or(path);
+            let artifact =
+                store.snapshot(&path, &mut memo, &mut batch).map_err(|error| match &error {
+                    StoreError::Io { path, .. } if path.starts_with(store.folder()) => {
+                        EngineError::Store(error)
+                    }
+                    _ => EngineError::call(format!("input `{name}`: {error}"), None),
+                })?;
+            pins.inputs.insert(name.to_owned(), artifact);
+        }
+        store.commit(batch)?;
+        store.save_memo(&mut memo)?;
+        Ok(pins)
+    }
+
+    fn pin(
+        &mut self,
+        project: &Project,
+        node: &Node,
+        outside: &Outside,
+        memo: &mut Memo,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<(), EngineError> {
+        match (outside, &node.work) {
+            (Outside::Program { program: name, .. } | Outside::Tool(name), _)
+                if !self.programs.contains_key(outside) =>
+            {
+                let path = match outside {
+                    _ if name.contains('/') => Some(project.program_path(name)),
+                    // A command finds its tools on PATH, so no other place may be pinned for it.
+                    Outside::Tool(_) => which::which(name).ok(),
+                    _ => find_program(name),
+                };
+                let program = path
+                    .ok_or_else(|| io::Error::other("it is not on PATH"))
+                    .and_then(|path| pin_program(&path, memo));
+                let program = program.map_err(|error| {
+                    let message =
+                        format!("stage `{}` needs the program `{name}`: {error}", node.stage);
+                    EngineError::call(message, "install it, or give its path".to_owned())
+                })?;
+                self.programs.insert(outside.clone(), program);
+            }
+            (Outside::Fingerprint(text), Work::Command(command)) => {
+                let question = (text.clone(), command.passed().clone());
+                if let std::collections::btree_map::Entry::Vacant(entry) =
+                    self.fingerprints.entry(question)
+                {
+                    entry.insert(fingerprint(text, command, project.folder(), stop).map_err(
+                        |error| match stop() {
+                            true => EngineError::Interrupted,
+                            false => EngineError::call(
+                                format!(
+                                    "stage `{}`: fingerprint `{text}` failed: {error}",
+                                    node.stage
+                                ),
+                                None,
+                            ),
+                        },
+                    )?);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn digest(&self, node: &Node, outside: &Outside) -> Option<Digest> {
+        match (outside, &node.work) {
+            (Outside::Fingerprint(text), Work::Command(command)) => {
+                self.fingerprints.get(&(text.clone(), command.passed().clone())).copied()
+            }
+            // No value can hold a NUL, so that stands for a variable that is not set.
+            (Outside::Variable(name), _) => {
+                Some(Digest::of(env::var_os(name).as_ref().map_or(b"\0", |it| it.as_bytes())))
+            }
+            _ => self.programs.get(outside).map(|program| program.digest),
+        }
+    }
+
+    /// The recipe of a needed node, if `made` knows the outputs of every node that it reads.
+    pub fn recipe<'a>(
+        &self,
+        node: &Node,
+        backend: &str,
+        made: impl Fn(usize) -> Option<&'a Outputs>,
+    ) -> Option<Recipe> {
+        self.recipe_with(node, backend, |edge| match edge.node {
+            Some(source) => made(source)?.get(&edge.port).copied(),
+            None => self.inputs.get(&edge.port).copied(),
+        })
+    }
+
+    pub fn recipe_with(
+        &self,
+        node: &Node,
+        backend: &str,
+        artifact: impl Fn(&Edge) -> Option<Artifact>,
+    ) -> Option<Recipe> {
+        let outside = node
+            .outside
+            .iter()
+            .map(|(name, outside)| Some((name.clone(), self.digest(node, outside)?)));
+        let backend = node.declaration()?.on_device.then(|| backend.to_owned());
+        node.recipe(node.code()?, artifact, outside.collect::<Option<_>>()?, backend)
+    }
+}
+
+fn pin_program(path: &Path, memo: &mut Memo) -> io::Result<Program> {
+    let path = std::path::absolute(path)?;
+    let found = fs::metadata(&path)?;
+    if !found.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    Ok(Program { digest: memo.digest(&path, &found)?.0, stamp: Stamp::of(&found), path })
+}
+
+/// The digest of what a fingerprint prints. Both streams count: many programs give their version
+/// on standard error.
+fn fingerprint(
+    text: &str,
+    command: &Command,
+    folder: &Path,
+    stop: &dyn Fn() -> bool,
+) -> io::Result<Digest> {
+    use io::{Read, Seek};
+    let mut streams = [tempfile::tempfile()?, tempfile::tempfile()?];
+    let mut shell = command.fingerprint_shell(text);
+    shell.current_dir(folder).stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
+    let status = supervise(&mut shell, stop)?;
+    streams.iter_mut().try_for_each(Seek::rewind)?;
+    if !status.is_some_and(|status| status.success()) {
+        let mut complaint = Vec::new();
+        (&streams[1]).take(400).read_to_end(&mut complaint)?;
+        let status = status.map_or_else(|| "stopped".to_owned(), |status| status.to_string());
+        return Err(io::Error::other(format!(
+            "{status}; {}",
+            String::from_utf8_lossy(&complaint).trim()
+        )));
+    }
+    let mut digests = Vec::new();
+    for stream in streams {
+        digests.extend(Digest::of_copy(stream, io::sink())?.0.as_bytes());
+    }
+    Ok(Digest::of(&digests))
+}

@@ -1,0 +1,168 @@
+//! After the last node: the manifest, the summary, the report, the receipt and the bundle.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbiter_artifacts::manifest::{self, Manifest, Output};
+use arbiter_artifacts::summary::Summary;
+use arbiter_artifacts::{Digest, FORMAT, Form, to_json};
+use arbiter_bundle::Contents;
+use arbiter_stage::{RunView, StageError};
+use arbiter_store::{StoreError, StoredRun};
+use serde::Serialize;
+
+use super::schedule::Done;
+use super::{Device, NodeReport, NodeStatus, Progress, Session};
+use crate::pins::Pins;
+use crate::{EngineError, Node};
+
+/// How a run went. It is informative only: no verdict depends on it.
+#[derive(Serialize)]
+struct Receipt<'a> {
+    format: u32,
+    run: Digest,
+    arbiter: &'static str,
+    started: String,
+    seconds: f64,
+    host: String,
+    system: String,
+    device: &'a Device,
+    jobs: usize,
+    damaged: &'a BTreeSet<Digest>,
+    nodes: Vec<&'a NodeReport>,
+}
+
+type Documents = Vec<(&'static str, Vec<u8>)>;
+
+impl Session<'_> {
+    pub(super) fn finish(
+        &self,
+        pins: Pins,
+        done: Vec<Option<Box<Done>>>,
+        progress: &Progress,
+    ) -> Result<(StoredRun, Summary), EngineError> {
+        let manifest = self.manifest(pins, done)?;
+        let bytes = to_json(&manifest);
+        let id = Digest::of(&bytes);
+        let ran = progress.reports.iter().flatten().any(|report| report.status == NodeStatus::Ran);
+        // A run that did nothing keeps the receipt of the one that did the work.
+        let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
+        let run = match recorded {
+            Some(run) => run,
+            None => {
+                let mut documents = self.pages(id, &manifest)?;
+                documents.push(("manifest.json", bytes));
+                documents.push(("plan.yaml", self.project.graph.plan.clone()));
+                documents.extend(self.options.lock.clone().map(|lock| ("plan.lock", lock)));
+                documents.push(("receipt.json", self.receipt(id, progress)));
+                self.store.save_run(id, &documents)?
+            }
+        };
+        self.store.save_visit(id, &self.project.path)?;
+        if let Some(destination) = &self.options.bundle {
+            let mut documents = run.documents()?;
+            documents.retain(|(name, _)| *name != "receipt.json");
+            documents.push(("receipt.json", self.receipt(id, progress)));
+            let contents =
+                Contents::of_run(&manifest, documents, &|digest| self.store.object_path(digest));
+            arbiter_bundle::write(&contents, destination)?;
+        }
+        let summary = run.summary()?;
+        Ok((run, summary))
+    }
+
+    fn manifest(&self, pins: Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
+        let graph = &self.project.graph;
+        let nodes = graph
+            .nodes
+            .iter()
+            .zip(done)
+            .filter_map(|(node, done)| self.manifest_node(node, *done?));
+        let partial = self.needed.contains(&false);
+        let targets: BTreeSet<&String> = self.options.targets.iter().filter(|_| partial).collect();
+        let mut manifest = Manifest {
+            format: FORMAT,
+            name: graph.name.clone(),
+            plan: Digest::of(&graph.plan),
+            lock: self.options.lock.as_deref().map(Digest::of),
+            reporter: self.reporter.code(),
+            params: graph.params.clone(),
+            targets: targets.into_iter().cloned().collect(),
+            inputs: pins.inputs,
+            nodes: nodes.collect(),
+            folders: BTreeMap::new(),
+        };
+        let outputs = manifest
+            .nodes
+            .iter()
+            .flat_map(|node| node.outputs.values())
+            .map(|output| &output.artifact);
+        for folder in
+            manifest.inputs.values().chain(outputs).filter(|artifact| artifact.form == Form::Folder)
+        {
+            manifest.folders.insert(folder.digest, self.store.listing(folder.digest)?);
+        }
+        Ok(manifest)
+    }
+
+    fn manifest_node(
+        &self,
+        node: &Node,
+        Done { recipe, key, outputs }: Done,
+    ) -> Option<manifest::Node> {
+        let output = |(port, artifact): (String, _)| {
+            let slot = node.outputs.get(&port)?;
+            Some((port, Output { file: node.place(slot), port_type: slot.port_type, artifact }))
+        };
+        Some(manifest::Node {
+            name: node.name.clone(),
+            stage: node.stage.clone(),
+            axes: node.axes.clone(),
+            phase: node.declaration()?.phase,
+            key,
+            recipe,
+            reads: self.project.graph.reads(node),
+            outputs: outputs.into_iter().filter_map(output).collect(),
+        })
+    }
+
+    fn pages(&self, id: Digest, manifest: &Manifest) -> Result<Documents, EngineError> {
+        // The reporter may pass over a file that it cannot read, but damage must not be passed over.
+        let store_error = Cell::new(None);
+        let open = |output: &Output| {
+            self.store.verified(output.artifact.digest).map_err(|error| {
+                let message = error.to_string();
+                store_error.set(Some(error));
+                StageError::new(message)
+            })
+        };
+        let view =
+            RunView { id, manifest, description: &self.project.graph.description, open: &open };
+        let pages = self
+            .reporter
+            .summary(&view)
+            .and_then(|summary| Ok((self.reporter.page(&view, &summary)?, summary)));
+        if let Some(error) = store_error.take() {
+            return Err(error.into());
+        }
+        let (page, summary) = pages.map_err(EngineError::Report)?;
+        Ok(vec![("summary.json", to_json(&summary)), ("report.html", page.into_bytes())])
+    }
+
+    fn receipt(&self, run: Digest, progress: &Progress) -> Vec<u8> {
+        let started = jiff::Timestamp::try_from(self.started).unwrap_or_default();
+        to_json(&Receipt {
+            format: FORMAT,
+            run,
+            arbiter: env!("CARGO_PKG_VERSION"),
+            started: format!("{started:.0}"),
+            seconds: self.started.elapsed().unwrap_or_default().as_millis() as f64 / 1e3,
+            host: gethostname::gethostname().to_string_lossy().into_owned(),
+            system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
+            device: &self.options.device,
+            jobs: self.options.jobs,
+            damaged: &progress.damaged,
+            nodes: progress.reports.iter().flatten().collect(),
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Runs a project: pins what it takes from the machine, computes what is not cached, and records
+//! the manifest.
+
+mod finish;
+mod report;
+mod schedule;
+mod worker;
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use arbiter_artifacts::summary::Summary;
+use arbiter_artifacts::{Digest, Key};
+use arbiter_bundle::BundleError;
+use arbiter_stage::Reporter;
+use arbiter_store::{Store, StoreError, StoredRun};
+pub use report::{Failure, NodeReport, NodeStatus, Observer, Unobserved};
+use serde::Serialize;
+
+use crate::history::History;
+use crate::pins::Pins;
+use crate::{EngineError, Lock, Project};
+
+/// What a run's models compute on. The caller has checked that it is present.
+#[derive(Clone, Debug, Serialize)]
+pub struct Device {
+    /// What kinds are told.
+    pub name: String,
+    /// What goes in their keys.
+    pub backend: String,
+    /// What goes in the receipt.
+    pub description: String,
+}
+
+/// How to run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RunOptions {
+    /// The cores that all running nodes share.
+    pub jobs: usize,
+    /// What models compute on.
+    pub device: Device,
+    /// The stages or nodes to make, with all that they read. None means the whole plan.
+    pub targets: Vec<String>,
+    /// Whether to rerun the targets even if they are cached.
+    pub force: bool,
+    /// Whether to go on after a failure with the nodes that do not depend on it.
+    pub keep_going: bool,
+    /// How often a node saves what lets it resume, where the plan does not say.
+    pub snapshot_every: Duration,
+    /// The bytes of a lock that the run must not depart from.
+    pub lock: Option<Vec<u8>>,
+    /// Where to write the bundle.
+    pub bundle: Option<PathBuf>,
+}
+
+impl RunOptions {
+    /// Runs the whole plan on `jobs` cores.
+    pub fn new(jobs: usize, device: Device) -> Self {
+        Self {
+            jobs,
+            device,
+            targets: Vec::new(),
+            force: false,
+            keep_going: false,
+            snapshot_every: Duration::from_secs(60),
+            lock: None,
+            bundle: None,
+        }
+    }
+}
+
+/// How a run ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// What happened to each node that the targets need, in the graph's order.
+    pub nodes: Vec<NodeReport>,
+    /// The recorded run and its summary, if every node finished.
+    pub run: Option<(StoredRun, Summary)>,
+    /// The damaged objects that were found and set aside.
+    pub damaged: Vec<Digest>,
+}
+
+/// What stays the same throughout a run.
+struct Session<'a> {
+    project: &'a Project,
+    store: &'a Store,
+    reporter: &'a dyn Reporter,
+    options: &'a RunOptions,
+    observer: &'a Arc<dyn Observer>,
+    needed: Vec<bool>,
+    forced: Vec<bool>,
+    started: SystemTime,
+}
+
+/// What a run carries from one pass over the graph to the next.
+struct Progress<'a> {
+    reports: Vec<Option<NodeReport>>,
+    /// The keys started so far. `force` reruns a key once, however many nodes have it.
+    started: HashSet<Key>,
+    history: History<'a>,
+    damaged: BTreeSet<Digest>,
+}
+
+/// Runs a project in a store that is open for writing.
+pub fn run(
+    project: &Project,
+    store: &Store,
+    reporter: &dyn Reporter,
+    options: &RunOptions,
+    observer: &Arc<dyn Observer>,
+) -> Result<Outcome, EngineError> {
+    let graph = &project.graph;
+    let needed = graph.needed(&options.targets)?;
+    let named =
+        if options.targets.is_empty() { needed.clone() } else { graph.named(&options.targets)? };
+    let forced = named.into_iter().map(|named| named && options.force).collect();
+    let session = Session {
+        project,
+        store,
+        reporter,
+        options,
+        observer,
+        needed,
+        forced,
+        started: SystemTime::now(),
+    };
+    let mut progress = Progress {
+        reports: vec![None; graph.nodes.len()],
+        started: HashSet::new(),
+        history: History::new(store, project),
+        damaged: BTreeSet::new(),
+    };
+    observer.planned(session.needed.iter().filter(|needed| **needed).count());
+    // An object is found damaged only when it is read. It is then set aside, which makes its
+    // producer run in another pass. The same object failing twice is beyond mending.
+    loop {
+        match session.pass(&mut progress) {
+            Err(
+                EngineError::Store(StoreError::Damaged(digest))
+                | EngineError::Bundle(BundleError::Damaged { digest }),
+            ) if !progress.damaged.contains(&digest) => {
+                session.set_aside(digest, &mut progress)?;
+            }
+            result => {
+                let nodes = progress.reports.into_iter().flatten().collect();
+                return Ok(Outcome {
+                    nodes,
+                    run: result?,
+                    damaged: progress.damaged.into_iter().collect(),
+                });
+            }
+        }
+    }
+}
+
+impl Session<'_> {
+    fn pass(&self, progress: &mut Progress) -> Result<Option<(StoredRun, Summary)>, EngineError> {
+        self.check_frozen_whole()?;
+        let pins =
+            Pins::take(self.project, &self.needed, self.store, &|| self.observer.interrupted())?;
+        self.check_lock(&pins)?;
+        match schedule::execute(self, &pins, progress)? {
+            Some(done) => self.finish(pins, done, progress).map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn check_frozen_whole(&self) -> Result<(), EngineError> {
+        if self.options.lock.is_some() && self.needed.contains(&false) {
+            let hint = "leave out the targets; what is cached will not run again".to_owned();
+            return Err(EngineError::call("a frozen run covers the whole plan".to_owned(), hint));
+        }
+        Ok(())
+    }
+
+    fn check_lock(&self, pins: &Pins) -> Result<(), EngineError> {
+        let Some(bytes) = &self.options.lock else { return Ok(()) };
+        let lock =
+            Lock::parse(bytes).map_err(|error| EngineError::call(error.to_string(), None))?;
+        let drift = lock.drift(&Lock::of_pins(self.project, pins));
+        if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
+    }
+
+    fn set_aside(&self, digest: Digest, progress: &mut Progress) -> Result<(), StoreError> {
+        self.store.set_aside(digest)?;
+        progress.damaged.insert(digest);
+        self.observer.notice(&format!(
+            "object {digest} in the store is damaged; it is set aside and will be made again"
+        ));
+        Ok(())
+    }
+}

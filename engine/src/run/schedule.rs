@@ -1,0 +1,337 @@
+//! One pass over the graph: cached nodes are looked up, and the others run within the budget of cores.
+//!
+//! This thread alone changes a node's state. Each running node has a thread of its own, and one
+//! more commits finished nodes, as many at once as have finished while it was syncing.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
+use std::thread::Scope;
+
+use arbiter_artifacts::{Key, Recipe};
+use arbiter_store::{Batch, KeyLock, Outputs, Store, StoreError};
+
+use super::worker::{Ending, Task, Worked};
+use super::{NodeReport, NodeStatus, Progress, Session};
+use crate::pins::Pins;
+use crate::{EngineError, Reason};
+
+/// The most finished nodes that wait for a commit. Each holds a file open.
+const LARGEST_COMMIT: usize = 64;
+
+/// A node whose outputs are in the store.
+pub(super) struct Done {
+    pub recipe: Recipe,
+    pub key: Key,
+    pub outputs: Outputs,
+}
+
+enum State {
+    Unneeded,
+    /// With the number of its reads whose nodes are not done.
+    Waiting(usize),
+    /// Queued, running or being committed.
+    Active,
+    Done(Box<Done>),
+    Abandoned,
+}
+
+enum Event {
+    CoresFreed(usize),
+    Ended(Box<Worked>),
+    CommitFailed(StoreError),
+}
+
+struct Scheduler<'a, 'b> {
+    session: &'a Session<'a>,
+    pins: &'a Pins,
+    progress: &'a mut Progress<'b>,
+    states: Vec<State>,
+    readers: Vec<Vec<usize>>,
+    /// Nodes whose reads are all done, and which have not been looked up.
+    ready: BinaryHeap<Reverse<usize>>,
+    queue: VecDeque<Task>,
+    /// For each active key, the other nodes with the same recipe. They wait, and then find it cached.
+    twins: HashMap<Key, Vec<usize>>,
+    free_cores: usize,
+    /// The events still to come. Each launched node sends two: cores freed, and ended.
+    awaited: usize,
+    failed: Option<usize>,
+    /// What ends the pass once the running nodes have finished.
+    error: Option<StoreError>,
+}
+
+/// Gives each needed node's result, or none if some node did not finish.
+pub(super) fn execute(
+    session: &Session,
+    pins: &Pins,
+    progress: &mut Progress,
+) -> Result<Option<Vec<Option<Box<Done>>>>, EngineError> {
+    let mut scheduler = Scheduler::new(session, pins, progress);
+    std::thread::scope(|scope| {
+        let (events, inbox) = channel();
+        let (commits, uncommitted) = sync_channel(LARGEST_COMMIT);
+        let committed = events.clone();
+        scope.spawn(move || commit(session.store, &uncommitted, &committed));
+        loop {
+            while let Some(Reverse(index)) = scheduler.ready.pop() {
+                scheduler.look_up(index);
+            }
+            scheduler.launch(scope, &events, &commits);
+            match (scheduler.awaited > 0).then(|| inbox.recv()) {
+                Some(Ok(event)) => {
+                    [event].into_iter().chain(inbox.try_iter()).for_each(|it| scheduler.handle(it))
+                }
+                _ => break,
+            }
+        }
+    });
+    scheduler.conclude()
+}
+
+impl<'a, 'b> Scheduler<'a, 'b> {
+    fn new(session: &'a Session<'a>, pins: &'a Pins, progress: &'a mut Progress<'b>) -> Self {
+        let nodes = &session.project.graph.nodes;
+        let mut readers = vec![Vec::new(); nodes.len()];
+        let mut ready = BinaryHeap::new();
+        let mut states = Vec::with_capacity(nodes.len());
+        for (index, node) in nodes.iter().enumerate() {
+            if !session.needed[index] {
+                states.push(State::Unneeded);
+                continue;
+            }
+            let sources: Vec<usize> = node.edges().filter_map(|edge| edge.node).collect();
+            sources.iter().for_each(|source| readers[*source].push(index));
+            states.push(State::Waiting(sources.len()));
+            ready.extend(sources.is_empty().then_some(Reverse(index)));
+        }
+        let free_cores = session.options.jobs.max(1);
+        let (queue, twins) = (VecDeque::new(), HashMap::new());
+        Self {
+            session,
+            pins,
+            progress,
+            states,
+            readers,
+            ready,
+            queue,
+            twins,
+            free_cores,
+            awaited: 0,
+            failed: None,
+            error: None,
+        }
+    }
+
+    fn outputs(&self, index: usize) -> Option<&Outputs> {
+        match &self.states[index] {
+            State::Done(done) => Some(&done.outputs),
+            _ => None,
+        }
+    }
+
+    fn look_up(&mut self, index: usize) {
+        let Session { project, store, options, .. } = self.session;
+        let node = &project.graph.nodes[index];
+        let recipe = self.pins.recipe(node, &options.device.backend, |source| self.outputs(source));
+        let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
+        let key = recipe.key();
+        if let Some(twins) = self.twins.get_mut(&key) {
+            return twins.push(index);
+        }
+        let forced = self.session.forced[index] && !self.progress.started.contains(&key);
+        let cached = match if forced { Ok(None) } else { store.lookup(key) } {
+            Err(StoreError::Damaged(digest)) => {
+                self.session.set_aside(digest, self.progress).map(|()| None)
+            }
+            other => other,
+        };
+        match cached {
+            Ok(Some(outputs)) => {
+                let report = NodeReport::new(&node.name, NodeStatus::Cached, Reason::default());
+                self.settle(index, Some(Done { recipe, key, outputs }), report);
+            }
+            Ok(None) => {
+                let reason = if forced {
+                    Reason::new("forced")
+                } else {
+                    self.progress.history.reason(&node.name, &recipe)
+                };
+                self.progress.started.insert(key);
+                self.twins.insert(key, Vec::new());
+                self.states[index] = State::Active;
+                self.queue.push_back(Task { index, recipe, key, reason, forced, cores: 1 });
+            }
+            Err(error) => self.stop_with(error),
+        }
+    }
+
+    fn stop_with(&mut self, error: StoreError) {
+        self.error.get_or_insert(error);
+    }
+
+    fn may_launch(&self) -> bool {
+        let tolerable = self.failed.is_none() || self.session.options.keep_going;
+        tolerable && self.error.is_none() && !self.session.observer.interrupted()
+    }
+
+    /// Starts queued nodes in order. One that needs more cores than are free holds back the rest,
+    /// or it might never start.
+    fn launch<'s>(
+        &mut self,
+        scope: &'s Scope<'s, '_>,
+        events: &Sender<Event>,
+        commits: &SyncSender<Finished>,
+    ) where
+        'a: 's,
+    {
+        let (session, pins) = (self.session, self.pins);
+        while self.free_cores > 0 && self.may_launch() {
+            let Some(next) = self.queue.front() else { return };
+            let node = &session.project.graph.nodes[next.index];
+            let cores =
+                match (node.resources.cores, node.declaration().is_some_and(|it| it.parallel)) {
+                    (Some(cores), _) => cores.min(session.options.jobs.max(1)),
+                    (None, true) => self.share(),
+                    (None, false) => 1,
+                };
+            let Some(task) = self.queue.pop_front_if(|_| cores <= self.free_cores) else { return };
+            self.free_cores -= cores;
+            self.awaited += 2;
+            let (events, commits) = (events.clone(), commits.clone());
+            scope.spawn(move || {
+                let (worked, batch) = session.work(pins, Task { cores, ..task });
+                // The receivers outlive every worker, so sending cannot fail.
+                match batch {
+                    Some((batch, lock)) => drop(commits.send(Finished { worked, batch, lock })),
+                    None => drop(events.send(Event::Ended(Box::new(worked)))),
+                }
+                let _ = events.send(Event::CoresFreed(cores));
+            });
+        }
+    }
+
+    /// The free cores, divided among the queued nodes that can use several. Nodes on one core are
+    /// mostly short, so they are not given a share to hold back from a long training.
+    fn share(&self) -> usize {
+        let nodes = &self.session.project.graph.nodes;
+        let is_parallel =
+            |task: &&Task| nodes[task.index].declaration().is_some_and(|it| it.parallel);
+        let rivals = self.queue.iter().take(4 * self.free_cores).filter(is_parallel).count();
+        (self.free_cores / rivals.max(1)).max(1)
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::CoresFreed(cores) => {
+                self.free_cores += cores;
+                self.awaited -= 1;
+            }
+            Event::CommitFailed(error) => self.stop_with(error),
+            Event::Ended(worked) => {
+                self.awaited -= 1;
+                let Worked { task: Task { index, recipe, key, .. }, report, ending } = *worked;
+                self.ready.extend(self.twins.remove(&key).into_iter().flatten().map(Reverse));
+                match ending {
+                    Ending::Outputs(outputs) => {
+                        self.settle(index, Some(Done { recipe, key, outputs }), report)
+                    }
+                    Ending::Nothing => self.settle(index, None, report),
+                    Ending::StoreFailed(error) => {
+                        self.progress.started.remove(&key);
+                        self.stop_with(error);
+                    }
+                }
+            }
+        }
+    }
+
+    fn settle(&mut self, index: usize, done: Option<Done>, report: NodeReport) {
+        if report.status == NodeStatus::Failed {
+            self.failed.get_or_insert(index);
+        }
+        // What an earlier pass ran is cached now, and this run still ran it.
+        let earlier = self.progress.reports[index].as_ref().map(|earlier| earlier.status);
+        if report.status != NodeStatus::Cached
+            || !matches!(earlier, Some(NodeStatus::Ran | NodeStatus::Cached))
+        {
+            self.session.observer.finished(&report);
+            self.progress.reports[index] = Some(report);
+        }
+        let Some(done) = done else { return self.states[index] = State::Abandoned };
+        self.states[index] = State::Done(Box::new(done));
+        for &reader in &self.readers[index] {
+            if let State::Waiting(unfinished) = &mut self.states[reader] {
+                *unfinished -= 1;
+                self.ready.extend((*unfinished == 0).then_some(Reverse(reader)));
+            }
+        }
+    }
+
+    fn conclude(mut self) -> Result<Option<Vec<Option<Box<Done>>>>, EngineError> {
+        if let Some(error) = self.error {
+            return Err(error.into());
+        }
+        let nodes = &self.session.project.graph.nodes;
+        let cause = self.failed.map_or_else(
+            || "interrupted".to_owned(),
+            |index| format!("{} failed", nodes[index].name),
+        );
+        for (index, node) in nodes.iter().enumerate() {
+            if matches!(self.states[index], State::Waiting(_) | State::Active) {
+                let blocker = node
+                    .edges()
+                    .filter_map(|edge| edge.node)
+                    .find(|source| self.outputs(*source).is_none());
+                let reason = blocker.map_or_else(
+                    || cause.clone(),
+                    |source| format!("needs {}", nodes[source].name),
+                );
+                self.settle(
+                    index,
+                    None,
+                    NodeReport::new(&node.name, NodeStatus::Skipped, Reason::new(reason)),
+                );
+            }
+        }
+        let result = |state| match state {
+            State::Done(done) => Some(Some(done)),
+            State::Unneeded => Some(None),
+            State::Waiting(_) | State::Active | State::Abandoned => None,
+        };
+        Ok(self.states.into_iter().map(result).collect())
+    }
+}
+
+/// A node that has run, on its way into the store.
+struct Finished {
+    worked: Worked,
+    batch: Batch,
+    lock: KeyLock,
+}
+
+fn commit(store: &Store, uncommitted: &Receiver<Finished>, events: &Sender<Event>) {
+    while let Ok(first) = uncommitted.recv() {
+        let mut all = Batch::default();
+        let mut nodes = Vec::new();
+        for Finished { worked, batch, lock } in
+            [first].into_iter().chain(uncommitted.try_iter().take(LARGEST_COMMIT))
+        {
+            all.absorb(batch);
+            nodes.push((worked, lock));
+        }
+        let failure = store.commit(all).err();
+        let committed = failure.is_none();
+        let _ = failure.map(|error| events.send(Event::CommitFailed(error)));
+        for (mut worked, lock) in nodes {
+            if committed {
+                let _ = std::fs::remove_file(store.snapshot_path(worked.task.key));
+            } else {
+                worked.ending = Ending::Nothing;
+                worked.report.status = NodeStatus::Failed;
+            }
+            drop(lock);
+            let _ = events.send(Event::Ended(Box::new(worked)));
+        }
+    }
+}
