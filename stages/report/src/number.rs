@@ -71,7 +71,7 @@ impl Style {
         let (format, usual) = match format {
             Format::Percent => (format, 2),
             Format::Number if whole && largest < 1e15 => (format, 0),
-            Format::Number if decimals.is_some() || (needed <= 7 && largest < 1e15) => {
+            Format::Number if decimals.is_some() || (needed <= 8 && largest < 1e15) => {
                 (format, needed)
             }
             _ => (Format::Scientific, 3),

@@ -26,6 +26,14 @@ pub fn count(number: usize, one: &str, many: &str) -> String {
     )
 }
 
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed(names: &[String]) -> String {
+    match names {
+        [some @ .., last] if !some.is_empty() => format!("{} and {last}", some.join(", ")),
+        _ => names.concat(),
+    }
+}
+
 /// Text of one size and weight. It is measured in the embedded DejaVu Sans, which is wider than the
 /// fonts that a viewer is likely to put in its place.
 #[derive(Clone, Copy)]
@@ -65,14 +73,19 @@ impl Face {
         self.advances(line).last().map_or(0.0, |(_, width)| width)
     }
 
-    /// The text as one line, cut short if it is wider than `room`.
+    /// The text as one line no wider than `room`. What is cut is cut from the middle, since names
+    /// that are alike often differ at their ends.
     pub fn fit(self, text: &str, room: f64) -> String {
-        let line = shorten(text, 200);
-        if self.width(&line) <= room {
+        let line = shorten(text, 1000);
+        let whole = self.width(&line);
+        if whole <= room {
             return line;
         }
-        let end = self.advances(&line).find(|(_, width)| width + self.size > room);
-        format!("{}…", line[..end.map_or(0, |(at, _)| at)].trim_end())
+        let half = (room - self.size) / 2.0;
+        let head = self.advances(&line).find(|(_, width)| *width > half);
+        let tail = self.advances(&line).filter(|(_, width)| whole - width <= half).nth(1);
+        let (head, tail) = (head.map_or(0, |it| it.0), tail.map_or(line.len(), |it| it.0));
+        format!("{}…{}", line[..head].trim_end(), line[tail..].trim_start())
     }
 
     /// The text broken between words into at most `most` lines, of which the last may be cut short.

@@ -104,7 +104,7 @@ impl Layout {
                 rows = named.iter().map(|row| BODY.wrap(&row.label, 170.0, 2)).collect();
                 remarks = 12.0 + widest(named.iter().map(|row| &row.remark)).min(120.0);
                 let count = named.len().max(1) as f64;
-                let height = (250.0 / count).clamp(34.0, 56.0) * count;
+                let height = (268.0 / count).clamp(34.0, 134.0) * count;
                 let left = MARGIN + 10.0 + widest(rows.iter().flatten());
                 (Scale::rows(vec![String::new(); named.len()]), left, height)
             }

@@ -15,6 +15,7 @@ use super::arms::grouping_axes;
 use super::{Labels, Names, declaration, place, unknown};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Symbol, Vertical, thin};
 use crate::number::Format;
+use crate::text::listed;
 
 const MOST_COLOURS: usize = 40;
 const MOST_LINES: usize = 1000;
@@ -189,7 +190,7 @@ impl Curves {
         if lines.lines.len() > lines.names.len() && !lines.repeated.is_empty() {
             let axes: Vec<String> =
                 lines.repeated.iter().map(|axis| self.labels.of(axis)).collect();
-            remarks.push(format!("One line for each {}.", axes.join(" and ")));
+            remarks.push(format!("One line for each {}.", listed(&axes)));
         }
         if self.smooth > 1 {
             remarks.push(format!("Moving average of {} values.", self.smooth));
@@ -255,6 +256,8 @@ impl Stage for Curves {
                 lines.known.iter().map(String::as_str),
             ));
         }
+        // In the legend's order, so that a later column's lines are not hidden by an earlier one's.
+        lines.lines.sort_by_key(|(index, _)| *index);
         let colour = |index: usize| Colour::nth(index, lines.names.len());
         let budget = POINTS_IN_A_CHART / lines.lines.len().max(1);
         let marks = lines

@@ -9,6 +9,7 @@ use super::arms::{Arms, Sample, defined, mean};
 use super::{Labels, Names, declaration};
 use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
 use crate::number::{Format, Style};
+use crate::text::listed;
 
 const MOST_ARMS: usize = 100;
 
@@ -121,7 +122,8 @@ impl Stage for Points {
             for (index, sample) in samples.iter().enumerate() {
                 let Some(x) = sample.value else { continue };
                 // Each seed has its own height within the row, so that equal values stay visible.
-                let y = y + 0.72 * ((index as f64 + 0.5) / samples.len() as f64 - 0.5);
+                let band = (0.24 * shown.len() as f64).clamp(0.4, 0.72);
+                let y = y + band * ((index as f64 + 0.5) / samples.len() as f64 - 0.5);
                 let name = self.name_of(sample);
                 let seed = seeds.iter().flatten().position(|seed| *seed == name).unwrap_or(0);
                 let colour = Colour::nth(seed, Colour::DISTINCT);
@@ -153,7 +155,7 @@ impl Stage for Points {
         let title = match (self.title.is_empty(), axes.is_empty()) {
             (false, _) => self.title.clone(),
             (true, true) => label.clone(),
-            (true, false) => format!("{label} by {}", axes.join(" and ")),
+            (true, false) => format!("{label} by {}", listed(&axes)),
         };
         let x = Axis { label, format: self.format, logarithmic: false };
         let chart =

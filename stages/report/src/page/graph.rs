@@ -7,6 +7,7 @@ use arbiter_artifacts::manifest::{Manifest, Node};
 use serde::Serialize;
 
 use super::{Capped, NAME, NOTE};
+use crate::summary::is_command;
 use crate::text::{Face, count, shorten};
 
 /// The most boxes that are drawn, inputs included.
@@ -53,6 +54,11 @@ pub fn stages(manifest: &Manifest) -> Vec<Stage<'_>> {
     stages
 }
 
+/// A command may do the work of any phase, so it is shown as belonging to none.
+fn phase(node: &Node) -> String {
+    if is_command(node) { node.recipe.kind.clone() } else { node.phase.to_string() }
+}
+
 /// One line of the list of stages.
 #[derive(Serialize)]
 pub struct Listed {
@@ -73,7 +79,7 @@ pub fn listing(stages: &[Stage]) -> Capped<Listed> {
         Listed {
             name: shorten(&stage.first.stage, NAME),
             kind: shorten(&stage.first.recipe.kind, NAME),
-            phase: stage.first.phase.to_string(),
+            phase: phase(stage.first),
             nodes: stage.nodes,
             reads: shorten(&reads.collect::<Vec<_>>().join(", "), NOTE),
         }
@@ -147,7 +153,7 @@ fn layered(stages: &[Stage]) -> Option<Vec<Labelled>> {
             let _ = write!(detail, " · {}", count(stage.nodes, "node", "nodes"));
         }
         places.insert(Origin::Stage(&node.stage), boxes.len());
-        boxes.push(Labelled::new(&node.stage, &detail, node.phase.to_string(), parents, layer));
+        boxes.push(Labelled::new(&node.stage, &detail, phase(node), parents, layer));
     }
     for at in 0..boxes.len() {
         let children = boxes.iter().filter(|child| child.parents.contains(&at));
@@ -244,7 +250,7 @@ impl Graph {
             labelled.x = half + middles[&Slot { layer: labelled.layer, owner }];
             labelled.y = top(labelled.layer);
         }
-        let mut phases = vec!["input", "data", "model", "training", "report"];
+        let mut phases = vec!["input", "command", "data", "model", "training", "report"];
         phases.retain(|phase| boxes.iter().any(|labelled| labelled.phase == *phase));
         let height = boxes.iter().map(|labelled| labelled.y).max()? + BOX_HEIGHT + 2;
         Some(Self { width: 2 * half, height, boxes, arrows, lanes, phases })

@@ -85,13 +85,50 @@ pub struct Grid {
     source: String,
     asserted: bool,
     columns: Capped<Heading>,
-    rows: Capped<Vec<String>>,
+    /// Each cell, and the spread or interval that follows it.
+    rows: Capped<Vec<(String, String)>>,
 }
 
 #[derive(Serialize)]
 struct Heading {
     text: String,
     numeric: bool,
+    /// The characters in the column's longest spread. Every cell leaves that room, so means line up.
+    spread: usize,
+}
+
+impl Grid {
+    /// A table with no captions. A column of numbers is one whose cells all begin like one.
+    fn new(headings: Capped<String>, rows: Capped<Vec<String>>) -> Self {
+        let is_number = |cell: &str| {
+            matches!(cell, "" | "undefined")
+                || cell.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
+        };
+        let whole = |row: Vec<String>| row.into_iter().map(|cell| (cell, String::new())).collect();
+        let mut cells: Vec<Vec<(String, String)>> = rows.items.into_iter().map(whole).collect();
+        let mut columns = Vec::new();
+        for (at, text) in headings.items.into_iter().enumerate() {
+            let numeric =
+                at > 0 && cells.iter().filter_map(|row| row.get(at)).all(|cell| is_number(&cell.0));
+            let mut spread = 0;
+            for (cell, rest) in
+                cells.iter_mut().filter_map(|row| row.get_mut(at)).filter(|_| numeric)
+            {
+                let start = cell.find(' ').filter(|at| cell[at + 1..].starts_with(['±', '(', '[']));
+                *rest = cell.split_off(start.unwrap_or(cell.len()));
+                spread = spread.max(rest.chars().count());
+            }
+            columns.push(Heading { text: text.replace("± ", "±\u{a0}"), numeric, spread });
+        }
+        Self {
+            title: String::new(),
+            note: String::new(),
+            source: String::new(),
+            asserted: false,
+            columns: Capped { items: columns, more: headings.more },
+            rows: Capped { items: cells, more: rows.more },
+        }
+    }
 }
 
 /// How many rows of `columns` cells a table may show, which are taken from `cells`.
@@ -107,27 +144,15 @@ pub fn sheets(summary: &Summary, nodes: &Nodes) -> Capped<Grid> {
     Capped::of(&summary.tables, MOST_GRIDS, |sheet: &Sheet| {
         let width = sheet.columns.len().min(MOST_COLUMNS);
         let rows = Capped::of(&sheet.rows, afford(&mut cells, sheet.rows.len(), width), |row| {
-            row.iter()
-                .take(width)
-                .map(|cell| shorten(cell, NAME).replace("± ", "±\u{a0}"))
-                .collect::<Vec<_>>()
+            row.iter().take(width).map(|cell| shorten(cell, NAME)).collect()
         });
-        let is_number = |cell: &String| {
-            matches!(cell.as_str(), "" | "undefined")
-                || cell.trim_start_matches('-').starts_with(|first: char| first.is_ascii_digit())
-        };
-        let columns = Capped::of(sheet.columns.iter().enumerate(), width, |(at, text)| Heading {
-            text: shorten(text, NAME),
-            numeric: at > 0 && rows.items.iter().filter_map(|row| row.get(at)).all(is_number),
-        });
+        let columns = Capped::of(&sheet.columns, width, |text| shorten(text, NAME));
         let node = nodes.get(sheet.node.as_str());
         Grid {
             title: shorten(&sheet.title, NAME),
             note: shorten(node.and_then(|node| caption(node, "note")).unwrap_or_default(), NOTE),
             source: shorten(&sheet.node, NAME),
-            asserted: false,
-            columns,
-            rows,
+            ..Grid::new(columns, rows)
         }
     })
 }
@@ -204,15 +229,9 @@ fn stage_grid(stage: &str, kind: &str, metrics: &[&Metric], cells: &mut usize) -
     let label =
         |text: &str, is_node: bool| if is_node { node_label(text) } else { shorten(text, NAME) };
 
-    let mut columns = Capped::of(across, MOST_COLUMNS, |text| Heading {
-        text: label(text, turned),
-        numeric: true,
-    });
+    let mut columns = Capped::of(across, MOST_COLUMNS, |text| label(text, turned));
     let width = columns.items.len();
-    columns.items.insert(
-        0,
-        Heading { text: if turned { "metric" } else { "node" }.to_owned(), numeric: false },
-    );
+    columns.items.insert(0, if turned { "metric" } else { "node" }.to_owned());
     let rows =
         Capped::of(down.iter().enumerate(), afford(cells, down.len(), width), |(row, text)| {
             let values = (0..width).map(|at| if turned { cell(at, row) } else { cell(row, at) });
@@ -224,8 +243,7 @@ fn stage_grid(stage: &str, kind: &str, metrics: &[&Metric], cells: &mut usize) -
         note: if has_intervals { "Brackets hold the interval." } else { "" }.to_owned(),
         source: shorten(kind, NAME),
         asserted: metrics.iter().any(|metric| metric.asserted),
-        columns,
-        rows,
+        ..Grid::new(columns, rows)
     }
 }
 

@@ -193,6 +193,17 @@ fn a_users_text_stays_text() {
 }
 
 #[test]
+fn long_names_that_differ_only_at_their_ends_stay_apart() {
+    let arm = |end: &str| json!({ "arm": format!("{}{end}", "a long name ".repeat(10)) });
+    let wiring =
+        Wiring::new().add("m", arm("one"), r#"{"a": 1}"#).add("m", arm("two"), r#"{"a": 2}"#);
+    let texts = texts(&wiring.svg("report.points", json!({ "metric": "a" })));
+    for end in ["one", "two"] {
+        assert!(texts.iter().any(|text| text.contains('…') && text.ends_with(end)), "{texts:?}");
+    }
+}
+
+#[test]
 fn too_many_colours_are_refused_with_advice() {
     let rows: String = (0..41).map(|group| format!("1,1,{group}\n")).collect();
     let error =
