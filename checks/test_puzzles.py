@@ -95,7 +95,15 @@ def test_every_row_of_a_form_is_read_as_written(read, data, form, names):
         assert puzzle["moves"] == standard_line(row)
         assert puzzle.get("themes") == (row["Themes"].split() if "Themes" in row else None)
         tags = row.get("OpeningTags") or ""
-        assert puzzle["openings"] == ([tags] if tags and "spaces" in form else tags.split())
+        assert " ".join(puzzle["openings"]) == tags
+        if "spaces" not in form:
+            assert puzzle["openings"] == tags.split()
+
+
+def test_an_opening_named_with_spaces_is_one_opening(read, data):
+    openings = [row["openings"] for row in read(data / "forms/opening-names-with-spaces.csv")]
+    assert openings.count(["King's Pawn Game"]) == 7
+    assert openings.count(["Russian_Game", "Russian_Game_Italian_Variation"]) == 3
 
 
 def test_single_moves_give_positions_but_no_solution_line(arbiter, plans, read, data, tmp_path):

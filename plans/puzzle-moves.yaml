@@ -7,8 +7,8 @@ description: >-
   puzzles' answers, not playing strength, and the probabilities are uncalibrated.
 
 params:
-  train_rows: 200000
-  epochs: 2
+  train_rows: 500000
+  epochs: 3
 
 # Both may be one file: the rows held out from it are then left out of training.
 # Get it from https://database.lichess.org/lichess_db_puzzle.csv.zst
@@ -44,7 +44,7 @@ stages:
       lr: 5e-3
       decay: linear
       clip: 1
-      validate_every: 200
+      validate_every: 500
       seed: 17
 
   guess:

@@ -31,7 +31,8 @@ impl From<ChessError> for StageError {
 }
 
 impl Position {
-    /// Reads a FEN. The side to move is required; the fields after it may be left out.
+    /// Reads a FEN. The side to move is required; the fields after it may be left out. Castling
+    /// rights and an en passant square that the board rules out are dropped: real files have them.
     pub fn from_fen(fen: &str) -> Result<Self, ChessError> {
         let fen = fen.trim();
         let bad = |cause: &dyn std::fmt::Display| {
@@ -41,8 +42,11 @@ impl Position {
         if !fen.contains([' ', '_']) {
             return Err(bad(&"it does not say whose move it is"));
         }
+        let chess = parsed
+            .into_position(CastlingMode::Standard)
+            .or_else(PositionError::ignore_invalid_castling_rights)
+            .or_else(PositionError::ignore_invalid_ep_square);
         // Composed positions may hold checks that no game leads to; their moves are well defined.
-        let chess = parsed.into_position(CastlingMode::Standard);
         chess.or_else(PositionError::ignore_impossible_check).map(Self).map_err(|error| bad(&error))
     }
 

@@ -24,7 +24,7 @@ pub(super) fn openings(cell: &str) -> Vec<&str> {
     if is_blank(name) { Vec::new() } else { vec![name] }
 }
 
-/// `1500`, `1500.0` or `1,500`. `1.000` could be either of the last two, and is refused.
+/// `1500`, `1.5E+03`, `1500.0` or `1,500`. `1.000` could be either of the last two, and is refused.
 pub(super) fn whole_number(cell: &str) -> Option<i64> {
     let grouped = || {
         let mut groups = cell.split([',', '.', ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}']);
@@ -32,13 +32,13 @@ pub(super) fn whole_number(cell: &str) -> Option<i64> {
         let digits = groups.try_fold(first.to_owned(), |all, g| (g.len() == 3).then(|| all + g))?;
         digits.parse::<i64>().ok().filter(|_| !first.starts_with('0'))
     };
-    let with_zeros = || {
-        let (whole, zeros) = cell.split_once(['.', ','])?;
-        whole.parse().ok().filter(|_| zeros.bytes().all(|byte| byte == b'0'))
+    let decimal = || {
+        let value: f64 = cell.replace(',', ".").parse().ok()?;
+        (value.fract() == 0.0 && value.abs() < 1e15).then_some(value as i64)
     };
-    cell.parse().ok().or_else(|| match (grouped(), with_zeros()) {
+    cell.parse().ok().or_else(|| match (grouped(), decimal()) {
         (Some(_), Some(_)) if cell.contains('.') => None,
-        (grouped, with_zeros) => grouped.or(with_zeros),
+        (grouped, decimal) => grouped.or(decimal),
     })
 }
 

@@ -4,7 +4,7 @@ use arbiter_stage::StageError;
 use arbiter_tables::Record;
 
 use super::{Puzzle, cells};
-use crate::{Position, quoted};
+use crate::{Move, Position, quoted};
 
 /// The most bytes in a cell that is read.
 const CELL_LIMIT: usize = 8192;
@@ -96,7 +96,10 @@ impl Columns {
     pub fn from_first_row(record: &Record, fen: usize) -> Result<Self, StageError> {
         let following = filled(record) - fen - 1;
         let is_lichess = record.len() - fen > 6 && following <= 10;
-        if following > 2 && !is_lichess {
+        // An id may stand before the FEN, and an index before that.
+        let is_line = |cell: &str| cells::items(cell).filter_map(Move::from_text).count() > 1;
+        let reordered = fen > 2 || record.iter().take(fen).any(is_line);
+        if reordered || (following > 2 && !is_lichess) {
             return Err(StageError::new(
                 "the file has no header, and its columns are neither Lichess's nor FEN, moves and rating",
             )

@@ -99,6 +99,12 @@ fn the_inputs_are_those_worked_out_by_hand() {
 }
 
 #[test]
+fn rights_that_the_board_rules_out_are_dropped_and_the_others_kept() {
+    let read = position("3rk2r/8/8/8/8/8/8/R4K2 w Qkq c6 3 14");
+    assert_eq!(read.fen(), "3rk2r/8/8/8/8/8/8/R4K2 w k - 3 14");
+}
+
+#[test]
 fn a_bad_fen_or_move_is_named_with_its_cause() {
     let refusal = |fen: &str| Position::from_fen(fen).unwrap_err().to_string();
     assert_says(&refusal("8/8/8/8/8/8/8/K7 w - - 0 1"), "missing king");

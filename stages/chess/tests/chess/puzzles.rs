@@ -124,6 +124,7 @@ fn the_ways_people_save_a_file_give_the_same_table() {
             }),
         ),
         ("pandas numbers", clean().replace(",1500,", ",1500.0,").replace("58,\n", "58,NaN\n")),
+        ("exponents", clean().replace(",1500,", ",1.5E+03,")),
         ("thousands", clean().replace(",3400,", ",\"3,400\",")),
         (
             "Python lists",
@@ -221,6 +222,7 @@ fn a_bad_row_stops_the_run_with_its_line_or_goes_to_the_rejects() {
         (good.replace("d8f8", "d8d1"), "move 4: `d8d1` is not a legal move"),
         (good.replace("e1h1", "O-O"), "move 1: `O-O` is not a move in UCI notation"),
         (good.replace(",900,", ",hard,"), "`rating` is `hard`, not a whole number"),
+        (good.replace(",900,", ",1.000,"), "`rating` is `1.000`, not a whole number"),
         (good.replace("1e500", "00012"), "id `00012` occurs twice"),
         (good.replace("1e500", ""), "it has no id"),
         (good.replace("e1h1 e8c8 f1f8 d8f8", ""), "it has no moves"),
@@ -247,6 +249,7 @@ fn a_file_whose_columns_are_unclear_is_refused() {
     assert_says(&reader("name,age\nAda,36\n").failure(), "`FEN`");
     assert_says(&reader(format!("FEN,fen\n{START},{FOOL}\n")).failure(), "two columns");
     assert_says(&reader(format!("{FOOL},g2g4 d8h4,1,2\n")).failure(), "no header");
+    assert_says(&reader(format!("700,g2g4 d8h4,{FOOL}\n")).failure(), "no header");
 }
 
 #[test]
