@@ -13,6 +13,7 @@ name: check
 inputs: { file: file }
 stages:
   read: { uses: table.read, in: { file: inputs.file } }
+  text: { uses: table.csv, in: { table: read.table } }
 """
 
 WAYS = [
@@ -37,6 +38,7 @@ def test_every_type_and_encoding_is_read(arbiter, tmp_path, way):
             "category": pa.array(["ab"[row % 2] for row in rows]).dictionary_encode(),
             "price": [decimal.Decimal(row) / 100 for row in rows],
             "time": [start + datetime.timedelta(hours=row) for row in rows],
+            "zoned": pa.array([[row] for row in rows], pa.list_(pa.timestamp("us", "UTC"))),
             "lists": [[[0.5] * (row % 3), None] for row in rows],
             "nested": [{"yes": row % 2 == 0, "day": start.date()} for row in rows],
             "nothing": pa.nulls(len(rows)),

@@ -7,11 +7,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::arrow::{ArrowWriter, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::arrow::{
+    ArrowWriter, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
+    parquet_to_arrow_schema,
+};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::WriterProperties;
 
 use super::group::Group;
@@ -35,12 +39,25 @@ fn contain<T>(work: impl FnOnce() -> Result<T, TableError>) -> Result<T, TableEr
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(malformed("it is damaged")))
 }
 
+/// Arrow cannot print a time in the zone `UTC` without a database of zones, but can in `+00:00`.
+fn displayable(field: &FieldRef) -> FieldRef {
+    let cells = match field.data_type() {
+        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("+00:00".into())),
+        DataType::List(items) => DataType::List(displayable(items)),
+        DataType::Map(entries, sorted) => DataType::Map(displayable(entries), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(displayable).collect()),
+        _ => return field.clone(),
+    };
+    field.as_ref().clone().with_data_type(cells).into()
+}
+
 /// An open Parquet file. It may be a stranger's: whatever it claims, reading it stays within the
 /// limits in `docs/tables.md`.
 #[derive(Clone)]
 pub struct TableReader {
     source: Source,
-    metadata: ArrowReaderMetadata,
+    metadata: Arc<ParquetMetaData>,
+    schema: SchemaRef,
     levels: Arc<FieldLevels>,
 }
 
@@ -49,23 +66,25 @@ impl TableReader {
     pub fn open(path: &Path) -> Result<Self, TableError> {
         let source = Source::open(path)?;
         contain(|| {
+            let metadata = Arc::new(footer::read(&source)?);
+            let stored = metadata.file_metadata().schema_descr();
             // Without the writer's Arrow hints, text is always `Utf8` and lists are always `List`.
-            let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-            let metadata = ArrowReaderMetadata::try_new(footer::read(&source)?.into(), options)?;
-            let schema = metadata.parquet_schema();
-            let levels = parquet_to_arrow_field_levels(schema, ProjectionMask::all(), None)?.into();
-            Ok(Self { source, metadata, levels })
+            let fields =
+                parquet_to_arrow_schema(stored, None)?.fields.iter().map(displayable).collect();
+            let levels =
+                parquet_to_arrow_field_levels(stored, ProjectionMask::all(), Some(&fields))?;
+            Ok(Self { source, metadata, schema: Schema::new(fields).into(), levels: levels.into() })
         })
     }
 
     /// A table with the file's columns and no rows.
     pub fn empty(&self) -> Table {
-        Table(RecordBatch::new_empty(self.metadata.schema().clone()))
+        Table(RecordBatch::new_empty(self.schema.clone()))
     }
 
     /// The number of rows in each row group.
     pub fn group_rows(&self) -> Vec<usize> {
-        let groups = self.metadata.metadata().row_groups();
+        let groups = self.metadata.row_groups();
         groups.iter().map(|group| group.num_rows() as usize).collect()
     }
 
@@ -78,7 +97,7 @@ impl TableReader {
     pub fn parts(
         &self,
     ) -> Result<impl Iterator<Item = Result<Table, TableError>> + use<>, TableError> {
-        Ok(self.parts_of(0..self.metadata.metadata().num_row_groups()))
+        Ok(self.parts_of(0..self.metadata.num_row_groups()))
     }
 
     /// One row group, if it fits in 2 GiB.
@@ -111,7 +130,7 @@ impl TableReader {
         &self,
         mut groups: G,
     ) -> impl Iterator<Item = Result<Table, TableError>> + use<G> {
-        let Self { source, metadata, levels } = self.clone();
+        let Self { source, metadata, levels, .. } = self.clone();
         let (mut open, mut unpacked, mut decoded) = (None::<Group>, 0, 0);
         let mut next = move || {
             loop {
@@ -120,8 +139,7 @@ impl TableReader {
                     return source.allow(decoded).map(|()| Some(part));
                 }
                 let Some(index) = groups.next() else { return Ok(None) };
-                open =
-                    Some(Group::open(&source, metadata.metadata(), &levels, index, &mut unpacked)?);
+                open = Some(Group::open(&source, &metadata, &levels, index, &mut unpacked)?);
             }
         };
         let mut ended = false;

@@ -1,6 +1,6 @@
 //! Parquet files: comparing them, and reading those that lie about themselves.
 
-use arbiter_artifacts::table::arrow::array::ArrayRef;
+use arbiter_artifacts::table::arrow::array::{ArrayRef, TimestampMillisecondArray};
 use arbiter_artifacts::table::{Difference, Table, TableReader, column, compare};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
@@ -60,6 +60,14 @@ fn every_codec_and_encoding_reads_back() {
         let bytes = encoded(&table, way.set_max_row_group_row_count(Some(400)));
         assert_eq!(Table::read(file(&bytes).path()).unwrap(), table);
     }
+}
+
+#[test]
+fn times_in_utc_can_be_shown() {
+    let times = TimestampMillisecondArray::from(vec![86_400_000]).with_timezone("UTC");
+    let table = Table::new([("time", std::sync::Arc::new(times) as ArrayRef)]).unwrap();
+    let read = Table::read(file(&encoded(&table, WriterProperties::builder())).path()).unwrap();
+    assert_eq!(read.display("time").unwrap(), [Some("1970-01-02T00:00:00Z".to_owned())]);
 }
 
 fn difference(recorded: &[(&str, ArrayRef)], rerun: &[(&str, ArrayRef)]) -> Difference {

@@ -68,7 +68,8 @@ impl Evidence {
             });
             self.any_point |= point;
             self.any_comma |= comma.is_some();
-            if self.marked.is_none() && (point || comma.is_some()) {
+            let is_first = self.marked.as_ref().is_none_or(|(known, _)| line < *known);
+            if is_first && (point || comma.is_some()) {
                 self.marked = Some((line, cell.to_owned()));
             }
         }
@@ -76,6 +77,10 @@ impl Evidence {
 
     pub fn is_whole(&self) -> bool {
         self.whole
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.any_value && (self.whole || self.point || self.comma)
     }
 
     pub fn is_blank(&self) -> bool {

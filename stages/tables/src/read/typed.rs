@@ -106,19 +106,56 @@ struct Column {
     cells: Type,
 }
 
+/// What the rows say of each column. A row of units below the header, or of totals at the end,
+/// would quietly turn numbers into text or count as data, so both are refused.
+fn weigh(body: &mut Body, choose: Choose) -> Result<Vec<Evidence>, StageError> {
+    let mut evidence: Vec<Evidence> = body.names.iter().map(|name| Evidence::new(name)).collect();
+    let see = |evidence: &mut [Evidence], record: &Record| {
+        let cells = evidence.iter_mut().zip(record.iter());
+        cells.for_each(|(column, cell)| column.see(record.line(), cell));
+    };
+    let refuse = |line: u64, what: &str, name: &str| {
+        let hint =
+            format!("remove it or, if it is data, give `table.read` {} under `text`", quoted(name));
+        Err(StageError::new(format!("line {line} looks like a row of {what}")).with_hint(hint))
+    };
+    let (mut first, mut record, mut totals) = (Record::default(), Record::default(), None);
+    body.read(&mut first)?;
+    while body.read(&mut record)? {
+        let label = record.get(0).unwrap_or_default().trim();
+        let has_gap = || record.iter().any(str::is_empty);
+        let is_total = matches!(label, "Total" | "TOTAL" | "Totals" | "Grand Total" | "Sum");
+        totals = (is_total && (evidence[0].is_numeric() || has_gap())).then_some(record.line());
+        see(&mut evidence, &record);
+    }
+    let is_typed = |index: &usize| choose(&body.names[*index]) == Keep::Typed;
+    if let Some(line) = totals.filter(|_| is_typed(&0)) {
+        return refuse(line, "totals", &body.names[0]);
+    }
+    let is_word = |index: &usize| {
+        first
+            .get(*index)
+            .map(str::trim)
+            .is_some_and(|cell| !is_missing(cell) && lone_number(cell).is_err())
+    };
+    let numeric = (0..evidence.len()).filter(|index| evidence[*index].is_numeric());
+    let spoiled: Vec<usize> = numeric.filter(is_word).filter(is_typed).collect();
+    if spoiled.len() > 1
+        && !first.iter().any(|cell| cell.trim().ends_with(|c: char| c.is_ascii_digit()))
+    {
+        return refuse(first.line(), "units", &body.names[spoiled[0]]);
+    }
+    see(&mut evidence, &first);
+    Ok(evidence)
+}
+
 fn survey(
     mut body: Body,
     separator: u8,
     options: &ReadOptions,
     choose: Choose,
 ) -> Result<Vec<Column>, StageError> {
-    let mut evidence: Vec<Evidence> = body.names.iter().map(|name| Evidence::new(name)).collect();
-    let mut record = Record::default();
-    while body.read(&mut record)? {
-        for (column, cell) in evidence.iter_mut().zip(record.iter()) {
-            column.see(record.line(), cell);
-        }
-    }
+    let evidence = weigh(&mut body, choose)?;
     let proved = proved(evidence.iter(), separator);
     let mut columns = Vec::new();
     for (index, (name, evidence)) in body.names.iter().zip(&evidence).enumerate() {

@@ -104,6 +104,8 @@ fn what_cannot_be_read_is_named_with_its_line_and_its_fix() {
     refused(read("id,town\n1,\"Bern\n2,Chur\n"), &["line 2", "never closed"]);
     refused(read("1,Bern,0.5\n2,Chur,0.7\n"), &["line 1", "`names`"]);
     refused(read("depth\n0,5\n0,7\n0,9\n"), &["line 2", "header_line"]);
+    refused(read("id,depth\n1,0.5\n2,0.5\nTotal,1\n"), &["line 4", "totals", "`id` under `text`"]);
+    refused(read("depth,age\nm,years\n0.5,3\n"), &["line 2", "units", "`depth` under `text`"]);
     refused(read("id,id\n1,2\n"), &["two columns are named `id`"]);
     refused(read("{\"id\": 1}\n{\"id\": \n"), &["line 2", "JSON"]);
     refused(read("[{\"id\": 1}]"), &["JSON Lines"]);
@@ -120,6 +122,8 @@ fn options_settle_what_the_content_leaves_open() {
     assert_eq!(bare.unwrap().get::<i64>("id").unwrap(), [1, 2]);
     let titled = read_with("Towns, by size\nid,town\n1,Bern\n", json!({"header_line": 2}));
     assert_eq!(titled.unwrap().names(), ["id", "town"]);
+    let kept = read_with("id,n\n1,5\n2,6\nTotal,11\n", json!({"text": ["id"]})).unwrap();
+    assert_eq!(kept.get::<&str>("id").unwrap(), ["1", "2", "Total"]);
     let some = read_with(CLEAN, json!({"columns": ["Town"], "row_id": "row"})).unwrap();
     assert_eq!(some.names(), ["row", "town"]);
     assert_eq!(some.get::<i64>("row").unwrap(), [1, 2, 3]);
