@@ -78,7 +78,9 @@ impl Network for Student {
             upload(examples.iter().map(|example| cell(example.value)).collect(), pass.device())
         };
         let errors = values - column(&|value| value.unwrap_or(0.0));
-        let value = (errors.square() * column(&|value| value.map_or(0.0, |_| 1.0))).mean();
+        let shares = column(&|value| value.map_or(0.0, |_| 1.0 / rows as f32));
+        // burn's own sums follow the processor's vector width; this product's do not.
+        let value = linear(errors.square(), shares.unsqueeze_dim(1), None);
         let total = policy.clone() + value.clone() * VALUE_WEIGHT;
         Loss { total, parts: vec![policy, value], weight: rows as f64 }
     }

@@ -38,7 +38,7 @@ impl<'a, N: Network> Source<'a, N> {
         Ok(Self { network, path, port, rows })
     }
 
-    /// The examples of each range in turn, decoded on all of `compute`'s cores or else on this one.
+    /// The examples of `ranges`, which rise, decoded on all of `compute`'s cores or else on this one.
     pub(super) fn decode(
         &self,
         ranges: &[Range<usize>],
@@ -47,9 +47,12 @@ impl<'a, N: Network> Source<'a, N> {
         let decode_all = || {
             // Each call has its own reader: handles cloned from one file share their position.
             let reader = TableReader::open(self.path)?;
-            let mut examples = Vec::new();
-            for range in ranges {
-                let pieces = read_pieces(&reader, range)?;
+            let (mut examples, mut first) = (Vec::new(), 0_usize);
+            for (group, rows) in reader.group_rows().into_iter().enumerate() {
+                let within = |row: usize| row.saturating_sub(first).min(rows);
+                let wanted = ranges.iter().map(|range| within(range.start)..within(range.end));
+                let pieces = read_pieces(&reader, group, wanted.collect())?;
+                first = first.saturating_add(rows);
                 let decode = |piece: Table| self.network.examples(&piece);
                 let decoded = match compute {
                     Some(compute) => compute.map(pieces, decode),
@@ -68,20 +71,21 @@ impl<'a, N: Network> Source<'a, N> {
     }
 }
 
-fn read_pieces(reader: &TableReader, range: &Range<usize>) -> Result<Vec<Table>, StageError> {
-    let (mut pieces, mut first) = (Vec::new(), 0_usize);
-    for (group, rows) in reader.group_rows().into_iter().enumerate() {
-        let wanted = range.start.saturating_sub(first)..range.end.saturating_sub(first).min(rows);
-        first = first.saturating_add(rows);
-        if !wanted.is_empty() {
-            let table = reader.read_group(group)?;
-            let end = wanted.end.min(table.rows());
-            for start in (wanted.start..end).step_by(DECODED_TOGETHER) {
-                pieces.push(table.slice(start, DECODED_TOGETHER.min(end - start)));
-            }
-        }
+/// The `wanted` rows of one row group, in pieces. A group with none is not read.
+fn read_pieces(
+    reader: &TableReader,
+    group: usize,
+    wanted: Vec<Range<usize>>,
+) -> Result<Vec<Table>, StageError> {
+    if wanted.iter().all(Range::is_empty) {
+        return Ok(Vec::new());
     }
-    Ok(pieces)
+    let table = &reader.read_group(group)?;
+    let pieces = wanted.into_iter().flat_map(|Range { start, end }| {
+        let starts = (start..end.min(table.rows())).step_by(DECODED_TOGETHER);
+        starts.map(move |start| table.slice(start, DECODED_TOGETHER.min(end - start)))
+    });
+    Ok(pieces.collect())
 }
 
 /// Rows that are shuffled together.

@@ -4,8 +4,11 @@
 mod audit;
 mod declarations;
 mod lab;
+mod layers;
 #[cfg(feature = "models")]
 mod line;
+#[cfg(feature = "models")]
+mod operations;
 #[cfg(feature = "models")]
 mod order;
 #[cfg(feature = "models")]
@@ -20,3 +23,5 @@ mod student;
 mod training;
 #[cfg(feature = "gpu")]
 mod wgpu;
+#[cfg(feature = "models")]
+mod workloads;

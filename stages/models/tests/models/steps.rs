@@ -125,13 +125,15 @@ fn the_learning_rate_warms_up_and_then_decays() {
     assert_trains_to(json!({ "lr": 1, "warmup": 4 }), 1, [2.75, 3.75]);
 }
 
+pub fn assert_overflow_names_its_step(compute: &Compute) {
+    let (line, options) = (Line::default(), Train::default());
+    let mut trainer = Trainer::new(&line, &line.start(), &options, 100, compute).unwrap();
+    let rows = |step| if step == 3 { [&(1e30, 1.0)] } else { [&ROWS[0]] };
+    let error = (1..=100).try_for_each(|step| trainer.step(&rows(step))).unwrap_err();
+    assert_eq!(error.to_string(), "the loss is inf at step 3");
+}
+
 #[test]
 fn a_loss_that_is_not_finite_names_its_step_even_when_read_later() {
-    for compute in both_optimisers() {
-        let (line, options) = (Line::default(), Train::default());
-        let mut trainer = Trainer::new(&line, &line.start(), &options, 100, &compute).unwrap();
-        let rows = |step| if step == 3 { [&(1e30, 1.0)] } else { [&ROWS[0]] };
-        let error = (1..=100).try_for_each(|step| trainer.step(&rows(step))).unwrap_err();
-        assert_eq!(error.to_string(), "the loss is inf at step 3");
-    }
+    both_optimisers().iter().for_each(assert_overflow_names_its_step);
 }

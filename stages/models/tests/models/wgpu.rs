@@ -10,6 +10,7 @@ use burn::tensor::Tensor;
 use serde_json::json;
 
 use crate::lab::{Lab, assert_close, positions};
+use crate::steps;
 
 fn on_wgpu(context: &mut Context) {
     context.device = "wgpu".to_owned();
@@ -41,9 +42,16 @@ fn training_and_prediction_are_close_to_the_cpus() {
             gpu.compare("checkpoint", &cpu),
             predicted.compare("predictions", &lab.prediction(&cpu, &data).run()),
         ] {
+            eprintln!("{found:?}"); // TEMP
             assert!(matches!(found, Comparison::WithinTolerance(_)), "{core}: {found:?}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
+fn a_loss_that_is_not_finite_names_its_step() {
+    steps::assert_overflow_names_its_step(&Compute::new("wgpu", 1).unwrap());
 }
 
 /// Asks for four terabytes, which no adapter can even address.
