@@ -29,7 +29,7 @@ pub(crate) struct Files {
 struct Wanted {
     /// None for a document when `B3SUMS`, the only record of it, is at fault.
     digest: Option<Digest>,
-    /// None for a document.
+    /// None unless the manifest records it.
     size: Option<u64>,
     /// Where that is recorded.
     by: &'static str,
@@ -140,10 +140,7 @@ impl Checker<'_> {
     /// All that can be checked without a manifest.
     fn against_sums(&mut self) {
         let members = self.contents.members().filter(|(name, _)| *name != MANIFEST);
-        let files = members.map(|(name, member)| {
-            let size = member.size().ok().filter(|_| !names::DOCUMENTS.contains(&name));
-            (name, member, Wanted { size, ..self.listed(name) })
-        });
+        let files = members.map(|(name, member)| (name, member, self.listed(name)));
         let files: Vec<_> = files.filter(|(.., wanted)| wanted.digest.is_some()).collect();
         self.hash(&files);
     }
@@ -204,7 +201,7 @@ impl Checker<'_> {
     fn read_withheld(&mut self, wanted: &BTreeMap<String, Wanted>) -> (BTreeSet<String>, bool) {
         let Some(member) = self.contents.get(WITHHELD) else { return (BTreeSet::new(), true) };
         // A list that is not intact is reported with the other files.
-        if !matches!(hash_one(member, self.listed(WITHHELD)), Hashed::Intact(_)) {
+        if !matches!(hash_one(WITHHELD, member, self.listed(WITHHELD)), Hashed::Intact(_)) {
             return (BTreeSet::new(), false);
         }
         let mut names = match withheld::names(self.contents) {
@@ -228,8 +225,10 @@ impl Checker<'_> {
 
     /// Hashes files on every core, reports the faulty ones, and returns the others' digests.
     fn hash(&mut self, files: &[(&str, &Member, Wanted)]) -> Sums {
-        let hashed: Vec<Hashed> =
-            files.par_iter().map(|(_, member, wanted)| hash_one(member, *wanted)).collect();
+        let hashed: Vec<Hashed> = files
+            .par_iter()
+            .map(|(name, member, wanted)| hash_one(name, member, *wanted))
+            .collect();
         let mut digests = Sums::new();
         for ((name, ..), hashed) in files.iter().zip(hashed) {
             match hashed {
@@ -292,10 +291,10 @@ impl Checker<'_> {
 /// In [`Wanted::by`], marks the auditor's own copy.
 const COPY: &str = "copy";
 
-fn hash_one(member: &Member, wanted: Wanted) -> Hashed {
+fn hash_one(name: &str, member: &Member, wanted: Wanted) -> Hashed {
     let compare = || {
         let size = member.size()?;
-        if wanted.size.is_none() && size > limits::DOCUMENT {
+        if names::DOCUMENTS.contains(&name) && size > limits::DOCUMENT {
             let message = format!("it is larger than the limit of {} MiB", limits::DOCUMENT >> 20);
             return Ok(Hashed::Faulty(Code::Unreadable, message));
         }

@@ -89,8 +89,8 @@ pub fn apply(
         }
         Some(Derived::Keep) | None => {}
     }
-    let earlier = names(contents).unwrap_or_default();
-    withheld.extend(earlier.into_iter().filter(|name| contents.get(name).is_none()));
+    // An auditor may have put their copy of such a file in its place, and must not publish it.
+    withheld.extend(names(contents).unwrap_or_default());
     contents.remove(WITHHELD);
     for name in &withheld {
         contents.remove(name);

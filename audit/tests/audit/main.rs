@@ -1,1 +1,5 @@
-//! Tests of this crate, as one program so that it is linked once.
+//! A bundle audited by another build than the one that made it. The forgeries are in
+//! `cli/tests/tamper`, where the built-in kinds are.
+
+mod builds;
+mod toys;

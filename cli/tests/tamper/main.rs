@@ -1,0 +1,15 @@
+//! The audit against forgers: each case changes one thing, and gets exactly the expected finding
+//! at the expected level and none at the level before. Honest bundles get none at any.
+
+mod anchors;
+mod careless;
+mod flips;
+mod forger;
+mod honest;
+mod hostile;
+mod lab;
+mod manifests;
+#[cfg(feature = "models")]
+mod models;
+mod numbers;
+mod withheld;
