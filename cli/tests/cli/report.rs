@@ -1,10 +1,8 @@
 //! `arbiter report`.
 
 use std::fs;
-use std::path::Path;
-use std::process::{Command, Output};
 
-use tempfile::TempDir;
+use crate::lab::{Lab, flip_a_byte};
 
 const PLAN: &str = r#"
 version: 1
@@ -18,64 +16,51 @@ stages:
     in: { log: fit.log.csv }
 "#;
 
-/// Runs a command line, split at spaces, and expects the exit code.
-fn expect(code: i32, folder: &Path, line: &str) -> Output {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_arbiter"));
-    command.args(line.split(' ')).current_dir(folder).env_remove("ARBITER_STORE");
-    let output = command.output().unwrap();
-    assert_eq!(output.status.code(), Some(code), "{line}: {output:?}");
-    output
-}
-
-fn with_bundle() -> TempDir {
-    let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("plan.yaml"), PLAN).unwrap();
-    expect(0, folder.path(), "run plan.yaml --out bundle");
-    fs::remove_dir_all(folder.path().join(".arbiter")).unwrap();
-    folder
+fn with_bundle() -> Lab {
+    let lab = Lab::with_plan(PLAN);
+    lab.run_with(&["--out", "bundle"]).expect(0);
+    lab
 }
 
 #[test]
-fn a_bundle_alone_gives_the_same_page_and_a_png_of_each_chart() {
-    let folder = with_bundle();
-    expect(0, folder.path(), "report bundle --out again");
-    let read = |file: &str| fs::read(folder.path().join(file)).unwrap();
+fn a_bundle_gives_the_same_page_again_and_a_png_of_each_chart() {
+    let lab = with_bundle();
+    lab.arbiter(&["report", "bundle", "--out", "again"]).expect(0);
     for file in ["report.html", "summary.json", "outputs/chart/figure.svg"] {
-        assert!(read(&format!("again/{file}")) == read(&format!("bundle/{file}")), "{file}");
+        assert!(
+            lab.read(&format!("again/{file}")) == lab.read(&format!("bundle/{file}")),
+            "{file}"
+        );
     }
-    assert!(read("again/outputs/chart/figure.png").starts_with(b"\x89PNG"));
+    assert!(fs::read(lab.path("again/outputs/chart/figure.png")).unwrap().starts_with(b"\x89PNG"));
 }
 
 #[test]
 fn nothing_is_written_over_other_files_or_into_the_bundle() {
-    let folder = with_bundle();
-    fs::create_dir(folder.path().join("mine")).unwrap();
-    fs::write(folder.path().join("mine/report.html"), "mine").unwrap();
-    expect(2, folder.path(), "report bundle --out mine");
-    assert_eq!(fs::read(folder.path().join("mine/report.html")).unwrap(), b"mine");
-    expect(2, folder.path(), "report bundle --out bundle/again");
-    expect(0, folder.path(), "audit bundle");
+    let lab = with_bundle();
+    lab.write("mine/report.html", "mine");
+    lab.arbiter(&["report", "bundle", "--out", "mine"]).expect(2).saying("is not empty");
+    assert_eq!(lab.read("mine/report.html"), "mine");
+    lab.arbiter(&["report", "bundle", "--out", "bundle/again"]).expect(2).saying("in the bundle");
+    lab.arbiter(&["audit", "bundle"]).expect(0);
 }
 
 #[test]
 fn a_bundle_with_a_finding_is_refused() {
-    let folder = with_bundle();
-    let log = folder.path().join("bundle/outputs/fit/log.csv");
-    fs::remove_file(&log).unwrap();
-    fs::write(&log, "step,loss\n1,3\n2,1\n").unwrap();
-    let output = expect(1, folder.path(), "report bundle --out again");
-    assert!(String::from_utf8_lossy(&output.stderr).contains("outputs/fit/log.csv"));
-    assert!(!folder.path().join("again").exists());
+    let lab = with_bundle();
+    flip_a_byte(&lab.path("bundle/outputs/fit/log.csv"));
+    lab.arbiter(&["report", "bundle", "--out", "again"]).expect(1).saying("outputs/fit/log.csv");
+    assert!(!lab.path("again").exists());
 }
 
 #[test]
 fn a_chart_of_a_withheld_table_is_copied_and_gets_no_png() {
-    let folder = with_bundle();
-    expect(0, folder.path(), "export bundle --out public.zip --withhold fit --derived keep");
-    let output = expect(3, folder.path(), "report public.zip --out again");
-    assert!(
-        String::from_utf8_lossy(&output.stderr).contains("not redrawn: outputs/chart/figure.svg")
-    );
-    let exists = |file: &str| folder.path().join("again/outputs/chart").join(file).exists();
-    assert!(exists("figure.svg") && !exists("figure.png"));
+    let lab = with_bundle();
+    let export =
+        ["export", "bundle", "--out", "public.zip", "--withhold", "fit", "--derived", "keep"];
+    lab.arbiter(&export).expect(0);
+    let said = lab.arbiter(&["report", "public.zip", "--out", "again"]).expect(3);
+    said.saying("not redrawn: outputs/chart/figure.svg");
+    assert!(lab.path("again/outputs/chart/figure.svg").exists());
+    assert!(!lab.path("again/outputs/chart/figure.png").exists());
 }
