@@ -93,7 +93,7 @@ impl Observer for Display {
     }
 
     fn progress(&self, node: &str, done: u64, total: u64) {
-        let Some(bar) = self.running().get(node).cloned() else { return };
+        let Some(bar) = self.running().get(node).filter(|_| total > 0).cloned() else { return };
         let is_first = bar.length().is_none();
         bar.set_length(total);
         bar.set_position(done);

@@ -95,7 +95,13 @@ impl Store {
                 .and_then(|()| Digest::of_file(to))
         } else {
             let target = File::options().write(true).create_new(true).mode(mode).open(to);
-            target.and_then(|target| Digest::of_copy(source, target))
+            target.and_then(|target| {
+                let copied = Digest::of_copy(source, &target)?;
+                if file.form == Form::Executable {
+                    close_everywhere(target, to)?;
+                }
+                Ok(copied)
+            })
         };
         if copied.at(to)?.0 == file.digest { Ok(()) } else { Err(StoreError::Damaged(file.digest)) }
     }
@@ -115,4 +121,12 @@ impl Store {
             other => other.at(&path),
         }
     }
+}
+
+/// A program cannot start while any process has it open for writing, and a child that another
+/// thread is starting holds our files for a moment. A lock lasts until the last of them closes it.
+fn close_everywhere(file: File, path: &Path) -> io::Result<()> {
+    file.lock()?;
+    drop(file);
+    File::open(path)?.lock_shared()
 }

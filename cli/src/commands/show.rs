@@ -196,11 +196,8 @@ fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node]) -> Result<(), Failure> 
 
 fn show_log(app: &App, node: &str, log: &Path) -> Result<(), Failure> {
     let Ok(file) = std::fs::File::open(log) else {
-        return if app.json {
-            print::json(&json!({ "node": node, "log": "" }))
-        } else {
-            Ok(print::message(&format!("{} printed nothing", printable(node))))
-        };
+        print::message(&format!("{} printed nothing", printable(node)));
+        return if app.json { print::json(&json!({ "node": node, "log": "" })) } else { Ok(()) };
     };
     let unreadable = |error| Failure::new(exit::FAILED, format!("{}: {error}", log.display()));
     let mut reader = BufReader::new(file);

@@ -88,7 +88,9 @@ impl Plan {
         let is_mapping = document.is_object() || document.is_null();
         let mut map = fields::mapping(document, &root, findings);
         fields::known_keys(&map, PLAN_KEYS, &root, findings);
-        if let Some(version) = map.get("version").filter(|version| **version != 1) {
+        if let Some(version) =
+            map.get("version").filter(|version| **version != 1 && **version != "1")
+        {
             let message = format!("this build reads plans of version 1, not {version}");
             findings.add(
                 &root.join("version"),
@@ -96,7 +98,11 @@ impl Plan {
                 "write `version: 1`, or upgrade Arbiter".to_owned(),
             );
         }
-        let mut text = |key: &str| fields::text(map.remove(key)?, &root.join(key), findings);
+        let mut text = |key: &str| match map.remove(key)? {
+            Value::Null => None,
+            Value::Number(number) => Some(number.to_string()),
+            other => fields::text(other, &root.join(key), findings),
+        };
         let name = text("name").unwrap_or_else(|| "experiment".to_owned());
         let description = text("description").unwrap_or_default();
         let [params, inputs, stages] =

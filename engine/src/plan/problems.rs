@@ -69,7 +69,13 @@ pub struct Problems {
 
 impl Problems {
     pub(crate) fn one(file: &str, text: &str, problem: Problem) -> Self {
-        Self { file: file.to_owned(), problems: vec![problem], unlisted: 0, text: text.to_owned() }
+        Self::new(file, text, vec![problem], 0)
+    }
+
+    fn new(file: &str, text: &str, mut problems: Vec<Problem>, unlisted: usize) -> Self {
+        problems.extend(no_break_space(text));
+        problems.sort_by_key(|problem| (problem.line, problem.column));
+        Self { file: file.to_owned(), problems, unlisted, text: text.to_owned() }
     }
 
     fn excerpt(&self, problem: &Problem) -> Option<String> {
@@ -166,9 +172,7 @@ impl Findings {
         let locate = |(place, message, hint): (Option<Place>, _, _)| {
             Problem::new(message, hint, place.map(|place| outline.find(&place)))
         };
-        let mut problems: Vec<Problem> = self.listed.into_iter().map(locate).collect();
-        problems.sort_by_key(|problem| (problem.line, problem.column));
-        Problems { file: file.to_owned(), problems, unlisted: self.unlisted, text: text.to_owned() }
+        Problems::new(file, text, self.listed.into_iter().map(locate).collect(), self.unlisted)
     }
 }
 
@@ -184,6 +188,18 @@ pub(crate) fn suggest<'a>(
         None if known.is_empty() => format!("there are no {plural}"),
         None => format!("the {plural} are {}", known.join(", ")),
     }
+}
+
+/// Text pasted from a page often has these where YAML needs spaces, and nobody can see them.
+fn no_break_space(text: &str) -> Option<Problem> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let (before, _) = line.split_once('\u{a0}')?;
+        (before.trim().is_empty() || before.ends_with([':', '-'])).then(|| {
+            let message = "this is a no-break space, which YAML takes for a letter".to_owned();
+            let spot = Spot::at(number, before.chars().count() + 1);
+            Problem::new(message, Some("replace each with a space".to_owned()), Some(spot))
+        })
+    })
 }
 
 fn shorten(text: String) -> String {

@@ -60,6 +60,8 @@ pub(crate) fn parse(text: &str, findings: &mut Findings) -> Result<Value, Proble
 fn syntax_hint(line: &str) -> Option<&'static str> {
     if line.trim_start_matches(' ').starts_with('\t') {
         Some("YAML indents with spaces; replace the tabs")
+    } else if line.starts_with("```") {
+        Some("remove the Markdown fence around the plan")
     } else if line.contains("${") {
         Some("inside { } or [ ], put quotes around a value that holds ${name}")
     } else if line.trim_start().starts_with("run:") {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -106,7 +107,9 @@ impl Session<'_> {
         let mut report =
             NodeReport::new(&node.name, NodeStatus::Ran, std::mem::take(&mut task.reason));
         let worker = Worker { session: self, pins, node, task: &task, notes: Arc::default() };
-        let result = worker.obtain(&mut report.seconds);
+        // The scheduler waits for every node that it started, so even a fault of ours must end one.
+        let result = catch_unwind(AssertUnwindSafe(|| worker.obtain(&mut report.seconds)))
+            .unwrap_or_else(|_| Err(StageError::new("internal error").into()));
         report.notes =
             std::mem::take(&mut worker.notes.lock().unwrap_or_else(PoisonError::into_inner));
         let mut uncommitted = None;

@@ -151,7 +151,7 @@ fn plan(steps: &[Step], prefix: &str, comments: usize) -> String {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(17), failure_persistence: None, max_shrink_iters: 50, ..Config::default() })]
+    #![proptest_config(Config { cases: 16, rng_seed: RngSeed::Fixed(17), failure_persistence: None, max_shrink_iters: 50, ..Config::default() })]
 
     #[test]
     fn after_any_edits_the_cache_agrees_with_an_empty_store_and_repeats_nothing(

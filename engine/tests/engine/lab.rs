@@ -34,7 +34,7 @@ pub fn device(backend: &str) -> Device {
 }
 
 pub struct Lab {
-    folder: TempDir,
+    folder: Arc<TempDir>,
     params: Params,
     pub options: RunOptions,
 }
@@ -43,7 +43,7 @@ impl Lab {
     /// `LAB` in the plan stands for the project's folder, through which commands can meet.
     pub fn with_plan(plan: &str) -> Self {
         let lab = Self {
-            folder: TempDir::new().unwrap(),
+            folder: TempDir::new().unwrap().into(),
             params: Params::new(),
             options: RunOptions::new(2, device("flex")),
         };
@@ -90,13 +90,14 @@ impl Lab {
         let observer: Arc<dyn Observer> = Arc::new(Unobserved);
         let outcome =
             arbiter_engine::run(&self.project(), &store, &Bare, &self.options, &observer)?;
-        Ok(Ran { outcome, store })
+        Ok(Ran { outcome, store, _folder: self.folder.clone() })
     }
 }
 
 pub struct Ran {
     pub outcome: Outcome,
     store: Store,
+    _folder: Arc<TempDir>,
 }
 
 impl Ran {

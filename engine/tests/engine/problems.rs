@@ -162,6 +162,8 @@ fn a_plan_reads_the_same_however_it_was_saved() {
             .contains("line 2 of the plan is not valid UTF-8")
     );
     assert!(problems("stages:\n\ta: { run: x }").to_string().contains("replace the tabs"));
+    assert!(problems(plan.replace("  ", "\u{a0}\u{a0}")).to_string().contains("no-break space"));
+    assert!(problems(format!("```yaml\n{plan}```")).to_string().contains("Markdown fence"));
 }
 
 #[test]

@@ -1,0 +1,37 @@
+/* Preloaded into the binary to make the file system fail.
+ * FAULT_FULL_FROM=N: the Nth write, sync or new folder, and each one after it, finds the disk full.
+ * FAULT_NO_LOCKS=1: no file can be locked. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+
+static int is_full(void) {
+    static int count;
+    const char *from = getenv("FAULT_FULL_FROM");
+    if (!from || __atomic_add_fetch(&count, 1, __ATOMIC_SEQ_CST) < atoi(from)) return 0;
+    errno = ENOSPC;
+    return 1;
+}
+
+ssize_t write(int file, const void *bytes, size_t count) {
+    struct stat status;
+    if (fstat(file, &status) || !S_ISREG(status.st_mode) || !is_full()) return REAL(write)(file, bytes, count);
+    REAL(write)(file, bytes, count / 2); /* A disk fills part of the way through a write. */
+    errno = ENOSPC;
+    return -1;
+}
+
+int fsync(int file) { return is_full() ? -1 : REAL(fsync)(file); }
+
+int mkdir(const char *path, mode_t mode) { return is_full() ? -1 : REAL(mkdir)(path, mode); }
+
+int flock(int file, int operation) {
+    if (!getenv("FAULT_NO_LOCKS")) return REAL(flock)(file, operation);
+    errno = ENOLCK;
+    return -1;
+}

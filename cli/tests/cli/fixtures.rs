@@ -1,0 +1,1 @@
+//! Bundles and stores of released formats.

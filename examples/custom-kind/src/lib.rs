@@ -1,1 +1,0 @@
-//! An example of adding a kind from another crate.
