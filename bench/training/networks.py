@@ -44,7 +44,7 @@ class ResidualUnit(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         # A view, which is in the channels-last format.
-        planes = tokens.unflatten(1, (8, 8)).permute(0, 3, 1, 2)
+        planes = torch.unflatten(tokens, 1, (8, 8)).permute(0, 3, 1, 2)
         hidden = self.widen_norm(self.widen(planes)).relu_()
         planes = (self.narrow_norm(self.narrow(hidden)) + self.skip(planes)).relu_()
         output: Tensor = planes.permute(0, 2, 3, 1).flatten(1, 2)

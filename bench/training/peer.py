@@ -18,7 +18,7 @@ def batches(columns: list[Tensor], shuffled: bool) -> Iterator[list[Tensor]]:
     rows = len(columns[0])
     while True:
         if shuffled:
-            for chosen in torch.randperm(rows, device=columns[0].device).split(BATCH):
+            for chosen in torch.split(torch.randperm(rows, device=columns[0].device), BATCH):
                 yield [column[chosen] for column in columns]
         else:
             for start in range(0, rows, BATCH):
@@ -49,7 +49,7 @@ def main() -> None:
 
     torch.set_num_threads(arguments.cores)
     network, columns = networks.load(arguments.workload, arguments.folder)
-    network.to(arguments.device, memory_format=torch.channels_last)
+    network.to(arguments.device).to(memory_format=torch.channels_last)
     columns = [column.to(arguments.device) for column in columns]
     if arguments.compile:
         network.compile()
@@ -58,12 +58,12 @@ def main() -> None:
     optimizer = torch.optim.Adam(network.parameters(), fused=True) if training else None
 
     def step(batch: list[Tensor]) -> Tensor:
-        loss = network(*batch)
+        loss: Tensor = network(*batch)
         if optimizer:
             optimizer.zero_grad()
-            loss.backward()
+            torch.autograd.backward(loss)
             optimizer.step()
-        return loss.detach()  # type: ignore[no-any-return]
+        return loss.detach()
 
     with torch.inference_mode(not training):
         feed = batches(columns, shuffled=training)

@@ -73,9 +73,7 @@ impl Heads {
                         scores,
                     );
                 }
-                for row in scores.chunks_exact_mut(self.tokens) {
-                    softmax_in_place::<V>(row);
-                }
+                softmax_in_place::<V>(scores, self.tokens);
             });
             let probabilities = Matrix::new(scores, self.tokens);
             product_into(

@@ -2,23 +2,34 @@
 
 use crate::vector::{Functions, Vector, starts, vectorised};
 
-/// Replaces a row of logits by its probabilities. Returns the greatest logit, and the sum of the
-/// exponentials of the logits less that one.
+/// Replaces each row of logits by its probabilities. Returns, of the last row, the greatest logit
+/// and the sum of the exponentials of the logits less that one.
+///
+/// Each pass covers all the rows, so that one row's sums need not wait for another's.
 #[inline(always)]
-pub(crate) fn softmax_in_place<V: Vector>(row: &mut [f32]) -> (f32, f32) {
-    let mut greatest = V::splat(f32::NEG_INFINITY);
-    for at in starts(row.len()) {
-        greatest = greatest.max(V::load_or(row, at, f32::NEG_INFINITY));
+pub(crate) fn softmax_in_place<V: Vector>(rows: &mut [f32], classes: usize) -> (f32, f32) {
+    let (mut greatest, mut sum) = (0.0, 0.0);
+    for row in rows.chunks_exact_mut(classes) {
+        let mut lanes = V::splat(f32::NEG_INFINITY);
+        for at in starts(classes) {
+            lanes = lanes.max(V::load_or(row, at, f32::NEG_INFINITY));
+        }
+        greatest = lanes.greatest();
+        for at in starts(classes) {
+            (V::load(row, at) - V::splat(greatest)).store(row, at);
+        }
     }
-    let greatest = greatest.greatest();
-    let mut sum = V::zero();
-    for at in starts(row.len()) {
-        let exponential = (V::load_or(row, at, f32::NEG_INFINITY) - V::splat(greatest)).exp();
-        exponential.store(row, at);
-        sum = sum + exponential;
+    for at in starts(rows.len()) {
+        V::load(rows, at).exp().store(rows, at);
     }
-    let sum = sum.sum();
-    scale::<V>(row, 1.0 / sum);
+    for row in rows.chunks_exact_mut(classes) {
+        let mut lanes = V::zero();
+        for at in starts(classes) {
+            lanes = lanes + V::load(row, at);
+        }
+        sum = lanes.sum();
+        scale::<V>(row, 1.0 / sum);
+    }
     (greatest, sum)
 }
 
@@ -46,11 +57,7 @@ pub(crate) fn scale<V: Vector>(values: &mut [f32], factor: f32) {
 /// The probabilities of each row of `classes` logits.
 pub fn softmax(logits: &[f32], classes: usize) -> Vec<f32> {
     let mut probabilities = logits.to_vec();
-    vectorised!(|V| {
-        for row in probabilities.chunks_exact_mut(classes) {
-            softmax_in_place::<V>(row);
-        }
-    });
+    vectorised!(|V| softmax_in_place::<V>(&mut probabilities, classes));
     probabilities
 }
 
@@ -87,7 +94,7 @@ pub fn cross_entropy(
                 continue;
             }
             let logit = row[target as usize];
-            let (greatest, sum) = softmax_in_place::<V>(row);
+            let (greatest, sum) = softmax_in_place::<V>(row, classes);
             loss += f64::from(weight) * f64::from(libm::logf(sum) + (greatest - logit));
             let missed = row[target as usize] - 1.0;
             scale::<V>(row, weight);

@@ -130,11 +130,11 @@ impl Rows {
     }
 }
 
-/// The distance between packed panels or strips. Were it a power of two, they would all compete for
+/// The distance between packed panels or strips. It leaves room for whole squares. Were it a power of two, they would all compete for
 /// one cache set while they are written.
 #[inline(always)]
 fn padded(depth: usize) -> usize {
-    depth + 2
+    depth.next_multiple_of(LANES) + 2
 }
 
 fn blocks(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
@@ -199,34 +199,37 @@ unsafe fn multiply(left: Matrix, right: Matrix, start: Start, output: Rows) {
 
 /// Copies a block of the right operand into panels one tile wide. Lanes past its edge are never used.
 fn pack_panels(block: Matrix, panels: &mut [f32]) {
-    let (panels, _) = panels.as_chunks_mut::<LANES>();
-    let place = |row: usize, column: usize| {
-        (column / TILE_COLUMNS * padded(block.rows) + row) * 2 + column / LANES % 2
-    };
-    vectorised!(|V| {
-        if block.column_step == 1 {
+    let (panels, _) = panels.as_chunks_mut::<TILE_COLUMNS>();
+    let apart = padded(block.rows);
+    if block.column_step == 1 {
+        return vectorised!(|V| {
             for row in 0..block.rows {
                 let values = &block.values[row * block.row_step..][..block.columns];
-                for column in starts(block.columns) {
-                    V::load(values, column).store(&mut panels[place(row, column)], 0);
+                let (whole, rest) = values.as_chunks();
+                for (panel, values) in whole.iter().enumerate() {
+                    panels[panel * apart + row] = *values;
+                }
+                for at in starts(rest.len()) {
+                    V::load(rest, at).store(&mut panels[whole.len() * apart + row], at);
                 }
             }
-            return;
-        }
+        });
+    }
+    vectorised!(|V| {
         for column in starts(block.columns) {
-            let sources: [&[f32]; LANES] = std::array::from_fn(|lane| {
+            let mut sources = [block.values; LANES];
+            for (lane, source) in sources.iter_mut().enumerate() {
                 let column = (column + lane).min(block.columns - 1);
-                &block.values[column * block.column_step..][..block.rows]
-            });
-            for row in starts(block.rows) {
+                *source = &block.values[column * block.column_step..][..block.rows];
+            }
+            let panel = &mut panels[column / TILE_COLUMNS * apart..][..apart];
+            for (rows, row) in panel.as_chunks_mut::<LANES>().0.iter_mut().zip(starts(block.rows)) {
                 let mut square = [V::zero(); LANES];
                 for lane in 0..LANES {
-                    square[lane] = V::load(sources[lane], row);
+                    square[lane] = V::load(&sources[lane][..block.rows], row);
                 }
-                for (offset, vector) in V::transpose(square).iter().enumerate() {
-                    if row + offset < block.rows {
-                        vector.store(&mut panels[place(row + offset, column)], 0);
-                    }
+                for (vector, row) in V::transpose(square).iter().zip(rows) {
+                    vector.store(row, column & LANES);
                 }
             }
         }
@@ -305,24 +308,60 @@ unsafe fn multiply_tile<V: Vector, const ROWS: usize, const VECTORS: usize>(
                 *sum = V::read(start.at(row, index * LANES).first, width - index * LANES, 0.0);
             }
         }
-        let mut left = strip.values.as_ptr();
-        for panel_row in panel.as_chunks::<TILE_COLUMNS>().0 {
-            let mut right = [V::zero(); VECTORS];
-            for (index, right) in right.iter_mut().enumerate() {
-                *right = V::load(panel_row, index * LANES);
-            }
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let factor = V::splat(*left.add(row * strip.row_step));
-                for index in 0..VECTORS {
-                    sums[index] = factor.mul_add(right[index], sums[index]);
-                }
-            }
-            left = left.wrapping_add(strip.column_step);
+        // One of the steps is always 1, and saying which takes arithmetic out of the loop.
+        if strip.column_step == 1 {
+            accumulate(&mut sums, strip.values.as_ptr(), [strip.row_step, 1], panel);
+        } else {
+            accumulate(&mut sums, strip.values.as_ptr(), [1, strip.column_step], panel);
         }
         for (row, sums) in sums.iter().enumerate() {
             for (index, sum) in sums.iter().enumerate() {
                 sum.write(output.at(row, index * LANES).first, width - index * LANES);
             }
+        }
+    }
+}
+
+/// # Safety
+/// `left` must hold `ROWS` rows, with a column for each row of `panel`, at the given steps.
+#[inline(always)]
+unsafe fn accumulate<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    mut left: *const f32,
+    [row_step, column_step]: [usize; 2],
+    panel: &[f32],
+) {
+    let (fours, rest) = panel.as_chunks().0.as_chunks();
+    // SAFETY: `left` moves on by one column for each row of the panel.
+    unsafe {
+        for [first, second, third, fourth] in fours {
+            add_outer_product(sums, left, row_step, first);
+            add_outer_product(sums, left.add(column_step), row_step, second);
+            add_outer_product(sums, left.add(2 * column_step), row_step, third);
+            add_outer_product(sums, left.add(3 * column_step), row_step, fourth);
+            left = left.wrapping_add(4 * column_step);
+        }
+        for (index, panel_row) in rest.iter().enumerate() {
+            add_outer_product(sums, left.add(index * column_step), row_step, panel_row);
+        }
+    }
+}
+
+/// # Safety
+/// `column` must hold `ROWS` values, `row_step` apart.
+#[inline(always)]
+unsafe fn add_outer_product<V: Vector, const ROWS: usize, const VECTORS: usize>(
+    sums: &mut [[V; VECTORS]; ROWS],
+    column: *const f32,
+    row_step: usize,
+    panel_row: &[f32; TILE_COLUMNS],
+) {
+    let right = [V::load(panel_row, 0), V::load(panel_row, LANES)];
+    for (row, sums) in sums.iter_mut().enumerate() {
+        // SAFETY: the caller vouches for this value.
+        let factor = V::splat(unsafe { *column.add(row * row_step) });
+        for index in 0..VECTORS {
+            sums[index] = factor.mul_add(right[index], sums[index]);
         }
     }
 }

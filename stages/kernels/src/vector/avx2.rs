@@ -1,7 +1,7 @@
 //! The vector on x86-64 with AVX2 and FMA.
 //!
-//! SAFETY, for every intrinsic below: only `vectorised!` names [`Avx2`], and only inside [`run`],
-//! which checks that the processor has these instructions.
+//! SAFETY, for every intrinsic below: only `vectorised!` names [`Avx2`], and only once
+//! [`is_chosen`] has found that the processor has these instructions.
 
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
@@ -12,25 +12,8 @@ use super::{LANES, PORTABLE, Vector};
 pub(crate) struct Avx2(__m256);
 
 #[inline(always)]
-fn is_available() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
-}
-
-#[inline(always)]
 pub(crate) fn is_chosen() -> bool {
-    is_available() && !PORTABLE.get()
-}
-
-/// Runs `body`, compiled with the vector instructions if it is inlined.
-#[inline(always)]
-pub(crate) fn run<T>(body: impl FnOnce() -> T) -> T {
-    #[target_feature(enable = "avx2,fma")]
-    fn enabled<T>(body: impl FnOnce() -> T) -> T {
-        body()
-    }
-    assert!(is_available());
-    // SAFETY: checked on the line above.
-    unsafe { enabled(body) }
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && !PORTABLE.get()
 }
 
 #[inline(always)]
@@ -104,8 +87,8 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        Self(unsafe { _mm256_min_ps(self.0, other.0) })
+    fn minus_magnitude(self) -> Self {
+        Self(unsafe { _mm256_or_ps(self.0, _mm256_set1_ps(-0.0)) })
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 use super::Vector;
 
 pub(crate) trait Functions: Vector {
-    /// Zero below -87, and capped at `exp(88)`: never subnormal or infinite.
+    /// For values up to zero, which cannot overflow. Below -87 it is zero, and so never subnormal.
     #[inline(always)]
     fn exp(self) -> Self {
         const LOWEST: f32 = -87.0;
@@ -14,26 +14,23 @@ pub(crate) trait Functions: Vector {
         const LN_2_HIGH: f32 = 355.0 / 512.0;
         const LN_2_LOW: f32 = -2.121_944_4e-4;
 
-        let x = Self::splat(88.0).min(Self::splat(LOWEST).max(self));
-        let rounded = x.mul_add(Self::splat(std::f32::consts::LOG2_E), Self::splat(ROUNDER));
+        let rounded = self.mul_add(Self::splat(std::f32::consts::LOG2_E), Self::splat(ROUNDER));
         let power = rounded - Self::splat(ROUNDER);
-        let rest = power.mul_add(Self::splat(-LN_2_LOW), power.mul_add(Self::splat(-LN_2_HIGH), x));
-        let series = rest.polynomial([
-            1.987_569_1e-4,
-            1.398_2e-3,
-            8.333_452e-3,
-            4.166_579_6e-2,
-            0.166_666_66,
-            0.5,
-            1.0,
-            1.0,
-        ]);
-        self.if_less(Self::splat(LOWEST), Self::zero(), series * rounded.low_bits_as_exponent())
+        let rest =
+            power.mul_add(Self::splat(-LN_2_LOW), power.mul_add(Self::splat(-LN_2_HIGH), self));
+        // Three short chains rather than Horner's long one, whose latency would set the pace.
+        let square = rest * rest;
+        let high = rest.polynomial([1.987_569_1e-4, 1.398_2e-3]);
+        let middle = rest.polynomial([8.333_452e-3, 4.166_579_6e-2]);
+        let low = rest.polynomial([0.166_666_66, 0.5]);
+        let series = high.mul_add(square, middle).mul_add(square, low).mul_add(square, rest);
+        let scale = rounded.low_bits_as_exponent();
+        self.if_less(Self::splat(LOWEST), Self::zero(), series.mul_add(scale, scale))
     }
 
     #[inline(always)]
     fn sigmoid(self) -> Self {
-        let (one, small) = (Self::splat(1.0), self.min(Self::zero() - self).exp());
+        let (one, small) = (Self::splat(1.0), self.minus_magnitude().exp());
         self.if_less(Self::zero(), small, one) / (one + small)
     }
 
@@ -49,7 +46,8 @@ pub(crate) trait Functions: Vector {
             -0.333_332_8,
         ]);
         let near_zero = (series * square).mul_add(self, self);
-        let elsewhere = one - Self::splat(2.0) / ((self + self).exp() + one);
+        let small = (self + self).minus_magnitude().exp();
+        let elsewhere = self.if_less(Self::zero(), small - one, one - small) / (one + small);
         square.if_less(Self::splat(0.625 * 0.625), near_zero, elsewhere)
     }
 
@@ -57,7 +55,7 @@ pub(crate) trait Functions: Vector {
     /// series of `2 atanh(u / (2 + u))`.
     #[inline(always)]
     fn softplus(self) -> Self {
-        let small = self.min(Self::zero() - self).exp();
+        let small = self.minus_magnitude().exp();
         let ratio = small / (small + Self::splat(2.0));
         let coefficients =
             [2.0 / 13.0, 2.0 / 11.0, 2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0];

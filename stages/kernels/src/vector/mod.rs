@@ -36,13 +36,25 @@ macro_rules! vectorised {
     (|$vector:ident| $body:expr) => {
         match () {
             #[cfg(target_arch = "x86_64")]
-            () if $crate::vector::avx2::is_chosen() => $crate::vector::avx2::run(
-                #[inline(always)]
-                || {
-                    type $vector = $crate::vector::avx2::Avx2;
-                    $body
-                },
-            ),
+            () if $crate::vector::avx2::is_chosen() => {
+                // Declared here so that a profile shows it under the kernel's name.
+                #[target_feature(enable = "avx2,fma")]
+                fn with_avx2<T>(body: impl FnOnce() -> T) -> T {
+                    body()
+                }
+                let body = $crate::vector::inlined(
+                    #[inline(always)]
+                    || {
+                        type $vector = $crate::vector::avx2::Avx2;
+                        $body
+                    },
+                );
+                // SAFETY: `is_chosen` has found both instruction sets.
+                #[allow(unsafe_code)]
+                unsafe {
+                    with_avx2(body)
+                }
+            }
             () => {
                 type $vector = $crate::vector::portable::Portable;
                 $body
@@ -51,6 +63,14 @@ macro_rules! vectorised {
     };
 }
 pub(crate) use vectorised;
+
+/// Returns its argument: a closure can be marked `#[inline(always)]` only where it is an argument.
+/// The bound matters: an `Fn` closure is called once through a shim, which is not inlined.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(crate) fn inlined<T>(closure: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    closure
+}
 
 /// Where each vector of a row of `length` values starts. The last may be partial.
 #[inline(always)]
@@ -81,8 +101,8 @@ pub(crate) trait Vector:
     /// `self` where it is greater, otherwise `other`: so a NaN in `other` is kept.
     fn max(self, other: Self) -> Self;
 
-    /// `self` where it is less, otherwise `other`: so a NaN in `other` is kept.
-    fn min(self, other: Self) -> Self;
+    /// `-|self|`.
+    fn minus_magnitude(self) -> Self;
 
     /// `then` where `self < other`, and `otherwise` elsewhere.
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
@@ -106,6 +126,11 @@ pub(crate) trait Vector:
     /// The values from `at` on, with `fill` past the end of the slice.
     #[inline(always)]
     fn load_or(values: &[f32], at: usize, fill: f32) -> Self {
+        if at < values.len().saturating_sub(LANES - 1) {
+            // SAFETY: a whole vector lies within the slice.
+            return unsafe { Self::read(values.as_ptr().add(at), LANES, fill) };
+        }
+        std::hint::cold_path();
         let rest = &values[at..];
         // SAFETY: no more than the slice's own values are read.
         unsafe { Self::read(rest.as_ptr(), rest.len(), fill) }
@@ -120,6 +145,11 @@ pub(crate) trait Vector:
     /// Overwrites the values from `at` on, dropping lanes past the end of the slice.
     #[inline(always)]
     fn store(self, values: &mut [f32], at: usize) {
+        if at < values.len().saturating_sub(LANES - 1) {
+            // SAFETY: a whole vector lies within the slice.
+            return unsafe { self.write(values.as_mut_ptr().add(at), LANES) };
+        }
+        std::hint::cold_path();
         let rest = &mut values[at..];
         // SAFETY: no more than the slice's own values are written.
         unsafe { self.write(rest.as_mut_ptr(), rest.len()) }

@@ -56,8 +56,8 @@ impl Vector for Portable {
     }
 
     #[inline]
-    fn min(self, other: Self) -> Self {
-        self.if_less(other, self, other)
+    fn minus_magnitude(self) -> Self {
+        Self(self.0.map(|value| -value.abs()))
     }
 
     #[inline]
