@@ -1,5 +1,8 @@
 //! Errors, printed in this one place, and the exit codes.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+
 use arbiter_artifacts::printable;
 use arbiter_bundle::BundleError;
 use arbiter_engine::{EngineError, Problems};
@@ -76,6 +79,18 @@ impl Failure {
         }
         self.code
     }
+}
+
+/// Runs a command, and reports a panic like any other failure.
+///
+/// A panic that a kind or a file reader catches, as over a stranger's broken file, becomes an
+/// error or a finding there, so nothing is printed unless one reaches this far.
+pub(crate) fn contain_panics(command: impl FnOnce() -> Outcome) -> Outcome {
+    static LAST: Mutex<String> = Mutex::new(String::new());
+    let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    std::panic::set_hook(Box::new(move |panic| *last() = panic.to_string().replace('\n', " ")));
+    catch_unwind(AssertUnwindSafe(command))
+        .unwrap_or_else(|_| Err(Failure::new(exit::FAILED, format!("internal error: {}", last()))))
 }
 
 impl From<EngineError> for Failure {

@@ -54,7 +54,7 @@ pub fn main(more_kinds: impl IntoIterator<Item = Kind>) -> ExitCode {
     let from_environment = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
     let store_folder = store.or(from_environment.map(PathBuf::from));
     let app = App { registry: registry().with(more_kinds), store_folder, json };
-    match command.run(&app) {
+    match failure::contain_panics(|| command.run(&app)) {
         Ok(code) => ExitCode::from(code),
         Err(failure) => ExitCode::from(failure.report(json)),
     }

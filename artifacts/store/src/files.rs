@@ -1,7 +1,7 @@
 //! Small files that carry their own digest, and the few file operations that `std` lacks.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,9 @@ pub(crate) fn seal(value: &impl Serialize) -> Vec<u8> {
 
 /// The value in a file written by [`seal`]; none if the file is missing or damaged.
 pub(crate) fn unseal<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    let bytes = fs::read(path).ok()?;
+    // Behind `take`, reading does not first ask for the size: a run reads thousands of these.
+    let mut bytes = Vec::with_capacity(1024);
+    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
     let (digest, body) = bytes.split_at_checked(65)?;
     (digest == format!("{}\n", Digest::of(body)).as_bytes())
         .then(|| serde_json::from_slice(body).ok())?
