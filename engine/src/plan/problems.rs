@@ -81,7 +81,9 @@ impl Problems {
     fn excerpt(&self, problem: &Problem) -> Option<String> {
         let (number, column) = problem.line.zip(problem.column)?;
         let line = self.text.lines().nth(number.checked_sub(1)?).unwrap_or_default();
-        let line: String = line.chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+        // Spelling a character out would move the marker, so it is blanked.
+        let steers = |c: char| printable(c.encode_utf8(&mut [0; 4])).len() != c.len_utf8();
+        let line: String = line.chars().map(|c| if steers(c) { ' ' } else { c }).collect();
         let offset = |column| line.char_indices().nth(column).map_or(line.len(), |(at, _)| at);
         let start = column.saturating_sub(1);
         let span = offset(start)..offset(start.saturating_add(problem.width.max(1)));

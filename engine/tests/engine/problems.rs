@@ -185,3 +185,12 @@ fn no_damage_to_a_plan_panics_or_reaches_the_terminal() {
         }
     }
 }
+
+#[test]
+fn an_excerpt_holds_no_character_that_breaks_or_reorders_a_line() {
+    let shown = problems("stages: { a: { uses: \"x\u{2028}y\u{2066}z\" } }\n").to_string();
+    assert!(
+        shown.contains("uses: \"x y z\"") && !shown.contains(['\u{2028}', '\u{2066}']),
+        "{shown}"
+    );
+}
