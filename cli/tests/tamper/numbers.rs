@@ -121,6 +121,26 @@ fn a_commands_number_passed_off_as_recomputed() {
 }
 
 #[test]
+fn a_commands_number_is_still_asserted_after_passing_through_other_stages() {
+    let lab = Lab::empty();
+    let plan = r"
+stages:
+  claim:
+    run: printf 'name,value\nf1,0.99\n' > out/a.csv
+    out: [a.csv]
+  read: { uses: table.read, in: { file: claim.a.csv } }
+  copy: { uses: table.csv, in: { table: read.table } }
+  gate:
+    uses: gate
+    in: { scores: copy.file }
+    with: { criteria: [{ name: good, metric: f1, at_least: 0.9 }] }
+";
+    std::fs::write(lab.path("plan.yaml"), plan).unwrap();
+    lab.succeed(&["run", "plan.yaml", "--out", "bundle"]);
+    assert_eq!(lab.audit(&[], 0)["gates"][0]["basis"], "asserted");
+}
+
+#[test]
 fn an_edited_page() {
     let lab = Lab::houses();
     lab.replace("report.html", "small error", "tiny error");

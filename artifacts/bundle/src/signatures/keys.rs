@@ -29,12 +29,13 @@ impl KeyError {
     }
 }
 
-/// The text of a key file, without the byte order mark that some editors add.
+/// The text of a key file, without the byte order mark, line ends and spaces that editors add.
 fn read_text(path: &Path) -> Result<String, KeyError> {
     let mut text = String::new();
     let read = File::open(path).and_then(|file| file.take(16 << 20).read_to_string(&mut text));
     read.map_err(|error| KeyError::new(path, error, None))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    Ok(text.split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n"))
 }
 
 /// An Ed25519, ECDSA or RSA private key.
@@ -98,7 +99,7 @@ impl TrustedKeys {
             return Err(KeyError::new(path, "this is a private key", Some("give the `.pub` file")));
         }
         let before = self.0.len();
-        for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        for (number, line) in (1..).zip(text.lines()) {
             if !line.is_empty() && !line.starts_with('#') {
                 let failed = |cause| KeyError::new(path, format!("line {number} {cause}"), None);
                 self.0.extend(parse_line(line).map_err(failed)?);

@@ -14,7 +14,8 @@ fn key(seed: u8) -> PrivateKey {
 }
 
 fn signed(run: &Run) -> Contents {
-    fs::write(run.path("key"), key(1).to_openssh(LineEnding::LF).unwrap()).unwrap();
+    fs::write(run.path("key"), key(1).to_openssh(LineEnding::LF).unwrap().replace('\n', " \r\n"))
+        .unwrap();
     let key = SigningKey::load(&run.path("key"), || unreachable!()).unwrap();
     let mut contents = run.contents();
     for (name, bytes) in signatures::sign(&contents, &run.manifest, &key).unwrap() {
