@@ -1,10 +1,15 @@
 //! The adapters that wgpu finds.
 
+use std::sync::LazyLock;
+
 use arbiter_stage::StageError;
 use burn::tensor::{Device, DeviceKind, DeviceType};
 
 /// Every adapter: discrete cards, then integrated ones, then the rest, with software last.
-pub(crate) fn all() -> Vec<Device> {
+/// Finding them loads every driver, so it is done once.
+pub(crate) static ADAPTERS: LazyLock<Vec<Device>> = LazyLock::new(find);
+
+fn find() -> Vec<Device> {
     let mut found: Vec<Device> = Device::enumerate(DeviceType::Wgpu).iter().cloned().collect();
     let count = found.len();
     found.sort_by_key(|device| {
@@ -24,10 +29,9 @@ pub(crate) fn all() -> Vec<Device> {
 
 /// The adapter that `wgpu:index` names.
 pub(crate) fn open(index: usize) -> Result<Device, StageError> {
-    let found = all();
-    found.get(index).cloned().ok_or_else(|| {
+    ADAPTERS.get(index).cloned().ok_or_else(|| {
         let absent = format!("device `wgpu:{index}` is absent");
-        match found.len() {
+        match ADAPTERS.len() {
             0 => StageError::new(format!("{absent}: wgpu finds no adapter"))
                 .with_hint("install a Vulkan or Metal driver, or use `--device cpu`"),
             count => StageError::new(format!("{absent}: the last adapter is `wgpu:{}`", count - 1))

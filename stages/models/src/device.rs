@@ -52,7 +52,7 @@ pub fn list_devices() -> Vec<DeviceInfo> {
     let devices = std::iter::once(cpu());
     #[cfg(feature = "gpu")]
     let devices = devices.chain(
-        crate::adapters::all().into_iter().enumerate().map(|(index, found)| adapter(index, &found)),
+        crate::adapters::ADAPTERS.iter().enumerate().map(|(index, found)| adapter(index, found)),
     );
     devices.collect()
 }

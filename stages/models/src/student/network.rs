@@ -19,16 +19,16 @@ const STEPS: usize = 4;
 /// The value's share of the loss.
 const VALUE_WEIGHT: f32 = 0.5;
 
-/// What a student sees of a position.
+/// What a student sees of a position. Training holds a million, so none has spare capacity.
 pub(crate) struct View {
-    inputs: Vec<(u32, f32)>,
-    pub(crate) legal: Vec<Move>,
+    inputs: Box<[(u32, f32)]>,
+    pub(crate) legal: Box<[Move]>,
 }
 
 impl View {
     pub(crate) fn of(position: &Position) -> Self {
         let inputs = position.sparse_inputs().into_iter().map(|(at, value)| (at as u32, value));
-        Self { inputs: inputs.collect(), legal: position.legal_moves() }
+        Self { inputs: inputs.collect(), legal: position.legal_moves().into() }
     }
 }
 

@@ -42,7 +42,6 @@ fn training_and_prediction_are_close_to_the_cpus() {
             gpu.compare("checkpoint", &cpu),
             predicted.compare("predictions", &lab.prediction(&cpu, &data).run()),
         ] {
-            eprintln!("{found:?}"); // TEMP
             assert!(matches!(found, Comparison::WithinTolerance(_)), "{core}: {found:?}");
         }
     }
