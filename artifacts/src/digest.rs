@@ -64,6 +64,14 @@ impl Digest {
     pub fn short(&self) -> String {
         self.to_string()[..12].to_owned()
     }
+
+    /// A large manifest holds many thousands of digests, and `blake3`'s own `to_hex` is slow.
+    fn with_hex<T>(&self, take: impl FnOnce(&str) -> T) -> T {
+        let pairs = self
+            .0
+            .map(|byte| [byte >> 4, byte & 15].map(|half| b"0123456789abcdef"[usize::from(half)]));
+        take(str::from_utf8(pairs.as_flattened()).expect("the digits are ASCII"))
+    }
 }
 
 impl From<blake3::Hash> for Digest {
@@ -85,7 +93,7 @@ impl FromStr for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&blake3::Hash::from_bytes(self.0).to_hex())
+        self.with_hex(|hex| f.write_str(hex))
     }
 }
 
@@ -97,7 +105,7 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&blake3::Hash::from_bytes(self.0).to_hex())
+        self.with_hex(|hex| serializer.serialize_str(hex))
     }
 }
 

@@ -1,11 +1,10 @@
 //! Makes `summary.json` and `report.html` again, and takes the verdict from what was recomputed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
-use arbiter_artifacts::PortType;
-use arbiter_artifacts::manifest::{COMMAND, Manifest, Output};
+use arbiter_artifacts::manifest::Output;
 use arbiter_artifacts::summary::{Gate, Metric, Summary};
 use arbiter_bundle::names::{REPORT, SUMMARY};
 use arbiter_stage::{Reporter, RunView, StageError};
@@ -178,24 +177,6 @@ fn difference(place: &str, stated: &Value, made: &Value) -> String {
     format!("{place} is {stated}, and the outputs give {made}")
 }
 
-/// The nodes that read something other than a kind's metrics. A number that a command stated is no
-/// better for having been copied into another file on its way to a gate.
-fn reading_stated_numbers(manifest: &Manifest) -> BTreeSet<&str> {
-    let mut computed = BTreeSet::new();
-    let mut stated = BTreeSet::new();
-    for node in &manifest.nodes {
-        if !node.reads.values().flatten().all(|it| computed.contains(&(it.node.as_ref(), &it.port)))
-        {
-            stated.insert(node.name.as_str());
-        }
-        let is_computed =
-            |output: &Output| output.port_type == PortType::Metrics && node.recipe.kind != COMMAND;
-        let ports = node.outputs.iter().filter(|(_, output)| is_computed(output));
-        computed.extend(ports.map(|(port, _)| (Some(&node.name), port)));
-    }
-    stated
-}
-
 /// Marks what each number rests on, and gives the verdict if every gate was recomputed.
 fn judge(bundle: &Verified, checked: &[Checked], summary: Summary, report: &mut Report) {
     let nodes = bundle.manifest().nodes.iter().zip(checked);
@@ -211,9 +192,7 @@ fn judge(bundle: &Verified, checked: &[Checked], summary: Summary, report: &mut 
         let item = Metric { node: line(&metric.node), name: line(&metric.name), ..metric };
         report.metrics.push(Judged { item, basis });
     }
-    let stated = reading_stated_numbers(bundle.manifest());
-    for mut gate in summary.gates {
-        gate.asserted |= stated.contains(gate.node.as_str());
+    for gate in summary.gates {
         let basis = match (is_recomputed(&gate.node), gate.asserted) {
             (false, _) => Basis::Recorded,
             (true, true) => Basis::Asserted,

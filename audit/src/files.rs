@@ -378,9 +378,10 @@ fn supplied(
 ) -> Result<BTreeMap<String, Member>, AuditError> {
     let mut copies = BTreeMap::new();
     for (name, path) in &options.supplied {
-        let files =
+        let mut files =
             withheld::resolve(manifest, name).map_err(|error| AuditError::call(error, None))?;
-        if !files.iter().any(|file| withheld.contains(file)) {
+        files.retain(|file| withheld.contains(file));
+        if files.is_empty() {
             report.note(format!("`{name}` is not withheld, so your copy was not used"));
             continue;
         }
@@ -391,9 +392,10 @@ fn supplied(
                 files.len(),
                 path.display()
             );
-            return Err(AuditError::call(message, None));
+            let hint = format!("supply each by its own name, such as `{}`", files[0]);
+            return Err(AuditError::call(message, hint));
         }
-        for file in files.into_iter().filter(|file| withheld.contains(file)) {
+        for file in files {
             let inner = file.strip_prefix(&top).filter(|_| path.is_dir());
             let copy = inner.map_or(path.clone(), |inner| path.join(inner));
             let found = fs::canonicalize(&copy)

@@ -311,7 +311,10 @@ impl Report {
     }
 
     pub(crate) fn finish(mut self) -> Self {
-        self.outcome = match (self.findings.is_empty(), self.unchecked.is_empty()) {
+        // Every release draws a little differently, and an honest bundle must not start to fail
+        // for that. The numbers are checked all the same, and the drawing is named as unverified.
+        let is_complete = self.unchecked.iter().all(|gap| gap.reason == Reason::OtherCode);
+        self.outcome = match (self.findings.is_empty(), is_complete) {
             (false, _) => Outcome::Failed,
             (true, false) => Outcome::Incomplete,
             (true, true) => Outcome::Verified,

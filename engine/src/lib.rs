@@ -27,7 +27,6 @@ pub use pins::{find_program, probe};
 pub use plan::fields::parse_duration;
 pub use plan::limits::PLAN_BYTES;
 pub use plan::problems::{Problem, Problems};
-pub use plan::yaml::parse_value;
 pub use project::Project;
 pub use run::{
     Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved, run,

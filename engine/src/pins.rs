@@ -52,7 +52,7 @@ pub(crate) struct Program {
 
 impl Program {
     /// Whether the file still holds the bytes that were pinned.
-    pub fn is_unchanged(&self) -> bool {
+    fn is_unchanged(&self) -> bool {
         fs::metadata(&self.path).is_ok_and(|found| Stamp::of(&found) == self.stamp)
             || Digest::of_file(&self.path).is_ok_and(|(digest, _)| digest == self.digest)
     }
@@ -68,10 +68,12 @@ pub(crate) struct Pins {
 
 impl Pins {
     /// Pins all that the `needed` nodes take. A store opened for writing gets a copy of each input.
+    /// An input folder is read without the plan's lock and the `bundle`, which follow from it.
     pub fn take(
         project: &Project,
         needed: &[bool],
         store: &Store,
+        bundle: Option<&Path>,
         stop: &dyn Fn() -> bool,
     ) -> Result<Self, EngineError> {
         let nodes = || {
@@ -100,18 +102,22 @@ impl Pins {
                 pins.pin(project, node, outside, &mut memo, stop)?;
             }
         }
+        let lock = project.lock_path();
+        let own: Vec<&Path> = bundle.into_iter().chain([lock.as_path()]).collect();
         for (name, path) in paths {
             if stop() {
                 return Err(EngineError::Interrupted);
             }
             let path = fs::canonicalize(&path).unwrap_or(path);
             let artifact =
-                store.snapshot(&path, &mut memo, &mut batch).map_err(|error| match &error {
-                    StoreError::Io { path, .. } if path.starts_with(store.folder()) => {
-                        EngineError::Store(error)
-                    }
-                    _ => EngineError::call(format!("input `{name}`: {error}"), None),
-                })?;
+                store.snapshot(&path, &own, &mut memo, &mut batch).map_err(
+                    |error| match &error {
+                        StoreError::Io { path, .. } if path.starts_with(store.folder()) => {
+                            EngineError::Store(error)
+                        }
+                        _ => EngineError::call(format!("input `{name}`: {error}"), None),
+                    },
+                )?;
             pins.inputs.insert(name.to_owned(), artifact);
         }
         store.commit(batch)?;
@@ -182,6 +188,26 @@ impl Pins {
             }
             _ => self.programs.get(outside).map(|program| program.digest),
         }
+    }
+
+    /// What a node that has just run takes from the machine, and is no longer as it was pinned.
+    pub fn changed<'a>(
+        &self,
+        project: &Project,
+        node: &'a Node,
+        stop: &dyn Fn() -> bool,
+    ) -> Option<&'a str> {
+        let has_changed = |outside: &Outside| match (outside, &node.work) {
+            (Outside::Fingerprint(text), Work::Command(command)) => {
+                let now = || fingerprint(text, command, project.folder(), stop).ok();
+                let after = now();
+                // One that never prints the same twice asks for a rerun every time. Its key will
+                // not be looked up again, so nothing can be served under it.
+                after != self.digest(node, outside) && (after.is_none() || after == now())
+            }
+            _ => self.programs.get(outside).is_some_and(|program| !program.is_unchanged()),
+        };
+        node.outside.iter().find(|(_, outside)| has_changed(outside)).map(|(name, _)| name.as_str())
     }
 
     /// The recipe of a needed node, if `made` knows the outputs of every node that it reads.

@@ -5,7 +5,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use arbiter_artifacts::Params;
 use arbiter_stage::Registry;
 
 use crate::plan::problems::suggest;
@@ -19,15 +18,16 @@ pub struct Project {
     /// The paths given in place of the plan's.
     inputs: BTreeMap<String, PathBuf>,
     /// The params given in place of the plan's, as they were given.
-    params: Params,
+    assignments: BTreeMap<String, String>,
 }
 
 impl Project {
-    /// Reads and compiles the plan at `path`. `params` and `inputs` override the plan's own.
+    /// Reads and compiles the plan at `path`. `assignments` override its params, as
+    /// [`CompileOptions::assignments`] does, and `inputs` its inputs' paths.
     pub fn load(
         path: &Path,
         registry: &Registry,
-        params: Params,
+        assignments: BTreeMap<String, String>,
         inputs: BTreeMap<String, PathBuf>,
     ) -> Result<Self, EngineError> {
         let inside = path.join("plan.yaml");
@@ -38,13 +38,13 @@ impl Project {
             .map_err(|error| {
                 EngineError::call(format!("cannot read the plan {}: {error}", path.display()), None)
             })?;
-        let options = CompileOptions { params, unknown_kinds: false };
+        let options = CompileOptions { assignments, ..CompileOptions::default() };
         let graph = compile(&path.to_string_lossy(), &bytes, registry, &options)?;
         if let Some(name) = inputs.keys().find(|name| !graph.inputs.contains_key(*name)) {
             let hint = suggest(name, graph.inputs.keys().map(String::as_str), "inputs");
             return Err(EngineError::call(format!("the plan has no input `{name}`"), hint));
         }
-        Ok(Self { graph, path: path.to_owned(), inputs, params: options.params })
+        Ok(Self { graph, path: path.to_owned(), inputs, assignments: options.assignments })
     }
 
     /// Where `freeze` writes the lock unless told otherwise: beside the plan, as `NAME.lock`.
@@ -58,7 +58,7 @@ impl Project {
 
     /// A path that the plan gives is relative to the plan; one from the call, to the caller.
     pub(crate) fn program_path(&self, program: &str) -> PathBuf {
-        let from_call = self.params.values().any(|value| value == program);
+        let from_call = self.assignments.values().any(|value| value == program);
         if from_call { program.into() } else { self.folder().join(program) }
     }
 

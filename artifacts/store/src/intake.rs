@@ -19,16 +19,20 @@ type Take<'a> = dyn FnMut(&Path, &Metadata) -> Result<(Digest, u64), StoreError>
 impl Store {
     /// Adds a copy of the user's file or folder to the batch. The bytes hashed are the bytes
     /// copied, whatever happens to the original meanwhile. A store opened for reading only hashes.
+    /// A folder is read without the store, and without what lies at the paths in `leave_out`.
     pub fn snapshot(
         &self,
         path: &Path,
+        leave_out: &[&Path],
         memo: &mut Memo,
         batch: &mut Batch,
     ) -> Result<Artifact, StoreError> {
         let found = fs::metadata(path).at(path)?;
-        let own = fs::metadata(&self.root).ok().map(|root| (root.dev(), root.ino()));
+        let identity = |found: &Metadata| (found.dev(), found.ino());
+        let own = leave_out.iter().copied().chain([self.root.as_path()]).flat_map(fs::metadata);
+        let own: Vec<_> = own.map(|found| identity(&found)).collect();
         let skip = |name: &str, found: &Metadata| {
-            NOT_INPUT.contains(&name) || own == Some((found.dev(), found.ino()))
+            NOT_INPUT.contains(&name) || own.contains(&identity(found))
         };
         let (artifact, listing) = describe(path, &found, &skip, &mut |file, found| {
             if self.access == Access::Read {

@@ -7,6 +7,7 @@ use arbiter_bundle::withheld::{self, Derived, Request, WithholdError};
 use serde_json::json;
 
 use super::audit::verified;
+use super::report::lies_in;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -52,9 +53,8 @@ impl Export {
             Choice::Withhold => Derived::Withhold,
         });
         // Withholding in place would delete what may be the only copy.
-        let place = |path: &PathBuf| path.canonicalize().ok();
-        if place(&self.out).is_some_and(|out| self.run.as_ref().and_then(place) == Some(out)) {
-            return Err(Failure::call("--out is the bundle that is being exported")
+        if self.run.as_ref().is_some_and(|bundle| lies_in(&self.out, bundle)) {
+            return Err(Failure::call("--out is the bundle that is being exported, or lies in it")
                 .hint("choose another place"));
         }
         let request = Request { withhold: self.withhold, keep: self.keep, derived };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use arbiter_audit::{Anchor, Basis, Outcome, Report, Status};
 use arbiter_stage::Level;
 
+use super::results::{gate_name, has_several_nodes};
 use crate::print;
 
 /// What was audited and checked, the verdict, what is wrong, and last how the audit came out.
@@ -116,11 +117,12 @@ fn verdict(report: &Report) -> String {
         Some(passed) => format!("Verdict: {} ({met} of {all} criteria met)", word(passed)),
         None => "Verdict: it could not be recomputed".to_owned(),
     };
+    let several = has_several_nodes(report.gates.iter().map(|gate| &gate.item));
     let rows = report.gates.iter().map(|gate| {
         let (item, basis) = (&gate.item, basis(gate.basis).to_owned());
         vec![
             word(item.passed).to_owned(),
-            item.name.clone(),
+            gate_name(item, several),
             print::number(item.value),
             item.bound.clone(),
             basis,
@@ -146,6 +148,7 @@ fn outcome(report: &Report) -> String {
             let caveats = [
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
+                (!report.unchecked.is_empty(), "; what other code drew is unverified"),
                 (level == Level::Bytes, "; no number was recomputed"),
             ];
             let caveats: String =

@@ -18,6 +18,7 @@ mod run;
 mod runs;
 mod show;
 mod sign;
+mod stages;
 mod status;
 mod store;
 
@@ -30,6 +31,7 @@ pub(crate) enum Command {
     Check(check::Check),
     Status(status::Status),
     Graph(graph::Graph),
+    Stages(stages::Stages),
     Runs(runs::Runs),
     Show(show::Show),
     Diff(diff::Diff),
@@ -52,6 +54,7 @@ impl Command {
             Self::Check(command) => command.run(app),
             Self::Status(command) => command.run(app),
             Self::Graph(command) => command.run(app),
+            Self::Stages(command) => command.run(app),
             Self::Runs(command) => command.run(app),
             Self::Show(command) => command.run(app),
             Self::Diff(command) => command.run(app),

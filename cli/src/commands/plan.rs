@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use arbiter_engine::{Device, Project, parse_value};
+use arbiter_engine::{Device, Project};
 
 use crate::app::App;
 use crate::failure::Failure;
@@ -21,7 +21,7 @@ pub(super) struct PlanArguments {
 
 impl PlanArguments {
     pub fn load(&self, app: &App) -> Result<Project, Failure> {
-        let params = self.params.iter().map(|(name, text)| (name.clone(), parse_value(text)));
+        let params = self.params.iter().cloned();
         let inputs = self.inputs.iter().map(|(name, path)| (name.clone(), PathBuf::from(path)));
         Ok(Project::load(&self.plan, &app.registry, params.collect(), inputs.collect())?)
     }

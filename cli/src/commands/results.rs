@@ -1,7 +1,7 @@
 //! A run's results as text: its tables and its verdict.
 
 use arbiter_artifacts::printable;
-use arbiter_artifacts::summary::{Metric, Summary};
+use arbiter_artifacts::summary::{Gate, Metric, Summary};
 
 use crate::print;
 
@@ -24,12 +24,13 @@ pub(super) fn text(summary: &Summary, all_metrics: bool) -> String {
     }
     if let Some(passed) = summary.passed {
         let word = |passed| if passed { "passed" } else { "failed" }.to_owned();
-        let row = |gate: &arbiter_artifacts::summary::Gate| {
-            let basis = if gate.asserted { " (asserted by a command)" } else { "" };
+        let several = has_several_nodes(summary.gates.iter());
+        let row = |gate: &Gate| {
+            let basis = if gate.asserted { " (asserted)" } else { "" };
             let measure = format!("{}{basis}", gate.measure);
             vec![
                 word(gate.passed),
-                gate.name.clone(),
+                gate_name(gate, several),
                 print::number(gate.value),
                 gate.bound.clone(),
                 measure,
@@ -58,4 +59,13 @@ pub(super) fn metrics<'a>(metrics: impl Iterator<Item = &'a Metric>) -> String {
         vec![metric.node.clone(), metric.name.clone(), print::number(metric.value), remark]
     };
     print::table(&["node", "metric", "value", ""], &metrics.map(row).collect::<Vec<_>>())
+}
+
+pub(super) fn has_several_nodes<'a>(mut gates: impl Iterator<Item = &'a Gate>) -> bool {
+    gates.next().is_some_and(|first| gates.any(|gate| gate.node != first.node))
+}
+
+/// A criterion's name, with its node's where several nodes have criteria.
+pub(super) fn gate_name(gate: &Gate, several: bool) -> String {
+    if several { format!("{}: {}", gate.node, gate.name) } else { gate.name.clone() }
 }

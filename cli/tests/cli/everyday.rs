@@ -200,3 +200,49 @@ fn nothing_that_a_command_prints_can_steer_the_terminal() {
     let said = lab.arbiter(&["run", "plan.yaml"]).expect(1).saying("[2J");
     assert!(!said.stderr.contains('\x1b') && !said.stdout.contains('\x1b'));
 }
+
+#[test]
+fn the_whole_project_can_be_an_input_beside_its_lock_and_its_bundle() {
+    let lab = Lab::with_plan(
+        "inputs: { all: . }\nstages: { a: { in: { all: inputs.all }, run: ls -A in/all > out/o, out: [o] } }",
+    );
+    lab.arbiter(&["freeze", "plan.yaml"]).expect(0);
+    lab.run_with(&["--frozen", "--out", "bundle"]);
+    assert_eq!(lab.run_with(&["--frozen", "--out", "bundle"]).executed(), NOTHING);
+    assert_eq!(lab.output("a.o"), "plan.yaml\n");
+    lab.arbiter(&["export", "bundle", "--out", "bundle/inner"]).expect(2).saying("lies in it");
+}
+
+#[test]
+fn the_gates_of_a_matrix_are_told_apart() {
+    let lab = lab();
+    lab.edit("plan.yaml", "gather:", "in:");
+    lab.arbiter(&["run", "plan.yaml"]).expect(0).saying("verdict[seed=2]: good");
+    lab.arbiter(&["audit"]).expect(0).saying("verdict[seed=2]: good");
+}
+
+#[test]
+fn a_withheld_input_can_be_supplied_by_a_name_that_a_stage_has_too() {
+    let lab = Lab::with_plan(
+        "inputs: { data: d }\nstages: { data: { in: { d: inputs.data }, run: wc -c < in/d > out/o, out: [o] } }",
+    );
+    lab.write("d", "private");
+    lab.run();
+    lab.arbiter(&["export", "--out", "b.zip", "--withhold", "inputs.data", "--derived", "keep"])
+        .expect(0);
+    lab.arbiter(&["audit", "b.zip"]).expect(3);
+    lab.arbiter(&["audit", "b.zip", "--supply", "data=d"]).expect(0);
+}
+
+#[test]
+fn stages_describes_every_kind_and_its_parameters() {
+    let lab = Lab::empty();
+    lab.arbiter(&["stages"]).expect(0).saying("score.classification");
+    lab.arbiter(&["stages", "trian"]).expect(2).saying("did you mean `train`?");
+    lab.arbiter(&["stages", "train"]).expect(0).saying("batch = 64").saying("lamb");
+    for kind in lab.arbiter(&["stages", "--json"]).expect(0).json()["kinds"].as_array().unwrap() {
+        for (name, param) in kind["schema"]["properties"].as_object().into_iter().flatten() {
+            assert!(param["description"].is_string(), "{} does not describe {name}", kind["name"]);
+        }
+    }
+}

@@ -137,7 +137,8 @@ stages:
 ";
     std::fs::write(lab.path("plan.yaml"), plan).unwrap();
     lab.succeed(&["run", "plan.yaml", "--out", "bundle"]);
-    assert_eq!(lab.audit(&[], 0)["gates"][0]["basis"], "asserted");
+    let gate = &lab.audit(&[], 0)["gates"][0];
+    assert_eq!((&gate["basis"], &gate["asserted"]), (&"asserted".into(), &true.into()));
 }
 
 #[test]
@@ -149,14 +150,14 @@ fn an_edited_page() {
 }
 
 #[test]
-fn an_edited_page_that_claims_other_code_is_unverified_and_never_passes() {
+fn an_edited_page_that_claims_other_code_is_named_as_unverified() {
     let lab = Lab::houses();
     lab.edit_manifest(|manifest| manifest.reporter = Digest::of(b"an older release"));
     lab.rewrite_documents();
     lab.audit(&[], 0);
     lab.replace("report.html", "small error", "tiny error");
     lab.rewrite_sums();
-    assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["other_code report.html"]);
+    assert_eq!(listed(&lab.audit(&[], 0)["unchecked"], "reason"), ["other_code report.html"]);
 }
 
 #[test]
@@ -168,7 +169,7 @@ fn an_edited_figure() {
 
     lab.edit_node("seeds", |node| node.recipe.code = Digest::of(b"an older release"));
     lab.rewrite_hashes(Downstream::Left);
-    assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["other_code seeds"]);
+    assert_eq!(listed(&lab.audit(&[], 0)["unchecked"], "reason"), ["other_code seeds"]);
 }
 
 #[test]

@@ -45,8 +45,14 @@ impl Command {
         // Without this, git would find the project's repository above the store.
         shell.env("GIT_CEILING_DIRECTORIES", work.parent().unwrap_or(work));
         shell.envs(["ARBITER_CORES", "OMP_NUM_THREADS"].map(|name| (name, cores.to_string())));
+        let values = self.values();
+        // A shell cannot read `$learning-rate`, and dash does not even pass it on.
+        let spelt_out = values.iter().filter(|(name, _)| name.contains(['-', '.']));
+        shell.envs(
+            spelt_out.map(|(name, value)| (name.replace(['-', '.'], "_"), plain_text(value))),
+        );
         pass_through(self.passed.iter().chain(&self.secrets), &mut shell);
-        shell.envs(self.values().iter().map(|(name, value)| (name, plain_text(value))));
+        shell.envs(values.iter().map(|(name, value)| (name, plain_text(value))));
         shell
     }
 

@@ -97,6 +97,18 @@ impl Command {
             passed: names(&passed),
             secrets: names(&secrets),
         };
+        let sets_path = command.with.contains_key("PATH") || command.axes.contains_key("PATH");
+        if sets_path && outside.values().any(|outside| !matches!(outside, Outside::Variable(_))) {
+            let message =
+                "`tools` and `fingerprint` use the caller's PATH, and this stage sets another";
+            let hint =
+                "set PATH before calling Arbiter, so that the programs pinned are those that run";
+            findings.add(
+                &place.join("with").join("PATH").key(),
+                message.to_owned(),
+                hint.to_owned(),
+            );
+        }
         command.check_variables(passed.iter().chain(&secrets), place, findings);
         (command, outside)
     }

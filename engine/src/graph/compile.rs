@@ -22,6 +22,9 @@ use crate::plan::{INPUTS, Plan, Stage, fields, yaml};
 pub struct CompileOptions {
     /// Values that override the plan's params.
     pub params: Params,
+    /// Overrides as a user types them. Each is typed as in YAML, unless its param's default is
+    /// text, so that a version `3.10` does not become a number.
+    pub assignments: BTreeMap<String, String>,
     /// Whether a kind outside the registry gives [`Work::Unknown`] rather than a problem.
     pub unknown_kinds: bool,
 }
@@ -48,12 +51,10 @@ pub fn compile(
         })
         .collect();
     let mut portable = options.clone();
-    for value in portable.params.values_mut() {
-        if let Some(path) = value.as_str().filter(|text| paths.contains(text)) {
-            *value = file_name(path).into();
-        }
+    for text in portable.assignments.values_mut().filter(|text| paths.contains(&text.as_str())) {
+        *text = file_name(text).to_owned();
     }
-    if portable.params != options.params
+    if portable.assignments != options.assignments
         && let Ok(other) = compile_once(file, bytes, registry, &portable)
     {
         let same = |a: &Node, b: &Node| {
@@ -79,7 +80,7 @@ fn compile_once(
     let document = yaml::parse(&text, &mut ledger.findings)
         .map_err(|problem| Problems::one(file, &text, problem))?;
     let mut plan = Plan::read(document, &mut ledger.findings);
-    override_params(&mut plan.params, &options.params, &mut ledger.findings);
+    override_params(&mut plan.params, options, &mut ledger.findings);
     let inputs = input_paths(&plan, &mut ledger);
     let matrices = matrices(&plan, &mut ledger);
     let mut expander = Expander {
@@ -101,8 +102,15 @@ fn compile_once(
     Ok(Graph { name, description, plan: bytes.to_vec(), params, inputs, nodes })
 }
 
-fn override_params(params: &mut Params, overrides: &Params, findings: &mut Findings) {
-    for (name, value) in overrides {
+fn override_params(params: &mut Params, options: &CompileOptions, findings: &mut Findings) {
+    let typed = |(name, text): (&String, &String)| match yaml::parse_value(text) {
+        value if value.is_string() || !params.get(name).is_some_and(Value::is_string) => {
+            (name.clone(), value)
+        }
+        _ => (name.clone(), text.as_str().into()),
+    };
+    let assigned: Params = options.assignments.iter().map(typed).collect();
+    for (name, value) in options.params.iter().chain(&assigned) {
         if let Some(param) = params.get_mut(name) {
             *param = sorted(value.clone());
         } else {

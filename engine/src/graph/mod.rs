@@ -160,6 +160,11 @@ pub struct UnknownTarget {
 impl Graph {
     /// For each node, whether `targets` name it or its stage.
     pub fn named(&self, targets: &[String]) -> Result<Vec<bool>, UnknownTarget> {
+        let is_a_name = |target: &String| self.nodes.iter().any(|node| node.name == *target);
+        let respelt = |target: &String| {
+            respell(target).filter(|_| !is_a_name(target)).unwrap_or_else(|| target.clone())
+        };
+        let targets: Vec<String> = targets.iter().map(respelt).collect();
         let wanted: BTreeSet<&str> = targets.iter().map(String::as_str).collect();
         let mut unmet = wanted.clone();
         let named = self.nodes.iter().map(|node| {
@@ -290,4 +295,18 @@ impl Node {
             backend,
         })
     }
+}
+
+/// A node's name as the graph spells it, given numbers as a plan may: `fit[lr=1e-3]` is
+/// `fit[lr=0.001]`. None if that changes nothing.
+fn respell(target: &str) -> Option<String> {
+    let (stage, axes) = target.strip_suffix(']')?.split_once('[')?;
+    let axis = |axis: &str| {
+        let (name, text) = axis.trim_start().split_once('=')?;
+        let number = text.parse().ok().filter(|_| text.contains(['.', 'e', 'E']));
+        let number = number.and_then(serde_json::Number::from_f64);
+        Some(number.map_or_else(|| format!("{name}={text}"), |number| format!("{name}={number}")))
+    };
+    let axes: Vec<String> = axes.split(',').map(axis).collect::<Option<_>>()?;
+    Some(format!("{stage}[{}]", axes.join(","))).filter(|respelt| respelt != target)
 }

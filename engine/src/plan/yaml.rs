@@ -79,7 +79,7 @@ fn aliases_message() -> String {
 }
 
 /// The value of `--set NAME=TEXT`: typed as YAML types it, or else the text itself.
-pub fn parse_value(text: &str) -> Value {
+pub(crate) fn parse_value(text: &str) -> Value {
     let mut findings = Findings::default();
     let value = parse(text, &mut findings).ok().filter(|_| findings.count() == 0);
     let marked = text.starts_with(['[', '{', '"', '\'']);

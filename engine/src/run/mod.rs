@@ -160,8 +160,8 @@ pub fn run(
 impl Session<'_> {
     fn pass(&self, progress: &mut Progress) -> Result<Option<(StoredRun, Summary)>, EngineError> {
         self.check_frozen_whole()?;
-        let pins =
-            Pins::take(self.project, &self.needed, self.store, &|| self.observer.interrupted())?;
+        let (bundle, stop) = (self.options.bundle.as_deref(), || self.observer.interrupted());
+        let pins = Pins::take(self.project, &self.needed, self.store, bundle, &stop)?;
         self.check_lock(&pins)?;
         match schedule::execute(self, &pins, progress)? {
             Some(done) => self.finish(pins, done, progress).map(Some),

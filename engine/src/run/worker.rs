@@ -228,14 +228,15 @@ impl Worker<'_> {
                 return Err(StageError::new(format!("there is no kind `{kind}`")).into());
             }
         };
-        let mut programs =
-            self.node.outside.values().filter_map(|outside| self.pins.programs.get(outside));
-        if let Some(program) = programs.find(|program| !program.is_unchanged()) {
-            let message = format!(
-                "{} changed during the run, so its result has no true key",
-                program.path.display()
-            );
-            return Err(Setback::Failed(Failure::new(message, Some("run again"))));
+        let stop = || self.session.observer.interrupted();
+        match self.pins.changed(self.session.project, self.node, &stop) {
+            Some(_) if stop() => return Err(Setback::Stopped(None)),
+            Some(name) => {
+                let message =
+                    format!("{name} changed during the run, so its result has no true key");
+                return Err(Setback::Failed(Failure::new(message, Some("run again"))));
+            }
+            None => {}
         }
         let (mut outputs, mut batch) = (Outputs::new(), Batch::default());
         for (port, path) in files {

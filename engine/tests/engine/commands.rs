@@ -115,3 +115,27 @@ fn a_missing_program_or_input_stops_the_run_before_it_starts() {
         assert!(error.contains(message), "{error}");
     }
 }
+
+#[test]
+fn a_fingerprint_that_changes_while_its_stage_runs_fails_the_node() {
+    let lab = Lab::with_plan(
+        "stages: { a: { fingerprint: cat packages, run: echo newer > LAB/packages } }",
+    );
+    lab.write("packages", "old");
+    assert!(lab.run().error("a").starts_with("fingerprint cat packages changed during the run"));
+    assert_eq!(lab.run().executed(), ["a"]);
+}
+
+#[test]
+fn a_fingerprint_that_is_never_the_same_reruns_its_stage_every_time() {
+    let lab =
+        Lab::with_plan("stages: { a: { fingerprint: head -c 16 /dev/urandom, run: 'true' } }");
+    lab.run();
+    assert_eq!(lab.run().executed(), ["a"]);
+}
+
+#[test]
+fn a_name_that_a_shell_cannot_read_is_also_given_with_underscores() {
+    let plan = "stages: { a: { with: { learning-rate: 1, a.b: 2, a_b: 3 }, run: echo $learning_rate $a_b > out/o, out: o } }";
+    assert_eq!(Lab::with_plan(plan).run().text("a", "o"), "1 3\n");
+}

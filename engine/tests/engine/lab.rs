@@ -5,14 +5,13 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Digest, Params};
 use arbiter_engine::{
     CompileOptions, Device, EngineError, Graph, NodeReport, NodeStatus, Observer, Outcome,
     Problems, Project, RunOptions, Unobserved,
 };
 use arbiter_store::{Access, Store};
-use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::kinds::{Bare, registry};
@@ -35,7 +34,7 @@ pub fn device(backend: &str) -> Device {
 
 pub struct Lab {
     folder: Arc<TempDir>,
-    params: Params,
+    params: BTreeMap<String, String>,
     pub options: RunOptions,
 }
 
@@ -44,7 +43,7 @@ impl Lab {
     pub fn with_plan(plan: &str) -> Self {
         let lab = Self {
             folder: TempDir::new().unwrap().into(),
-            params: Params::new(),
+            params: BTreeMap::new(),
             options: RunOptions::new(2, device("flex")),
         };
         lab.write("plan.yaml", &plan.replace("LAB", lab.folder.path().to_str().unwrap()));
@@ -60,8 +59,8 @@ impl Lab {
         fs::write(self.path(name), text).unwrap();
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.params.insert(name.to_owned(), value.into());
+    pub fn set(&mut self, name: &str, value: impl ToString) {
+        self.params.insert(name.to_owned(), value.to_string());
     }
 
     pub fn project(&self) -> Project {

@@ -1,9 +1,8 @@
 //! What is wrong with a plan is said at once, with its place.
 
-use arbiter_engine::parse_value;
 use serde_json::json;
 
-use crate::lab::{compile, graph, problems};
+use crate::lab::{Lab, compile, graph, problems};
 
 #[test]
 fn a_problem_has_its_file_line_excerpt_and_hint() {
@@ -100,6 +99,7 @@ fn names_that_could_not_be_files_side_by_side_are_refused() {
         ("{ a/b: { run: x } }", "not a valid stage name"),
         ("{ a: { run: x, matrix: { n: [1] }, with: { n: 2 } } }", "is an axis here"),
         ("{ a: { run: x, with: { T: 1 }, secrets: [T] } }", "set twice"),
+        ("{ a: { run: x, with: { PATH: /bin }, tools: [x] } }", "use the caller's PATH"),
         ("{ a: { run: x, uses: sum } }", "both `uses` and `run`"),
         ("{ a: { run: x, timeout: soon } }", "must be a time"),
         ("{ a: { run: x, with: { n: .nan } } }", "not a finite number"),
@@ -125,6 +125,12 @@ stages:
 
 #[test]
 fn a_value_on_the_command_line_is_typed_or_else_kept_as_text() {
+    let assigned = |default: &str, text: &str| {
+        let mut lab =
+            Lab::with_plan(&format!("params: {{ p: {default} }}\nstages: {{ a: {{ run: x }} }}"));
+        lab.set("p", text);
+        lab.project().graph.params["p"].clone()
+    };
     for (text, value) in [
         ("3", json!(3)),
         ("1e-3", json!(0.001)),
@@ -136,7 +142,10 @@ fn a_value_on_the_command_line_is_typed_or_else_kept_as_text() {
         ("*", json!("*")),
         ("", json!("")),
     ] {
-        assert_eq!(parse_value(text), value, "{text}");
+        assert_eq!(assigned("0", text), value, "{text}");
+    }
+    for text in ["3.10", "12e3", "true", "[1]"] {
+        assert_eq!(assigned("'3.9'", text), text);
     }
 }
 

@@ -105,3 +105,12 @@ fn nodes_with_one_recipe_run_once_even_when_forced() {
         assert_eq!((ran.executed(), ran.text("a", "o")), (vec!["a"], ran.text("b", "o")));
     }
 }
+
+#[test]
+fn a_target_may_spell_a_number_as_the_plan_does() {
+    let mut lab = Lab::with_plan(
+        "stages: { a: { run: 'true', matrix: { lr: [1e-3, 1e-7], v: ['1.10'] } }, b: { run: 'true', matrix: { lr: [1e-3], n: [1] } } }",
+    );
+    lab.options.targets = vec!["a[lr=0.001,v=1.10]".to_owned(), "b[lr=1e-3, n=1]".to_owned()];
+    assert_eq!(lab.run().executed(), ["a[lr=0.001,v=1.10]", "b[lr=0.001,n=1]"]);
+}

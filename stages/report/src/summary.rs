@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arbiter_artifacts::manifest::{COMMAND, Manifest, Node, Output};
+use arbiter_artifacts::manifest::{COMMAND, Manifest, Node, Output, Source};
 use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
 use arbiter_artifacts::table::{Table, TableReader};
 use arbiter_artifacts::{FORMAT, Form, PortType};
@@ -45,7 +45,8 @@ pub fn figures(manifest: &Manifest) -> impl Iterator<Item = (&Node, &str, &Outpu
 /// The summary so far, and its size.
 struct Assembly<'a> {
     run: &'a RunView<'a>,
-    commands: BTreeSet<&'a str>,
+    /// The metrics tables that kinds have computed, by node and port.
+    computed: BTreeSet<(&'a str, &'a str)>,
     summary: Summary,
     bytes: usize,
 }
@@ -53,13 +54,10 @@ struct Assembly<'a> {
 /// Reads every output that the summary lists, in the manifest's order.
 pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
     let nodes = &run.manifest.nodes;
+    let kinds = nodes.iter().filter(|node| !is_command(node));
     let mut assembly = Assembly {
         run,
-        commands: nodes
-            .iter()
-            .filter(|node| is_command(node))
-            .map(|node| node.name.as_str())
-            .collect(),
+        computed: kinds.flat_map(metrics_ports).collect(),
         summary: Summary {
             format: FORMAT,
             run: run.id,
@@ -87,6 +85,11 @@ pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
     let gates = &summary.gates;
     summary.passed = (!gates.is_empty()).then(|| gates.iter().all(|gate| gate.passed));
     Ok(summary)
+}
+
+fn metrics_ports(node: &Node) -> impl Iterator<Item = (&str, &str)> {
+    let ports = node.outputs.iter().filter(|(_, output)| output.port_type == PortType::Metrics);
+    ports.map(|(port, _)| (node.name.as_str(), port.as_str()))
 }
 
 impl Assembly<'_> {
@@ -134,9 +137,11 @@ impl Assembly<'_> {
     }
 
     fn add_gates(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
-        let mut sources = node.reads.values().flatten().map(|source| source.node.as_deref());
-        let asserted = is_command(node)
-            || sources.any(|source| source.is_none_or(|name| self.commands.contains(name)));
+        // A stated number is no better for having been copied into another file on its way here.
+        let is_computed = |source: &Source| {
+            source.node.as_deref().is_some_and(|node| self.computed.contains(&(node, &source.port)))
+        };
+        let asserted = is_command(node) || !node.reads.values().flatten().all(is_computed);
         for GateRow { name, passed, value, measure, bound } in
             GateRow::from_table(&self.table(output)?)?
         {
