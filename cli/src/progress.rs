@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use arbiter_artifacts::printable;
 use arbiter_engine::{Graph, NodeReport, NodeStatus, Observer};
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::exit;
@@ -28,7 +28,14 @@ pub(crate) struct Display {
 }
 
 fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ")
+    // Before anything has finished there is no pace to go by.
+    let left = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+        if state.pos() > 0 && !state.eta().is_zero() {
+            let _ = write!(out, ", about {:#} left", HumanDuration(state.eta()));
+        }
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    style.progress_chars("=> ").with_key("left", left)
 }
 
 /// Takes over Ctrl-C: the first sets the flag, and the second ends the process.
@@ -55,7 +62,7 @@ impl Display {
             .min(WIDEST_NAME);
         let bars = MultiProgress::new();
         let overall = bars.add(ProgressBar::new(0).with_prefix(format!("{:width$}", "all")));
-        overall.set_style(style("{prefix}  [{bar:24}] {pos}/{len} nodes, about {eta} left"));
+        overall.set_style(style("{prefix}  [{bar:24}] {pos}/{len} nodes{left}"));
         let lists_all = graph.nodes.len() <= MOST_LISTED;
         Self { bars, overall, running: Mutex::default(), width, lists_all, interrupted }
     }
@@ -100,7 +107,7 @@ impl Observer for Display {
         if is_first {
             // What a resumed node had done before says nothing of its pace.
             bar.reset_eta();
-            bar.set_style(style("{prefix}  [{bar:24}] {pos}/{len}, about {eta} left"));
+            bar.set_style(style("{prefix}  [{bar:24}] {pos}/{len}{left}"));
         }
     }
 
