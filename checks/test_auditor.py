@@ -13,7 +13,7 @@ def audit(bundle, *arguments):
     """Audits with nothing on PATH, so no engine or interpreter can take part."""
     command = [Path(os.environ["ARBITER_AUDITOR"]).resolve(), "audit", bundle, *arguments]
     return subprocess.run(
-        command, cwd=bundle.parent, env={"PATH": ""}, capture_output=True, text=True
+        command, cwd=bundle.parent, env={"PATH": ""}, capture_output=True, text=True, check=False
     )
 
 

@@ -43,7 +43,7 @@ def keygen(folder, *arguments, **options):
 
 def make_key(folder, kind, passphrase=""):
     keygen(folder, *KEYS[kind].split(), "-N", passphrase, "-f", "key").check_returncode()
-    (folder / "allowed").write_text("ada@example.org " + (folder / "key.pub").read_text())
+    (folder / "allowed").write_text("author@example.org " + (folder / "key.pub").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,7 @@ def envelope_of(signed):
 def test_ssh_keygen_accepts_the_signature_of_the_manifest_and_of_nothing_else(signed):
     folder, printed = signed
     manifest = (folder / "bundle/manifest.json").read_bytes()
-    verify = ["-Y", "verify", "-f", "allowed", "-I", "ada@example.org", "-n", "arbiter", "-s"]
+    verify = ["-Y", "verify", "-f", "allowed", "-I", "author@example.org", "-n", "arbiter", "-s"]
     verify.append(f"bundle/{printed['signature']}")
     good = keygen(folder, *verify, input=manifest)
     assert good.returncode == 0 and printed["key"].encode() in good.stdout

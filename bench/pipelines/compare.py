@@ -227,7 +227,8 @@ def main() -> None:
     parser.add_argument("--scratch", type=Path, help="a folder on the disk to measure")
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--dvc-limit", type=float, default=60, help="seconds for DVC's cold run")
+    parser.add_argument("--dvc-limit", type=float, default=20, help="seconds for DVC's cold run")
+    parser.add_argument("--only", choices=["large-input", "graphs"])
     options = parser.parse_args()
     options.peers = options.peers.resolve()
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
@@ -236,8 +237,9 @@ def main() -> None:
             version = subprocess.check_output([program, "--version"], text=True).split()[-1]
             print(f"{Path(program).name} {version}")
         print("\n| work | Arbiter | Snakemake | DVC | Arbiter is |\n|---|---|---|---|---|")
-        for part in (bench.large_input, bench.graphs):
-            for row in part():
+        parts = {"large-input": bench.large_input, "graphs": bench.graphs}
+        for name in [options.only] if options.only else parts:
+            for row in parts[name]():
                 print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 

@@ -9,7 +9,7 @@ use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
 
 use crate::commit::{Move, start_writing};
 use crate::error::{At, StoreError};
-use crate::{Access, Batch, Memo, Store};
+use crate::{Access, Batch, Memo, Store, copy};
 
 /// What an input folder is read without: history, caches, and compiled code that may be stale.
 const NOT_INPUT: [&str; 3] = [".git", ".arbiter", "__pycache__"];
@@ -91,7 +91,7 @@ impl Store {
         let mode = source.metadata().at(name)?.mode() & 0o444 | 0o400;
         let file = File::options().write(true).create_new(true).mode(mode).open(&from).at(&from)?;
         let mut target = Eager { file, written: 0, started: 0, failed: false };
-        let copied = Digest::of_copy(source, &mut target);
+        let copied = copy::hashed(source, &mut target);
         let (digest, size) = copied.at(if target.failed { &from } else { name })?;
         batch.contents.push(Move { from, to: self.object_path(digest) });
         Ok((digest, size))

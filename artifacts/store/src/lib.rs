@@ -7,6 +7,7 @@
 mod check;
 mod collect;
 mod commit;
+mod copy;
 mod error;
 mod files;
 mod intake;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
 
 use crate::error::{At, StoreError};
-use crate::{Access, Store};
+use crate::{Access, Store, copy};
 
 /// Below this size a copy costs less than asking for a reflink.
 const REFLINK_FROM: u64 = 1 << 20;
@@ -96,7 +96,7 @@ impl Store {
         } else {
             let target = File::options().write(true).create_new(true).mode(mode).open(to);
             target.and_then(|target| {
-                let copied = Digest::of_copy(source, &target)?;
+                let copied = copy::hashed(&source, &target)?;
                 if file.form == Form::Executable {
                     close_everywhere(target, to)?;
                 }

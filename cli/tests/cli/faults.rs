@@ -76,3 +76,16 @@ fn a_file_system_without_locks_is_a_clear_stop() {
         .saying("--store");
     assert_eq!(lab.run().executed(), ["table", "copy"]);
 }
+
+#[test]
+fn a_large_file_is_copied_whole_or_not_at_all() {
+    let lab = Lab::with_plan(
+        "inputs: { large: large }\nstages: { a: { in: { l: inputs.large }, run: cp in/l out/o, out: [o] } }",
+    );
+    let text: String = (0..1_500_000).map(|line| format!("{line}\n")).collect();
+    lab.write("large", &text);
+    Faults::build().run(&lab, "FAULT_FULL_FROM", "40").expect(1).saying("No space left on device");
+    assert!(!lab.object(&text).exists());
+    lab.run();
+    assert!(lab.output("a.o") == text);
+}

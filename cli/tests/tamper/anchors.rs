@@ -30,9 +30,9 @@ fn adopt_lock(lab: &Lab, registered: &Lab) {
 #[test]
 fn each_anchor_is_named_and_without_one_the_audit_says_unanchored() {
     let (lab, lock) = Lab::frozen(&[]);
-    lab.sign("ada");
+    lab.sign("author");
     assert!(lab.succeed(&["audit", "bundle"]).ends_with("unanchored\n"));
-    let anchors = ["--expect", &lab.id(), "--expect-lock", &lock, "--trust", "ada.pub"];
+    let anchors = ["--expect", &lab.id(), "--expect-lock", &lock, "--trust", "author.pub"];
     assert_eq!(lab.audit(&anchors, 0)["anchors"], json!(["run", "signature", "lock"]));
     assert!(!lab.succeed(&[&["audit", "bundle"], &anchors[..]].concat()).contains("unanchored"));
 }
@@ -94,7 +94,7 @@ fn other_code_than_was_registered() {
 #[test]
 fn another_run_under_the_authors_signature() {
     let (honest, lab) = (Lab::houses(), Lab::running("houses/plan.yaml", &["--set", "limit=9"]));
-    let files = honest.sign("ada");
+    let files = honest.sign("author");
     files.iter().for_each(|name| lab.copy_from(&honest.file(name), name));
     lab.assert_caught("bytes", &[&format!("signature {}", files[0])]);
 }
@@ -102,20 +102,23 @@ fn another_run_under_the_authors_signature() {
 #[test]
 fn a_signature_stripped_or_made_with_the_forgers_own_key() {
     let lab = Lab::houses();
-    lab.make_key("ada");
-    assert_says(&lab.assert_found(&["--trust", "ada.pub"], &["anchor signatures/"]), "not signed");
-    lab.sign("eve");
+    lab.make_key("author");
+    assert_says(
+        &lab.assert_found(&["--trust", "author.pub"], &["anchor signatures/"]),
+        "not signed",
+    );
+    lab.sign("stranger");
     assert_eq!(lab.audit(&[], 0)["anchors"], json!([]));
-    lab.assert_found(&["--trust", "ada.pub"], &["anchor signatures/"]);
-    lab.sign("ada");
-    assert_eq!(lab.audit(&["--trust", "ada.pub"], 0)["signers"].as_array().unwrap().len(), 2);
+    lab.assert_found(&["--trust", "author.pub"], &["anchor signatures/"]);
+    lab.sign("author");
+    assert_eq!(lab.audit(&["--trust", "author.pub"], 0)["signers"].as_array().unwrap().len(), 2);
 }
 
 #[test]
 fn a_list_of_signers_inside_the_bundle_is_never_trusted() {
     let lab = Lab::houses();
-    lab.sign("eve");
-    lab.copy_from(&lab.path("eve.pub"), "signatures/allowed_signers");
+    lab.sign("stranger");
+    lab.copy_from(&lab.path("stranger.pub"), "signatures/allowed_signers");
     assert_eq!(
         lab.assert_caught("bytes", &["signature signatures/allowed_signers"])["anchors"],
         json!([])
@@ -125,7 +128,7 @@ fn a_list_of_signers_inside_the_bundle_is_never_trusted() {
 #[test]
 fn a_page_replaced_under_a_signed_statement() {
     let lab = Lab::houses();
-    let [_, envelope] = lab.sign("ada");
+    let [_, envelope] = lab.sign("author");
     lab.replace("report.html", "small error", "tiny error");
     lab.rewrite_sums();
     assert_says(
@@ -143,9 +146,9 @@ fn a_short_run_id_is_no_anchor() {
 #[test]
 fn a_damaged_bundle_is_neither_signed_nor_exported() {
     let lab = Lab::houses();
-    lab.make_key("ada");
+    lab.make_key("author");
     lab.replace("inputs/sales", "h1,5,50", "h1,5,51");
-    assert_eq!(lab.arbiter(&["sign", "bundle", "--key", "ada"]).code, 1);
+    assert_eq!(lab.arbiter(&["sign", "bundle", "--key", "author"]).code, 1);
     assert_eq!(lab.arbiter(&["export", "bundle", "--out", "copy"]).code, 1);
     assert!(!lab.file("signatures").exists() && !lab.path("copy").exists());
 }

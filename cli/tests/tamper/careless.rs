@@ -130,7 +130,7 @@ fn two_files_swapped() {
 #[test]
 fn line_ends_that_git_converted_are_one_finding_that_names_the_cause() {
     let lab = Lab::houses();
-    lab.sign("ada");
+    lab.sign("author");
     for (name, member) in lab.contents().members() {
         if let Ok(text) = String::from_utf8(member.read().unwrap()) {
             lab.write(name, text.replace('\n', "\r\n"));

@@ -43,7 +43,7 @@ fn flipping(file: &std::path::Path, cases: u32, check: impl Fn() -> bool) {
 #[test]
 fn a_flip_in_any_file_of_a_frozen_signed_bundle_with_withheld_files_is_a_finding() {
     let (lab, _) = Lab::frozen(&[]);
-    lab.sign("ada");
+    lab.sign("author");
     lab.export(&["--withhold", "questions", "--derived", "keep"]);
     assert_eq!(outcome(&lab.path("bundle")), Some(Outcome::Incomplete));
     for (name, _) in lab.contents().members() {

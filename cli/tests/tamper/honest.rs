@@ -85,12 +85,12 @@ fn a_bundle_can_be_written_into_the_folder_that_one_stands_in() {
 #[test]
 fn every_kind_of_archive_passes_and_can_be_signed() {
     let lab = Lab::houses();
-    lab.make_key("ada");
+    lab.make_key("author");
     for name in ["b.zip", "b.tar", "b.tar.gz", "b.tar.zst"] {
         lab.succeed(&["export", "bundle", "--out", name]);
-        lab.succeed(&["sign", name, "--key", "ada"]);
+        lab.succeed(&["sign", name, "--key", "author"]);
         fs::rename(lab.path(name), lab.path("download")).unwrap();
-        lab.audit_of("download", &["--expect", &lab.id(), "--trust", "ada.pub"], 0);
+        lab.audit_of("download", &["--expect", &lab.id(), "--trust", "author.pub"], 0);
     }
 }
 

@@ -32,9 +32,9 @@ fn export_lists_what_was_derived_and_writes_nothing_until_the_user_chooses() {
 fn a_withheld_input_is_neither_damaged_nor_verified_and_the_rest_is_rechecked() {
     let lab = Lab::houses();
     let id = lab.id();
-    lab.sign("ada");
+    lab.sign("author");
     lab.export(&["--withhold", "sales", "--derived", "keep"]);
-    let report = lab.audit(&["--expect", &id, "--trust", "ada.pub"], 3);
+    let report = lab.audit(&["--expect", &id, "--trust", "author.pub"], 3);
     assert_eq!(listed(&report["unchecked"], "reason"), ["withheld inputs/sales", "withheld data"]);
     assert_eq!(report["passed"], false);
     let text = lab.arbiter(&["audit", "bundle"]).stdout;

@@ -12,7 +12,7 @@ use arbiter_store::{StoreError, StoredRun};
 use serde::Serialize;
 
 use super::schedule::Done;
-use super::{Device, NodeReport, NodeStatus, Progress, Session};
+use super::{Device, Execution, NodeReport, NodeStatus, Progress};
 use crate::pins::Pins;
 use crate::{EngineError, Node};
 
@@ -34,7 +34,7 @@ struct Receipt<'a> {
 
 type Documents = Vec<(&'static str, Vec<u8>)>;
 
-impl Session<'_> {
+impl Execution<'_> {
     pub(super) fn finish(
         &self,
         pins: Pins,

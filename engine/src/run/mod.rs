@@ -85,7 +85,7 @@ pub struct Outcome {
 }
 
 /// What stays the same throughout a run.
-struct Session<'a> {
+struct Execution<'a> {
     project: &'a Project,
     store: &'a Store,
     reporter: &'a dyn Reporter,
@@ -118,7 +118,7 @@ pub fn run(
     let named =
         if options.targets.is_empty() { needed.clone() } else { graph.named(&options.targets)? };
     let forced = named.into_iter().map(|named| named && options.force).collect();
-    let session = Session {
+    let execution = Execution {
         project,
         store,
         reporter,
@@ -134,16 +134,16 @@ pub fn run(
         history: History::new(store, project),
         damaged: BTreeSet::new(),
     };
-    observer.planned(session.needed.iter().filter(|needed| **needed).count());
+    observer.planned(execution.needed.iter().filter(|needed| **needed).count());
     // An object is found damaged only when it is read. It is then set aside, which makes its
     // producer run in another pass. The same object failing twice is beyond mending.
     loop {
-        match session.pass(&mut progress) {
+        match execution.pass(&mut progress) {
             Err(
                 EngineError::Store(StoreError::Damaged(digest))
                 | EngineError::Bundle(BundleError::Damaged { digest }),
             ) if !progress.damaged.contains(&digest) => {
-                session.set_aside(digest, &mut progress)?;
+                execution.set_aside(digest, &mut progress)?;
             }
             result => {
                 let nodes = progress.reports.into_iter().flatten().collect();
@@ -157,7 +157,7 @@ pub fn run(
     }
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     fn pass(&self, progress: &mut Progress) -> Result<Option<(StoredRun, Summary)>, EngineError> {
         self.check_frozen_whole()?;
         let (bundle, stop) = (self.options.bundle.as_deref(), || self.observer.interrupted());

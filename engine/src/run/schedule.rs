@@ -12,7 +12,7 @@ use arbiter_artifacts::{Key, Recipe};
 use arbiter_store::{Batch, KeyLock, Outputs, Store, StoreError};
 
 use super::worker::{Ending, Task, Worked};
-use super::{NodeReport, NodeStatus, Progress, Session};
+use super::{Execution, NodeReport, NodeStatus, Progress};
 use crate::pins::Pins;
 use crate::{EngineError, Reason};
 
@@ -43,7 +43,7 @@ enum Event {
 }
 
 struct Scheduler<'a, 'b> {
-    session: &'a Session<'a>,
+    execution: &'a Execution<'a>,
     pins: &'a Pins,
     progress: &'a mut Progress<'b>,
     states: Vec<State>,
@@ -63,16 +63,16 @@ struct Scheduler<'a, 'b> {
 
 /// Gives each needed node's result, or none if some node did not finish.
 pub(super) fn execute(
-    session: &Session,
+    execution: &Execution,
     pins: &Pins,
     progress: &mut Progress,
 ) -> Result<Option<Vec<Option<Box<Done>>>>, EngineError> {
-    let mut scheduler = Scheduler::new(session, pins, progress);
+    let mut scheduler = Scheduler::new(execution, pins, progress);
     std::thread::scope(|scope| {
         let (events, inbox) = channel();
         let (commits, uncommitted) = sync_channel(LARGEST_COMMIT);
         let committed = events.clone();
-        scope.spawn(move || commit(session.store, &uncommitted, &committed));
+        scope.spawn(move || commit(execution.store, &uncommitted, &committed));
         loop {
             while let Some(Reverse(index)) = scheduler.ready.pop() {
                 scheduler.look_up(index);
@@ -90,13 +90,13 @@ pub(super) fn execute(
 }
 
 impl<'a, 'b> Scheduler<'a, 'b> {
-    fn new(session: &'a Session<'a>, pins: &'a Pins, progress: &'a mut Progress<'b>) -> Self {
-        let nodes = &session.project.graph.nodes;
+    fn new(execution: &'a Execution<'a>, pins: &'a Pins, progress: &'a mut Progress<'b>) -> Self {
+        let nodes = &execution.project.graph.nodes;
         let mut readers = vec![Vec::new(); nodes.len()];
         let mut ready = BinaryHeap::new();
         let mut states = Vec::with_capacity(nodes.len());
         for (index, node) in nodes.iter().enumerate() {
-            if !session.needed[index] {
+            if !execution.needed[index] {
                 states.push(State::Unneeded);
                 continue;
             }
@@ -105,10 +105,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             states.push(State::Waiting(sources.len()));
             ready.extend(sources.is_empty().then_some(Reverse(index)));
         }
-        let free_cores = session.options.jobs.max(1);
+        let free_cores = execution.options.jobs.max(1);
         let (queue, twins) = (VecDeque::new(), HashMap::new());
         Self {
-            session,
+            execution,
             pins,
             progress,
             states,
@@ -131,7 +131,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     fn look_up(&mut self, index: usize) {
-        let Session { project, store, options, .. } = self.session;
+        let Execution { project, store, options, .. } = self.execution;
         let node = &project.graph.nodes[index];
         let recipe = self.pins.recipe(node, &options.device.backend, |source| self.outputs(source));
         let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
@@ -139,10 +139,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         if let Some(twins) = self.twins.get_mut(&key) {
             return twins.push(index);
         }
-        let forced = self.session.forced[index] && !self.progress.started.contains(&key);
+        let forced = self.execution.forced[index] && !self.progress.started.contains(&key);
         let cached = match if forced { Ok(None) } else { store.lookup(key) } {
             Err(StoreError::Damaged(digest)) => {
-                self.session.set_aside(digest, self.progress).map(|()| None)
+                self.execution.set_aside(digest, self.progress).map(|()| None)
             }
             other => other,
         };
@@ -171,8 +171,8 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     fn may_launch(&self) -> bool {
-        let tolerable = self.failed.is_none() || self.session.options.keep_going;
-        tolerable && self.error.is_none() && !self.session.observer.interrupted()
+        let tolerable = self.failed.is_none() || self.execution.options.keep_going;
+        tolerable && self.error.is_none() && !self.execution.observer.interrupted()
     }
 
     /// Starts queued nodes in order. One that needs more cores than are free holds back the rest,
@@ -185,13 +185,13 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     ) where
         'a: 's,
     {
-        let (session, pins) = (self.session, self.pins);
+        let (execution, pins) = (self.execution, self.pins);
         while self.free_cores > 0 && self.may_launch() {
             let Some(next) = self.queue.front() else { return };
-            let node = &session.project.graph.nodes[next.index];
+            let node = &execution.project.graph.nodes[next.index];
             let cores =
                 match (node.resources.cores, node.declaration().is_some_and(|it| it.parallel)) {
-                    (Some(cores), _) => cores.min(session.options.jobs.max(1)),
+                    (Some(cores), _) => cores.min(execution.options.jobs.max(1)),
                     (None, true) => self.share(),
                     (None, false) => 1,
                 };
@@ -200,7 +200,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             self.awaited += 2;
             let (events, commits) = (events.clone(), commits.clone());
             scope.spawn(move || {
-                let (worked, batch) = session.work(pins, Task { cores, ..task });
+                let (worked, batch) = execution.work(pins, Task { cores, ..task });
                 // The receivers outlive every worker, so sending cannot fail.
                 match batch {
                     Some((batch, lock)) => drop(commits.send(Finished { worked, batch, lock })),
@@ -214,7 +214,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     /// The free cores, divided among the queued nodes that can use several. Nodes on one core are
     /// mostly short, so they are not given a share to hold back from a long training.
     fn share(&self) -> usize {
-        let nodes = &self.session.project.graph.nodes;
+        let nodes = &self.execution.project.graph.nodes;
         let is_parallel =
             |task: &&Task| nodes[task.index].declaration().is_some_and(|it| it.parallel);
         let rivals = self.queue.iter().take(4 * self.free_cores).filter(is_parallel).count();
@@ -255,7 +255,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         if report.status != NodeStatus::Cached
             || !matches!(earlier, Some(NodeStatus::Ran | NodeStatus::Cached))
         {
-            self.session.observer.finished(&report);
+            self.execution.observer.finished(&report);
             self.progress.reports[index] = Some(report);
         }
         let Some(done) = done else { return self.states[index] = State::Abandoned };
@@ -272,7 +272,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         if let Some(error) = self.error {
             return Err(error.into());
         }
-        let nodes = &self.session.project.graph.nodes;
+        let nodes = &self.execution.project.graph.nodes;
         let cause = self.failed.map_or_else(
             || "interrupted".to_owned(),
             |index| format!("{} failed", nodes[index].name),

@@ -12,7 +12,7 @@ use arbiter_artifacts::{Form, Key, Read as PortRead, Recipe};
 use arbiter_stage::{Configured, Context, Monitor, Snapshots, StageError};
 use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
 
-use super::{Failure, NodeReport, NodeStatus, Observer, Session};
+use super::{Execution, Failure, NodeReport, NodeStatus, Observer};
 use crate::pins::Pins;
 use crate::{Attempt, Command, CommandError, Node, Outside, Reason, Work};
 
@@ -93,20 +93,20 @@ impl Monitor for Watch {
 }
 
 struct Worker<'a> {
-    session: &'a Session<'a>,
+    execution: &'a Execution<'a>,
     pins: &'a Pins,
     node: &'a Node,
     task: &'a Task,
     notes: Arc<Mutex<BTreeMap<String, String>>>,
 }
 
-impl Session<'_> {
+impl Execution<'_> {
     /// Does a task. If the node ran, its outputs are in the batch, which the lock must outlive.
     pub(super) fn work(&self, pins: &Pins, mut task: Task) -> (Worked, Option<(Batch, KeyLock)>) {
         let node = &self.project.graph.nodes[task.index];
         let mut report =
             NodeReport::new(&node.name, NodeStatus::Ran, std::mem::take(&mut task.reason));
-        let worker = Worker { session: self, pins, node, task: &task, notes: Arc::default() };
+        let worker = Worker { execution: self, pins, node, task: &task, notes: Arc::default() };
         // The scheduler waits for every node that it started, so even a fault of ours must end one.
         let result = catch_unwind(AssertUnwindSafe(|| worker.obtain(&mut report.seconds)))
             .unwrap_or_else(|_| Err(StageError::new("internal error").into()));
@@ -147,14 +147,14 @@ impl Worker<'_> {
         &self,
         seconds: &mut Option<f64>,
     ) -> Result<(Outputs, Option<(Batch, KeyLock)>), Setback> {
-        let (store, key) = (self.session.store, self.task.key);
+        let (store, key) = (self.execution.store, self.task.key);
         let lock = self.wait_for_lock()?;
         if self.task.forced {
             let _ = std::fs::remove_file(store.snapshot_path(key));
         } else if let Some(outputs) = store.lookup(key)? {
             return Ok((outputs, None));
         }
-        self.session.observer.started(&self.node.name);
+        self.execution.observer.started(&self.node.name);
         let start = Instant::now();
         let result = self.attempts();
         *seconds = Some((start.elapsed().as_secs_f64() * 1e3).round() / 1e3);
@@ -166,14 +166,14 @@ impl Worker<'_> {
     fn wait_for_lock(&self) -> Result<KeyLock, Setback> {
         let mut waited = Duration::ZERO;
         loop {
-            if let Some(lock) = self.session.store.try_lock(self.task.key)? {
+            if let Some(lock) = self.execution.store.try_lock(self.task.key)? {
                 return Ok(lock);
             }
-            if self.session.observer.interrupted() {
+            if self.execution.observer.interrupted() {
                 return Err(Setback::Stopped(None));
             }
             if waited == Duration::from_secs(1) {
-                self.session
+                self.execution
                     .observer
                     .notice(&format!("another run is making {}; waiting for it", self.node.name));
             }
@@ -184,7 +184,7 @@ impl Worker<'_> {
     }
 
     fn attempts(&self) -> Result<(Outputs, Batch), Setback> {
-        let (observer, resources) = (self.session.observer, self.node.resources);
+        let (observer, resources) = (self.execution.observer, self.node.resources);
         let mut number = 1;
         loop {
             let deadline =
@@ -219,7 +219,7 @@ impl Worker<'_> {
     }
 
     fn attempt(&self, watch: Arc<Watch>) -> Result<(Outputs, Batch), Setback> {
-        let store = self.session.store;
+        let store = self.execution.store;
         let scratch = store.scratch()?;
         let files = match &self.node.work {
             Work::Kind { configured, .. } => self.run_kind(&**configured, scratch.path(), watch)?,
@@ -228,8 +228,8 @@ impl Worker<'_> {
                 return Err(StageError::new(format!("there is no kind `{kind}`")).into());
             }
         };
-        let stop = || self.session.observer.interrupted();
-        match self.pins.changed(self.session.project, self.node, &stop) {
+        let stop = || self.execution.observer.interrupted();
+        match self.pins.changed(self.execution.project, self.node, &stop) {
             Some(_) if stop() => return Err(Setback::Stopped(None)),
             Some(name) => {
                 let message =
@@ -258,7 +258,7 @@ impl Worker<'_> {
         scratch: &Path,
         watch: Arc<Watch>,
     ) -> Result<BTreeMap<String, PathBuf>, Setback> {
-        let Session { store, options, .. } = self.session;
+        let Execution { store, options, .. } = self.execution;
         let mut context = Context::new(self.task.recipe.lineage()).writing(&kind.ports(), scratch);
         let mut folders = 0;
         for (port, read) in &self.task.recipe.inputs {
@@ -315,7 +315,7 @@ impl Worker<'_> {
         scratch: &Path,
         watch: &Watch,
     ) -> Result<BTreeMap<String, PathBuf>, Setback> {
-        let store = self.session.store;
+        let store = self.execution.store;
         let failed = |error: CommandError| Setback::Failed(Failure::new(error, None));
         let attempt = Attempt::new(command, scratch).map_err(failed)?;
         for (path, artifact) in
