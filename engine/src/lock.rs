@@ -71,7 +71,7 @@ impl Lock {
     /// Pins a project as it is now. The store only saves hashing files that it knows.
     pub fn of_project(project: &Project, store: &Store) -> Result<Self, EngineError> {
         let everything = project.graph.needed(&[])?;
-        Ok(Self::of_pins(project, &Pins::take(project, &everything, store, None, &|| false)?))
+        Ok(Self::of_pins(project, &Pins::take(project, &everything, store, None, &|| false)?.0))
     }
 
     pub(crate) fn of_pins(project: &Project, pins: &Pins) -> Self {

@@ -67,7 +67,8 @@ pub(crate) struct Pins {
 }
 
 impl Pins {
-    /// Pins all that the `needed` nodes take. A store opened for writing gets a copy of each input.
+    /// Pins all that the `needed` nodes take. If the store is open for writing, the batch has a copy
+    /// of each input that it lacks.
     /// An input folder is read without the plan's lock and the `bundle`, which follow from it.
     pub fn take(
         project: &Project,
@@ -75,7 +76,7 @@ impl Pins {
         store: &Store,
         bundle: Option<&Path>,
         stop: &dyn Fn() -> bool,
-    ) -> Result<Self, EngineError> {
+    ) -> Result<(Self, Batch), EngineError> {
         let nodes = || {
             project
                 .graph
@@ -120,9 +121,8 @@ impl Pins {
                 )?;
             pins.inputs.insert(name.to_owned(), artifact);
         }
-        store.commit(batch)?;
         store.save_memo(&mut memo)?;
-        Ok(pins)
+        Ok((pins, batch))
     }
 
     fn pin(

@@ -43,7 +43,7 @@ pub fn status(
 ) -> Result<Vec<Forecast>, EngineError> {
     let graph = &project.graph;
     let needed = graph.needed(targets)?;
-    let pins = Pins::take(project, &needed, store, None, &|| false)?;
+    let (pins, _) = Pins::take(project, &needed, store, None, &|| false)?;
     let mut history = History::new(store, project);
     let mut made: Vec<Option<Outputs>> = vec![None; graph.nodes.len()];
     let mut forecasts = Vec::new();

@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use arbiter_artifacts::Artifact;
 
+use crate::copy::LARGE;
 use crate::error::{At, StoreError};
 use crate::{Store, files};
 
@@ -82,6 +84,39 @@ impl Store {
         batch.contents.clear();
         batch.pointers.clear();
         Ok(())
+    }
+
+    /// Publishes a batch of objects while `work`, which can read them from the start, is done.
+    ///
+    /// Syncing a large input takes as long as copying it. No record names an input, so nothing but
+    /// the manifest has to wait for that.
+    pub fn commit_during<T>(
+        &self,
+        mut batch: Batch,
+        work: impl FnOnce() -> T,
+    ) -> Result<T, StoreError> {
+        let early = || self.early.write().unwrap_or_else(PoisonError::into_inner);
+        let (workspace, mut slow) = (self.workspace()?, Batch::default());
+        // A second name stays good when the first is renamed.
+        slow.contents.extend(batch.contents.extract_if(.., |it| {
+            let link = workspace.fresh_path();
+            let is_linked =
+                files::size(&it.from) >= LARGE && fs::hard_link(&it.from, &link).is_ok();
+            early().extend(is_linked.then(|| (it.to.clone(), link)));
+            is_linked
+        }));
+        let result = self.commit(batch).and_then(|()| {
+            std::thread::scope(|scope| {
+                let syncing = scope.spawn(|| self.commit(slow));
+                let result = work();
+                syncing
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    .map(|()| result)
+            })
+        });
+        std::mem::take(&mut *early()).into_values().for_each(|link| drop(fs::remove_file(link)));
+        result
     }
 
     fn sync_all(&self, paths: &[&Path]) -> Result<(), StoreError> {

@@ -7,7 +7,7 @@ use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use arbiter_artifacts::Digest;
 
 /// From this size on, a second thread pays for itself.
-const LARGE: u64 = 8 << 20;
+pub(crate) const LARGE: u64 = 8 << 20;
 /// The pieces that wait to be written, which bounds the memory.
 const PIECES_AHEAD: usize = 8;
 

@@ -17,8 +17,10 @@ mod records;
 mod runs;
 mod scratch;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::sync::RwLock;
 
 pub use check::Checked;
 pub use collect::{CollectOptions, Collected};
@@ -64,6 +66,8 @@ pub struct Store {
     access: Access,
     /// Declared before the lock, so that it is cleared while the lock is still held.
     workspace: Option<Workspace>,
+    /// Objects whose commit is under way, by their final paths, and where they can be read meanwhile.
+    early: RwLock<BTreeMap<PathBuf, PathBuf>>,
     _lock: Option<File>,
 }
 
@@ -94,7 +98,7 @@ impl Store {
         }
         let workspace =
             (access != Access::Read).then(|| Workspace::claim(&root.join("tmp"))).transpose()?;
-        Ok(Self { root, access, workspace, _lock: lock })
+        Ok(Self { root, access, workspace, early: RwLock::default(), _lock: lock })
     }
 
     /// The folder that the store was opened with, as an absolute path.

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
 
 use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
 
@@ -19,8 +20,15 @@ impl Store {
         self.path("objects", digest)
     }
 
-    fn open_object(&self, digest: Digest) -> Result<File, StoreError> {
+    /// The same, unless the object's commit is still under way.
+    fn readable_path(&self, digest: Digest) -> PathBuf {
         let path = self.object_path(digest);
+        let early = self.early.read().unwrap_or_else(PoisonError::into_inner);
+        early.get(&path).cloned().unwrap_or(path)
+    }
+
+    fn open_object(&self, digest: Digest) -> Result<File, StoreError> {
+        let path = self.readable_path(digest);
         match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 Err(StoreError::Damaged(digest))
@@ -51,7 +59,7 @@ impl Store {
 
     /// The path of an object whose bytes were hashed just now. The file must not be written to.
     pub fn verified(&self, digest: Digest) -> Result<PathBuf, StoreError> {
-        let path = self.object_path(digest);
+        let path = self.readable_path(digest);
         let (found, _) = Digest::of_copy(self.open_object(digest)?, io::sink()).at(&path)?;
         if found == digest { Ok(path) } else { Err(StoreError::Damaged(digest)) }
     }
@@ -89,7 +97,7 @@ impl Store {
         let mode = if file.form == Form::Executable { 0o755 } else { 0o644 };
         let source = self.open_object(file.digest)?;
         let copied = if file.size >= REFLINK_FROM
-            && reflink_copy::reflink(self.object_path(file.digest), to).is_ok()
+            && reflink_copy::reflink(self.readable_path(file.digest), to).is_ok()
         {
             fs::set_permissions(to, fs::Permissions::from_mode(mode))
                 .and_then(|()| Digest::of_file(to))

@@ -88,4 +88,9 @@ fn a_large_file_is_copied_whole_or_not_at_all() {
     assert!(!lab.object(&text).exists());
     lab.run();
     assert!(lab.output("a.o") == text);
+    lab.write("large", &text[1..]);
+    lab.edit("plan.yaml", "cp in/l out/o", "head -c 3 in/l > out/o");
+    lab.run();
+    assert_eq!(lab.output("a.o"), "\n1\n");
+    lab.arbiter(&["audit"]).expect(0);
 }

@@ -161,9 +161,9 @@ impl Execution<'_> {
     fn pass(&self, progress: &mut Progress) -> Result<Option<(StoredRun, Summary)>, EngineError> {
         self.check_frozen_whole()?;
         let (bundle, stop) = (self.options.bundle.as_deref(), || self.observer.interrupted());
-        let pins = Pins::take(self.project, &self.needed, self.store, bundle, &stop)?;
+        let (pins, inputs) = Pins::take(self.project, &self.needed, self.store, bundle, &stop)?;
         self.check_lock(&pins)?;
-        match schedule::execute(self, &pins, progress)? {
+        match self.store.commit_during(inputs, || schedule::execute(self, &pins, progress))?? {
             Some(done) => self.finish(pins, done, progress).map(Some),
             None => Ok(None),
         }
