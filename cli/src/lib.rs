@@ -43,7 +43,10 @@ pub fn registry() -> Registry {
     Registry::default()
         .with(arbiter_tables::kinds())
         .with(arbiter_chess::kinds())
+        .with(arbiter_themes::kinds())
+        .with(arbiter_diffusion::kinds())
         .with(arbiter_models::kinds())
+        .with(arbiter_arena::kinds())
         .with(arbiter_scores::kinds())
         .with(arbiter_report::kinds())
 }

@@ -7,14 +7,18 @@
 
 #[cfg(feature = "gpu")]
 mod adapters;
+pub mod classifier;
 #[cfg(feature = "models")]
 mod compute;
+pub mod denoiser;
 mod device;
+mod family;
 pub mod layers;
 mod model;
 #[cfg(feature = "models")]
 mod network;
 mod predict;
+pub mod ranker;
 mod student;
 mod tensors;
 mod train;
@@ -48,7 +52,9 @@ const WITHOUT_BURN: Option<&str> = match cfg!(feature = "models") {
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
-    vec![Kind::of::<StudentModel>(), Kind::of::<Train>(), Kind::of::<Predict>()]
+    let mut kinds = vec![Kind::of::<StudentModel>(), Kind::of::<Train>(), Kind::of::<Predict>()];
+    kinds.extend([ranker::kinds(), classifier::kinds(), denoiser::kinds()].into_iter().flatten());
+    kinds
 }
 
 /// What asking this build to run a model gives.

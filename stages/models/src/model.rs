@@ -8,36 +8,52 @@ use arbiter_stage::{Context, StageError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Declared, Student, draw_tensors, student};
+use crate::classifier::Classifier;
+use crate::denoiser::Denoiser;
+use crate::family::Family;
+use crate::ranker::Ranker;
+use crate::{Declared, Student, draw_tensors};
 
 /// What is needed to rebuild a network, as a checkpoint's header holds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "family", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Architecture {
     /// A recurrent network that chooses a chess move.
     Student(Student),
+    /// A student that scores each legal move by what it does.
+    Ranker(Ranker),
+    /// A network that gives a puzzle's themes and openings.
+    Classifier(Classifier),
+    /// A network that recovers a position from a corrupted one, and so can generate positions.
+    Denoiser(Denoiser),
 }
 
 impl Architecture {
+    pub(crate) fn family(&self) -> &dyn Family {
+        match self {
+            Self::Student(network) => network,
+            Self::Ranker(network) => network,
+            Self::Classifier(network) => network,
+            Self::Denoiser(network) => network,
+        }
+    }
+
     /// The tensors that its checkpoints hold.
     pub fn tensors(&self) -> Vec<Declared> {
-        match self {
-            Self::Student(student) => student.declared(),
-        }
+        self.family().declared()
     }
 
     /// The untrained checkpoint.
     pub fn draw(&self, seed: u64, lineage: Digest) -> Checkpoint {
-        let (architecture, vocabulary) = (self.to_json(), self.vocabulary());
+        let (architecture, vocabulary) = (self.to_json(), self.family().vocabulary());
         let header = Header { format: FORMAT, architecture, vocabulary, lineage, step: 0 };
         Checkpoint { header, tensors: draw_tensors(&self.tensors(), seed) }
     }
 
     /// The names of its loss's parts.
     pub(crate) fn parts(&self) -> &'static [&'static str] {
-        match self {
-            Self::Student(_) => student::PARTS,
-        }
+        self.family().parts()
     }
 
     /// How `checkpoint` fails to be this network's, made by the node with `lineage` after `step`
@@ -53,7 +69,7 @@ impl Architecture {
         if header.architecture != self.to_json() {
             faults.push("names another architecture than its model's".to_owned());
         }
-        if header.vocabulary != self.vocabulary() {
+        if header.vocabulary != self.family().vocabulary() {
             faults.push("has another vocabulary than its architecture's".to_owned());
         }
         if header.step != step {
@@ -64,12 +80,6 @@ impl Architecture {
             faults.push(format!("comes from another node: its lineage is {found}, not {own}"));
         }
         faults
-    }
-
-    fn vocabulary(&self) -> Value {
-        match self {
-            Self::Student(_) => student::vocabulary(),
-        }
     }
 
     fn to_json(&self) -> Value {

@@ -3,11 +3,11 @@
 mod choice;
 mod compare;
 #[cfg(feature = "models")]
-mod moves;
+pub(crate) mod moves;
 
 use std::path::Path;
 
-use arbiter_chess::{LabelledPosition, MovePrediction};
+use arbiter_chess::MovePrediction;
 use arbiter_stage::{
     Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
 };
@@ -17,7 +17,7 @@ pub use moves::MovePredictor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Architecture, Model};
+use crate::Model;
 
 /// Applies a model to every row of a table.
 ///
@@ -46,9 +46,7 @@ impl Stage for Predict {
     #[cfg(feature = "models")]
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let model = Model::on_port(context)?;
-        match model.architecture {
-            Architecture::Student(_) => moves::predict_table(model, context),
-        }
+        model.architecture.family().predict(&model, context)
     }
 
     #[cfg(not(feature = "models"))]
@@ -57,12 +55,7 @@ impl Stage for Predict {
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        match Model::on_port(context)?.architecture {
-            Architecture::Student(_) => Ok(MovePrediction::violations(
-                &MovePrediction::read(context.output("predictions")?)?,
-                &LabelledPosition::read(context.input("data")?).map_err(|e| e.at("`data`"))?,
-            )),
-        }
+        Model::on_port(context)?.architecture.family().prediction_faults(context)
     }
 
     fn compare(
@@ -71,6 +64,9 @@ impl Stage for Predict {
         recorded: &Path,
         rerun: &Path,
     ) -> Result<Option<Comparison>, StageError> {
+        if let Some(comparison) = crate::classifier::compare_predictions(recorded, rerun)? {
+            return Ok(Some(comparison));
+        }
         Ok(Some(compare::moves(&MovePrediction::read(recorded)?, &MovePrediction::read(rerun)?)))
     }
 }

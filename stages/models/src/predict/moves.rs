@@ -27,7 +27,9 @@ impl MovePredictor {
         let declared = model.architecture.tensors();
         let load = || Weights::load(declared, &model.checkpoint.tensors, compute.device());
         let weights = compute.run(load)?;
-        let Architecture::Student(student) = model.architecture;
+        let Architecture::Student(student) = model.architecture else {
+            return Err(StageError::new("the model does not choose moves"));
+        };
         Ok(Self { student, weights, compute })
     }
 
@@ -72,7 +74,7 @@ fn softmax(logits: &[f32]) -> Vec<f32> {
     odds.into_iter().map(|odds| (f64::from(odds) / sum) as f32).collect()
 }
 
-pub(super) fn predict_table(model: Model, context: &Context) -> Result<(), StageError> {
+pub(crate) fn predict_table(model: Model, context: &Context) -> Result<(), StageError> {
     let in_data = |error: StageError| error.at("`data`");
     let reader = TableReader::open(context.input("data")?).map_err(|e| in_data(e.into()))?;
     let predictor = MovePredictor::new(model, Compute::new(&context.device, context.cores)?)?;

@@ -7,7 +7,7 @@ mod wiring;
 use std::sync::LazyLock;
 
 use arbiter_artifacts::checkpoint::Checkpoint;
-use arbiter_chess::{INPUT_COUNT, MOVE_COUNT, Move, VOCABULARY_SHA256};
+use arbiter_chess::{INPUT_COUNT, LabelledPosition, MOVE_COUNT, Move, MovePrediction, VOCABULARY_SHA256};
 use arbiter_stage::{Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError};
 #[cfg(feature = "models")]
 pub use network::StudentExample;
@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 pub use wiring::Wiring;
 
+use crate::family::Family;
 use crate::layers::Linear;
 use crate::{Architecture, Declared, Start};
 
@@ -92,10 +93,12 @@ impl Student {
             Core::Rewired => Self::Rewired(Wiring::layered(wiring_seed).rewired(wiring_seed)),
         }
     }
+}
 
+impl Family for Student {
     /// Matrices are inputs by outputs, except the policy's, which has a row for each move so that a
     /// position touches few, whole rows.
-    pub(crate) fn declared(&self) -> Vec<Declared> {
+    fn declared(&self) -> Vec<Declared> {
         let policy = vec![
             Declared::parameter("policy.weight", [MOVE_COUNT, WIDTH], Start::fan_in(WIDTH)),
             Declared::parameter("policy.bias", [MOVE_COUNT], Start::fan_in(WIDTH)),
@@ -115,11 +118,32 @@ impl Student {
         }
         tensors
     }
-}
 
-pub(crate) fn vocabulary() -> Value {
-    let moves: Vec<&str> = Move::all().map(Move::as_str).collect();
-    json!({ "moves": moves, "sha256": VOCABULARY_SHA256 })
+    fn parts(&self) -> &'static [&'static str] {
+        PARTS
+    }
+
+    fn vocabulary(&self) -> Value {
+        let moves: Vec<&str> = Move::all().map(Move::as_str).collect();
+        json!({ "moves": moves, "sha256": VOCABULARY_SHA256 })
+    }
+
+    #[cfg(feature = "models")]
+    fn train(&self, start: Checkpoint, options: &crate::Train, context: &Context) -> Result<(), StageError> {
+        crate::fit(self, start, options, context)
+    }
+
+    #[cfg(feature = "models")]
+    fn predict(&self, model: &crate::Model, context: &Context) -> Result<(), StageError> {
+        crate::predict::moves::predict_table(model.clone(), context)
+    }
+
+    fn prediction_faults(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        Ok(MovePrediction::violations(
+            &MovePrediction::read(context.output("predictions")?)?,
+            &LabelledPosition::read(context.input("data")?).map_err(|e| e.at("`data`"))?,
+        ))
+    }
 }
 
 impl StudentModel {

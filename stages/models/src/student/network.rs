@@ -7,6 +7,7 @@ use burn::tensor::{IndexingUpdateOp, Int, Tensor};
 
 use super::wiring::SENSORY;
 use super::{LAYERS, PARTS, Student, WIDTH, Wiring};
+use crate::family::Family;
 use crate::layers::operations::Activation::{Softplus, Tanh};
 use crate::layers::operations::{
     Selection, SparseRows, activate, cross_entropy, gru_step, linear, selected_linear,

@@ -60,9 +60,7 @@ impl Stage for Train {
     #[cfg(feature = "models")]
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let Model { architecture, checkpoint } = Model::on_port(context)?;
-        match architecture {
-            crate::Architecture::Student(student) => fit(&student, checkpoint, self, context),
-        }
+        architecture.family().train(checkpoint, self, context)
     }
 
     #[cfg(not(feature = "models"))]

@@ -2,7 +2,9 @@
 
 #[cfg(feature = "models")]
 mod audit;
+mod classifier;
 mod declarations;
+mod denoiser;
 mod lab;
 mod layers;
 #[cfg(feature = "models")]
@@ -13,6 +15,7 @@ mod operations;
 mod order;
 #[cfg(feature = "models")]
 mod predictions;
+mod ranker;
 #[cfg(feature = "models")]
 mod snapshots;
 #[cfg(feature = "models")]

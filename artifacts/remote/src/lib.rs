@@ -1,0 +1,1 @@
+//! Downloads and remote caches for Arbiter.

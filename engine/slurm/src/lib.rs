@@ -1,0 +1,1 @@
+//! Jobs on a Slurm cluster for Arbiter.
