@@ -3,12 +3,14 @@
 //! Everything here gives the same bytes on every machine: no system font is measured, sums have a
 //! fixed order, and logarithms come from `libm`.
 
+pub mod board;
 pub mod chart;
 mod kinds;
 mod number;
 mod page;
 mod raster;
 mod redraw;
+mod replay;
 mod summary;
 mod text;
 
@@ -22,9 +24,18 @@ pub use redraw::{Redrawn, Rerun, redraw};
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
     vec![
+        Kind::of::<kinds::bars::Bars>(),
+        Kind::of::<kinds::boards::Boards>(),
         Kind::of::<kinds::curves::Curves>(),
+        Kind::of::<kinds::heatmap::Heatmap>(),
+        Kind::of::<kinds::histograms::Histograms>(),
+        Kind::of::<kinds::network::Network>(),
+        Kind::of::<kinds::panels::Panels>(),
         Kind::of::<kinds::points::Points>(),
+        Kind::of::<kinds::scatter::Scatter>(),
+        Kind::of::<kinds::sheet::Sheet>(),
         Kind::of::<kinds::table::ResultsTable>(),
+        Kind::of::<replay::Replay>(),
     ]
 }
 

@@ -33,6 +33,11 @@ pub fn exponent(value: f64) -> i32 {
     text.split_once('e').and_then(|(_, exponent)| exponent.parse().ok()).unwrap_or(0)
 }
 
+/// The nearest float to `digits` × 10^`power`.
+pub fn decimal(digits: i64, power: i32) -> f64 {
+    format!("{digits}e{power}").parse().unwrap_or(0.0)
+}
+
 /// A decimal number with commas between its thousands.
 pub fn grouped(number: &str) -> String {
     let end = number.find('.').unwrap_or(number.len());
@@ -42,6 +47,11 @@ pub fn grouped(number: &str) -> String {
         text.insert(at, ',');
     }
     text
+}
+
+/// A count, with commas between its thousands.
+pub fn whole(count: usize) -> String {
+    grouped(&count.to_string())
 }
 
 /// One number on its own, to four significant digits.
@@ -77,6 +87,22 @@ impl Style {
             _ => (Format::Scientific, 3),
         };
         Self { format, decimals: decimals.unwrap_or(usual) }
+    }
+
+    /// The style for numbers in a figure, which the largest of them decides: `0.984`, `12.5`, `98.4%`.
+    pub fn brief(
+        format: Format,
+        decimals: Option<usize>,
+        values: impl Iterator<Item = f64> + Clone,
+    ) -> Self {
+        let largest = values.clone().map(f64::abs).fold(0.0, f64::max);
+        let usual = match format {
+            Format::Percent => Some(1),
+            Format::Number if values.clone().all(|value| value.fract() == 0.0) => Some(0),
+            Format::Number if largest >= 1e-4 => Some((2 - exponent(largest)).max(0) as usize),
+            _ => None,
+        };
+        Self::fitting(format, decimals.or(usual).filter(|_| largest < 1e15), values)
     }
 
     /// The value without its unit.

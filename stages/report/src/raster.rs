@@ -31,8 +31,15 @@ impl FontResolver for Embedded {
 /// loaded. Filters and references can make an SVG slow to draw, so give it only figures that this
 /// build made.
 pub fn png(svg: &str) -> Result<Vec<u8>, StageError> {
-    let failed =
-        |cause: &dyn std::fmt::Display| StageError::new(format!("cannot draw the SVG: {cause}"));
+    pixels(svg, SCALE)?.encode_png().map_err(|error| failed(&error))
+}
+
+fn failed(cause: &dyn std::fmt::Display) -> StageError {
+    StageError::new(format!("cannot draw the SVG: {cause}"))
+}
+
+/// The opaque pixels of an SVG at `scale` times its size, on the same terms as [`png`].
+pub fn pixels(svg: &str, scale: f32) -> Result<Pixmap, StageError> {
     let image_href = ImageHrefResolver {
         resolve_data: Box::new(|_, _, _, _| None),
         resolve_string: Box::new(|_, _, _| None),
@@ -41,11 +48,11 @@ pub fn png(svg: &str) -> Result<Vec<u8>, StageError> {
     let tree = usvg::Tree::from_str(svg, &usvg::Options::default(), &resolvers)
         .map_err(|error| failed(&error))?;
     let (width, height) = (tree.size().width(), tree.size().height());
-    let scale = SCALE.min(LONGEST_SIDE / width.max(height));
+    let scale = scale.min(LONGEST_SIDE / width.max(height));
     let pixels = |side: f32| ((side * scale).round() as u32).max(1);
     let mut pixmap =
         Pixmap::new(pixels(width), pixels(height)).ok_or_else(|| failed(&"it has no size"))?;
     pixmap.fill(Color::WHITE);
     resvg::render(&tree, Transform::from_scale(scale, scale), &mut pixmap.as_mut());
-    pixmap.encode_png().map_err(|error| failed(&error))
+    Ok(pixmap)
 }

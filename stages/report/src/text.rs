@@ -5,6 +5,9 @@ use std::sync::LazyLock;
 use skrifa::instance::{LocationRef, Size};
 use skrifa::{FontRef, MetadataProvider};
 
+/// The fonts that an SVG asks for.
+pub const FAMILY: &str = "Helvetica, Arial, DejaVu Sans, sans-serif";
+
 /// One printable line of at most `most` characters, which XML can hold.
 pub fn shorten(text: &str, most: usize) -> String {
     let spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars()));
@@ -17,13 +20,15 @@ pub fn shorten(text: &str, most: usize) -> String {
     line.chars().take(most.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// A line from [`shorten`], as it must stand in XML or HTML to stay text.
+pub fn escape(line: &str) -> String {
+    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
+    entities.iter().fold(line.to_owned(), |line, (sign, entity)| line.replace(*sign, entity))
+}
+
 /// `1 node`, `1,200 nodes`.
 pub fn count(number: usize, one: &str, many: &str) -> String {
-    format!(
-        "{} {}",
-        crate::number::grouped(&number.to_string()),
-        if number == 1 { one } else { many }
-    )
+    format!("{} {}", crate::number::whole(number), if number == 1 { one } else { many })
 }
 
 /// `a`, `a and b`, `a, b and c`.

@@ -1,9 +1,16 @@
 //! The one chart layer. A kind says what to show as a [`Chart`]; ranges, ticks, margins, type and
 //! colours are decided here, so that every figure looks alike and nothing is clipped.
 
+mod canvas;
 mod draw;
+pub(crate) mod gallery;
+pub(crate) mod grid;
+mod marks;
+pub(crate) mod matrix;
+mod names;
 mod palette;
 mod scale;
+pub(crate) mod stack;
 
 use arbiter_stage::StageError;
 pub use palette::{Colour, Shape};
@@ -75,6 +82,36 @@ pub enum Mark {
     },
     /// A dashed line from top to bottom, at this value of the horizontal axis.
     Reference(f64),
+    /// A horizontal bar from zero, in a chart of rows.
+    Bar {
+        /// Its colour.
+        colour: Colour,
+        /// Where it ends.
+        value: f64,
+        /// The height of its middle.
+        y: f64,
+        /// Its share of a row's height.
+        thickness: f64,
+    },
+    /// Small text on the right of a chart of rows, at this height: the value of one of a row's bars.
+    Remark(f64, String),
+    /// A filled outline, such as a histogram's.
+    Shade(Colour, Vec<Point>),
+    /// One of many dots, through which others show.
+    Spot {
+        /// Its colour.
+        colour: Colour,
+        /// Its centre.
+        at: Point,
+        /// Its radius, in pixels.
+        radius: f64,
+    },
+    /// A point's name, written where there is room near it.
+    Name(Point, String),
+    /// A dashed line on which both axes are equal, from one value to another.
+    Diagonal(f64, f64),
+    /// Nothing to see: further values for the horizontal and the vertical axis to hold.
+    Room(Vec<f64>, Vec<f64>),
 }
 
 /// A small sign, in the data or in the legend.
@@ -89,13 +126,25 @@ pub enum Symbol {
     Line(Colour),
     /// A piece of a reference line.
     Dashes,
+    /// A piece of a bar or a shade.
+    Patch(Colour),
 }
 
 impl Chart {
     /// The chart as SVG, 560 pixels wide and as tall as it needs.
     pub fn to_svg(&self) -> Result<String, StageError> {
-        draw::svg(self).map_err(|error| StageError::new(format!("cannot draw the chart: {error}")))
+        finish(draw::svg(self))
     }
+}
+
+impl Axis {
+    fn description(&self) -> String {
+        self.label.clone() + if self.logarithmic { " (log scale)" } else { "" }
+    }
+}
+
+fn finish(drawn: canvas::Drawn<String>) -> Result<String, StageError> {
+    drawn.map_err(|error| StageError::new(format!("cannot draw the chart: {error}")))
 }
 
 /// At most `most` of a line's points (but four are always allowed): its two ends, and the lowest

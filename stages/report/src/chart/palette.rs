@@ -24,6 +24,15 @@ const RAMP: [[u8; 3]; 5] = [
     [0xB4, 0xDE, 0x2C],
 ];
 
+/// Pale yellow through teal to navy, in order of darkness.
+const HEAT: [[u8; 3]; 5] = [
+    [0xF7, 0xF5, 0xCF],
+    [0xB3, 0xDD, 0xB8],
+    [0x52, 0xB2, 0xBF],
+    [0x1F, 0x69, 0xAB],
+    [0x14, 0x26, 0x5C],
+];
+
 impl Colour {
     /// How many colours anyone can tell apart.
     pub const DISTINCT: usize = OKABE_ITO.len();
@@ -31,15 +40,27 @@ impl Colour {
     /// For what is not the chart's subject.
     pub const GREY: Self = Self([0x6B, 0x72, 0x80]);
 
+    /// For what must show on top of any other colour.
+    pub const BLACK: Self = Self([0x00, 0x00, 0x00]);
+
     /// The colour of series `index` of `count`. More series than [`Colour::DISTINCT`] are spread
     /// over a ramp from dark to light, so that at least their order shows.
     pub fn nth(index: usize, count: usize) -> Self {
         if count <= Self::DISTINCT {
             return Self(OKABE_ITO[index % Self::DISTINCT]);
         }
-        let place = index % count * (RAMP.len() - 1);
+        Self::along(&RAMP, index, count)
+    }
+
+    /// Shade `index` of `count` in a heat map, from light to dark.
+    pub(super) fn heat(index: usize, count: usize) -> Self {
+        Self::along(&HEAT, index, count)
+    }
+
+    fn along(ramp: &[[u8; 3]], index: usize, count: usize) -> Self {
+        let place = index % count * (ramp.len() - 1);
         let (stop, part, whole) = (place / (count - 1), place % (count - 1), count - 1);
-        let (from, to) = (RAMP[stop], RAMP[(stop + 1).min(RAMP.len() - 1)]);
+        let (from, to) = (ramp[stop], ramp[(stop + 1).min(ramp.len() - 1)]);
         let mix = |at: usize| {
             (usize::from(from[at]) * (whole - part) + usize::from(to[at]) * part) / whole
         };

@@ -6,8 +6,10 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
 use super::Axis;
+use super::canvas::widest;
 use crate::Format;
-use crate::number::{Style, exponent};
+use crate::number::{Style, decimal, exponent};
+use crate::text::Face;
 
 /// Values are drawn as if no larger than this, so that no range overflows.
 const LARGEST: f64 = 1e300;
@@ -20,11 +22,6 @@ pub struct Scale {
     logarithmic: bool,
     /// Each tick's value and label.
     pub ticks: Vec<(f64, String)>,
-}
-
-/// The nearest float to `digits` × 10^`power`.
-fn decimal(digits: i64, power: i32) -> f64 {
-    format!("{digits}e{power}").parse().unwrap_or(0.0)
 }
 
 fn place(value: f64, logarithmic: bool) -> f64 {
@@ -62,6 +59,29 @@ impl Scale {
             even_ticks(ends, axis.format, most, whole && axis.format != Format::Percent)
         };
         Self { ends, logarithmic, ticks }
+    }
+
+    /// A horizontal axis `span` pixels long, with as many ticks as leave their labels clear.
+    pub fn across(axis: &Axis, values: &[f64], face: Face, span: f64) -> Self {
+        (3..=8)
+            .rev()
+            .map(|most| Self::holding(axis, values, most))
+            .find(|x| (x.label_width(face) + 12.0) * (x.ticks.len() + 1) as f64 <= span)
+            .unwrap_or_else(|| Self::holding(axis, values, 2))
+    }
+
+    /// The same axis, starting exactly at zero if that is `wanted` and no value is negative.
+    pub fn grounded(mut self, wanted: bool, values: &[f64]) -> Self {
+        if wanted && !self.logarithmic && values.iter().all(|value| *value >= 0.0) {
+            self.ends.0 = self.ends.0.max(0.0);
+            self.ticks.retain(|tick| tick.0 >= 0.0);
+        }
+        self
+    }
+
+    /// The width of the widest tick's label.
+    pub fn label_width(&self, face: Face) -> f64 {
+        widest(face, self.ticks.iter().map(|tick| &tick.1))
     }
 
     /// The label of the tick at `value`.

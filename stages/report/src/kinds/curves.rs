@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arms::grouping_axes;
-use super::{Labels, Names, declaration, place, unknown};
+use super::{Labels, Names, declaration, place, unknown, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Symbol, Vertical, thin};
 use crate::number::Format;
 use crate::text::listed;
@@ -286,6 +286,6 @@ impl Stage for Curves {
             marks: marks.collect(),
             legend: legend.collect(),
         };
-        Ok(std::fs::write(context.output("figure")?, chart.to_svg()?)?)
+        write_figure(context, chart.to_svg()?)
     }
 }

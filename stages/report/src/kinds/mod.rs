@@ -1,15 +1,33 @@
 //! The kinds that make sheets and figures, and the parameters that they share.
 
 mod arms;
+pub mod bars;
+pub mod boards;
+mod columns;
 pub mod curves;
+mod filter;
+pub mod heatmap;
+pub mod histograms;
+pub mod network;
+pub mod panels;
 pub mod points;
+mod rows;
+pub mod scatter;
+pub mod sheet;
 pub mod table;
 
 use std::collections::BTreeMap;
 
-use arbiter_stage::{Declaration, Level, ParamProblem, Phase, StageError, closest};
+use arbiter_artifacts::table::{Table, column};
+use arbiter_stage::{Context, Declaration, Level, ParamProblem, Phase, StageError, closest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use self::rows::{Groups, Rows, at_most};
+use crate::chart::{Colour, Mark, Symbol};
+use crate::number::whole;
+
+const NO_ROWS: &str = "There is no row to show.";
 
 const fn declaration(name: &'static str) -> Declaration {
     Declaration::new(name, Phase::Report, Level::Results, env!("ARBITER_CODE"))
@@ -31,6 +49,11 @@ impl Names {
         }
     }
 
+    /// The names in a parameter that may be left out.
+    fn of(names: &Option<Self>) -> &[String] {
+        names.as_ref().map_or(&[], Self::all)
+    }
+
     fn problem(&self, param: &str, fewest: usize) -> Option<ParamProblem> {
         const MOST: usize = 8;
         let names = self.all();
@@ -50,7 +73,17 @@ struct Labels(BTreeMap<String, String>);
 
 impl Labels {
     fn of(&self, name: &str) -> String {
-        crate::text::shorten(self.0.get(name).map_or(name, String::as_str), 200)
+        crate::text::shorten(self.whole(name), 200)
+    }
+
+    /// As [`Labels::of`], but not cut short.
+    fn whole<'a>(&'a self, name: &'a str) -> &'a str {
+        self.0.get(name).map_or(name, String::as_str)
+    }
+
+    /// `a and b`
+    fn list(&self, names: &[String]) -> String {
+        crate::text::listed(&names.iter().map(|name| self.of(name)).collect::<Vec<_>>())
     }
 
     /// The label of a value that stands without its axis. A number would mean little there, so it
@@ -87,4 +120,65 @@ fn place(port: &str, input: &arbiter_stage::Input) -> String {
     } else {
         format!("port `{port}` at {}", cell.join(", "))
     }
+}
+
+/// The rows' series, which are few enough for a colour each.
+fn series(rows: &Rows, by: &Option<Names>) -> Result<Groups, StageError> {
+    let series = rows.groups(Names::of(by), false)?;
+    let hint = "name fewer columns in `by`, or choose rows with `where`";
+    at_most(series.names.len(), Colour::DISTINCT, "colours", hint).map(|()| series)
+}
+
+/// An entry for each series that has a name, with the symbol for its index and its colour.
+fn legend(series: &Groups, symbol: fn(usize, Colour) -> Symbol) -> Vec<(Symbol, String)> {
+    let named = series.names.iter().cloned().enumerate().filter(|(_, name)| !name.is_empty());
+    named.map(|(index, name)| (symbol(index, Colour::nth(index, Colour::DISTINCT)), name)).collect()
+}
+
+/// What makes the axes hold the parameters `x_range` and `y_range`.
+fn room(x: Option<[f64; 2]>, y: Option<[f64; 2]>) -> Mark {
+    Mark::Room(x.into_iter().flatten().collect(), y.into_iter().flatten().collect())
+}
+
+/// The plan's text, unless it is empty.
+fn or(given: &str, usual: String) -> String {
+    if given.is_empty() { usual } else { given.to_owned() }
+}
+
+/// A figure's remark that it shows only some of what there is, or nothing at all.
+fn first_of(shown: usize, all: usize) -> String {
+    match all {
+        0 => NO_ROWS.to_owned(),
+        _ if shown < all => format!("The first {} of {}.", whole(shown), whole(all)),
+        _ => String::new(),
+    }
+}
+
+/// A figure's remark on the rows that it could not draw.
+fn left_out(rows: usize) -> String {
+    if rows == 0 {
+        String::new()
+    } else {
+        format!("Rows that these axes cannot show: {}.", whole(rows))
+    }
+}
+
+fn write_figure(context: &Context, svg: String) -> Result<(), StageError> {
+    Ok(std::fs::write(context.output("figure")?, svg)?)
+}
+
+/// Writes the output `table` from headings and cells. `param` is where the plan chooses them.
+fn write_sheet(
+    context: &Context,
+    sheet: Vec<(String, Vec<String>)>,
+    param: &str,
+) -> Result<(), StageError> {
+    for (at, (heading, _)) in sheet.iter().enumerate() {
+        if sheet[..at].iter().any(|(earlier, _)| earlier == heading) {
+            let error = StageError::new(format!("two columns have the heading `{heading}`"));
+            return Err(error.with_hint(format!("give one of them a `label` under `{param}`")));
+        }
+    }
+    let sheet = sheet.into_iter().map(|(heading, cells)| (heading, column(cells)));
+    Ok(Table::new(sheet)?.write(context.output("table")?)?)
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arms::{Arms, Sample, defined, mean};
-use super::{Labels, Names, declaration};
+use super::{Labels, Names, declaration, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
 use crate::number::{Format, Style};
 use crate::text::listed;
@@ -160,6 +160,6 @@ impl Stage for Points {
         let x = Axis { label, format: self.format, logarithmic: false };
         let chart =
             Chart { title, subtitle: String::new(), x, y: Vertical::Rows(rows), marks, legend };
-        Ok(std::fs::write(context.output("figure")?, chart.to_svg()?)?)
+        write_figure(context, chart.to_svg()?)
     }
 }

@@ -1,13 +1,12 @@
 //! `report.table`: a results table.
 
-use arbiter_artifacts::table::{Table, column};
 use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use super::arms::{Arms, MOST_METRICS, Sample, defined, mean};
-use super::{Labels, Names, declaration, unknown};
+use super::columns::Choice;
+use super::{Labels, Names, declaration, unknown, write_sheet};
 use crate::number::{Format, Style};
 
 const MOST_ROWS: usize = 1000;
@@ -38,31 +37,13 @@ pub struct ResultsTable {
     /// The columns, at most 64: each a metric's name, or a mapping that also says how to show it.
     /// By default, every metric.
     #[serde(default)]
-    metrics: Vec<Choice>,
+    metrics: Vec<Choice<Column>>,
     /// What stands beside each mean.
     #[serde(default)]
     spread: Spread,
     /// What to show in place of the name of an axis, a value, a port or a metric: `{ gru: GRU }`.
     #[serde(default)]
     labels: Labels,
-}
-
-/// A metric's name, or a mapping that also says how to show it.
-#[derive(Serialize, JsonSchema)]
-#[serde(untagged)]
-enum Choice {
-    Name(String),
-    Column(Column),
-}
-
-// An untagged enum would hide which key of the mapping is wrong.
-impl<'de> Deserialize<'de> for Choice {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Value::deserialize(deserializer)? {
-            Value::String(name) => Ok(Self::Name(name)),
-            other => Column::deserialize(other).map(Self::Column).map_err(serde::de::Error::custom),
-        }
-    }
 }
 
 /// One column of a results table.
@@ -107,11 +88,7 @@ impl Column {
 
 impl ResultsTable {
     fn chosen(&self) -> Vec<Column> {
-        let column = |choice: &Choice| match choice {
-            Choice::Name(name) => Column::of(name),
-            Choice::Column(column) => column.clone(),
-        };
-        self.metrics.iter().map(column).collect()
+        Choice::all(&self.metrics, Column::of)
     }
 
     /// The heading and the cells of one metric. `counts` is each row's `n`.
@@ -230,13 +207,6 @@ impl Stage for ResultsTable {
         if counts.iter().any(|count| *count > 1) {
             sheet.push((self.labels.of("n"), counts.iter().map(usize::to_string).collect()));
         }
-        for (at, (heading, _)) in sheet.iter().enumerate() {
-            if sheet[..at].iter().any(|(earlier, _)| earlier == heading) {
-                let error = StageError::new(format!("two columns have the heading `{heading}`"));
-                return Err(error.with_hint("give one of them a `label` under `metrics`"));
-            }
-        }
-        let sheet = sheet.into_iter().map(|(heading, cells)| (heading, column(cells)));
-        Ok(Table::new(sheet)?.write(context.output("table")?)?)
+        write_sheet(context, sheet, "metrics")
     }
 }

@@ -15,6 +15,10 @@ use crate::text::shorten;
 const MOST_FIGURES: usize = 100;
 const MOST_BYTES_EACH: u64 = 4 << 20;
 const MOST_BYTES: u64 = 16 << 20;
+/// A wider figure takes both columns of the page.
+const COLUMN_WIDTH: u32 = 640;
+/// The height of a usual chart. A figure several times as tall stands beside as many others.
+const ROW_HEIGHT: u32 = 420;
 
 /// One figure on the page.
 #[derive(Serialize)]
@@ -27,6 +31,10 @@ pub struct Figure {
     data: Option<String>,
     /// Why there is no address.
     missing: &'static str,
+    /// For a wide figure, the width in pixels below which it scrolls and shrinks no further.
+    least_width: Option<u32>,
+    /// How many rows of the page it takes.
+    rows: u32,
 }
 
 /// The figures, in the manifest's order.
@@ -38,11 +46,13 @@ pub fn embed(run: &RunView) -> Result<Capped<Figure>, StageError> {
             let file = File::open((run.open)(output)?)?;
             let size = file.metadata()?.len();
             let (mut data, mut missing) = (None, "is too large for this page");
+            let (mut width, mut height) = (0, 0);
             if size <= left.min(MOST_BYTES_EACH) {
                 left -= size;
                 let mut bytes = Vec::new();
                 file.take(size).read_to_end(&mut bytes)?;
                 (data, missing) = (address(&bytes), "is neither an SVG nor a PNG");
+                (width, height) = stated_size(&bytes).unwrap_or_default();
             }
             Ok(Figure {
                 title: shorten(&title(node, port), NAME),
@@ -51,9 +61,18 @@ pub fn embed(run: &RunView) -> Result<Capped<Figure>, StageError> {
                 command: is_command(node),
                 data,
                 missing,
+                least_width: (width > COLUMN_WIDTH).then_some(width.min(1200) * 3 / 4),
+                rows: if width > COLUMN_WIDTH { 1 } else { (height / ROW_HEIGHT).clamp(1, 8) },
             })
         });
     Ok(Capped { items: items.into_iter().collect::<Result<_, StageError>>()?, more })
+}
+
+/// The size in pixels of an SVG that begins as the chart layer's do.
+fn stated_size(bytes: &[u8]) -> Option<(u32, u32)> {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(60)]);
+    let (width, rest) = start.strip_prefix("<svg width=\"")?.split_once("\" height=\"")?;
+    Some((width.parse().ok()?, rest.split_once('"')?.0.parse().ok()?))
 }
 
 fn address(bytes: &[u8]) -> Option<String> {

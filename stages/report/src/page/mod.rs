@@ -67,21 +67,22 @@ pub fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
         stages => Serde(graph::listing(&stages)),
         provenance => Serde(provenance::Provenance::of(manifest)),
     };
-    fill(page).map_err(|error| StageError::new(format!("cannot write the report: {error:#}")))
+    let template =
+        include_str!("report.html").replace("/* report.css */", include_str!("report.css"));
+    fill(&template, page).map_err(|error| StageError::new(format!("cannot write the report: {error:#}")))
 }
 
-fn fill(page: minijinja::Value) -> Result<String, minijinja::Error> {
+/// Fills in a page's template, escaping every text that it does not mark as safe.
+pub fn fill(template: &str, page: minijinja::Value) -> Result<String, minijinja::Error> {
     // A checkout with other line ends has the same code identity, so it must write the same page.
-    let template = include_str!("report.html")
-        .replace("\r\n", "\n")
-        .replace("/* report.css */", &include_str!("report.css").replace("\r\n", "\n"));
+    let template = template.replace("\r\n", "\n");
     let mut environment = Environment::new();
     let mut syntax = SyntaxConfig::builder();
     environment.set_syntax(
         syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?,
     );
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_filter("grouped", |number: usize| crate::number::grouped(&number.to_string()));
+    environment.add_filter("grouped", crate::number::whole);
     // The name's ending turns HTML escaping on.
     environment.render_named_str("report.html", &template, page)
 }

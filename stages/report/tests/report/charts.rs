@@ -1,62 +1,11 @@
-//! The chart kinds, read back from their SVG as a reader would: against the axis's tick labels.
+//! `report.points`, `report.curves` and the chart layer under them.
 
 use arbiter_report::chart::thin;
 use resvg::usvg::roxmltree::{Document, Node};
 use serde_json::json;
 
 use crate::lab::{Wiring, study};
-
-fn number(node: Node, attribute: &str) -> f64 {
-    node.attribute(attribute).unwrap().parse().unwrap()
-}
-
-fn tagged<'a>(svg: &'a Document, tag: &str) -> Vec<Node<'a, 'a>> {
-    svg.descendants().filter(|node| node.has_tag_name(tag)).collect()
-}
-
-fn texts(svg: &str) -> Vec<String> {
-    let svg = Document::parse(svg).unwrap();
-    tagged(&svg, "text").iter().map(|node| node.text().unwrap().trim().to_owned()).collect()
-}
-
-/// Turns a coordinate into a value, from the first and last tick labels with the given anchor.
-fn ruler(svg: &Document, anchor: &str, coordinate: &str) -> impl Fn(f64) -> f64 + use<> {
-    let labels = tagged(svg, "text")
-        .into_iter()
-        .filter(|node| node.attribute("text-anchor") == Some(anchor));
-    let tick = |node: Node| {
-        let value = node.text()?.trim().replace([',', '%'], "").parse::<f64>().ok()?;
-        Some((number(node, coordinate), value))
-    };
-    let ticks: Vec<(f64, f64)> = labels.filter_map(tick).collect();
-    let (first, last) = (ticks[0], ticks[ticks.len() - 1]);
-    move |place| first.1 + (place - first.0) * (last.1 - first.1) / (last.0 - first.0)
-}
-
-/// Each curve's colour and points, in the data's units.
-fn curves(svg: &str) -> Vec<(String, Vec<(f64, f64)>)> {
-    let svg = Document::parse(svg).unwrap();
-    let (x, y) = (ruler(&svg, "middle", "x"), ruler(&svg, "end", "y"));
-    let lines = tagged(&svg, "polyline")
-        .into_iter()
-        .filter(|line| line.attribute("opacity") == Some("0.85"));
-    let curve = |line: Node| {
-        let pairs = line
-            .attribute("points")
-            .unwrap()
-            .split_whitespace()
-            .map(|pair| pair.split_once(',').unwrap());
-        let points = pairs.map(|(a, b)| (x(a.parse().unwrap()), y(b.parse().unwrap())));
-        (line.attribute("stroke").unwrap().to_owned(), points.collect())
-    };
-    lines.map(curve).collect()
-}
-
-fn assert_close(found: impl IntoIterator<Item = f64>, expected: &[f64]) {
-    let found: Vec<f64> = found.into_iter().collect();
-    let close = found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 0.03);
-    assert!(close && found.len() == expected.len(), "{found:?} is not {expected:?}");
-}
+use crate::reading::{assert_close, curves, number, ruler, tagged, texts};
 
 fn log(content: &str) -> Wiring {
     Wiring::new().add("logs", json!({}), content)

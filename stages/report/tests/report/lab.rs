@@ -37,12 +37,12 @@ impl Wiring {
         self
     }
 
-    /// Runs a kind, and gives the bytes of its one output.
+    /// Runs a kind, and gives the bytes of its last output.
     pub fn run(self, name: &str, params: Value) -> Result<Vec<u8>, StageError> {
         let stage = kind(name).configure(&serde_json::from_value(params).unwrap()).unwrap();
         let context = self.context.writing(&stage.ports(), self.folder.path());
         stage.run(&context)?;
-        Ok(std::fs::read(context.outputs.values().next().unwrap())?)
+        Ok(std::fs::read(context.outputs.values().next_back().unwrap())?)
     }
 
     pub fn svg(self, name: &str, params: Value) -> String {
@@ -51,8 +51,13 @@ impl Wiring {
 
     /// The headings and the rows of `report.table`, each joined with ` | `.
     pub fn sheet(self, params: Value) -> Vec<String> {
+        self.sheet_of("report.table", params)
+    }
+
+    /// The same for any kind that writes a sheet.
+    pub fn sheet_of(self, name: &str, params: Value) -> Vec<String> {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, self.run("report.table", params).unwrap()).unwrap();
+        std::fs::write(&file, self.run(name, params).unwrap()).unwrap();
         let table = Table::read(file.path()).unwrap();
         let columns: Vec<_> =
             table.names().iter().map(|name| table.get::<&str>(name).unwrap()).collect();
@@ -60,6 +65,11 @@ impl Wiring {
             |row: usize| columns.iter().map(|cells| cells[row]).collect::<Vec<_>>().join(" | ");
         std::iter::once(table.names().join(" | ")).chain((0..table.rows()).map(row)).collect()
     }
+}
+
+/// One table, on one port.
+pub fn table(content: &str) -> Wiring {
+    Wiring::new().add("rows", json!({}), content)
 }
 
 /// Two arms by three seeds, and two baselines.

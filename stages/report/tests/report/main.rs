@@ -1,9 +1,14 @@
 //! Report kinds, the chart layer, the summary and the page.
 
+mod board;
 mod charts;
+mod figures;
 mod lab;
 mod page;
 mod raster;
+mod reading;
 mod redraw;
+mod replay;
+mod sheet;
 mod summary;
 mod table;

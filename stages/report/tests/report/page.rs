@@ -129,3 +129,25 @@ fn a_manifest_of_nonsense_gives_a_bounded_page() {
     let page = run.page();
     assert!(page.len() < 300_000 && page.contains("too large to draw"), "{}", page.len());
 }
+
+#[test]
+fn a_wide_figure_takes_the_page_and_a_tall_one_several_rows() {
+    let mut run = Run::new("figures");
+    for (width, height) in [(560, 400), (1116, 900), (560, 1300)] {
+        let svg = format!(r#"<svg width="{width}" height="{height}"/>"#);
+        run.node(&format!("f{height}"), "command", &[], Figure, svg.as_bytes());
+    }
+    let page = run.page();
+    for expected in [
+        r#"id="figure-1">"#,
+        r#"id="figure-2" class="wide""#,
+        r#"id="figure-3" style="grid-row:span 3""#,
+    ] {
+        assert!(page.contains(expected), "{expected}");
+    }
+    assert!(!page.contains(r##"href="#figure-1""##), "three figures need no list of contents");
+    for at in 0..6 {
+        run.node(&format!("more{at}"), "command", &[], Figure, b"<svg/>");
+    }
+    assert!(run.page().contains(r##"<a href="#figure-9">more5</a>"##));
+}

@@ -1,0 +1,169 @@
+//! `report.boards`: positions from a table, drawn as boards.
+
+use std::rc::Rc;
+
+use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_tables::quoted;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::filter::{Filter, top_problem};
+use super::rows::{Rows, at_most};
+use super::{Labels, Names, declaration, first_of, or, write_figure};
+use crate::board::{Board, squares};
+use crate::chart::gallery::{Exhibit, Gallery};
+
+const MOST_BOARDS: usize = 120;
+const MOST_ARROWS: usize = 16;
+
+/// Boards with captions, in groups: a gallery, pairs to compare, or the steps of one position.
+///
+/// Wire one or more tables, under port names of your choice, with a row for each board. Each gathered
+/// axis counts as a column, and so does `port`. Any arrangement of pieces is drawn, legal or not.
+/// The output `figure` is an SVG of at most 120 boards.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Boards {
+    /// The column of FENs. Only the placement is read, in which `?` is a masked square.
+    #[serde(default = "fen")]
+    fen: String,
+    /// The columns written under each board: a caption, then remarks in lighter type.
+    #[serde(default)]
+    caption: Option<Names>,
+    /// The columns that choose a board's group. Each group has a heading and starts a new row.
+    #[serde(default)]
+    group: Option<Names>,
+    /// The column of squares and UCI moves to tint, separated by spaces: `e2e4`, `e1 h4`.
+    #[serde(default)]
+    highlight: Option<String>,
+    /// The column of UCI moves to draw as arrows, at most 16 on a board.
+    #[serde(default)]
+    arrow: Option<String>,
+    /// The column that is true where Black is at the bottom.
+    #[serde(default)]
+    flip: Option<String>,
+    /// The rows to keep.
+    #[serde(default, rename = "where")]
+    filter: Filter,
+    /// Shows only this many boards of each group, from the first.
+    #[serde(default)]
+    top: Option<usize>,
+    /// The boards in a row, from 1 to 12.
+    #[serde(default = "four")]
+    across: usize,
+    /// The side of a board, from 80 to 600 pixels. By default what fills the row, from 120 to 280.
+    #[serde(default)]
+    size: Option<u32>,
+    /// Whether files and ranks are named. By default, on boards of at least 190 pixels.
+    #[serde(default)]
+    coordinates: Option<bool>,
+    /// The title.
+    #[serde(default)]
+    title: String,
+    /// A remark that the report shows under the figure.
+    #[serde(default)]
+    note: String,
+    /// What to show in place of a column's name or a cell's text.
+    #[serde(default)]
+    labels: Labels,
+}
+
+fn fen() -> String {
+    "fen".to_owned()
+}
+
+fn four() -> usize {
+    4
+}
+
+/// The board of one row's cells, each of which may be empty.
+fn board([fen, highlight, arrow, flip]: [&str; 4]) -> Result<Board, StageError> {
+    let flipped = match flip {
+        "true" | "1" => true,
+        "false" | "0" | "" => false,
+        other => {
+            return Err(StageError::new(format!("{} is neither true nor false", quoted(other))));
+        }
+    };
+    let board = Board::parse(fen)?.flipped(flipped);
+    let board = squares(highlight)?.into_iter().fold(board, Board::highlight);
+    let ends = squares(arrow)?;
+    at_most(ends.len() / 2, MOST_ARROWS, "arrows on one board", "list fewer moves")?;
+    match ends.as_chunks() {
+        (moves, []) => {
+            Ok(moves.iter().fold(board, |board, [from, to]| board.arrow(*from, *to, 1.0)))
+        }
+        _ => Err(StageError::new(format!("{} is not a list of moves", quoted(arrow)))
+            .with_hint("write an arrow as `e2e4`")),
+    }
+}
+
+impl Stage for Boards {
+    const DECLARATION: Declaration = declaration("report.boards");
+
+    fn ports(&self) -> Ports {
+        Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        let problems = [
+            self.caption.as_ref().and_then(|caption| caption.problem("caption", 0)),
+            self.group.as_ref().and_then(|group| group.problem("group", 0)),
+            self.filter.problem(),
+            top_problem(self.top, MOST_BOARDS),
+            ParamProblem::outside("across", self.across, 1..=12),
+            self.size.and_then(|size| ParamProblem::outside("size", size, 80..=600)),
+        ];
+        problems.into_iter().flatten().collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let rows = Rows::read(context, &self.filter, &self.labels)?;
+        let groups = rows.groups(Names::of(&self.group), false)?;
+        let (members, top) = (groups.members(), self.top.unwrap_or(usize::MAX));
+        let shown = members.iter().map(|rows| rows.len().min(top)).sum();
+        at_most(shown, MOST_BOARDS, "boards", "choose some with `where` or `top`")?;
+        let texts = |name: &Option<String>| rows.optional(name.as_ref(), Rows::texts);
+        let cells = [
+            rows.texts(&self.fen)?,
+            texts(&self.highlight)?,
+            texts(&self.arrow)?,
+            texts(&self.flip)?,
+        ];
+        let captions = Names::of(&self.caption).iter().map(|name| Ok((name, rows.texts(name)?)));
+        let captions = captions.collect::<Result<Vec<_>, StageError>>()?;
+
+        let exhibit = |row: &usize| {
+            let board = board(cells.each_ref().map(|it| it[*row].as_deref().unwrap_or_default()));
+            let caption = |(name, cells): &(&String, Vec<Option<Rc<str>>>)| {
+                cells[*row].as_deref().map(|it| self.labels.alone(name, it)).unwrap_or_default()
+            };
+            let captions = captions.iter().map(caption).collect();
+            Ok(Exhibit { board: board.map_err(|error| rows.locate(*row, error))?, captions })
+        };
+        let group = |(name, rows): (&String, &Vec<usize>)| {
+            let heading = match rows.len() > top && !name.is_empty() {
+                true => format!("{name}: the first {top} of {}", crate::number::whole(rows.len())),
+                false => name.clone(),
+            };
+            Ok((heading, rows.iter().take(top).map(exhibit).collect::<Result<_, StageError>>()?))
+        };
+        let gallery = Gallery {
+            title: or(&self.title, "Positions".to_owned()),
+            subtitle: match self.group {
+                Some(_) if shown > 0 => String::new(),
+                _ => first_of(shown, rows.count()),
+            },
+            across: self.across,
+            size: self.size.map(f64::from),
+            coordinates: self.coordinates,
+            groups: groups
+                .names
+                .iter()
+                .zip(&members)
+                .map(group)
+                .collect::<Result<_, StageError>>()?,
+        };
+        write_figure(context, gallery.to_svg()?)
+    }
+}
