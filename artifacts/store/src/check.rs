@@ -45,6 +45,7 @@ impl Store {
         for &id in &runs {
             match self.run(id).and_then(|run| run.documents().and_then(|_| run.manifest())) {
                 Ok(manifest) => {
+                    let is_whole = self.run(id).is_ok_and(|run| run.origin().is_none());
                     let mut lost = BTreeSet::new();
                     for (place, artifact) in manifest.artifacts().chain(manifest.files()) {
                         if damaged.contains(&artifact.digest) {
@@ -52,7 +53,7 @@ impl Store {
                                 artifact.digest,
                                 format!(" ({place} of run {})", id.short()),
                             );
-                        } else if !present.contains(&artifact.digest) {
+                        } else if is_whole && !present.contains(&artifact.digest) {
                             lost.insert(format!("{place} of run {} is missing", id.short()));
                         }
                     }

@@ -20,7 +20,7 @@ const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
 pub struct CollectOptions {
     /// Forget all but this many of each plan file's latest runs. None keeps every run.
     pub keep_last: Option<usize>,
-    /// Remove the nodes, logs and snapshots of unfinished runs, however recent.
+    /// Remove the nodes, logs, snapshots and downloads of unfinished runs, however recent.
     pub unfinished: bool,
     /// Only say what would be removed.
     pub dry_run: bool,
@@ -99,6 +99,24 @@ impl Store {
                 } else if folder == "records" {
                     self.need_outputs(&path, &mut needs.objects);
                 }
+            }
+        }
+        for (name, path) in list("downloads")? {
+            let digest =
+                name.parse().ok().and_then(|name| Some(self.download(name)?.artifact.digest));
+            let is_needed = digest.is_some_and(|digest| needs.objects.contains(&digest));
+            if is_needed || !options.unfinished && is_recent(&path) {
+                needs.objects.extend(digest);
+            } else {
+                doomed.push(path);
+            }
+        }
+        // A job can wait in a cluster's queue while no process of ours holds the store's lock.
+        for (_, path) in list("jobs")? {
+            if !options.unfinished && is_recent(&path) {
+                self.need_for_job(&path, &mut needs.objects);
+            } else {
+                doomed.push(path);
             }
         }
         for (name, path) in list("objects")? {

@@ -28,6 +28,9 @@ pub enum StoreError {
     /// An object's bytes are gone, or are not those that its digest names.
     #[error("object {0} in the store is damaged or missing")]
     Damaged(Digest),
+    /// An object that a remote cache's record names did not arrive.
+    #[error("object {0} could not be fetched from the remote cache")]
+    Unfetched(Digest),
     /// A document of a recorded run is gone or damaged.
     #[error("{document} of run {} is damaged or missing", .run.short())]
     DamagedRun {

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::error::{At, StoreError};
 
 /// A line with the digest of the rest, then the value as JSON.
-pub(crate) fn seal(value: &impl Serialize) -> Vec<u8> {
+pub fn seal(value: &impl Serialize) -> Vec<u8> {
     let body = serde_json::to_vec(value).expect("the store's documents have text keys");
     [format!("{}\n", Digest::of(&body)).into_bytes(), body].concat()
 }
@@ -22,6 +22,11 @@ pub(crate) fn unseal<T: DeserializeOwned>(path: &Path) -> Option<T> {
     // Behind `take`, reading does not first ask for the size: a run reads thousands of these.
     let mut bytes = Vec::with_capacity(1024);
     File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    open_sealed(&bytes)
+}
+
+/// The value in bytes that [`seal`] gave; none if they are anything else.
+pub fn open_sealed<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     let (digest, body) = bytes.split_at_checked(65)?;
     (digest == format!("{}\n", Digest::of(body)).as_bytes())
         .then(|| serde_json::from_slice(body).ok())?

@@ -2,18 +2,22 @@
 //!
 //! Three rules make it safe to kill a run at any moment. Bytes are published before the record
 //! that names them, and records before the manifest. Each is written aside, synced, then renamed.
-//! Whatever is read is hashed again.
+//! Whatever is read is hashed again. Only a record or a run that names the remote cache that it
+//! came from may be ahead of its bytes.
 
 mod check;
 mod collect;
 mod commit;
 mod copy;
+mod downloads;
 mod error;
 mod files;
 mod intake;
+mod jobs;
 mod memo;
 mod objects;
 mod records;
+mod remote;
 mod runs;
 mod scratch;
 
@@ -25,22 +29,27 @@ use std::sync::RwLock;
 pub use check::Checked;
 pub use collect::{CollectOptions, Collected};
 pub use commit::Batch;
+pub use downloads::Download;
 use error::At;
 pub use error::StoreError;
+pub use files::{open_sealed, seal};
+pub use jobs::JobFolder;
 pub use memo::{Memo, Stamp};
-pub use records::{KeyLock, Outputs};
+pub use records::{KeyLock, Outputs, Record};
+pub use remote::{Downloader, RemoteCache, RemoteError, is_address};
 pub use runs::{StoredRun, Visit};
 pub use scratch::Scratch;
 use scratch::Workspace;
 
 /// The folder of this layout inside a store.
 const LAYOUT: &str = "v1";
-const FOLDERS: [&str; 10] = [
+const FOLDERS: [&str; 11] = [
     "objects",
     "records",
     "runs",
     "history",
     "memos",
+    "downloads",
     "logs",
     "snapshots",
     "damaged",
@@ -104,6 +113,11 @@ impl Store {
     /// The folder that the store was opened with, as an absolute path.
     pub fn folder(&self) -> &Path {
         self.root.parent().unwrap_or(&self.root)
+    }
+
+    /// Whether anything can be added.
+    pub fn is_writable(&self) -> bool {
+        self.access != Access::Read
     }
 
     fn path(&self, folder: &str, name: impl ToString) -> PathBuf {

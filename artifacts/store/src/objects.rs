@@ -39,22 +39,36 @@ impl Store {
 
     /// Whether all of an artifact is there, going by file status alone. A wrong size is damage.
     pub fn holds(&self, artifact: &Artifact) -> Result<bool, StoreError> {
-        let path = self.object_path(artifact.digest);
-        match fs::metadata(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
-            Ok(found) if found.len() != artifact.size => {
-                return Err(StoreError::Damaged(artifact.digest));
-            }
-            other => other.at(&path)?,
-        };
-        if artifact.form == Form::Folder {
-            for (_, file) in self.listing(artifact.digest)?.files() {
-                if !self.holds(file)? {
-                    return Ok(false);
+        Ok(self.lacking([artifact])?.is_empty())
+    }
+
+    /// The objects of these artifacts that are not there, judged as by [`Store::holds`]. A folder
+    /// is among them if its listing is missing, and otherwise its missing files are.
+    pub fn lacking<'a>(
+        &self,
+        artifacts: impl IntoIterator<Item = &'a Artifact>,
+    ) -> Result<Vec<Artifact>, StoreError> {
+        let mut lacking = Vec::new();
+        for artifact in artifacts {
+            if !self.has_object(artifact)? {
+                lacking.push(*artifact);
+            } else if artifact.form == Form::Folder {
+                for (_, file) in self.listing(artifact.digest)?.files() {
+                    lacking.extend((!self.has_object(file)?).then_some(*file));
                 }
             }
         }
-        Ok(true)
+        Ok(lacking)
+    }
+
+    /// Whether a file, or a folder's listing, is there. A wrong size is damage.
+    pub fn has_object(&self, artifact: &Artifact) -> Result<bool, StoreError> {
+        let path = self.object_path(artifact.digest);
+        match fs::metadata(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Ok(found) if found.len() != artifact.size => Err(StoreError::Damaged(artifact.digest)),
+            other => other.at(&path).map(|_| true),
+        }
     }
 
     /// The path of an object whose bytes were hashed just now. The file must not be written to.

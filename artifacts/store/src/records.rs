@@ -13,13 +13,19 @@ use crate::{Batch, Store, files};
 /// What a node made, by port.
 pub type Outputs = BTreeMap<String, Artifact>;
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Record {
+/// What the node with one key made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// The key.
     pub key: Key,
+    /// The outputs.
     pub outputs: Outputs,
+    /// The remote cache that it was taken from, which holds any bytes that the store lacks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
 }
 
-/// The right to compute one key. The system releases it if the process dies.
+/// The right to compute one key, or to make one download. The system releases it if the process dies.
 #[derive(Debug)]
 pub struct KeyLock {
     path: PathBuf,
@@ -33,12 +39,14 @@ impl Drop for KeyLock {
 }
 
 impl Store {
+    /// The record of `key`, whether or not its outputs are there.
+    pub fn recorded(&self, key: Key) -> Option<Record> {
+        files::unseal::<Record>(&self.path("records", key)).filter(|record| record.key == key)
+    }
+
     /// The outputs recorded for `key`, if all of them are still there.
     pub fn lookup(&self, key: Key) -> Result<Option<Outputs>, StoreError> {
-        let record = files::unseal::<Record>(&self.path("records", key));
-        let Some(Record { outputs, .. }) = record.filter(|record| record.key == key) else {
-            return Ok(None);
-        };
+        let Some(Record { outputs, .. }) = self.recorded(key) else { return Ok(None) };
         for artifact in outputs.values() {
             if !self.holds(artifact)? {
                 return Ok(None);
@@ -49,15 +57,30 @@ impl Store {
 
     /// Adds to the batch the record of `key`, whose outputs the batch holds.
     pub fn record(&self, key: Key, outputs: &Outputs, batch: &mut Batch) -> Result<(), StoreError> {
-        let bytes = files::seal(&Record { key, outputs: outputs.clone() });
-        batch.pointers.push(self.write_aside(&bytes, self.path("records", key))?);
+        self.keep(&Record { key, outputs: outputs.clone(), origin: None }, batch)
+    }
+
+    /// Adds a record to the batch.
+    pub fn keep(&self, record: &Record, batch: &mut Batch) -> Result<(), StoreError> {
+        let path = self.path("records", record.key);
+        batch.pointers.push(self.write_aside(&files::seal(record), path)?);
         Ok(())
+    }
+
+    /// Removes the record of `key`, unless the store was opened for reading.
+    pub fn forget(&self, key: Key) -> Result<(), StoreError> {
+        let path = self.path("records", key);
+        if self.is_writable() { files::remove(&path).at(&path) } else { Ok(()) }
     }
 
     /// Takes the right to compute `key`; none while someone else has it.
     pub fn try_lock(&self, key: Key) -> Result<Option<KeyLock>, StoreError> {
+        self.try_lock_named(&key.to_string())
+    }
+
+    pub(crate) fn try_lock_named(&self, name: &str) -> Result<Option<KeyLock>, StoreError> {
         use std::os::unix::fs::MetadataExt;
-        let path = self.path("locks", key);
+        let path = self.path("locks", name);
         let file = File::options().append(true).create(true).open(&path).at(&path)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => Ok(None),

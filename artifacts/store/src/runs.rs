@@ -17,6 +17,8 @@ use crate::{Batch, Store, files};
 const INDEX: &str = "index";
 /// The one document that changes from one execution to the next, and so is not in the index.
 const RECEIPT: &str = "receipt.json";
+/// The remote cache that holds those of the run's files that the store lacks.
+const ORIGIN: &str = "origin";
 
 /// A finished run in the store.
 #[derive(Clone, Debug)]
@@ -68,6 +70,11 @@ impl StoredRun {
         names.map(|name| Ok((name, self.document(name)?))).collect()
     }
 
+    /// The remote cache that holds those of its files that the store lacks, if it lacked any.
+    pub fn origin(&self) -> Option<String> {
+        files::unseal(&self.path(ORIGIN))
+    }
+
     /// The manifest.
     pub fn manifest(&self) -> Result<Manifest, StoreError> {
         Manifest::parse(&self.document("manifest.json")?).map_err(|_| self.damaged("manifest.json"))
@@ -89,7 +96,7 @@ impl Store {
     }
 
     /// The ids of all runs whose recording finished.
-    pub(crate) fn run_ids(&self) -> Result<Vec<Digest>, StoreError> {
+    pub fn run_ids(&self) -> Result<Vec<Digest>, StoreError> {
         let folders = files::entries(&self.root.join("runs"))?.into_iter();
         Ok(folders
             .filter(|(_, folder)| folder.join(INDEX).exists())
@@ -145,6 +152,15 @@ impl Store {
         self.commit(batch)?;
         folder.ancestors().take(2).try_for_each(files::sync)?;
         Ok(StoredRun { id, folder, index })
+    }
+
+    /// Notes the remote cache that holds the rest of a run's files, or that the store has them all.
+    pub fn set_origin(&self, id: Digest, origin: Option<&str>) -> Result<(), StoreError> {
+        let folder = self.path("runs", id);
+        let path = folder.join(ORIGIN);
+        let Some(origin) = origin else { return files::remove(&path).at(&path) };
+        fs::create_dir_all(&folder).at(&folder)?;
+        self.replace(&files::seal(&origin), path)
     }
 
     /// How visits and memos name a plan file, so that they survive moving the whole project.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use arbiter_artifacts::Digest;
+
 use crate::error::{At, StoreError};
 use crate::files;
 
@@ -18,17 +20,20 @@ pub(crate) struct Workspace {
 impl Workspace {
     /// Makes this process's folder in `tmp`, and clears those of processes that have died.
     pub fn claim(tmp: &Path) -> Result<Self, StoreError> {
+        // Some shared file systems keep locks per machine, so other machines' folders are left to `gc`.
+        let host = Digest::of(gethostname::gethostname().as_encoded_bytes()).short();
+        let is_ours = |name: &str| {
+            !name.ends_with(".lock") && name.split_once('@').is_none_or(|(_, other)| other == host)
+        };
         // A lock is taken before its folder is made, so a folder with a free lock has no owner.
-        for (_, folder) in
-            files::entries(tmp)?.into_iter().filter(|(name, _)| !name.ends_with(".lock"))
-        {
+        for (_, folder) in files::entries(tmp)?.into_iter().filter(|(name, _)| is_ours(name)) {
             let lock = folder.with_extension("lock");
             if File::options().append(true).open(&lock).is_ok_and(|lock| lock.try_lock().is_ok()) {
                 let _ = files::remove(&folder).and_then(|()| fs::remove_file(lock));
             }
         }
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
-        let folder = tmp.join(format!("{}-{now}", std::process::id()));
+        let folder = tmp.join(format!("{}-{now}@{host}", std::process::id()));
         let path = folder.with_extension("lock");
         let lock = File::create_new(&path).at(&path)?;
         lock.lock().map_err(|source| StoreError::NoLocks { path, source })?;

@@ -1,0 +1,258 @@
+//! Reading, listing and writing through `object_store`: in an S3 bucket, or in a shared folder.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arbiter_artifacts::{Artifact, Digest};
+use arbiter_store::StoreError;
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
+use object_store::client::{HttpError, HttpErrorKind};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{
+    GetOptions, GetRange, GetResultPayload, MultipartUpload, ObjectStore, ObjectStoreExt,
+};
+use tokio::task::JoinHandle;
+
+use crate::client::{Client, PATIENCE};
+use crate::fault::{Fault, at, causes, wrong_call};
+use crate::place::{Body, Resume};
+
+/// The size of a part. An object of up to this size moves whole.
+pub(crate) const PART: u64 = 8 << 20;
+/// How many parts of one object move at once.
+const PARTS_ABREAST: usize = 4;
+/// S3 takes no more parts than this.
+const MOST_PARTS: u64 = 10_000;
+/// How long a part may take, its retries included.
+const PART_PATIENCE: Duration = Duration::from_secs(900);
+
+/// An object, or a prefix of objects.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+}
+
+impl Stored {
+    pub fn new(store: Arc<dyn ObjectStore>, key: &str) -> Result<Self, Fault> {
+        let malformed = "the key has an empty part, `.`, `..` or a control character";
+        Ok(Self { store, path: Path::parse(key).map_err(|_| wrong_call(malformed, None))? })
+    }
+
+    /// The folder at an absolute path.
+    pub fn folder(path: &str) -> Result<Self, Fault> {
+        Self::new(Arc::new(LocalFileSystem::new().with_fsync(true)), path)
+    }
+
+    pub fn join(&self, name: &str) -> Result<Self, Fault> {
+        Self::new(self.store.clone(), &format!("{}/{name}", self.path))
+    }
+
+    pub fn open(&self, client: &Client, resume: Option<Resume>) -> Result<Body, Fault> {
+        let options = GetOptions {
+            range: resume.map(|resume| GetRange::Offset(resume.offset)),
+            if_match: resume.and_then(|resume| resume.validator).map(str::to_owned),
+            ..GetOptions::default()
+        };
+        let get = self.store.get_opts(&self.path, options).map_err(failure);
+        let found = match client.wait(PATIENCE, get) {
+            // It has changed, or is no longer than what is here.
+            Err(Fault::Wrong(_)) if resume.is_some() => return self.open(client, None),
+            other => other?,
+        };
+        let (range, validator) = (found.range, found.meta.e_tag);
+        let start = range.start;
+        let (pieces, patience) = match found.payload {
+            GetResultPayload::File(file, _) => (file_pieces(file, start)?, PATIENCE),
+            GetResultPayload::Stream(_) if range.end - start > 2 * PART => {
+                (self.parts(range, validator.clone()), PART_PATIENCE)
+            }
+            GetResultPayload::Stream(pieces) => (pieces.map_err(broken).boxed(), PATIENCE),
+        };
+        Ok(Body { start, total: Some(found.meta.size), validator, pieces, patience })
+    }
+
+    /// A range of one version of the object: in order, and with several parts under way.
+    fn parts(
+        &self,
+        range: Range<u64>,
+        version: Option<String>,
+    ) -> BoxStream<'static, Result<Bytes, Fault>> {
+        let (stored, end) = (self.clone(), range.end);
+        let part = move |start: u64| {
+            let options = GetOptions {
+                range: Some(GetRange::Bounded(start..end.min(start.saturating_add(PART)))),
+                if_match: version.clone(),
+                ..GetOptions::default()
+            };
+            let Self { store, path } = stored.clone();
+            joined(tokio::spawn(async move {
+                store.get_opts(&path, options).await.map_err(broken)?.bytes().await.map_err(broken)
+            }))
+        };
+        stream::iter(range.step_by(PART as usize)).map(part).buffered(PARTS_ABREAST).boxed()
+    }
+
+    /// The object's size; none if it is not there, or may not be seen.
+    pub fn size(&self, client: &Client) -> Result<Option<u64>, Fault> {
+        match client.wait(PATIENCE, self.store.head(&self.path).map_err(failure)) {
+            Ok(found) => Ok(Some(found.size)),
+            Err(Fault::Missing(_) | Fault::Denied(..)) => Ok(None),
+            Err(fault) => Err(fault),
+        }
+    }
+
+    /// The names and sizes of the first `most` objects below this prefix.
+    pub fn list(&self, client: &Client, most: usize) -> Result<Vec<(String, u64)>, Fault> {
+        let mut objects = self.store.list(Some(&self.path)).take(most);
+        let mut listed = Vec::new();
+        while let Some(found) = client.wait(PATIENCE, objects.try_next().map_err(failure))? {
+            let name = found.location.as_ref().strip_prefix(self.path.as_ref());
+            listed.extend(name.map(|name| (name.trim_start_matches('/').to_owned(), found.size)));
+        }
+        Ok(listed)
+    }
+
+    /// Writes the object. It appears whole or not at all.
+    pub fn put(&self, client: &Client, bytes: Vec<u8>) -> Result<(), Fault> {
+        let put = self.store.put(&self.path, bytes.into()).map_err(failure);
+        client.wait(PART_PATIENCE, put).map(drop)
+    }
+
+    /// Writes the object from the file at `path`, unless that turns out not to be `expected`.
+    /// `sent` is told the size of each part.
+    pub fn upload(
+        &self,
+        client: &Client,
+        path: &std::path::Path,
+        expected: &Artifact,
+        sent: &dyn Fn(u64),
+    ) -> Result<(), Fault> {
+        let damaged = || Fault::from(StoreError::Damaged(expected.digest));
+        let file = File::open(path).map_err(at(path))?;
+        let read = |size: u64| {
+            let mut bytes = Vec::with_capacity(size.min(expected.size) as usize);
+            (&file).take(size).read_to_end(&mut bytes).map(|_| bytes).map_err(at(path))
+        };
+        if expected.size <= PART {
+            let bytes = Some(read(PART + 1)?).filter(|bytes| Digest::of(bytes) == expected.digest);
+            return self.put(client, bytes.ok_or_else(damaged)?).map(|()| sent(expected.size));
+        }
+        let begin = self.store.put_multipart(&self.path).map_err(failure);
+        let mut upload = client.wait(PATIENCE, begin)?;
+        let size = PART.max(expected.size.div_ceil(MOST_PARTS));
+        let result = send_parts(client, &mut *upload, || read(size), sent).and_then(|digest| {
+            if digest != expected.digest {
+                return Err(damaged());
+            }
+            client.wait(PART_PATIENCE, upload.complete().map_err(failure)).map(drop)
+        });
+        if result.is_err() {
+            // Parts that are left behind are paid for, so this is tried even after Ctrl-C.
+            let abort =
+                async { tokio::time::timeout(Duration::from_secs(5), upload.abort()).await };
+            let _ = client.runtime()?.block_on(abort);
+        }
+        result
+    }
+}
+
+/// Sends all the parts that `read` gives, and returns the digest of the whole.
+fn send_parts(
+    client: &Client,
+    upload: &mut dyn MultipartUpload,
+    read: impl Fn() -> Result<Vec<u8>, StoreError>,
+    sent: &dyn Fn(u64),
+) -> Result<Digest, Fault> {
+    let (mut hasher, mut under_way) = (blake3::Hasher::new(), VecDeque::new());
+    loop {
+        let part = read()?;
+        let (size, is_last) = (part.len() as u64, part.is_empty());
+        if !is_last {
+            hasher.update(&part);
+            let put = upload.put_part(part.into()).map_err(failure);
+            under_way.push_back((client.runtime()?.spawn(put), size));
+        }
+        let done = if is_last { under_way.len() } else { under_way.len() / PARTS_ABREAST };
+        for (task, size) in under_way.drain(..done) {
+            client.wait(PART_PATIENCE, joined(task))?;
+            sent(size);
+        }
+        if is_last {
+            return Ok(hasher.finalize().into());
+        }
+    }
+}
+
+async fn joined<T>(task: JoinHandle<Result<T, Fault>>) -> Result<T, Fault> {
+    task.await.unwrap_or_else(|_| Err(Fault::Lasting("internal error".to_owned(), None)))
+}
+
+fn file_pieces(
+    mut file: File,
+    start: u64,
+) -> Result<BoxStream<'static, Result<Bytes, Fault>>, Fault> {
+    let unreadable = |error: std::io::Error| Fault::Lasting(error.to_string(), None);
+    file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+    let next = move || {
+        let mut piece = Vec::new();
+        let count = (&file).take(1 << 20).read_to_end(&mut piece).map_err(unreadable);
+        count.map(|count| (count > 0).then(|| piece.into())).transpose()
+    };
+    Ok(stream::iter(std::iter::from_fn(next)).boxed())
+}
+
+/// A failure in the middle of an object, after which opening it again may get further.
+fn broken(error: object_store::Error) -> Fault {
+    match failure(error) {
+        Fault::Lasting(cause, _) | Fault::Wrong(cause) => Fault::passing(cause),
+        other => other,
+    }
+}
+
+/// `object_store` has made its retries, so the fault is final. Its text quotes the server's
+/// complaint, where S3 repeats the key id and the session token; only the status and S3's code
+/// for the error are taken from it.
+fn failure(error: object_store::Error) -> Fault {
+    const CREDENTIALS: &str =
+        "check the AWS variables or profile, and what they may do in the bucket";
+    if let Some(http) = causes(&error).find_map(|cause| cause.downcast_ref::<HttpError>()) {
+        return match Fault::of_connection(http, http.kind() == HttpErrorKind::Connect) {
+            Fault::Passing(cause, _) => Fault::Lasting(cause, None),
+            other => other,
+        };
+    }
+    let text = causes(&error).last().map(ToString::to_string).unwrap_or_default();
+    let word_after = |mark: &str| {
+        let word = text.split_once(mark)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next();
+        word.filter(|word| word.len() <= 64)
+    };
+    let code = word_after("<Code>").map(|code| format!(" {code}")).unwrap_or_default();
+    let status = word_after("status code: ").and_then(|status| status.parse().ok());
+    let cause = match status {
+        Some(status) => format!("the server answered {status}{code}"),
+        None if text.contains('<') => format!("the server's answer is an error{code}"),
+        None => text.clone(),
+    };
+    match (status, &error) {
+        _ if text.contains("redirect") || code == " AuthorizationHeaderMalformed" => {
+            Fault::Lasting(cause, Some("set AWS_REGION to the bucket's region"))
+        }
+        (Some(412 | 416), _) => Fault::Wrong(cause),
+        (Some(status), _) => match Fault::of_status(status, cause, Some(CREDENTIALS)) {
+            Fault::Passing(cause, _) => Fault::Lasting(cause, None),
+            other => other,
+        },
+        (None, object_store::Error::NotFound { .. }) => {
+            Fault::Missing("it is not there".to_owned())
+        }
+        _ => Fault::Lasting(cause, None),
+    }
+}

@@ -1,0 +1,78 @@
+//! A store and a home folder. Each download has a new client, as each command does.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::sync::Arc;
+
+use arbiter_remote::{Client, Downloads, Watch};
+use arbiter_store::{Access, Downloader, RemoteError, Store};
+use tempfile::TempDir;
+
+struct Unwatched;
+
+impl Watch for Unwatched {}
+
+pub struct Desk {
+    folder: TempDir,
+    variables: BTreeMap<String, String>,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        let mut desk = Self { folder: TempDir::new().unwrap(), variables: BTreeMap::new() };
+        let home = desk.folder.path().to_str().unwrap().to_owned();
+        desk.set("HOME", &home).set("ARBITER_OFFLINE", "1").set("ARBITER_RETRIES", "1");
+        desk
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) -> &mut Self {
+        self.variables.insert(name.to_owned(), value.to_owned());
+        self
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    pub fn client(&self) -> Arc<Client> {
+        Arc::new(Client::new(self.variables.clone(), Arc::new(Unwatched)))
+    }
+
+    pub fn store(&self, access: Access) -> Store {
+        Store::open(&self.folder.path().join("store"), access, &|| {}).unwrap()
+    }
+
+    fn obtain(&self, address: &str, refresh: bool) -> Result<Vec<u8>, RemoteError> {
+        let store = self.store(Access::Write);
+        let file = Downloads::new(self.client(), None, refresh).obtain(&store, address, None)?;
+        Ok(fs::read(store.verified(file.unwrap().digest).unwrap()).unwrap())
+    }
+
+    #[track_caller]
+    pub fn download(&self, address: &str) -> Vec<u8> {
+        self.obtain(address, false).unwrap()
+    }
+
+    #[track_caller]
+    pub fn refresh(&self, address: &str) -> Vec<u8> {
+        self.obtain(address, true).unwrap()
+    }
+
+    /// The message and the hint of a download that must fail.
+    #[track_caller]
+    pub fn refusal(&self, address: &str) -> String {
+        let error = self.obtain(address, false).expect_err("the download fails");
+        format!("{error} ({})", error.hint().unwrap_or_default())
+    }
+
+    pub fn objects(&self) -> usize {
+        self.store(Access::Read).check().unwrap().objects
+    }
+}
+
+#[track_caller]
+pub fn assert_says(text: &str, part: &str) {
+    assert!(text.contains(part), "no `{part}` in: {text}");
+}
