@@ -1,15 +1,20 @@
-//! Whoever labels positions: the built-in search, or a UCI engine.
+//! Whoever labels positions or plays them: the built-in search, or a UCI engine.
 
 mod search;
 mod uci;
 
 use arbiter_stage::{Context, StageError};
-pub(crate) use uci::{Engine, Settings};
+pub use uci::{Engine, Limit, Settings};
 
 use crate::{Move, Position};
 
 /// The score of a forced mate, in centipawns.
 const MATE: i32 = 10_000;
+
+/// The built-in search's move after `nodes` nodes, unless there is no legal move.
+pub fn builtin_move(position: &Position, nodes: u32) -> Option<Move> {
+    search::advise(position, nodes).map(|advice| advice.best)
+}
 
 /// A teacher's answer about one position.
 pub(crate) struct Advice {

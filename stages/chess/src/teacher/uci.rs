@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use arbiter_stage::{Context, StageError, Supervised};
+use shakmaty::Position as _;
 
 use super::{Advice, MATE};
 use crate::{Move, Position, quoted};
@@ -21,12 +22,29 @@ const LINE_LIMIT: u64 = 64 << 10;
 const TICK: Duration = Duration::from_millis(50);
 
 /// How an engine is set up.
-pub(crate) struct Settings<'a> {
+pub struct Settings<'a> {
     /// What messages call the engine.
     pub name: &'a str,
+    /// The size of its hash, if it has the option.
     pub hash_megabytes: u32,
-    /// How long any one answer may take.
+    /// How long any one answer may take, unless it is on the clock.
     pub patience: Duration,
+}
+
+/// What ends an engine's search.
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    /// A count of nodes, which gives the same move every time.
+    Nodes(u32),
+    /// The engine's own judgement of the clocks.
+    Clock {
+        /// The time that White has left.
+        white: Duration,
+        /// The time that Black has left.
+        black: Duration,
+        /// What each move adds.
+        increment: Duration,
+    },
 }
 
 enum Output {
@@ -35,7 +53,7 @@ enum Output {
 }
 
 /// A running engine. Threads do all reading and writing, so no engine can block its caller.
-pub(crate) struct Engine {
+pub struct Engine {
     name: String,
     patience: Duration,
     process: Supervised,
@@ -79,16 +97,60 @@ impl Engine {
         Ok(engine)
     }
 
+    /// Clears what the engine remembers of earlier searches.
+    pub fn forget(&mut self, context: &Context) -> Result<(), StageError> {
+        self.send("ucinewgame");
+        self.set("Clear Hash", "");
+        self.ask("isready", "readyok", context, |_| {}).map(drop)
+    }
+
+    /// What the engine calls its best move after `moves` from `start`, legal or not. There is none
+    /// if its clock runs out first; it is then still searching, and of no further use.
+    pub fn best_move(
+        &mut self,
+        start: &Position,
+        moves: &[Move],
+        limit: Limit,
+        context: &Context,
+    ) -> Result<Option<String>, StageError> {
+        let mut command = match start.fen() {
+            fen if fen == Position::default().fen() => "position startpos".to_owned(),
+            fen => format!("position fen {fen}"),
+        };
+        if !moves.is_empty() {
+            command.push_str(" moves");
+            command.extend(moves.iter().flat_map(|played| [" ", played.as_str()]));
+        }
+        self.send(&command);
+        match limit {
+            Limit::Nodes(nodes) => {
+                self.ask(&format!("go nodes {nodes}"), "bestmove", context, |_| {}).map(Some)
+            }
+            Limit::Clock { white, black, increment } => {
+                // Engines take a time of 0 to mean that there is no clock.
+                let [wtime, btime] = [white, black].map(|left| left.as_millis().max(1));
+                let gain = increment.as_millis();
+                let go = format!("go wtime {wtime} btime {btime} winc {gain} binc {gain}");
+                let is_white = start.rules().turn().is_white() == moves.len().is_multiple_of(2);
+                let left = if is_white { white } else { black };
+                self.ask_within(left, &go, "bestmove", context, |_| {})
+            }
+        }
+    }
+
+    /// Whether the engine's process has ended.
+    pub fn has_ended(&mut self) -> bool {
+        matches!(self.process.child.try_wait(), Ok(Some(_)))
+    }
+
     /// Clears what the engine remembers, then has it search the position, given without history.
-    pub fn advise(
+    pub(crate) fn advise(
         &mut self,
         position: &Position,
         nodes: u32,
         context: &Context,
     ) -> Result<Advice, StageError> {
-        self.send("ucinewgame");
-        self.set("Clear Hash", "");
-        self.ask("isready", "readyok", context, |_| {})?;
+        self.forget(context)?;
         let fen = position.fen();
         self.send(&format!("position fen {fen}"));
         let mut scores = Scores::default();
@@ -123,17 +185,33 @@ impl Engine {
 
     /// Sends a command and waits for the line that starts with `answer`, whose next word it
     /// returns. The lines before it go to `hear`.
-    #[expect(clippy::disallowed_methods, reason = "the clock can only make a node fail")]
     fn ask(
         &mut self,
         command: &str,
         answer: &str,
         context: &Context,
-        mut hear: impl FnMut(&[&str]),
+        hear: impl FnMut(&[&str]),
     ) -> Result<String, StageError> {
+        self.ask_within(self.patience, command, answer, context, hear)?.ok_or_else(|| {
+            let seconds = self.patience.as_secs_f64();
+            self.failure(&format!("spent {seconds} s without"), command)
+                .with_hint("check that it is a UCI engine; if it is just slow, raise `timeout`")
+        })
+    }
+
+    /// As [`Engine::ask`], but gives nothing once `patience` has passed.
+    #[expect(clippy::disallowed_methods, reason = "it fails a node, or ends a game on the clock")]
+    fn ask_within(
+        &mut self,
+        patience: Duration,
+        command: &str,
+        answer: &str,
+        context: &Context,
+        mut hear: impl FnMut(&[&str]),
+    ) -> Result<Option<String>, StageError> {
         self.send(command);
         let (start, mut printed) = (Instant::now(), 0);
-        while start.elapsed() < self.patience {
+        while start.elapsed() < patience {
             if context.monitor.interrupted() {
                 return Err(StageError::Interrupted);
             }
@@ -142,7 +220,7 @@ impl Engine {
                     printed += line.len();
                     let words = from_first_command(&line);
                     if words.first() == Some(&answer) {
-                        return Ok(words.get(1).copied().unwrap_or_default().to_owned());
+                        return Ok(Some(words.get(1).copied().unwrap_or_default().to_owned()));
                     }
                     hear(&words);
                 }
@@ -165,10 +243,7 @@ impl Engine {
                 return Err(self.failure("printed more than 4 MiB without", command));
             }
         }
-        let seconds = self.patience.as_secs_f64();
-        Err(self
-            .failure(&format!("spent {seconds} s without"), command)
-            .with_hint("check that it is a UCI engine; if it is just slow, raise `timeout`"))
+        Ok(None)
     }
 
     fn failure(&self, what: &str, command: &str) -> StageError {

@@ -1,0 +1,122 @@
+//! Writing PGN, reading other people's, and the table of plies.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use serde_json::json;
+
+use crate::bench::{Node, assert_says};
+use crate::endings::FOOLS_MATE;
+use crate::matches::material_against_random;
+
+fn reader(pgn: impl AsRef<[u8]>, game: usize) -> Node {
+    let node = Node::new("arena.game", json!({ "game": game }));
+    let path = node.folder.path().join("input");
+    std::fs::write(&path, pgn).unwrap();
+    node.reading("games", &path)
+}
+
+fn main_line(node: &Node) -> String {
+    node.cells::<Option<String>>("san").into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn first(node: &Node, name: &str) -> String {
+    node.cells::<String>(name).remove(0)
+}
+
+#[test]
+fn a_game_is_written_in_export_format_and_a_name_stays_one_string() {
+    let node =
+        Node::scripted(FOOLS_MATE, json!({ "player_name": "a \"b\\\"]\n[Result \"1-0" })).run();
+    let expected = r#"[Event "Arbiter arena"]
+[Site "?"]
+[Date "????.??.??"]
+[Round "1"]
+[White "a \"b\\\"] [Result \"1-0"]
+[Black "mock"]
+[Result "0-1"]
+[PlyCount "4"]
+[Termination "normal"]
+[TimeControl "-"]
+
+1. f3 e5 2. g4 Qh4# {Black wins by checkmate.} 0-1
+
+"#;
+    assert_eq!(node.text("games.pgn"), expected);
+    assert_eq!(first(&reader(expected, 1).run(), "white"), "a \"b\\\"] [Result \"1-0");
+}
+
+#[test]
+fn the_table_of_plies_spells_out_each_position() {
+    let played = Node::scripted(FOOLS_MATE, json!({})).run();
+    let node = Node::new("arena.game", json!({})).reading("games", played.table_path()).run();
+    let last = |name| node.cells::<Option<String>>(name).pop().flatten().unwrap();
+    assert_eq!(
+        ["number", "san", "move", "check", "result", "ending"].map(last),
+        ["2...", "Qh4#", "d8h4", "e1", "0-1", "Black wins by checkmate."]
+    );
+    assert_eq!(last("fen"), "rnb1kbnr/pppp1ppp/8/4p3/6Pq/5P2/PPPPP2P/RNBQKBNR w KQkq - 1 3");
+}
+
+#[test]
+fn comments_variations_and_annotations_are_passed_over() {
+    let pgn = "% a remark\n[White \"Ann \"the\" Bold\"] [Black \"Bo\"]\n[Termination \"Time forfeit\"]\n\
+        {Before [it] (begins} 1.e4!? $1 e5 ; 1-0 {\n2. Nf3 (2. f4 {)} (2. d4 0-1) exf4) 2...Nf6?? +-\n\
+        3. Bc4 3... Bc5 4. 0-0 O-O 1-0\n\n[White \"Next\"]\n\n1. d4 *";
+    let node = reader(pgn, 1).run();
+    assert_eq!(main_line(&node), "e4 e5 Nf3 Nf6 Bc4 Bc5 O-O O-O");
+    assert_eq!(first(&node, "white"), "Ann \"the\" Bold");
+    assert_eq!(first(&node, "ending"), "White wins (Time forfeit).");
+    assert_eq!(node.text("game.pgn"), format!("{}\n", pgn.split("\n\n").next().unwrap()));
+    assert_eq!(main_line(&reader(pgn, 2).run()), "d4");
+}
+
+#[test]
+fn a_file_reads_alike_however_it_was_saved() {
+    let pgn = "[White \"Réti\"]\n; a remark\n1. Nf3 d5\n[White \"Next\"]\n1. e4";
+    let utf16 = format!("\u{feff}{pgn}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let latin1 = pgn.chars().map(|character| character as u8).collect();
+    let texts = [format!("\u{feff}{pgn}"), pgn.replace('\n', "\r\n"), pgn.replace('\n', "\r")];
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
+        let node = reader(bytes, 1).run();
+        assert_eq!(
+            [first(&node, "white"), main_line(&node), first(&node, "result")],
+            ["Réti", "Nf3 d5", "*"]
+        );
+    }
+}
+
+#[test]
+fn a_file_that_is_no_game_is_refused_with_its_line() {
+    for (pgn, game, words) in [
+        ("1. e4 e5\n2. Ke3 *", 1, "line 2: `Ke3` is not exactly one legal move"),
+        ("1. Sf3 *", 1, "line 1: `Sf3` is not a move"),
+        ("1. e4\n{ e5 *", 1, "line 2: a `{` is never closed"),
+        ("1. e4 (1. d4 *", 1, "a `(` is never closed"),
+        ("[White Ann]\n1. e4 *", 1, "line 1: a tag is not of the form"),
+        ("[Variant \"Atomic\"]\n1. e4 *", 1, "`Atomic` is not standard chess"),
+        ("[Result \"1-0\"]\n1. e4 0-1", 1, "ends with 0-1, but its tag says 1-0"),
+        ("1. f3 e5 2. g4 Qh4# 1-0", 1, "ends in mate, so its result is 0-1, not 1-0"),
+        ("1. e4 *", 2, "there is no game 2: the last is game 1"),
+        ("\n", 1, "it holds no game"),
+        ("\x1f\0\0", 1, "neither a table of games nor PGN"),
+    ] {
+        assert_says(&reader(pgn, game).failure(), words);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_game_reads_back_from_its_pgn_as_from_its_table(seed: u64, black_first: bool) {
+        let start = black_first.then_some("r3k2r/pP3ppp/8/8/3pP3/8/PPP2PpP/R3K2R b KQkq e3 0 20");
+        let played = material_against_random(json!({ "games": 2, "seed": seed, "start": start })).run();
+        prop_assert!(played.text("games.pgn").lines().all(|line| line.len() < 80));
+        let [from_table, from_pgn] = ["games", "games.pgn"].map(|port| {
+            Node::new("arena.game", json!({ "game": 2 })).reading("games", played.path(port)).run()
+        });
+        for name in ["fen", "san", "white", "black", "result"] {
+            prop_assert_eq!(from_table.cells::<Option<String>>(name), from_pgn.cells(name));
+        }
+    }
+}
