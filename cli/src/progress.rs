@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::exit;
 use crate::print;
+use crate::transfers::Transfers;
 
 /// In a graph larger than this, cached and skipped nodes are counted and not listed.
 const MOST_LISTED: usize = 100;
@@ -67,6 +68,11 @@ impl Display {
         Self { bars, overall, running: Mutex::default(), width, lists_all, interrupted }
     }
 
+    /// What shows transfers among these bars, and stops them with the run.
+    pub fn transfers(&self) -> Transfers {
+        Transfers { bars: self.bars.clone(), interrupted: self.interrupted.clone() }
+    }
+
     /// Takes the bars off the screen.
     pub fn close(&self) {
         self.running().drain().for_each(|(_, bar)| bar.finish_and_clear());
@@ -91,12 +97,28 @@ impl Observer for Display {
         if self.bars.is_hidden() {
             return;
         }
-        let bar = ProgressBar::no_length().with_style(style("{prefix}  running {elapsed}"));
+        let bar = ProgressBar::no_length().with_style(style("{prefix}  {msg} {elapsed}"));
+        bar.set_message("running");
         let bar = self
             .bars
             .insert_before(&self.overall, bar.with_prefix(format!("{node:0$}", self.width)));
         bar.enable_steady_tick(Duration::from_millis(250));
         self.running().insert(node.to_owned(), bar);
+    }
+
+    fn job(&self, node: &str, id: u64, state: &str) {
+        let text = printable(&format!("job {id} {state}"));
+        let bar = self.running().get(node).cloned();
+        match bar {
+            // A requeued job waits again, and its progress starts afresh.
+            Some(bar) => {
+                bar.set_message(text);
+                bar.unset_length();
+                bar.set_style(style("{prefix}  {msg} {elapsed}"));
+            }
+            None if self.lists_all => self.say(&format!("{node:0$}  {text}", self.width)),
+            None => {}
+        }
     }
 
     fn progress(&self, node: &str, done: u64, total: u64) {

@@ -8,13 +8,16 @@ use std::time::Duration;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::{Gate, Summary};
 use arbiter_engine::{
-    NodeReport, NodeStatus, Observer, Outcome as RunOutcome, Project, RunOptions,
+    NodeReport, NodeStatus, Observer, Outcome as RunOutcome, Profile, Project, RunOptions,
+    read_profile,
 };
+use arbiter_remote::PushOptions;
 use arbiter_report::Pages;
 use arbiter_store::{Access, StoredRun};
 use serde::Serialize;
 
 use super::plan::{DeviceArgument, PlanArguments};
+use super::remote::{self, RemoteArgument};
 use super::results;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
@@ -26,7 +29,8 @@ use crate::progress::Display;
 #[command(after_help = "Examples:
   arbiter run plans/students.yaml
   arbiter run plan.yaml --set epochs=5 --input data=big.csv --out bundle
-  arbiter run plan.yaml fit --force")]
+  arbiter run plan.yaml fit --force
+  arbiter run plan.yaml --executor slurm --profile site.yaml")]
 pub(crate) struct Run {
     #[command(flatten)]
     plan: PlanArguments,
@@ -40,6 +44,20 @@ pub(crate) struct Run {
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     device: DeviceArgument,
+    /// Where nodes run
+    #[arg(long, value_enum, default_value_t = Executor::Local)]
+    executor: Executor,
+    /// The site profile for --executor slurm [default: $ARBITER_PROFILE, or none]
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    #[command(flatten)]
+    remote: RemoteArgument,
+    /// Push the finished run to the remote cache
+    #[arg(long)]
+    push: bool,
+    /// Download unpinned inputs again if they have changed
+    #[arg(long)]
+    refresh: bool,
     /// Rerun the targets even if they are cached; without targets, everything
     #[arg(long)]
     force: bool,
@@ -58,9 +76,20 @@ pub(crate) struct Run {
     /// How often training saves a snapshot, where the plan does not say
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration)]
     snapshot_every: Duration,
+    /// Write training curves to this folder as they grow, for TensorBoard
+    #[arg(long, value_name = "DIR")]
+    tensorboard: Option<PathBuf>,
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Executor {
+    /// On this machine
+    Local,
+    /// As Slurm jobs over a shared store, apart from the cheap ones
+    Slurm,
+}
+
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
     arbiter_engine::parse_duration(text).ok_or("write a time such as 90s, 15m or 2h")
 }
 
@@ -76,10 +105,13 @@ struct Document<'a> {
 
 impl Run {
     pub fn run(self, app: &App) -> Outcome {
-        let project = self.plan.load(app)?;
+        let mut project = self.plan.load(app)?;
         let options = self.options(&project)?;
         let store = app.store(Access::Write)?;
         let display = Arc::new(Display::new(&project.graph));
+        let cache = self.remote.connect(&mut project, display.transfers(), self.refresh)?;
+        let destination = self.push.then(|| cache.ok_or_else(remote::no_cache)).transpose()?;
+        destination.iter().try_for_each(|cache| cache.prepare())?;
         let outcome = arbiter_engine::run(
             &project,
             &store,
@@ -100,8 +132,27 @@ impl Run {
             print::message("interrupted; run the same command again to go on from here");
             return Ok(exit::INTERRUPTED);
         };
+        if let Some(folder) = &self.tensorboard {
+            // Cached trainings and commands' logs wrote nothing on the way.
+            super::tensorboard::export(
+                &app.open_run(Some(run.id().to_string().as_ref()))?,
+                folder,
+            )?;
+        }
         if !app.json {
             self.print_results(app, run, summary)?;
+        }
+        if let Some(cache) = &destination {
+            match super::push::push(
+                cache,
+                &store,
+                std::slice::from_ref(run),
+                PushOptions::default(),
+            ) {
+                Ok(moved) => print::message(&remote::sentence("pushed", "to", cache, &moved)),
+                // The run's own document is on standard output already.
+                Err(failure) => return Ok(failure.report(false)),
+            }
         }
         if self.require_gates && summary.passed != Some(true) {
             let cause =
@@ -117,12 +168,22 @@ impl Run {
             .jobs
             .or_else(|| std::thread::available_parallelism().ok())
             .map_or(1, NonZeroUsize::get);
-        let mut options = RunOptions::new(jobs, self.device.resolve()?);
+        let slurm = self.site_profile()?;
+        let device =
+            if slurm.is_some() { self.device.elsewhere()? } else { self.device.resolve()? };
+        let mut options = RunOptions::new(jobs, device);
+        options.slurm = slurm;
         options.targets.clone_from(&self.targets);
         options.force = self.force;
         options.keep_going = self.keep_going;
         options.snapshot_every = self.snapshot_every;
         options.bundle.clone_from(&self.out);
+        if let Some(folder) = &self.tensorboard {
+            let made = std::fs::create_dir_all(folder).and_then(|()| std::path::absolute(folder));
+            options.tensorboard = Some(made.map_err(|error| {
+                Failure::call(format!("cannot make the folder {}: {error}", print::path(folder)))
+            })?);
+        }
         if self.frozen {
             let path = self.lock.clone().unwrap_or_else(|| project.lock_path());
             options.lock = Some(std::fs::read(&path).map_err(|error| {
@@ -131,6 +192,20 @@ impl Run {
             })?);
         }
         Ok(options)
+    }
+
+    fn site_profile(&self) -> Result<Option<Profile>, Failure> {
+        match (self.executor, &self.profile) {
+            (Executor::Local, None) => Ok(None),
+            (Executor::Local, Some(_)) => {
+                Err(Failure::call("--profile describes a cluster").hint("add --executor slurm"))
+            }
+            (Executor::Slurm, given) => {
+                let usual = std::env::var_os("ARBITER_PROFILE").filter(|path| !path.is_empty());
+                let path = given.clone().or(usual.map(PathBuf::from));
+                Ok(Some(path.as_deref().map(read_profile).transpose()?.unwrap_or_default()))
+            }
+        }
     }
 
     fn print_json(&self, outcome: &RunOutcome) -> Result<(), Failure> {
@@ -160,15 +235,12 @@ impl Run {
             }
             (None, None) => run.id().short(),
         };
-        let program = std::env::args_os()
-            .next()
-            .map_or_else(|| "arbiter".to_owned(), |name| print::path(name.as_ref()));
         print::line(&format!(
             "{}run     {}\nreport  {}\naudit   {} audit {subject}",
             results::text(summary, false),
             run.id(),
             print::path(&self.report_path(run)),
-            print::shell_word(&program),
+            print::program(),
         ))
     }
 }

@@ -54,7 +54,7 @@ fn the_study_gives_one_run_id_and_a_bundle_that_stands_alone() {
     auditor.arbiter(&["audit", "copy"]).expect(1).saying(file);
 }
 
-const ONE_FIT: &str = r#"params: { lr: 1e-3 }
+pub const ONE_FIT: &str = r#"params: { lr: 1e-3 }
 stages:
   games: { uses: chess.selfplay, with: { nodes: 50, train: 256, dev: 32 } }
   net: { uses: model.student, with: { core: gru, seed: 1 } }
@@ -69,6 +69,13 @@ stages:
 
 fn resumed_from(run: &Value) -> Option<u64> {
     run["nodes"][2]["notes"]["resumed_from_step"].as_str().map(|step| step.parse().unwrap())
+}
+
+/// A node's folder holds a file as soon as it keeps the checkpoint of step 5.
+pub fn keeps_step_5(lab: &Lab) -> bool {
+    let mut find = std::process::Command::new("find");
+    find.arg(lab.path(".arbiter/v1/tmp")).args(["-name", "step_5*"]);
+    !find.output().unwrap().stdout.is_empty()
 }
 
 fn has_snapshot(lab: &Lab) -> bool {
@@ -100,15 +107,8 @@ fn ctrl_c_saves_a_snapshot_of_the_step_reached() {
         run.signal(Signal::INT);
         run.finish().expect(130).saying("run the same command again").json()
     };
-    // A node's folder holds a file as soon as it keeps the checkpoint of step 5.
-    let keeps_step_5 = || {
-        let found = std::process::Command::new("find")
-            .arg(lab.path(".arbiter/v1/tmp"))
-            .args(["-name", "step_5*"])
-            .output();
-        !found.unwrap().stdout.is_empty()
-    };
-    assert_eq!(resumed_from(&stopped_at("1h", &keeps_step_5)), None);
+    let has_started = || keeps_step_5(&lab);
+    assert_eq!(resumed_from(&stopped_at("1h", &has_started)), None);
     assert!(has_snapshot(&lab));
-    assert!(resumed_from(&stopped_at("1h", &keeps_step_5)).is_some_and(|step| step >= 5));
+    assert!(resumed_from(&stopped_at("1h", &has_started)).is_some_and(|step| step >= 5));
 }

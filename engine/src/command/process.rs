@@ -55,6 +55,7 @@ pub struct Attempt<'a> {
     work: PathBuf,
     home: PathBuf,
     log: PathBuf,
+    variables: &'a [&'a str],
 }
 
 impl<'a> Attempt<'a> {
@@ -65,7 +66,13 @@ impl<'a> Attempt<'a> {
         }
         let [work, home, log] = ["work", "home", "log"].map(|name| scratch.join(name));
         command.make_folders(&work, &home)?;
-        Ok(Self { command, work, home, log })
+        Ok(Self { command, work, home, log, variables: &[] })
+    }
+
+    /// The same attempt, with those of our `variables` that the stage does not set. Like its cores,
+    /// they say where the command may compute, and are in no key.
+    pub(crate) fn passing(self, variables: &'a [&'a str]) -> Self {
+        Self { variables, ..self }
     }
 
     /// Where each artifact of the recipe must be copied. The folders above those paths are made.
@@ -97,6 +104,10 @@ impl<'a> Attempt<'a> {
     ) -> Result<BTreeMap<String, PathBuf>, CommandError> {
         let log = File::options().create_new(true).append(true).open(&self.log)?;
         let mut shell = self.command.shell(&self.work, &self.home, cores);
+        for name in self.variables {
+            let is_set = shell.get_envs().any(|(set, _)| set == *name);
+            shell.envs(std::env::var_os(name).filter(|_| !is_set).map(|value| (name, value)));
+        }
         let status = supervise(shell.stdout(log.try_clone()?).stderr(log), stop);
         self.hide_secrets()?;
         match status? {

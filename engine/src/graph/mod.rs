@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use arbiter_artifacts::manifest::{self, Phase, Source};
 use arbiter_artifacts::{Artifact, Cell, Digest, Gathered, Params, PortType, Read, Recipe};
+use arbiter_slurm::Request;
 use arbiter_stage::{Configured, Declaration, Level};
 pub use compile::{CompileOptions, compile};
 pub use draw::Vertex;
@@ -32,7 +33,7 @@ pub struct Graph {
     /// The params, with overrides applied. One that gives an outside program's path holds only
     /// the program's file name.
     pub params: Params,
-    /// Each input's path, relative to the plan, if the plan gives one.
+    /// Each input's address or its path, relative to the plan, if the plan gives one.
     pub inputs: BTreeMap<String, Option<String>>,
     /// The nodes, each after all that it reads, and otherwise in the plan's order.
     pub nodes: Vec<Node>,
@@ -61,6 +62,8 @@ pub struct Node {
     pub outside: BTreeMap<String, Outside>,
     /// How it is run. None of this is in its key.
     pub resources: Resources,
+    /// What it asks of a cluster. Nor is this.
+    pub request: Request,
 }
 
 /// What a node does.

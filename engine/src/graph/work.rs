@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use arbiter_artifacts::{Params, sorted};
+use arbiter_slurm::Request;
 use arbiter_stage::{Ports, Registry};
 use serde_json::Value;
 
@@ -11,7 +12,7 @@ use crate::command::Command;
 use crate::plan::limits::weight;
 use crate::plan::problems::Place;
 use crate::plan::scope::{Ledger, Scope};
-use crate::plan::{Action, Stage, fields};
+use crate::plan::{Action, Stage, fields, request};
 
 /// The part of a node that does not depend on other nodes.
 pub(super) struct Job {
@@ -37,21 +38,22 @@ impl Settings<'_> {
         Some((self.scope.fill(value, &place, ledger)?, place))
     }
 
-    pub(super) fn resources(&self, ledger: &mut Ledger) -> Resources {
+    pub(super) fn resources(&self, ledger: &mut Ledger) -> (Resources, Request) {
+        let asked = request::KEYS.map(|key| self.get(key, ledger));
+        let request = request::read(asked, &mut ledger.findings);
         let mut given = |key| self.get(key, ledger).filter(|(value, _)| !value.is_null());
-        let [cores, retries, timeout, every] =
-            ["cores", "retries", "timeout", "snapshot_every"].map(&mut given);
+        let [retries, timeout, every] = ["retries", "timeout", "snapshot_every"].map(&mut given);
         let findings = &mut ledger.findings;
-        Resources {
-            cores: cores
-                .and_then(|(value, place)| fields::count(&value, [1, 4096], &place, findings)),
+        let resources = Resources {
+            cores: request.cores,
             retries: retries
                 .and_then(|(value, place)| fields::count(&value, [0, 100], &place, findings))
                 .unwrap_or(0),
             timeout: timeout.and_then(|(value, place)| fields::duration(&value, &place, findings)),
             snapshot_every: every
                 .and_then(|(value, place)| fields::duration(&value, &place, findings)),
-        }
+        };
+        (resources, request)
     }
 
     /// The entries of `with`, and whether all of them could be read.

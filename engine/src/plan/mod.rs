@@ -1,9 +1,12 @@
 //! A plan as it is written: checked for shape, with nothing expanded yet.
 
 pub(crate) mod fields;
+pub(crate) mod inputs;
 pub(crate) mod limits;
 mod outline;
 pub(crate) mod problems;
+pub(crate) mod profile;
+pub(crate) mod request;
 pub(crate) mod scope;
 pub(crate) mod yaml;
 
@@ -27,6 +30,11 @@ const STAGE_KEYS: &[&str] = &[
     "timeout",
     "retries",
     "snapshot_every",
+    "memory",
+    "gpus",
+    "time",
+    "partition",
+    "local",
     "out",
     "tools",
     "fingerprint",

@@ -28,6 +28,8 @@ struct Receipt<'a> {
     system: String,
     device: &'a Device,
     jobs: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    executor: Option<&'static str>,
     damaged: &'a BTreeSet<Digest>,
     nodes: Vec<&'a NodeReport>,
 }
@@ -44,6 +46,7 @@ impl Execution<'_> {
         let manifest = self.manifest(pins, done)?;
         let bytes = to_json(&manifest);
         let id = Digest::of(&bytes);
+        self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
         let ran = progress.reports.iter().flatten().any(|report| report.status == NodeStatus::Ran);
         // A run that did nothing keeps the receipt of the one that did the work.
         let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
@@ -130,7 +133,8 @@ impl Execution<'_> {
         // The reporter may pass over a file that it cannot read, but damage must not be passed over.
         let store_error = Cell::new(None);
         let open = |output: &Output| {
-            self.store.verified(output.artifact.digest).map_err(|error| {
+            let fetched = self.cache.fetch([&output.artifact]);
+            fetched.and_then(|()| self.store.verified(output.artifact.digest)).map_err(|error| {
                 let message = error.to_string();
                 store_error.set(Some(error));
                 StageError::new(message)
@@ -161,6 +165,7 @@ impl Execution<'_> {
             system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
             device: &self.options.device,
             jobs: self.options.jobs,
+            executor: self.cluster.map(|_| "slurm"),
             damaged: &progress.damaged,
             nodes: progress.reports.iter().flatten().collect(),
         })

@@ -1,6 +1,8 @@
 //! Runs a project: pins what it takes from the machine, computes what is not cached, and records
 //! the manifest.
 
+mod cluster;
+mod compute;
 mod finish;
 mod report;
 mod schedule;
@@ -14,13 +16,17 @@ use std::time::{Duration, SystemTime};
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Digest, Key};
 use arbiter_bundle::BundleError;
+use arbiter_slurm::Profile;
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError, StoredRun};
+use cluster::Cluster;
+pub use cluster::{Assignment, serve};
 pub use report::{Failure, NodeReport, NodeStatus, Observer, Unobserved};
 use serde::Serialize;
 
 use crate::history::History;
 use crate::pins::Pins;
+use crate::read_through::ReadThrough;
 use crate::{EngineError, Lock, Project};
 
 /// What a run's models compute on. The caller has checked that it is present.
@@ -54,6 +60,11 @@ pub struct RunOptions {
     pub lock: Option<Vec<u8>>,
     /// Where to write the bundle.
     pub bundle: Option<PathBuf>,
+    /// Where trainings write their curves as they go, for TensorBoard.
+    pub tensorboard: Option<PathBuf>,
+    /// Makes Slurm jobs of the nodes that are not cheap. Unless the profile names another, they
+    /// run this program, whose command `worker` must call [`serve`].
+    pub slurm: Option<Profile>,
 }
 
 impl RunOptions {
@@ -68,6 +79,8 @@ impl RunOptions {
             snapshot_every: Duration::from_secs(60),
             lock: None,
             bundle: None,
+            tensorboard: None,
+            slurm: None,
         }
     }
 }
@@ -88,9 +101,11 @@ pub struct Outcome {
 struct Execution<'a> {
     project: &'a Project,
     store: &'a Store,
+    cache: ReadThrough<'a>,
     reporter: &'a dyn Reporter,
     options: &'a RunOptions,
     observer: &'a Arc<dyn Observer>,
+    cluster: Option<&'a Cluster<'a>>,
     needed: Vec<bool>,
     forced: Vec<bool>,
     started: SystemTime,
@@ -118,12 +133,16 @@ pub fn run(
     let named =
         if options.targets.is_empty() { needed.clone() } else { graph.named(&options.targets)? };
     let forced = named.into_iter().map(|named| named && options.force).collect();
+    let cluster = options.slurm.as_ref().map(|site| Cluster::new(site, project, store, options));
+    let cluster = cluster.transpose()?;
     let execution = Execution {
         project,
         store,
+        cache: ReadThrough::new(project, store, &**observer),
         reporter,
         options,
         observer,
+        cluster: cluster.as_ref(),
         needed,
         forced,
         started: SystemTime::now(),
@@ -145,6 +164,8 @@ pub fn run(
             ) if !progress.damaged.contains(&digest) => {
                 execution.set_aside(digest, &mut progress)?;
             }
+            // The same goes for one that a remote cache owed, and which is not asked for again.
+            Err(EngineError::Store(StoreError::Unfetched(_))) => {}
             result => {
                 let nodes = progress.reports.into_iter().flatten().collect();
                 return Ok(Outcome {
@@ -161,8 +182,15 @@ impl Execution<'_> {
     fn pass(&self, progress: &mut Progress) -> Result<Option<(StoredRun, Summary)>, EngineError> {
         self.check_frozen_whole()?;
         let (bundle, stop) = (self.options.bundle.as_deref(), || self.observer.interrupted());
-        let (pins, inputs) = Pins::take(self.project, &self.needed, self.store, bundle, &stop)?;
-        self.check_lock(&pins)?;
+        let lock = self.options.lock.as_deref().map(Lock::parse).transpose();
+        let lock = lock.map_err(|error| EngineError::call(error.to_string(), None))?;
+        let (pins, mut inputs) =
+            Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
+        lock.map_or(Ok(()), |lock| self.check_lock(&lock, &pins))?;
+        if self.cluster.is_some() {
+            // Only this process could read them while they are being published.
+            self.store.commit(std::mem::take(&mut inputs))?;
+        }
         match self.store.commit_during(inputs, || schedule::execute(self, &pins, progress))?? {
             Some(done) => self.finish(pins, done, progress).map(Some),
             None => Ok(None),
@@ -177,10 +205,7 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn check_lock(&self, pins: &Pins) -> Result<(), EngineError> {
-        let Some(bytes) = &self.options.lock else { return Ok(()) };
-        let lock =
-            Lock::parse(bytes).map_err(|error| EngineError::call(error.to_string(), None))?;
+    fn check_lock(&self, lock: &Lock, pins: &Pins) -> Result<(), EngineError> {
         let drift = lock.drift(&Lock::of_pins(self.project, pins));
         if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Reason;
 
@@ -32,6 +32,9 @@ pub struct NodeReport {
     /// Why.
     #[serde(flatten)]
     pub reason: Reason,
+    /// The remote cache that it came from, now or in an earlier run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<String>,
     /// How long all its attempts took.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<f64>,
@@ -49,15 +52,21 @@ impl NodeReport {
             name: name.to_owned(),
             status,
             reason,
+            remote: None,
             seconds: None,
             notes: BTreeMap::new(),
             error: None,
         }
     }
+
+    pub(super) fn cached(name: &str, remote: Option<String>) -> Self {
+        let reason = Reason::of_origin(remote.as_deref());
+        Self { remote, ..Self::new(name, NodeStatus::Cached, reason) }
+    }
 }
 
 /// Why a node failed.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// What went wrong.
@@ -83,6 +92,9 @@ pub trait Observer: Send + Sync {
 
     /// A node starts.
     fn started(&self, _node: &str) {}
+
+    /// The job of a node that has started is in a new state, such as `PENDING (Priority)`.
+    fn job(&self, _node: &str, _id: u64, _state: &str) {}
 
     /// A running node has finished `done` of `total` units of work.
     fn progress(&self, _node: &str, _done: u64, _total: u64) {}

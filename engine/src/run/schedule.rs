@@ -1,4 +1,5 @@
-//! One pass over the graph: cached nodes are looked up, and the others run within the budget of cores.
+//! One pass over the graph: cached nodes are looked up, and the others run within the budget of cores
+//! or, as jobs, within the places in a cluster's queue.
 //!
 //! This thread alone changes a node's state. Each running node has a thread of its own, and one
 //! more commits finished nodes, as many at once as have finished while it was syncing.
@@ -9,11 +10,12 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::Scope;
 
 use arbiter_artifacts::{Key, Recipe};
-use arbiter_store::{Batch, KeyLock, Outputs, Store, StoreError};
+use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
 
 use super::worker::{Ending, Task, Worked};
 use super::{Execution, NodeReport, NodeStatus, Progress};
 use crate::pins::Pins;
+use crate::read_through::Found;
 use crate::{EngineError, Reason};
 
 /// The most finished nodes that wait for a commit. Each holds a file open.
@@ -38,6 +40,7 @@ enum State {
 
 enum Event {
     CoresFreed(usize),
+    PlaceFreed,
     Ended(Box<Worked>),
     CommitFailed(StoreError),
 }
@@ -51,10 +54,13 @@ struct Scheduler<'a, 'b> {
     /// Nodes whose reads are all done, and which have not been looked up.
     ready: BinaryHeap<Reverse<usize>>,
     queue: VecDeque<Task>,
+    /// The tasks that become jobs.
+    jobs: VecDeque<Task>,
     /// For each active key, the other nodes with the same recipe. They wait, and then find it cached.
     twins: HashMap<Key, Vec<usize>>,
     free_cores: usize,
-    /// The events still to come. Each launched node sends two: cores freed, and ended.
+    free_places: usize,
+    /// The events still to come. Each launched node sends two: what it freed, and ended.
     awaited: usize,
     failed: Option<usize>,
     /// What ends the pass once the running nodes have finished.
@@ -74,9 +80,7 @@ pub(super) fn execute(
         let committed = events.clone();
         scope.spawn(move || commit(execution.store, &uncommitted, &committed));
         loop {
-            while let Some(Reverse(index)) = scheduler.ready.pop() {
-                scheduler.look_up(index);
-            }
+            scheduler.look_up_ready();
             scheduler.launch(scope, &events, &commits);
             match (scheduler.awaited > 0).then(|| inbox.recv()) {
                 Some(Ok(event)) => {
@@ -115,8 +119,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             readers,
             ready,
             queue,
+            jobs: VecDeque::new(),
             twins,
             free_cores,
+            free_places: execution.cluster.map_or(0, |cluster| cluster.places()),
             awaited: 0,
             failed: None,
             error: None,
@@ -130,8 +136,25 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         }
     }
 
-    fn look_up(&mut self, index: usize) {
-        let Execution { project, store, options, .. } = self.execution;
+    /// Looks up every ready node. A remote cache is asked about as many as possible at once.
+    fn look_up_ready(&mut self) {
+        let nodes = &self.execution.project.graph.nodes;
+        while !self.ready.is_empty() {
+            let mut unasked = Vec::new();
+            while let Some(Reverse(index)) = self.ready.pop() {
+                self.look_up(index, &mut unasked);
+            }
+            if !unasked.is_empty() {
+                let keys: Vec<_> =
+                    unasked.iter().map(|(index, key)| (&nodes[*index], *key)).collect();
+                self.execution.cache.ask(&keys).unwrap_or_else(|error| self.stop_with(error));
+                self.ready.extend(unasked.into_iter().map(|(index, _)| Reverse(index)));
+            }
+        }
+    }
+
+    fn look_up(&mut self, index: usize, unasked: &mut Vec<(usize, Key)>) {
+        let Execution { project, cache, options, .. } = self.execution;
         let node = &project.graph.nodes[index];
         let recipe = self.pins.recipe(node, &options.device.backend, |source| self.outputs(source));
         let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
@@ -140,18 +163,19 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             return twins.push(index);
         }
         let forced = self.execution.forced[index] && !self.progress.started.contains(&key);
-        let cached = match if forced { Ok(None) } else { store.lookup(key) } {
+        let cached = match if forced { Ok(Found::Nothing) } else { cache.look_up(key) } {
             Err(StoreError::Damaged(digest)) => {
-                self.execution.set_aside(digest, self.progress).map(|()| None)
+                self.execution.set_aside(digest, self.progress).map(|()| Found::Nothing)
             }
             other => other,
         };
         match cached {
-            Ok(Some(outputs)) => {
-                let report = NodeReport::new(&node.name, NodeStatus::Cached, Reason::default());
+            Ok(Found::Cached(Record { outputs, origin, .. })) => {
+                let report = NodeReport::cached(&node.name, origin);
                 self.settle(index, Some(Done { recipe, key, outputs }), report);
             }
-            Ok(None) => {
+            Ok(Found::Unasked) => unasked.push((index, key)),
+            Ok(Found::Nothing) => {
                 let reason = if forced {
                     Reason::new("forced")
                 } else {
@@ -160,7 +184,9 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 self.progress.started.insert(key);
                 self.twins.insert(key, Vec::new());
                 self.states[index] = State::Active;
-                self.queue.push_back(Task { index, recipe, key, reason, forced, cores: 1 });
+                let job = self.execution.cluster.and_then(|cluster| cluster.request(node));
+                let queue = if job.is_some() { &mut self.jobs } else { &mut self.queue };
+                queue.push_back(Task { index, recipe, key, reason, forced, cores: 1, job });
             }
             Err(error) => self.stop_with(error),
         }
@@ -175,8 +201,29 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         tolerable && self.error.is_none() && !self.execution.observer.interrupted()
     }
 
-    /// Starts queued nodes in order. One that needs more cores than are free holds back the rest,
-    /// or it might never start.
+    /// The next job if it has a place, and the event that gives that back.
+    fn next_job(&mut self) -> Option<(Task, Event)> {
+        let task = self.jobs.pop_front_if(|_| self.free_places > 0)?;
+        self.free_places -= 1;
+        Some((task, Event::PlaceFreed))
+    }
+
+    /// The same for the next node that runs here. One that needs more cores than are free holds
+    /// back the rest, or it might never start.
+    fn next_local(&mut self) -> Option<(Task, Event)> {
+        let next = self.queue.front().filter(|_| self.free_cores > 0)?;
+        let node = &self.execution.project.graph.nodes[next.index];
+        let cores = match (node.resources.cores, node.declaration().is_some_and(|it| it.parallel)) {
+            (Some(cores), _) => cores.min(self.execution.options.jobs.max(1)),
+            (None, true) => self.share(),
+            (None, false) => 1,
+        };
+        let task = self.queue.pop_front_if(|_| cores <= self.free_cores)?;
+        self.free_cores -= cores;
+        Some((Task { cores, ..task }, Event::CoresFreed(cores)))
+    }
+
+    /// Starts queued nodes in order.
     fn launch<'s>(
         &mut self,
         scope: &'s Scope<'s, '_>,
@@ -186,27 +233,18 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         'a: 's,
     {
         let (execution, pins) = (self.execution, self.pins);
-        while self.free_cores > 0 && self.may_launch() {
-            let Some(next) = self.queue.front() else { return };
-            let node = &execution.project.graph.nodes[next.index];
-            let cores =
-                match (node.resources.cores, node.declaration().is_some_and(|it| it.parallel)) {
-                    (Some(cores), _) => cores.min(execution.options.jobs.max(1)),
-                    (None, true) => self.share(),
-                    (None, false) => 1,
-                };
-            let Some(task) = self.queue.pop_front_if(|_| cores <= self.free_cores) else { return };
-            self.free_cores -= cores;
+        while self.may_launch() {
+            let Some((task, freed)) = self.next_job().or_else(|| self.next_local()) else { return };
             self.awaited += 2;
             let (events, commits) = (events.clone(), commits.clone());
             scope.spawn(move || {
-                let (worked, batch) = execution.work(pins, Task { cores, ..task });
+                let (worked, batch) = execution.work(pins, task);
                 // The receivers outlive every worker, so sending cannot fail.
                 match batch {
                     Some((batch, lock)) => drop(commits.send(Finished { worked, batch, lock })),
                     None => drop(events.send(Event::Ended(Box::new(worked)))),
                 }
-                let _ = events.send(Event::CoresFreed(cores));
+                let _ = events.send(freed);
             });
         }
     }
@@ -225,6 +263,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         match event {
             Event::CoresFreed(cores) => {
                 self.free_cores += cores;
+                self.awaited -= 1;
+            }
+            Event::PlaceFreed => {
+                self.free_places += 1;
                 self.awaited -= 1;
             }
             Event::CommitFailed(error) => self.stop_with(error),
@@ -326,6 +368,9 @@ fn commit(store: &Store, uncommitted: &Receiver<Finished>, events: &Sender<Event
         for (mut worked, lock) in nodes {
             if committed {
                 let _ = std::fs::remove_file(store.snapshot_path(worked.task.key));
+                if worked.task.job.is_some() {
+                    store.jobs(worked.task.key).iter().flatten().for_each(|job| drop(job.remove()));
+                }
             } else {
                 worked.ending = Ending::Nothing;
                 worked.report.status = NodeStatus::Failed;

@@ -1,0 +1,86 @@
+//! One job's script, and the arguments that submit it.
+
+use crate::Request;
+
+/// The options of `sbatch` that are ours to set, or under which a job could not be followed.
+const RESERVED: [&str; 12] = [
+    "array",
+    "chdir",
+    "clusters",
+    "error",
+    "export",
+    "job-name",
+    "open-mode",
+    "output",
+    "quiet",
+    "test-only",
+    "wait",
+    "wrap",
+];
+
+/// Whether a profile must not give this long option to `sbatch`, which also takes abbreviations.
+pub fn is_reserved_option(option: &str) -> bool {
+    let name = option.trim_start_matches('-').split('=').next().unwrap_or_default();
+    RESERVED.iter().any(|reserved| reserved.starts_with(name))
+}
+
+/// A job to submit. Its paths are absolute, and mean the same on every machine.
+#[derive(Clone, Debug)]
+pub struct Job<'a> {
+    /// A name that no other job has or will have.
+    pub name: &'a str,
+    /// What it asks for.
+    pub request: &'a Request,
+    /// The program that it runs, and its arguments.
+    pub command: &'a [&'a str],
+    /// The folder that it starts in.
+    pub folder: &'a str,
+    /// Where its script is written.
+    pub script: &'a str,
+    /// The file that all its output is added to.
+    pub log: &'a str,
+}
+
+impl Job<'_> {
+    /// `sbatch` reads directives only above the first command, so no text below can become one.
+    /// With `exec`, Slurm's signals reach the program itself.
+    pub(crate) fn text(&self, setup: &str) -> String {
+        let quoted = |word: &&str| format!("'{}'", word.replace('\'', r"'\''"));
+        let command: Vec<String> = self.command.iter().map(quoted).collect();
+        format!("#!/bin/bash\nset -e\n{setup}\nexec {}\n", command.join(" "))
+    }
+
+    pub(crate) fn arguments(&self) -> Vec<String> {
+        let Request { cores, memory, gpus, time, partition, options, .. } = self.request;
+        let mut arguments = Vec::from(
+            [
+                "--parsable",
+                "--nodes=1",
+                "--ntasks=1",
+                "--requeue",
+                "--export=ALL",
+                "--open-mode=append",
+            ]
+            .map(str::to_owned),
+        );
+        arguments.push(format!("--job-name={}", self.name));
+        arguments.push(format!("--chdir={}", self.folder));
+        arguments.push(format!("--output={}", literal_pattern(self.log)));
+        arguments.extend(cores.map(|cores| format!("--cpus-per-task={cores}")));
+        arguments.extend(memory.map(|memory| format!("--mem={memory}M")));
+        let gpus = gpus.as_ref().filter(|_| self.request.wants_gpus());
+        arguments.extend(gpus.map(|gpus| format!("--gres=gpu:{gpus}")));
+        // Slurm counts minutes, and takes 0 for no limit.
+        arguments.extend(time.map(|time| format!("--time={}", time.as_secs().div_ceil(60).max(1))));
+        arguments.extend(partition.as_ref().map(|name| format!("--partition={name}")));
+        arguments.extend(options.iter().cloned());
+        arguments.push(self.script.to_owned());
+        arguments
+    }
+}
+
+/// The file name pattern that stands for `path`. Slurm expands `%j` and its like unless the pattern
+/// holds a backslash, and then it takes one backslash off each pair.
+fn literal_pattern(path: &str) -> String {
+    if path.contains('\\') { path.replace('\\', r"\\") } else { path.replace('%', "%%") }
+}

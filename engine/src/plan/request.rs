@@ -1,0 +1,75 @@
+//! What a stage asks of a cluster, as a plan or a site profile says it.
+
+use std::time::Duration;
+
+use arbiter_artifacts::plain_text;
+use arbiter_slurm::Request;
+use serde_json::Value;
+
+use super::fields::{self, mismatch, parse_duration};
+use super::problems::{Findings, Place};
+
+/// The keys of a request.
+pub(crate) const KEYS: [&str; 6] = ["local", "cores", "memory", "gpus", "time", "partition"];
+
+/// Reads the values of [`KEYS`], in that order.
+pub(crate) fn read(values: [Option<(Value, Place)>; 6], findings: &mut Findings) -> Request {
+    let [local, cores, memory, gpus, time, partition] =
+        values.map(|given| given.filter(|(value, _)| !value.is_null()));
+    Request {
+        local: field(local, Value::as_bool, "true or false", findings),
+        cores: cores.and_then(|(value, place)| fields::count(&value, [1, 4096], &place, findings)),
+        memory: field(memory, mebibytes, "a size such as 500M or 16G", findings),
+        gpus: field(gpus, gpu_count, "a number, or a type and a number such as a100:2", findings),
+        time: field(time, limit, "a time with its unit, such as 15m, 2h or 3d", findings),
+        partition: field(partition, partitions, "a name, or several with commas", findings),
+        options: Vec::new(),
+    }
+}
+
+fn field<T>(
+    given: Option<(Value, Place)>,
+    parse: fn(&Value) -> Option<T>,
+    wanted: &str,
+    findings: &mut Findings,
+) -> Option<T> {
+    let (value, place) = given?;
+    parse(&value).or_else(|| mismatch(&value, wanted, &place, findings))
+}
+
+/// Units are powers of 1024 however they are spelt, as they are for Slurm.
+fn mebibytes(value: &Value) -> Option<u64> {
+    let text = value.as_str()?.to_ascii_uppercase();
+    let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
+    let units = [('M', 1.0), ('G', 1024.0), ('T', 1_048_576.0)];
+    let (number, unit) =
+        units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, unit)))?;
+    let size = (number.trim().parse::<f64>().ok()? * unit).ceil();
+    (1.0..=1e9).contains(&size).then_some(size as u64)
+}
+
+fn gpu_count(value: &Value) -> Option<String> {
+    let text = plain_text(value);
+    let (model, count) = text.rsplit_once(':').map_or((None, &*text), |(it, n)| (Some(it), n));
+    match (model, count.parse::<u8>().ok()?) {
+        (Some(model), count @ 1..) => is_name(model).then(|| format!("{model}:{count}")),
+        (_, count) => Some(count.to_string()),
+    }
+}
+
+/// A bare number is seconds elsewhere in a plan and minutes to Slurm, so it is refused.
+fn limit(value: &Value) -> Option<Duration> {
+    let text = value.as_str().filter(|text| text.ends_with(char::is_alphabetic))?;
+    let year = Duration::from_secs(365 * 86_400);
+    parse_duration(text).filter(|time| !time.is_zero() && *time <= year)
+}
+
+fn partitions(value: &Value) -> Option<String> {
+    let text = Some(value).filter(|value| value.is_string() || value.is_u64()).map(plain_text);
+    text.filter(|text| text.len() <= 1000 && text.split(',').all(is_name))
+}
+
+fn is_name(text: &str) -> bool {
+    let inner = |c: char| c.is_ascii_alphanumeric() || "_-.+".contains(c);
+    (1..=100).contains(&text.len()) && text.chars().all(inner)
+}
