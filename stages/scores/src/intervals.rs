@@ -1,4 +1,4 @@
-//! What both scorers do with their metrics: measure, resample, write.
+//! What the scorers do with their metrics: measure, resample, write.
 
 use arbiter_stage::{Context, MetricRow, ParamProblem, StageError};
 use schemars::JsonSchema;

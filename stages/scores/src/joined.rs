@@ -64,6 +64,10 @@ impl Side {
         Ok(rows)
     }
 
+    pub fn into_ids(self) -> Vec<String> {
+        self.ids
+    }
+
     /// An error about one row.
     pub fn fault(&self, row: usize, fault: &str) -> StageError {
         StageError::new(format!("`{}`: the id {} {fault}", self.port, quoted(&self.ids[row])))
@@ -100,13 +104,24 @@ pub(crate) fn join(
     target: &str,
     typed: &dyn Fn(&str) -> bool,
 ) -> Result<(Side, Side), StageError> {
+    join_ports(context, ["truth", "predictions"], id, target, typed)
+}
+
+/// The same, from the ports with these names.
+pub(crate) fn join_ports(
+    context: &Context,
+    [truth_port, predictions_port]: [&'static str; 2],
+    id: &str,
+    target: &str,
+    typed: &dyn Fn(&str) -> bool,
+) -> Result<(Side, Side), StageError> {
     let choose = |name: &str| if typed(name) { Keep::Typed } else { Keep::Text };
     let is_target = |name: &str| name.to_lowercase() == target.to_lowercase();
     let of_truth = |name: &str| if is_target(name) { choose(name) } else { Keep::No };
-    let truth = Side::read(context, "truth", id, &of_truth)?;
-    let predictions = Side::read(context, "predictions", id, &choose)?;
+    let truth = Side::read(context, truth_port, id, &of_truth)?;
+    let predictions = Side::read(context, predictions_port, id, &choose)?;
     if truth.ids.is_empty() {
-        return Err(StageError::new("`truth` has no rows to score"));
+        return Err(StageError::new(format!("`{truth_port}` has no rows to score")));
     }
     let (wanted, given) = (truth.rows_by_id()?, predictions.rows_by_id()?);
     let unmatched = |side: &Side, other: &BTreeMap<&str, usize>, fault: &str| {
@@ -114,10 +129,12 @@ pub(crate) fn join(
             (0..side.ids.len()).filter(|row| !other.contains_key(side.ids[*row].as_str()));
         let Some(first) = rows.next() else { return Ok(()) };
         let fault = format!("{fault} ({} of {} rows)", rows.count() + 1, side.ids.len());
-        Err(side.fault(first, &fault).with_hint("predict every row of `truth` once, and no other"))
+        Err(side
+            .fault(first, &fault)
+            .with_hint(format!("predict every row of `{truth_port}` once, and no other")))
     };
     unmatched(&truth, &given, "has no prediction")?;
-    unmatched(&predictions, &wanted, "is not in `truth`")?;
+    unmatched(&predictions, &wanted, &format!("is not in `{truth_port}`"))?;
     let order: Vec<usize> = truth.ids.iter().map(|id| given[id.as_str()]).collect();
     let table = predictions.table.take(&order)?;
     let predictions = Side { port: predictions.port, table, ids: truth.ids.clone() };

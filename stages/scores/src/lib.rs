@@ -5,6 +5,7 @@ mod gate;
 mod intervals;
 mod joined;
 pub mod metrics;
+mod multilabel;
 mod regression;
 
 use arbiter_stage::Kind;
@@ -14,5 +15,10 @@ pub use regression::Regression;
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
-    vec![Kind::of::<Classification>(), Kind::of::<Regression>(), Kind::of::<Gate>()]
+    vec![
+        Kind::of::<Classification>(),
+        Kind::of::<multilabel::Multilabel>(),
+        Kind::of::<Regression>(),
+        Kind::of::<Gate>(),
+    ]
 }

@@ -12,7 +12,7 @@ mod read;
 use arbiter_stage::Kind;
 pub use cells::{column_name, key, keys, numbers};
 pub use gathered::load_gathered;
-pub use kinds::{Csv, Leakage, Sample, Split};
+pub use kinds::{Csv, Leakage, Sample, Split, write_spreadsheet};
 pub use metrics::load_metrics;
 pub use read::{
     Decimal, Format, Keep, ReadOptions, Record, Records, Rows, load, load_columns, quoted,

@@ -2,5 +2,6 @@
 
 mod gate;
 mod metrics;
+mod multilabel;
 mod node;
 mod scorers;

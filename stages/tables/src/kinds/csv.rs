@@ -1,7 +1,8 @@
-//! The `table.csv` kind.
+//! Tables as CSV, and the `table.csv` kind.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
@@ -40,6 +41,26 @@ fn write_line<'a>(
         }
     }
     file.write_all(b"\n")
+}
+
+/// Writes a table as CSV for people. Text that a spreadsheet would take for a formula gets an
+/// apostrophe before it.
+pub fn write_spreadsheet(table: &Table, path: &Path) -> Result<(), StageError> {
+    let as_text = |text: String| match text.trim_start_matches(' ').chars().next() {
+        Some('=' | '+' | '-' | '@' | '\t' | '\r') => format!("'{text}"),
+        _ => text,
+    };
+    let mut columns = Vec::new();
+    for (name, array) in table.columns() {
+        let guard = |cell| if array.data_type().is_numeric() { cell } else { as_text(cell) };
+        let cells = table.display(name)?.into_iter().map(|cell| cell.map(guard));
+        columns.push(Vec::from_iter([Some(as_text(name.to_owned()))].into_iter().chain(cells)));
+    }
+    let mut file = BufWriter::new(File::create(path)?);
+    for row in 0..=table.rows() {
+        write_line(&mut file, columns.iter().map(|cells| cells[row].as_deref()))?;
+    }
+    Ok(file.flush()?)
 }
 
 impl Csv {

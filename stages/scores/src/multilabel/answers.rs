@@ -1,0 +1,224 @@
+//! The true labels and the probabilities, label by label.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use arbiter_artifacts::table::Table;
+use arbiter_artifacts::table::arrow::datatypes::DataType;
+use arbiter_stage::{Context, StageError};
+use arbiter_tables::{Keep, column_name, load_columns, quoted};
+
+use crate::joined::{Side, join_ports};
+use crate::metrics::{Counts, Curve};
+
+const MOST_LABELS: usize = 100_000;
+const MOST_GROUPS: usize = 100;
+/// The group of labels that the model does not know.
+const UNSEEN: &str = "unseen";
+
+/// The vocabulary's labels in its order, then any others in the order met.
+#[derive(Default)]
+pub(super) struct Labels {
+    pub names: Vec<String>,
+    pub groups: Vec<Option<String>>,
+    /// How many are the vocabulary's.
+    pub known: usize,
+    places: BTreeMap<String, usize>,
+}
+
+impl Labels {
+    pub fn read(context: &Context) -> Result<Self, StageError> {
+        let read = || {
+            let table = load_columns(context.input("vocabulary")?, |_| Keep::Text)?;
+            let names = table.display(column_name(&table, "label")?)?;
+            let groups = match column_name(&table, "group") {
+                Ok(column) => table.display(column)?,
+                Err(_) => vec![None; names.len()],
+            };
+            if BTreeSet::from_iter(&groups).len() > MOST_GROUPS {
+                return Err(StageError::new(format!("it has more than {MOST_GROUPS} groups")));
+            }
+            let mut labels = Self::default();
+            for (row, (name, group)) in names.into_iter().zip(groups).enumerate() {
+                let name = name.as_deref().map(str::trim).filter(|name| !name.is_empty());
+                let name =
+                    name.ok_or_else(|| StageError::new(format!("row {} has no label", row + 1)))?;
+                if labels.add(name)? != row {
+                    return Err(StageError::new(format!("{} is there twice", quoted(name))));
+                }
+                labels.groups[row] = group.map(|group| group.trim().to_owned());
+            }
+            labels.known = labels.names.len();
+            Ok(labels)
+        };
+        read().map_err(|error| error.at("`vocabulary`"))
+    }
+
+    pub fn place(&self, name: &str) -> Option<usize> {
+        self.places.get(name).copied()
+    }
+
+    /// The label's place, which is new if it had none.
+    pub fn add(&mut self, name: &str) -> Result<usize, StageError> {
+        if let Some(place) = self.place(name) {
+            return Ok(place);
+        }
+        if self.names.len() == MOST_LABELS {
+            return Err(StageError::new(format!("there are more than {MOST_LABELS} labels")));
+        }
+        self.places.insert(name.to_owned(), self.names.len());
+        self.names.push(name.to_owned());
+        self.groups.push(Some(UNSEEN.to_owned()));
+        Ok(self.names.len() - 1)
+    }
+}
+
+/// A probability above 0 that one row was given for one label.
+#[derive(Clone, Copy)]
+pub(super) struct Guess {
+    pub probability: f64,
+    pub row: u32,
+    pub right: bool,
+}
+
+/// All that was said of one label.
+#[derive(Clone, Default)]
+pub(super) struct Answer {
+    /// The rows that have it, in order.
+    pub rows: Vec<u32>,
+    /// By falling probability.
+    pub guesses: Vec<Guess>,
+}
+
+impl Answer {
+    /// The guesses that mean yes at `threshold`, which is above 0.
+    pub fn given(&self, threshold: f64) -> &[Guess] {
+        &self.guesses[..self.guesses.partition_point(|guess| guess.probability >= threshold)]
+    }
+
+    /// How the answers at `threshold` go if each row counts as often as `times` says.
+    pub fn counts(&self, threshold: f64, times: impl Fn(u32) -> u64) -> Counts {
+        let given = |right: bool| -> u64 {
+            let guesses = self.given(threshold).iter().filter(|guess| guess.right == right);
+            guesses.map(|guess| times(guess.row)).sum()
+        };
+        let (hits, support) = (given(true), self.rows.iter().map(|row| times(*row)).sum::<u64>());
+        Counts { hits, false_alarms: given(false), misses: support - hits }
+    }
+
+    /// The curve over `rows` rows. Those with no guess tie at 0, in its last point.
+    pub fn curve(&self, rows: usize) -> Curve {
+        let missed = self.counts(f64::MIN_POSITIVE, |_| 1).misses;
+        let rest = (rows - self.guesses.len()) as u64 - missed;
+        let guesses = self.guesses.iter().map(|guess| (guess.probability, guess.right, 1));
+        Curve::of_sorted(guesses.chain([(0.0, true, missed), (0.0, false, rest)]))
+    }
+}
+
+/// The truth and the predictions of one set of rows.
+pub(super) struct Answers {
+    ids: Vec<String>,
+    /// By the label's place.
+    pub by_label: Vec<Answer>,
+}
+
+impl Answers {
+    /// Reads the ports of the truth and of the predictions. True labels that are new join `labels`.
+    pub fn read(
+        context: &Context,
+        ports: [&'static str; 2],
+        column: &str,
+        labels: &mut Labels,
+    ) -> Result<Self, StageError> {
+        let (truth, predictions) = join_ports(context, ports, "id", column, &|_| false)?;
+        let mut by_label = vec![Answer::default(); labels.names.len()];
+        let at = |port: &'static str| move |error: StageError| error.at(format!("`{port}`"));
+        for (row, names) in (0..).zip(words(&truth.table, column).map_err(at(ports[0]))?) {
+            for name in names {
+                let place = labels.add(name)?;
+                by_label.resize(labels.names.len(), Answer::default());
+                if by_label[place].rows.last() != Some(&row) {
+                    by_label[place].rows.push(row);
+                }
+            }
+        }
+        let names = words(&predictions.table, "labels").map_err(at(ports[1]))?;
+        let probabilities = probabilities(&predictions.table).map_err(at(ports[1]))?;
+        for (row, (names, probabilities)) in names.iter().zip(probabilities).enumerate() {
+            add_guesses(&mut by_label, labels, &predictions, row, names, &probabilities)?;
+        }
+        for answer in &mut by_label {
+            answer.guesses.retain(|guess| guess.probability >= f64::MIN_POSITIVE);
+            answer.guesses.sort_by(|one, other| other.probability.total_cmp(&one.probability));
+        }
+        Ok(Self { ids: truth.into_ids(), by_label })
+    }
+
+    pub fn ids(&self) -> &[String] {
+        &self.ids
+    }
+
+    pub fn into_ids(self) -> BTreeSet<String> {
+        self.ids.into_iter().collect()
+    }
+}
+
+fn add_guesses(
+    by_label: &mut [Answer],
+    labels: &Labels,
+    predictions: &Side,
+    row: usize,
+    names: &[&str],
+    probabilities: &[f64],
+) -> Result<(), StageError> {
+    if names.len() != probabilities.len() {
+        let fault = format!("has {} labels and {} probabilities", names.len(), probabilities.len());
+        return Err(predictions.fault(row, &fault));
+    }
+    for (name, &probability) in names.iter().zip(probabilities) {
+        let fault = |fault| predictions.fault(row, &format!("gives {} {fault}", quoted(name)));
+        let place = labels.place(name).filter(|place| *place < labels.known);
+        let answer = &mut by_label
+            [place.ok_or_else(|| fault("a probability, but it is not in `vocabulary`"))?];
+        let row = row as u32;
+        if !(0.0..=1.0).contains(&probability) {
+            return Err(fault("a probability that is no number from 0 to 1"));
+        }
+        if answer.guesses.last().is_some_and(|last| last.row == row) {
+            return Err(fault("two probabilities"));
+        }
+        let right = answer.rows.binary_search(&row).is_ok();
+        answer.guesses.push(Guess { probability, row, right });
+    }
+    Ok(())
+}
+
+/// A column of lists, or of text such as `a b` or, as Python prints a list, `['a', 'b']`.
+fn words<'a>(table: &'a Table, name: &str) -> Result<Vec<Vec<&'a str>>, StageError> {
+    let name = column_name(table, name)?;
+    match table.array(name)?.data_type() {
+        DataType::Utf8 => Ok(table.get::<Option<&str>>(name)?.into_iter().map(split).collect()),
+        DataType::Null => Ok(vec![Vec::new(); table.rows()]),
+        _ => Ok(table.get(name)?),
+    }
+}
+
+fn split(cell: Option<&str>) -> Vec<&str> {
+    let cell = cell.unwrap_or_default().trim();
+    let listed = cell.strip_prefix('[').and_then(|cell| cell.strip_suffix(']'));
+    let items =
+        listed.unwrap_or(cell).split(|c: char| c.is_whitespace() || listed.is_some() && c == ',');
+    let bare =
+        items.map(|item| if listed.is_some() { item.trim_matches(['\'', '"']) } else { item });
+    bare.filter(|item| !item.is_empty()).collect()
+}
+
+/// Text that is no number gives NaN, which is then refused with its row.
+fn probabilities(table: &Table) -> Result<Vec<Vec<f64>>, StageError> {
+    let name = column_name(table, "probabilities")?;
+    if table.array(name)?.data_type().is_nested() {
+        return Ok(table.get(name)?);
+    }
+    let number = |word: &str| word.replace(',', ".").parse().unwrap_or(f64::NAN);
+    let numbers = |cell: Option<String>| split(cell.as_deref()).into_iter().map(number).collect();
+    Ok(table.display(name)?.into_iter().map(numbers).collect())
+}

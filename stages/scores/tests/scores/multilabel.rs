@@ -1,0 +1,155 @@
+//! `score.multilabel` on tables small enough to score by hand.
+
+use std::collections::BTreeMap;
+
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::table::Table;
+use arbiter_stage::{Context, MetricRow};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::node::{near, says};
+
+const VOCABULARY: &str = "label,group\nfork,theme\npin,theme\n=Sicilian,opening\n";
+/// `fork` is best given from 0.4 (F1 0.8), and `pin` from 0.9 (F1 1). No row has the opening.
+const TUNE: &str = "id,labels\na,fork\nb,pin\nc,fork\nd,\n";
+const TUNE_PREDICTIONS: &str = "id,labels,probabilities
+a,fork pin,0.8 0.7
+b,fork pin,0.6 0.9
+c,fork,0.4
+d,fork =Sicilian,0.2 0.1
+";
+const DATA: &str = "id,labels\nw,fork pin\nx,fork\ny,skewer\nz,\n";
+const PREDICTIONS: &str = "id,labels,probabilities
+z,,
+y,fork pin,0.35 0.75
+x,fork,0.25
+w,fork pin,0.9 0.85
+";
+
+#[derive(Debug)]
+struct Scored(TempDir);
+
+impl Scored {
+    fn metrics(&self) -> BTreeMap<String, Option<f64>> {
+        let rows = MetricRow::from_table(&self.table("metrics")).unwrap();
+        rows.into_iter().map(|row| (row.name, row.value)).collect()
+    }
+
+    fn table(&self, port: &str) -> Table {
+        Table::read(&self.0.path().join(format!("{port}.parquet"))).unwrap()
+    }
+}
+
+/// Scores the tables above, with `changed` in place of some.
+fn score(params: Value, changed: &[(&str, &str)]) -> Result<Scored, String> {
+    let kinds = arbiter_scores::kinds();
+    let kind = kinds.iter().find(|kind| kind.declaration().name == "score.multilabel").unwrap();
+    let stage = kind.configure(&serde_json::from_value(params).unwrap());
+    let stage = stage.map_err(|problems| format!("{problems:?}"))?;
+    let folder = tempfile::tempdir().unwrap();
+    let mut context = Context::new(Digest::of(b"")).writing(&stage.ports(), folder.path());
+    let mut files = BTreeMap::from([
+        ("vocabulary", VOCABULARY),
+        ("tune", TUNE),
+        ("tune_predictions", TUNE_PREDICTIONS),
+        ("data", DATA),
+        ("predictions", PREDICTIONS),
+    ]);
+    files.extend(changed.iter().copied());
+    for (port, text) in files {
+        std::fs::write(folder.path().join(port), text).unwrap();
+        context = context.reading(port, folder.path().join(port), Vec::new());
+    }
+    stage.run(&context).map_err(|error| error.to_string())?;
+    Ok(Scored(folder))
+}
+
+#[test]
+fn thresholds_lie_in_the_best_gap_of_the_tuning_rows() {
+    let thresholds = score(json!({}), &[]).unwrap().table("thresholds");
+    // From 0.4 up there are 3 hits and 2 false alarms: F1 0.75. From 0.8 up, 2 hits and a miss: 0.8.
+    assert_eq!(thresholds.get::<f64>("global").unwrap(), [0.8; 3]);
+    let own = thresholds.get::<f64>("threshold").unwrap();
+    for (found, expected) in own.into_iter().zip([0.3, 0.8, 0.8]) {
+        near(found, expected);
+    }
+    assert_eq!(thresholds.get::<i64>("tune_support").unwrap(), [2, 1, 0]);
+    let demanding = score(json!({ "least_tune_support": 3 }), &[]).unwrap().table("thresholds");
+    assert_eq!(demanding.get::<f64>("threshold").unwrap(), [0.8; 3]);
+}
+
+#[test]
+fn a_label_that_the_model_does_not_know_still_counts_against_it() {
+    let params = json!({
+        "sets": { "tactics": ["fork", "pin", "absent"] },
+        "published": { "fork": 0.6, "pin": 0.9 },
+    });
+    let metrics = score(params, &[]).unwrap().metrics();
+    // fork: a hit, a miss and a false alarm. pin: a hit. skewer: a miss.
+    for (name, expected) in [
+        ("f1.fork", 0.5),
+        ("f1.pin", 1.0),
+        ("f1_macro", 0.5),
+        ("f1_macro.theme", 0.75),
+        ("f1_macro.unseen", 0.0),
+        ("f1_macro.tactics", 0.5),
+        ("f1_micro", 4.0 / 7.0),
+        ("f1_weighted", 0.5),
+        ("f1_macro_fixed.theme", 2.0 / 3.0),
+        ("jaccard_samples", 0.5),
+        ("always_yes_f1_macro.theme", (2.0 / 3.0 + 0.4) / 2.0),
+        ("area_macro.theme", (5.0 / 6.0 + 1.0) / 2.0),
+        ("behind_published", 1.0),
+        ("least_lead_over_published", -0.1),
+    ] {
+        near(metrics[name], expected);
+    }
+}
+
+#[test]
+fn the_scored_rows_have_no_say_in_the_thresholds() {
+    let other = score(json!({}), &[("data", "id,labels\nw,\nx,pin\ny,fork\nz,fork\n")]).unwrap();
+    assert_eq!(other.table("thresholds"), score(json!({}), &[]).unwrap().table("thresholds"));
+    let same = [("data", TUNE), ("predictions", TUNE_PREDICTIONS)];
+    says(score(json!({}), &same), "the id `a` is in `tune` and in `data`");
+}
+
+#[test]
+fn every_table_names_what_it_is_about_and_a_spreadsheet_runs_no_label() {
+    let scored = score(json!({ "describe": { "input": "line" }, "curves": 1 }), &[]).unwrap();
+    for port in ["labels", "thresholds", "curves"] {
+        assert_eq!(scored.table(port).get::<&str>("input").unwrap()[0], "line");
+    }
+    assert_eq!(scored.table("labels").get::<&str>("label").unwrap()[..2], ["pin", "fork"]);
+    assert_eq!(scored.table("curves").get::<f64>("precision").unwrap(), [1.0, 0.25]);
+    let csv = std::fs::read_to_string(scored.0.path().join("thresholds.csv")).unwrap();
+    assert_eq!(csv.lines().last(), Some("line,'=Sicilian,opening,0.8,0.5,0.8,0.8,0"));
+}
+
+#[test]
+fn lists_as_python_and_spreadsheets_write_them_give_the_same_scores() {
+    let clean = score(json!({}), &[]).unwrap().metrics();
+    let python =
+        "\u{feff}ID,Labels\r\nw,\"['fork', 'pin']\"\r\nx,['fork']\r\ny,['skewer']\r\nz,[]\r\n";
+    let german = PREDICTIONS.replace(',', ";").replace('.', ",");
+    let saved = score(json!({}), &[("data", python), ("predictions", &german)]).unwrap();
+    assert_eq!(saved.metrics(), clean);
+}
+
+#[test]
+fn faulty_predictions_are_refused_with_their_id() {
+    for (row, words) in [
+        ("x,fork,1.5\n", "`x` gives `fork` a probability that is no number from 0 to 1"),
+        ("x,fork,high\n", "no number from 0 to 1"),
+        ("x,fork fork,0.1 0.2\n", "`x` gives `fork` two probabilities"),
+        ("x,fork pin,0.1\n", "`x` has 2 labels and 1 probabilities"),
+        ("x,skewer,0.9\n", "not in `vocabulary`"),
+        ("", "`x` has no prediction"),
+    ] {
+        let changed = PREDICTIONS.replace("x,fork,0.25\n", row);
+        says(score(json!({}), &[("predictions", &changed)]), words);
+    }
+    says(score(json!({ "sets": { "theme": ["pin"] } }), &[]), "names a set and a group");
+    says(score(json!({ "describe": { "f1": "x" } }), &[]), "already have a column `f1`");
+}
