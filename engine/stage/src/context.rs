@@ -27,6 +27,10 @@ pub trait Monitor: Send + Sync {
     /// A fact about how the node went, for the receipt: `resumed_from_step`, for instance.
     fn note(&self, _name: &str, _value: &str) {}
 
+    /// The figures of one step of a training, by name. Every step comes once, in order; a
+    /// training that resumes first repeats those that it had done.
+    fn figures(&self, _step: u64, _figures: &[(&str, f64)]) {}
+
     /// Whether the node should save what it can and return [`StageError::Interrupted`].
     fn interrupted(&self) -> bool {
         false

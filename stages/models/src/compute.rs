@@ -1,7 +1,8 @@
 //! Where a node computes: a device, and threads of its own.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arbiter_stage::StageError;
 use burn::tensor::Device;
@@ -9,33 +10,36 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::device::Choice;
 
-/// A device, and the threads that feed it.
+/// One or more devices, and the threads that feed them. Only training uses any but the first.
 ///
 /// Each core has a rayon pool of one thread. burn parallelises over whichever pool it is called
 /// from, and some of its sums then follow that pool's size; here it never finds a second thread, so
 /// the number of cores decides which thread does a job, and nothing about the job.
 pub struct Compute {
-    device: Device,
+    devices: Vec<Device>,
     on_cpu: bool,
     fused: bool,
     pools: Vec<ThreadPool>,
 }
 
 impl Compute {
-    /// The device that `--device` calls `name`, with `cores` threads.
+    /// The devices that `--device` calls `name`, with `cores` threads, or one for each device.
     pub fn new(name: &str, cores: usize) -> Result<Self, StageError> {
-        let (device, on_cpu) = match Choice::parse(name)? {
-            Choice::Cpu => (Device::flex(), true),
+        let choices = Choice::parse_list(name)?;
+        let on_cpu = choices[0].is_cpu();
+        let open = |choice| match choice {
+            Choice::Cpu => Ok(Device::flex()),
             #[cfg(feature = "gpu")]
-            Choice::Adapter(index) => (crate::adapters::open(index)?, false),
+            Choice::Adapter(index) => crate::adapters::open(index),
             #[cfg(not(feature = "gpu"))]
-            Choice::Adapter(index) => return Err(crate::device::without_gpu(index)),
+            Choice::Adapter(index) => Err(crate::device::without_gpu(index)),
         };
+        let devices: Vec<Device> = choices.into_iter().map(open).collect::<Result<_, _>>()?;
         let pool = |_| ThreadPoolBuilder::new().num_threads(1).stack_size(16 << 20).build();
-        let pools = (0..cores.max(1)).map(pool).collect::<Result<_, _>>();
+        let pools = (0..cores.max(devices.len())).map(pool).collect::<Result<_, _>>();
         let pools =
             pools.map_err(|error| StageError::new(format!("cannot start a thread: {error}")))?;
-        Ok(Self { device, on_cpu, fused: on_cpu, pools })
+        Ok(Self { devices, on_cpu, fused: on_cpu, pools })
     }
 
     /// The same, optimising in plain tensor operations as on wgpu. That is slower on a CPU, and
@@ -45,9 +49,13 @@ impl Compute {
         self
     }
 
-    /// The device. It records no gradients.
+    /// The first device. It records no gradients.
     pub fn device(&self) -> &Device {
-        &self.device
+        &self.devices[0]
+    }
+
+    pub(crate) fn devices(&self) -> &[Device] {
+        &self.devices
     }
 
     pub(crate) fn fused(&self) -> bool {
@@ -56,7 +64,7 @@ impl Compute {
 
     /// Whether `shards` jobs at a time leave a core free.
     pub(crate) fn has_spare_core(&self, shards: usize) -> bool {
-        self.pools.len() > if self.on_cpu { shards } else { 1 }
+        self.pools.len() > if self.on_cpu { shards } else { self.devices.len() }
     }
 
     /// Runs `work` on the first thread, which saves a hand-over for each [`Compute::map`] inside.
@@ -86,6 +94,33 @@ impl Compute {
     ) -> Vec<R> {
         share(if self.on_cpu { &self.pools } else { &self.pools[..1] }, jobs, work)
     }
+
+    /// Like [`Compute::map_on_device`], dealing the jobs out to the devices in turn. `work` is told
+    /// the device's place in the list. Each GPU gets its jobs from a thread of its own.
+    pub(crate) fn deal<J: Send, R: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(usize, J) -> R + Sync,
+    ) -> Vec<R> {
+        let count = self.devices.len();
+        let jobs = jobs.into_iter().enumerate();
+        if self.on_cpu {
+            return self.map(jobs.collect(), |(at, job)| work(at % count, job));
+        }
+        let hands: Vec<_> = (0..count).map(|_| Mutex::new(Vec::new())).collect();
+        jobs.for_each(|(at, job)| lock(&hands[at % count]).push((at, job)));
+        let results = Mutex::new(BTreeMap::new());
+        on_each(&self.pools[..count], &|device| {
+            let hand = std::mem::take(&mut *lock(&hands[device]));
+            let done: Vec<_> = hand.into_iter().map(|(at, job)| (at, work(device, job))).collect();
+            lock(&results).extend(done);
+        });
+        std::mem::take(&mut *lock(&results)).into_values().collect()
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn share<J: Send, R: Send>(
@@ -96,8 +131,8 @@ fn share<J: Send, R: Send>(
     let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
     let pools = &pools[..pools.len().min(jobs.len()).max(1)];
     let queue = Mutex::new(jobs.into_iter().zip(&mut results));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    on_each(pools, &|| {
+    let next = || lock(&queue).next();
+    on_each(pools, &|_| {
         while let Some((job, result)) = next() {
             *result = Some(work(job));
         }
@@ -106,12 +141,13 @@ fn share<J: Send, R: Send>(
     results.into_iter().flatten().collect()
 }
 
-fn on_each(pools: &[ThreadPool], work: &(dyn Fn() + Sync)) {
+/// Runs `work` once on each pool's thread, and tells it that pool's place.
+fn on_each(pools: &[ThreadPool], work: &(dyn Fn(usize) + Sync)) {
     match pools {
         [] => {}
-        [first] => first.install(work),
+        [first] => first.install(|| work(0)),
         [rest @ .., last] => last.in_place_scope(|scope| {
-            scope.spawn(|_| work());
+            scope.spawn(|_| work(rest.len()));
             on_each(rest, work);
         }),
     }

@@ -8,7 +8,7 @@ use serde::Serialize;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// What `--device` takes: `cpu` or `wgpu:N`.
+    /// What `--device` takes: `cpu`, `wgpu:N`, or a list of them with commas.
     pub name: String,
     /// What goes in a key, because it changes the bits: `flex` or `wgpu`.
     pub backend: String,
@@ -22,8 +22,29 @@ pub(crate) enum Choice {
     Adapter(usize),
 }
 
+/// The most devices in one list.
+const MOST_DEVICES: usize = 64;
+
 impl Choice {
-    pub(crate) fn parse(name: &str) -> Result<Self, StageError> {
+    /// The devices of a list such as `wgpu:0,wgpu:1`: at least one, and all of one backend.
+    pub(crate) fn parse_list(names: &str) -> Result<Vec<Self>, StageError> {
+        let all: Vec<Self> =
+            names.split(',').map(|name| Self::parse(name.trim())).collect::<Result<_, _>>()?;
+        if all.len() > MOST_DEVICES {
+            return Err(StageError::new(format!("a list has at most {MOST_DEVICES} devices")));
+        }
+        if all.iter().any(|choice| choice.is_cpu() != all[0].is_cpu()) {
+            return Err(StageError::new(format!("`{}` mixes the CPU and wgpu", printable(names)))
+                .with_hint("the backend is part of a training's key, so list devices of one"));
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn is_cpu(&self) -> bool {
+        matches!(self, Self::Cpu)
+    }
+
+    fn parse(name: &str) -> Result<Self, StageError> {
         match name {
             "cpu" => Some(Self::Cpu),
             "wgpu" => Some(Self::Adapter(0)),
@@ -36,9 +57,28 @@ impl Choice {
     }
 }
 
-/// The device called `name`. One that is absent is an error: nothing falls back to another.
+/// The device called `name`, or the devices of a list such as `wgpu:0,wgpu:1` taken together. One
+/// that is absent is an error: nothing falls back to another.
 pub fn resolve_device(name: &str) -> Result<DeviceInfo, StageError> {
-    match Choice::parse(name)? {
+    let all = Choice::parse_list(name)?.into_iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
+    let joined = |part: fn(&DeviceInfo) -> &str, between| {
+        all.iter().map(part).collect::<Vec<_>>().join(between)
+    };
+    Ok(DeviceInfo {
+        name: joined(|device| &device.name, ","),
+        backend: all[0].backend.clone(),
+        description: joined(|device| &device.description, "; "),
+    })
+}
+
+/// The backend of the devices called `name`, whether or not this machine has them.
+pub fn device_backend(name: &str) -> Result<String, StageError> {
+    let is_cpu = Choice::parse_list(name)?.iter().all(Choice::is_cpu);
+    Ok(if is_cpu { cpu().backend } else { "wgpu".to_owned() })
+}
+
+fn resolve(choice: Choice) -> Result<DeviceInfo, StageError> {
+    match choice {
         Choice::Cpu => Ok(cpu()),
         #[cfg(feature = "gpu")]
         Choice::Adapter(index) => Ok(adapter(index, &crate::adapters::open(index)?)),

@@ -24,6 +24,11 @@ pub fn fit<N: Network>(
     let data = Source::open(network, context.input("data")?, "data")?;
     let budget = options.budget(data.rows)?;
     let compute = Compute::new(&context.device, context.cores)?;
+    let devices = compute.devices().len();
+    if options.shards < devices {
+        let used = format!("{} of {devices}; raise `shards` to use all", options.shards);
+        context.monitor.note("devices_used", &used);
+    }
     compute.run(|| {
         let validation = context.optional("validation");
         let validation = validation.map(|path| Validation::open(network, path, options, &compute));
@@ -36,6 +41,8 @@ pub fn fit<N: Network>(
             context,
             budget,
             rows: data.rows,
+            parts: network.parts(),
+            told: 0,
         };
         drop(tensors);
         let done = training.resume()?;
@@ -58,6 +65,9 @@ struct Training<'a, N: Network> {
     context: &'a Context,
     budget: u64,
     rows: usize,
+    parts: &'static [&'static str],
+    /// The steps whose figures the monitor has heard.
+    told: usize,
 }
 
 impl<N: Network> Training<'_, N> {
@@ -81,6 +91,7 @@ impl<N: Network> Training<'_, N> {
             let header = Header { lineage, step, ..self.header.clone() };
             Checkpoint { header, tensors }.write(self.context.output(&port)?)?;
         }
+        self.tell_figures();
         let outcome = self.context.advance(step, self.budget);
         if step == self.budget {
             return Ok(());
@@ -92,6 +103,19 @@ impl<N: Network> Training<'_, N> {
             saved.map_err(|error| StageError::from(error).at("cannot save a snapshot"))?;
         }
         outcome
+    }
+
+    /// A GPU's figures come some steps late, but all have come once a checkpoint is written.
+    fn tell_figures(&mut self) {
+        for record in &self.trainer.records_read()[self.told..] {
+            let parts = self.parts.iter().zip(&record.parts);
+            let mut figures = vec![("loss", f64::from(record.loss))];
+            figures.extend(parts.map(|(name, part)| (*name, f64::from(*part))));
+            figures.extend([("lr", record.lr), ("grad_norm", record.grad_norm.into())]);
+            figures.extend(record.validation_loss.map(|loss| ("validation_loss", loss.into())));
+            self.context.monitor.figures(record.step, &figures);
+            self.told += 1;
+        }
     }
 
     fn kept_files(&self, done: u64) -> Result<Vec<&Path>, StageError> {

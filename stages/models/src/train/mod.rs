@@ -11,6 +11,8 @@ mod invariants;
 mod log;
 mod options;
 #[cfg(feature = "models")]
+mod parcel;
+#[cfg(feature = "models")]
 mod plain;
 #[cfg(feature = "models")]
 mod snapshot;

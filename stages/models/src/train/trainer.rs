@@ -6,6 +6,7 @@ use burn::tensor::Tensor;
 use super::Train;
 use super::fused::Fused;
 use super::log::Record;
+use super::parcel::{Delivery, replicas};
 use super::plain::Plain;
 use super::update::{Moments, Rule, Share, Updater, weighted_mean};
 use crate::network::{Noise, download, upload};
@@ -114,6 +115,11 @@ impl<'a, N: Network> Trainer<'a, N> {
         Ok(&mut self.records)
     }
 
+    /// The figures of the steps that have been read back. This does not wait.
+    pub(super) fn records_read(&self) -> &[Record] {
+        &self.records
+    }
+
     /// The loss summed over `examples`, and the weight to divide it by. Nothing changes. Noise
     /// depends on `part` and not on the step, so that one step's figure compares with another's.
     pub(super) fn score(
@@ -163,23 +169,28 @@ impl<'a, N: Network> Trainer<'a, N> {
     fn accumulate(&mut self, examples: &[&N::Example]) -> Result<(Vec<Share>, f64), StageError> {
         let (network, weights, step) = (self.network, &self.weights, self.step + 1);
         let (seed, shards) = (self.options.seed, self.options.shards.max(1));
+        let replicas = replicas(weights, self.compute, shards)?;
         let mut all = Vec::new();
         for (index, batch) in examples.chunks(self.options.batch.max(1)).enumerate() {
             let edge = |shard: usize| shard * batch.len() / shards;
             let pieces =
                 (0..shards).map(|at| (index * shards + at, &batch[edge(at)..edge(at + 1)]));
             let pieces = pieces.filter(|(_, rows)| !rows.is_empty()).collect();
-            let shares = self.compute.map_on_device(pieces, |(shard, rows)| {
+            let shares = self.compute.deal(pieces, |device, (shard, rows)| {
+                let weights = device.checked_sub(1).map_or(weights, |other| &replicas[other]);
                 let pass = Pass::new(weights, Noise { seed, step, shard }, true);
                 let Loss { total, parts, weight } = network.loss(&pass, rows);
                 // A mean over nothing is undefined, and must not spoil the other shards.
                 (weight > 0.0).then(|| {
                     let tensors = pass.backward(&total);
                     let losses = [total].into_iter().chain(parts).map(Tensor::without_autodiff);
-                    Share { tensors, losses: Tensor::cat(losses.collect(), 0), weight }
+                    let losses = Tensor::cat(losses.collect(), 0);
+                    Delivery::send(Share { tensors, losses, weight }, device)
                 })
             });
-            let mut shares: Vec<Share> = shares.into_iter().flatten().collect();
+            let shares =
+                shares.into_iter().flatten().map(|sent| Ok(sent?.receive(&weights.device)));
+            let mut shares = shares.collect::<Result<Vec<Share>, StageError>>()?;
             self.updater.add(&mut shares, weights, self.compute);
             all.append(&mut shares);
         }

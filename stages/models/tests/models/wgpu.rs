@@ -49,6 +49,24 @@ fn training_and_prediction_are_close_to_the_cpus() {
 
 #[test]
 #[ignore = "needs a wgpu adapter"]
+fn training_on_two_adapters_matches_training_on_one() {
+    let lab = Lab::new();
+    let (model, data) = (lab.student("gru", 17), lab.table(&positions(128, 1)));
+    let train = |devices: &str| {
+        let params = json!({ "steps": 6, "shards": 3, "accumulate": 2, "clip": 1 });
+        let on_devices = |context: &mut Context| context.device = devices.to_owned();
+        lab.training(&model, &data, params).with(on_devices).run()
+    };
+    let one = train("wgpu:0");
+    assert_eq!(train("wgpu:0,wgpu:0").digests(), one.digests());
+    if resolve_device("wgpu:1").is_ok() {
+        let found = train("wgpu:0,wgpu:1").compare("checkpoint", &one);
+        assert!(!matches!(found, Comparison::Differs(_)), "{found:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
 fn a_loss_that_is_not_finite_names_its_step() {
     steps::assert_overflow_names_its_step(&Compute::new("wgpu", 1).unwrap());
 }

@@ -1,4 +1,5 @@
-//! Networks built from the layers train to the same bits on any number of cores, and across a resume.
+//! Networks built from the layers train to the same bits on any number of cores and devices,
+//! and across a resume.
 
 #[path = "../../examples/training/networks.rs"]
 mod networks;
@@ -41,7 +42,7 @@ fn check_reproducible(network: &Tagger) {
     let header =
         Header { format: FORMAT, architecture: ().into(), vocabulary: ().into(), lineage, step: 0 };
 
-    let train = |cores: usize, snapshot: &str, last: u64| {
+    let train_on = |device: &str, cores: usize, snapshot: &str, last: u64| {
         let output = tempfile::tempdir().unwrap();
         let mut context = Context::new(lineage)
             .reading("data", &data, Vec::new())
@@ -49,6 +50,7 @@ fn check_reproducible(network: &Tagger) {
         let steps = Arc::new(Steps { taken: 0.into(), last });
         context.snapshots = Some(Snapshots::new(folder.path().join(snapshot), Duration::MAX));
         (context.cores, context.monitor) = (cores, steps.clone());
+        context.device = device.to_owned();
         fit(
             network,
             Checkpoint { header: header.clone(), tensors: tensors.clone() },
@@ -60,7 +62,9 @@ fn check_reproducible(network: &Tagger) {
         Ok::<_, StageError>((digests, steps.taken.load(Ordering::Relaxed)))
     };
 
+    let train = |cores, snapshot, last| train_on("cpu", cores, snapshot, last);
     let (digests, _) = train(1, "one", u64::MAX).unwrap();
+    assert_eq!(train_on("cpu,cpu,cpu", 2, "devices", u64::MAX).unwrap(), (digests, 3));
     assert_eq!(train(2, "two", u64::MAX).unwrap(), (digests, 3));
     assert_eq!(train(4, "four", u64::MAX).unwrap(), (digests, 3));
     assert!(matches!(train(2, "stopped", 1), Err(StageError::Interrupted)));
