@@ -161,9 +161,7 @@ impl Rerun<'_> {
                     status = Status::WithinTolerance;
                     close.push(format!("`{port}`: {size}"));
                 }
-                Some(Comparison::Differs(_))
-                    if output.port_type == PortType::Figure && other_code =>
-                {
+                Some(Comparison::Differs(_)) if other_code && is_drawn(&port, output) => {
                     figures.push(port)
                 }
                 Some(Comparison::Differs(how)) => {
@@ -223,4 +221,10 @@ fn last_line(log: &Path) -> io::Result<String> {
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(300)))?;
     file.take(300).read_to_end(&mut end)?;
     Ok(String::from_utf8_lossy(&end).trim_end().lines().last().unwrap_or_default().to_owned())
+}
+
+/// Whether a kind's output is a picture or a page, whose bytes a later release may change.
+fn is_drawn(port: &str, output: &Output) -> bool {
+    let is_page = [".html", ".gif", ".png"].iter().any(|ending| port.ends_with(ending));
+    output.port_type == PortType::Figure || output.port_type == PortType::File && is_page
 }

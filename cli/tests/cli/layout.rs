@@ -37,12 +37,15 @@ fn no_crate_depends_on_what_it_must_not_know() {
         (["shakmaty"].as_slice(), ["burn"].as_slice(), ["clap", "indicatif"].as_slice());
     let (plans, machinery) =
         (["yaml_serde"].as_slice(), ["arbiter-engine", "arbiter-store"].as_slice());
+    let network = ["reqwest", "tokio"].as_slice();
+    let kinds = [machinery, terminals, network].concat();
     for (crates, forbidden) in [
-        ("artifacts store bundle", [plans, chess, burn, terminals].concat()),
-        ("engine audit", [chess, burn, terminals].concat()),
-        ("stage tables scores report kernels", [machinery, chess, burn, terminals].concat()),
-        ("chess", [machinery, burn, terminals].concat()),
-        ("models", [machinery, terminals].concat()),
+        ("artifacts store slurm bundle", [plans, chess, burn, terminals, network].concat()),
+        ("remote", [plans, chess, burn, terminals].concat()),
+        ("engine audit", [chess, burn, terminals, network].concat()),
+        ("stage tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
+        ("chess themes diffusion", [kinds.as_slice(), burn].concat()),
+        ("models arena", kinds.clone()),
     ] {
         for name in crates.split(' ').map(|name| format!("arbiter-{name}")) {
             let known: Vec<_> =
@@ -52,7 +55,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
     }
     // The names above are real ones: the command, which may know everything, reaches them all.
     assert!(
-        [chess, burn, terminals, plans, machinery]
+        [chess, burn, terminals, plans, machinery, network]
             .concat()
             .iter()
             .all(|name| reach["arbiter-cli"].contains(*name))
