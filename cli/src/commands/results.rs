@@ -7,19 +7,25 @@ use crate::print;
 
 /// A run without sheets shows its metrics instead, if they are no more than this.
 const FEW_METRICS: usize = 40;
+/// Unless results are wanted in full, a longer sheet shows only its first rows.
+const FEW_ROWS: usize = 50;
+const FIRST_ROWS: usize = 10;
 
 /// The sheets, the metrics and the verdict, each followed by an empty line.
-pub(super) fn text(summary: &Summary, all_metrics: bool) -> String {
+pub(super) fn text(summary: &Summary, in_full: bool) -> String {
     let mut sections = Vec::new();
     for sheet in &summary.tables {
-        sections.push(format!(
-            "{}\n{}",
-            printable(&sheet.title),
-            print::table(&sheet.columns, &sheet.rows)
-        ));
+        let cut = !in_full && sheet.rows.len() > FEW_ROWS;
+        let rows = if cut { &sheet.rows[..FIRST_ROWS] } else { &sheet.rows };
+        let mut table = print::table(&sheet.columns, rows);
+        if cut {
+            let more = sheet.rows.len() - FIRST_ROWS;
+            table += &format!("\nand {more} more rows, which `arbiter show` prints");
+        }
+        sections.push(format!("{}\n{table}", printable(&sheet.title)));
     }
     let stands_in = summary.tables.is_empty() && summary.metrics.len() <= FEW_METRICS;
-    if !summary.metrics.is_empty() && (all_metrics || stands_in) {
+    if !summary.metrics.is_empty() && (in_full || stands_in) {
         sections.push(metrics(summary.metrics.iter()));
     }
     if let Some(passed) = summary.passed {

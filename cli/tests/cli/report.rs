@@ -64,3 +64,17 @@ fn a_chart_of_a_withheld_table_is_copied_and_gets_no_png() {
     assert!(lab.path("again/outputs/chart/figure.svg").exists());
     assert!(!lab.path("again/outputs/chart/figure.png").exists());
 }
+
+#[test]
+fn a_long_sheet_is_cut_short_after_a_run_and_whole_in_show_and_in_its_csv() {
+    let lab = Lab::with_plan(
+        "version: 1\nname: long\ninputs: { rows: rows.csv }\nstages:\n  \
+         all: { uses: report.sheet, in: { rows: inputs.rows }, with: { csv: true } }\n",
+    );
+    let rows: String = (1..=60).map(|at| format!("row{at},{at}\n")).collect();
+    lab.write("rows.csv", &format!("name,n\n{rows}"));
+    let ran = lab.arbiter(&["run", "plan.yaml"]).saying("row10").saying("and 50 more rows");
+    assert!(!ran.stdout.contains("row11"));
+    lab.arbiter(&["show"]).saying("row60");
+    assert_eq!(lab.output("all.table.csv"), lab.read("rows.csv"));
+}

@@ -93,7 +93,8 @@ impl Face {
         format!("{}…{}", line[..head].trim_end(), line[tail..].trim_start())
     }
 
-    /// The text broken between words into at most `most` lines, of which the last may be cut short.
+    /// The text broken between words, or else after a `_` or a `-`, into at most `most` lines, of
+    /// which the last may be cut short.
     pub fn wrap(self, text: &str, room: f64, most: usize) -> Vec<String> {
         let (text, mut lines) = (shorten(text, 1000), Vec::new());
         let mut rest = text.as_str();
@@ -103,7 +104,12 @@ impl Face {
                 lines.push(self.fit(rest, room));
                 break;
             };
-            let (line, next) = rest.split_at(rest[..end].rfind(' ').unwrap_or(end));
+            let joint = || rest[..end].rfind(['_', '-']).map(|at| at + 1);
+            // `3 × 3` is one word.
+            let parts = |at: &usize| !rest[..*at].ends_with('×') && !rest[*at..].starts_with(" ×");
+            let spaces = || rest[..end].rmatch_indices(' ').map(|(at, _)| at);
+            let space = spaces().find(parts).or_else(|| spaces().next());
+            let (line, next) = rest.split_at(space.or_else(joint).unwrap_or(end));
             lines.push(line.to_owned());
             rest = next.trim_start();
         }

@@ -215,8 +215,8 @@ impl Board {
         for at in 0..8 {
             let (x, y) = self.corner(Square(at * 9));
             let (file, rank, bottom) = (char::from(b'a' + at), at + 1, 8 * SQUARE - 9);
-            text += &format!(r#"<text x="{}" y="{bottom}">{file}</text>"#, x + 88);
-            text += &format!(r#"<text x="13" y="{}">{rank}</text>"#, y + 24);
+            text += &format!(r#"<text x="{}" y="{bottom}">{file}</text>"#, x + 89);
+            text += &format!(r#"<text x="12" y="{}">{rank}</text>"#, y + 23);
         }
         text + "</g>"
     }

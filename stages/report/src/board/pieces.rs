@@ -68,6 +68,8 @@ const DRAWINGS: [Drawing; 6] = [
     },
 ];
 
+/// Keeps a piece clear of the coordinates in its square's corners.
+const INSET: &str = "translate(4 5) scale(0.92)";
 const OUTLINE: &str = "#14171C";
 /// Each side's letter, fill and colour of details.
 const SIDES: [(char, &str, &str); 2] = [('w', "#FFFFFF", OUTLINE), ('b', "#2A2F38", "#E5E7EB")];
@@ -92,7 +94,7 @@ pub fn definitions() -> String {
     for (side, fill, contrast) in SIDES {
         for Drawing { letter, parts, details } in DRAWINGS {
             text += &format!(
-                r#"<g id="{side}{letter}" fill="{fill}" stroke="{OUTLINE}" stroke-width="4" stroke-linejoin="round" stroke-linecap="round">"#
+                r#"<g id="{side}{letter}" transform="{INSET}" fill="{fill}" stroke="{OUTLINE}" stroke-width="4" stroke-linejoin="round" stroke-linecap="round">"#
             );
             text.extend(parts.iter().map(|part| format!(r#"<path d="{part}"/>"#)));
             if !details.is_empty() {

@@ -9,9 +9,11 @@ use super::canvas::{
 };
 use super::marks::{Plot, draw_marks, stands, values};
 use super::scale::Scale;
-use super::{Axis, Chart, Mark, Vertical};
+use super::{Axis, Chart, Mark, Row, Vertical};
 
 const ROW_LINE: f64 = 15.0;
+/// The widest line of a bar's label.
+const BAR_LABEL: f64 = 230.0;
 /// The room under the plot, for ticks and the axis's label.
 const FOOT: f64 = 46.0;
 
@@ -28,9 +30,10 @@ struct Layout {
     bottom: f64,
 }
 
-/// The height of each of `count` rows, and the width and the lines that its label may take. Bars
+/// The height of each row, and the width and the lines that its label may take. Bars
 /// stand closer together than points do.
-fn row_room(marks: &[Mark], count: f64) -> (f64, f64, usize) {
+fn row_room(marks: &[Mark], rows: &[Row]) -> (f64, f64, usize) {
+    let count = rows.len().max(1) as f64;
     let thicknesses = marks.iter().filter_map(|mark| match mark {
         Mark::Bar { thickness, .. } => Some(thickness.max(0.01)),
         _ => None,
@@ -38,8 +41,10 @@ fn row_room(marks: &[Mark], count: f64) -> (f64, f64, usize) {
     let Some(thinnest) = thicknesses.reduce(f64::min) else {
         return ((268.0 / count).clamp(34.0, 134.0), 170.0, 2);
     };
-    let height = (280.0 / count).clamp(18.0, 44.0).max(12.0 / thinnest).round();
-    (height, 230.0, if height > 2.0 * ROW_LINE { 2 } else { 1 })
+    let long = widest(BODY, rows.iter().map(|row| &row.label)) > BAR_LABEL;
+    let least = if long { 2.0 * ROW_LINE + 4.0 } else { 18.0 };
+    let height = (280.0 / count).clamp(least, 44.0).max(12.0 / thinnest).round();
+    (height, BAR_LABEL, if height > 2.0 * ROW_LINE { 2 } else { 1 })
 }
 
 fn small_remarks(marks: &[Mark]) -> impl Iterator<Item = (f64, &String)> {
@@ -64,7 +69,7 @@ impl Layout {
             }
             Vertical::Rows(named) => {
                 let count = named.len().max(1) as f64;
-                let (height, width, lines) = row_room(&chart.marks, count);
+                let (height, width, lines) = row_room(&chart.marks, named);
                 rows = named.iter().map(|row| BODY.wrap(&row.label, width, lines)).collect();
                 let small = widest(SMALL, small_remarks(&chart.marks).map(|(_, text)| text));
                 let large = widest(BODY, named.iter().map(|row| &row.remark));

@@ -42,10 +42,10 @@ pub struct Panel {
 }
 
 impl Grid {
-    /// The figure as SVG, from 560 to 1,116 pixels wide.
+    /// The figure as SVG, 1,116 pixels wide or, with one panel in a row, 560.
     pub fn to_svg(&self) -> Result<String, StageError> {
         let across = self.across.min(self.panels.len()).max(1);
-        let width = (across as f64 * 440.0).clamp(NARROW, WIDE);
+        let width = if across > 1 { WIDE } else { NARROW };
         let head = Head::new(&self.title, &self.subtitle, &self.legend, width);
         // Panels that share their axes are one set, with one pair of scales.
         let sets = self.panels.chunks(if self.shared { usize::MAX } else { 1 });
@@ -68,7 +68,7 @@ impl Grid {
             (STRONG.wrap(&panel.caption, inner, 2), SMALL.wrap(&panel.detail, inner, 2))
         };
         let captions: Vec<(Vec<String>, Vec<String>)> = self.panels.iter().map(wrap).collect();
-        let tall = (inner * 0.7).clamp(90.0, 210.0).round();
+        let tall = (inner * 0.7).clamp(90.0, 230.0).round();
         let (mut tops, mut bottom) = (Vec::new(), head.bottom());
         for row in captions.chunks(across) {
             let lines = row.iter().map(|(bold, light)| bold.len() + light.len()).max();

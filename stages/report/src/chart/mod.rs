@@ -143,6 +143,12 @@ impl Axis {
     }
 }
 
+/// A figure that has only its title and a remark, for when there is nothing to draw.
+pub(crate) fn blank(title: &str, remark: &str) -> Result<String, StageError> {
+    let head = canvas::Head::new(title, remark, &[], canvas::NARROW);
+    finish(canvas::paint(canvas::NARROW, head.bottom(), |area| head.draw(area)))
+}
+
 fn finish(drawn: canvas::Drawn<String>) -> Result<String, StageError> {
     drawn.map_err(|error| StageError::new(format!("cannot draw the chart: {error}")))
 }

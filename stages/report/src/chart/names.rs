@@ -38,7 +38,7 @@ pub fn draw_names(area: &Area, marks: &[Mark], plot: &Plot) -> Drawn {
     let mut taken: Vec<Room> = names.iter().map(|(point, _)| around(*point)).collect();
     let [(left, top), (right, bottom)] = plot.corners;
     for ((x, y), text) in names {
-        let text = SMALL.fit(text, 200.0);
+        let text = SMALL.fit(text, 300.0);
         let (width, height) = (units(SMALL.width(&text) + 4.0), units(14.0));
         let rooms = DISTANCES.iter().flat_map(|distance| {
             SIDES.map(|(across, down)| {

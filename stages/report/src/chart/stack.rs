@@ -5,8 +5,8 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{
-    Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, SMALL, STRONG, at, lettering,
-    outline, paint, pen, rgb, rule, write_lines,
+    Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, SMALL, STRONG, WIDE, at,
+    lettering, outline, paint, pen, rgb, rule, write_lines,
 };
 use super::{Colour, finish};
 
@@ -16,6 +16,8 @@ const BOX: (f64, f64) = (MARGIN + 10.0, 326.0);
 const COLUMNS: [f64; 2] = [442.0, NARROW - MARGIN - 10.0];
 const LINE: f64 = 16.0;
 const ARROW: f64 = 16.0;
+/// The room above a branch, for the headings.
+const HEADINGS: f64 = 28.0;
 /// The room inside a frame above its layers, and below them.
 const FRAME_ROOM: (f64, f64) = (28.0, 10.0);
 const WASH: RGBColor = RGBColor(0xF6, 0xF7, 0xF9);
@@ -26,7 +28,8 @@ pub struct Stack {
     pub subtitle: String,
     /// The headings of the shapes and of the parameter counts.
     pub headings: [String; 2],
-    pub blocks: Vec<Block>,
+    /// Chains of blocks that do not read each other. Two stand side by side.
+    pub branches: Vec<Vec<Block>>,
 }
 
 /// Consecutive layers.
@@ -120,27 +123,41 @@ fn draw_arrow(area: &Area, tip: f64) -> Drawn {
 }
 
 impl Stack {
-    /// The figure as SVG, 560 pixels wide.
+    /// The figure as SVG, 560 pixels wide or, with several branches, 1,116.
     pub fn to_svg(&self) -> Result<String, StageError> {
-        let head = Head::new(&self.title, &self.subtitle, &[], NARROW);
-        let top = head.bottom() + 22.0;
-        let blocks: f64 = self.blocks.iter().map(|block| block.height() + ARROW).sum();
-        finish(paint(NARROW, top + blocks - ARROW + MARGIN, |area| {
+        let width = if self.branches.len() > 1 { WIDE } else { NARROW };
+        let head = Head::new(&self.title, &self.subtitle, &[], width);
+        let height = |blocks: &Vec<Block>| {
+            HEADINGS + blocks.iter().map(|block| block.height() + ARROW).sum::<f64>()
+        };
+        let mut tops = vec![head.bottom()];
+        for pair in self.branches.chunks(2) {
+            tops.push(tops[tops.len() - 1] + pair.iter().map(height).fold(0.0, f64::max));
+        }
+        finish(paint(width, tops[tops.len() - 1], |area| {
             head.draw(area)?;
-            for (heading, right) in self.headings.iter().zip(COLUMNS) {
-                let (heading, place) = (SMALL.fit(heading, 88.0), at(right, top - 20.0));
-                area.draw_text(&heading, &lettering(SMALL, FAINT, HPos::Right), place)?;
-            }
-            rule(area, at(MARGIN, top - 9.0), at(NARROW - MARGIN, top - 9.0), GRID)?;
-            let mut y = top;
-            for (index, block) in self.blocks.iter().enumerate() {
-                if index > 0 {
-                    draw_arrow(area, y)?;
-                }
-                block.draw(area, y)?;
-                y += block.height() + ARROW;
+            for (index, blocks) in self.branches.iter().enumerate() {
+                let corner = at((index % 2) as f64 * (WIDE - NARROW), tops[index / 2]);
+                self.draw_branch(&area.clone().shrink(corner, at(NARROW, height(blocks))), blocks)?;
             }
             Ok(())
         }))
+    }
+
+    fn draw_branch(&self, area: &Area, blocks: &[Block]) -> Drawn {
+        for (heading, right) in self.headings.iter().zip(COLUMNS) {
+            let (heading, place) = (SMALL.fit(heading, 88.0), at(right, HEADINGS - 20.0));
+            area.draw_text(&heading, &lettering(SMALL, FAINT, HPos::Right), place)?;
+        }
+        rule(area, at(MARGIN, HEADINGS - 9.0), at(NARROW - MARGIN, HEADINGS - 9.0), GRID)?;
+        let mut y = HEADINGS;
+        for (index, block) in blocks.iter().enumerate() {
+            if index > 0 {
+                draw_arrow(area, y)?;
+            }
+            block.draw(area, y)?;
+            y += block.height() + ARROW;
+        }
+        Ok(())
     }
 }

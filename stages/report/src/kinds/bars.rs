@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::arms::mean;
 use super::filter::{Filter, Order, top_problem};
 use super::rows::{Groups, Rows, at_most};
-use super::{Labels, Names, declaration, first_of, legend, or, series, write_figure};
+use super::{Labels, Names, declaration, first_of, legend, or, series, write_blank, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Row, Shape, Symbol, Vertical};
-use crate::number::{Format, Style};
+use crate::number::{Format, Style, whole};
 
 /// With more labels or more bars than these, labels no longer get a row each.
 const NAMED_LABELS: usize = 100;
@@ -98,12 +98,16 @@ struct Data {
     style: Style,
 }
 
-/// The colour and the shape of mark `index`.
-fn sign(index: usize) -> (Colour, Shape) {
-    (if index == 0 { Colour::BLACK } else { Colour::nth(index, Colour::DISTINCT) }, SHAPES[index])
-}
-
 impl Data {
+    /// The colour and the shape of mark `index`. No bar has its colour.
+    fn sign(&self, index: usize) -> (Colour, Shape) {
+        let colour = match self.series.names.len() + index - 1 {
+            free @ ..Colour::DISTINCT if index > 0 => Colour::nth(free, Colour::DISTINCT),
+            _ => Colour::BLACK,
+        };
+        (colour, SHAPES[index])
+    }
+
     fn colour(&self, row: usize) -> Colour {
         Colour::nth(self.series.of[row], Colour::DISTINCT)
     }
@@ -116,6 +120,10 @@ impl Data {
         self.values[row].map_or("undefined".to_owned(), |value| self.style.write(value))
     }
 
+    fn is_defined(&self, bars: &[usize]) -> bool {
+        bars.iter().any(|row| self.values[*row].is_some())
+    }
+
     /// A row for each label, and the marks in them.
     fn named(&self) -> (Vec<Row>, Vec<Mark>) {
         let slots = self.shown.iter().map(Vec::len).max().unwrap_or(1);
@@ -124,8 +132,9 @@ impl Data {
         for (at, bars) in self.shown.iter().enumerate() {
             let remark = if slots == 1 { self.written(bars[0]) } else { String::new() };
             rows.push(Row { label: self.name(bars[0]), remark });
-            for (place, row) in bars.iter().copied().enumerate() {
-                let y = at as f64 + slot * (place as f64 - (bars.len() - 1) as f64 / 2.0);
+            let height = |place| at as f64 + slot * (place as f64 - (bars.len() - 1) as f64 / 2.0);
+            let placed = bars.iter().copied().zip((0..bars.len()).map(height));
+            for (row, y) in placed.clone() {
                 let (colour, thickness) = (self.colour(row), slot * 0.92);
                 marks.extend(self.values[row].map(|value| Mark::Bar {
                     colour,
@@ -137,9 +146,19 @@ impl Data {
                 let colour = Colour::BLACK;
                 let interval = |(low, high)| Mark::Interval { colour, low, high, y };
                 marks.extend(self.intervals[row].map(interval));
-                for (index, column) in self.marks.iter().enumerate() {
-                    let (colour, shape) = sign(index);
-                    marks.extend(column[row].map(|x| Mark::At(Symbol::Dot(colour, shape), (x, y))));
+            }
+            for (index, column) in self.marks.iter().enumerate() {
+                let (colour, shape) = self.sign(index);
+                let mark = |x: Option<f64>, y| Some(Mark::At(Symbol::Dot(colour, shape), (x?, y)));
+                // What the bars of a row have in common is marked once, on a line across them.
+                if bars.iter().all(|row| column[*row] == column[bars[0]]) {
+                    let reach = slot * bars.len() as f64 / 2.0;
+                    let span = |x| vec![(x, at as f64 - reach), (x, at as f64 + reach)];
+                    let spanning = column[bars[0]].filter(|_| bars.len() > 1);
+                    marks.extend(spanning.map(|x| Mark::Line(colour, span(x))));
+                    marks.extend(mark(column[bars[0]], at as f64));
+                } else {
+                    marks.extend(placed.clone().filter_map(|(row, y)| mark(column[row], y)));
                 }
             }
         }
@@ -149,7 +168,7 @@ impl Data {
     /// Each label as a step at its rank. The first series is filled and the others are dots.
     fn ranked(&self) -> Vec<Mark> {
         let bars = || {
-            let ranks = self.shown.iter().zip(1..);
+            let ranks = self.shown.iter().filter(|bars| self.is_defined(bars)).zip(1..);
             ranks.flat_map(|(bars, rank)| bars.iter().map(move |row| (*row, f64::from(rank))))
         };
         let point = |(row, rank): (usize, f64)| Some((row, (rank, self.values[row]?)));
@@ -178,15 +197,17 @@ impl Data {
         for (index, column) in self.marks.iter().enumerate() {
             // A column that few labels have deserves its full symbol.
             let spots: Vec<Point> = bars().filter_map(|(row, x)| Some((x, column[row]?))).collect();
-            let (colour, shape) = sign(index);
+            let (colour, shape) = self.sign(index);
             marks.extend(spots.iter().map(|at| match spots.len() {
                 ..=30 => Mark::At(Symbol::Dot(colour, shape), *at),
                 _ => Mark::Spot { colour, at: *at, radius: 1.25 },
             }));
         }
-        let last = points.len().saturating_sub(1);
+        let leading = points.iter().filter(|(row, _)| !grouped || self.series.of[*row] == 0);
+        let leading: Vec<_> = leading.collect();
+        let last = leading.len().saturating_sub(1);
         let named = BTreeSet::from([0, last / 100, last / 20, last / 7, last / 3]);
-        let named = named.into_iter().filter_map(|index| points.get(index));
+        let named = named.into_iter().filter_map(|index| leading.get(index));
         marks.extend(named.map(|(row, at)| Mark::Name(*at, self.name(*row))));
         marks
     }
@@ -201,7 +222,7 @@ impl Data {
         let middle = [values[(values.len() - 1) / 2], values[values.len() / 2]];
         let [centre, median] = [mean(&values), mean(&middle)].map(|it| self.style.write(it));
         let zeros = values.iter().filter(|value| **value == 0.0).count();
-        let [zeros, all] = [zeros, values.len()].map(crate::number::whole);
+        let [zeros, all] = [zeros, values.len()].map(whole);
         format!("Mean {centre}, median {median}; {zeros} of {all} are zero.")
     }
 }
@@ -270,13 +291,16 @@ impl Stage for Bars {
         }
         for (index, (name, column)) in self.mark_columns().iter().zip(&data.marks).enumerate() {
             if bars().any(|row| column[*row].is_some()) {
-                let (colour, shape) = sign(index);
+                let (colour, shape) = data.sign(index);
                 legend.push((Symbol::Dot(colour, shape), self.labels.of(name)));
             }
         }
         let label = self.value_label.clone().unwrap_or_else(|| self.labels.of(&self.value));
         let names = self.labels.list(self.label.all());
         let title = or(&self.title, format!("{label} by {names}"));
+        if data.shown.is_empty() {
+            return write_blank(context, &title);
+        }
         let mut subtitle = first_of(data.shown.len(), data.labels.names.len());
         let axis = Axis { label, format: self.format, logarithmic: false };
         let (x, y, marks) = if data.shown.len() <= NAMED_LABELS && bars().count() <= NAMED_BARS {
@@ -287,7 +311,11 @@ impl Stage for Bars {
             (axis, Vertical::Rows(rows), marks)
         } else {
             subtitle = format!("{subtitle} {}", data.digest());
-            let label = if self.order == Order::Table { "place in the table" } else { "rank" };
+            match data.shown.iter().filter(|bars| !data.is_defined(bars)).count() {
+                0 => {}
+                left => subtitle += &format!(" Undefined: {}.", whole(left)),
+            }
+            let label = if self.order == Order::Table { "place" } else { "rank" };
             let x = Axis { label: label.to_owned(), format: Format::Number, logarithmic: false };
             (x, Vertical::Numbers(axis), data.ranked())
         };

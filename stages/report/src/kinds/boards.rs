@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, top_problem};
 use super::rows::{Rows, at_most};
-use super::{Labels, Names, declaration, first_of, or, write_figure};
+use super::{Labels, Names, declaration, first_of, or, write_blank, write_figure};
 use crate::board::{Board, squares};
 use crate::chart::gallery::{Exhibit, Gallery};
 
@@ -148,11 +148,15 @@ impl Stage for Boards {
             };
             Ok((heading, rows.iter().take(top).map(exhibit).collect::<Result<_, StageError>>()?))
         };
+        let title = or(&self.title, "Positions".to_owned());
+        if shown == 0 {
+            return write_blank(context, &title);
+        }
         let gallery = Gallery {
-            title: or(&self.title, "Positions".to_owned()),
+            title,
             subtitle: match self.group {
-                Some(_) if shown > 0 => String::new(),
-                _ => first_of(shown, rows.count()),
+                Some(_) => String::new(),
+                None => first_of(shown, rows.count()),
             },
             across: self.across,
             size: self.size.map(f64::from),

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, Order, top_problem};
 use super::rows::{Rows, at_most};
-use super::{Labels, declaration, first_of, or, write_figure};
+use super::{Labels, declaration, first_of, or, write_blank, write_figure};
 use crate::chart::Axis;
 use crate::chart::matrix::Matrix;
 use crate::number::{Format, Style};
@@ -183,8 +183,12 @@ impl Stage for Heatmap {
             remarks.push(format!("Down: {row}. Across: {column}."));
         }
         let shown = |names: Vec<&str>| names.into_iter().map(|name| self.labels.of(name)).collect();
+        let title = or(&self.title, format!("{label} by {row} and {column}"));
+        if rows.count() == 0 {
+            return write_blank(context, &title);
+        }
         let matrix = Matrix {
-            title: or(&self.title, format!("{label} by {row} and {column}")),
+            title,
             subtitle: remarks.join(" "),
             rows: shown(side),
             columns: shown(head),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
 use super::rows::{Rows, at_most};
-use super::{Labels, NO_ROWS, Names, declaration, left_out, legend, or, series, write_figure};
+use super::{Labels, Names, declaration, left_out, legend, or, series, write_blank, write_figure};
 use crate::chart::grid::{Grid, Panel};
 use crate::chart::{Axis, Colour, Mark, Point, Symbol};
 use crate::number::{Format, decimal, exponent};
@@ -185,9 +185,13 @@ impl Stage for Histograms {
         let (label, format) =
             if self.shares { ("share", Format::Percent) } else { ("count", Format::Number) };
         let x_label = self.x_label.clone().unwrap_or(quantity);
+        let title = or(&self.title, title);
+        if panels.is_empty() {
+            return write_blank(context, &title);
+        }
         let grid = Grid {
-            title: or(&self.title, title),
-            subtitle: if panels.is_empty() { NO_ROWS.to_owned() } else { left_out(missing) },
+            title,
+            subtitle: left_out(missing),
             legend: legend(&series, |index, colour| match index {
                 0 => Symbol::Patch(colour),
                 _ => Symbol::Line(colour),

@@ -27,8 +27,6 @@ use self::rows::{Groups, Rows, at_most};
 use crate::chart::{Colour, Mark, Symbol};
 use crate::number::whole;
 
-const NO_ROWS: &str = "There is no row to show.";
-
 const fn declaration(name: &'static str) -> Declaration {
     Declaration::new(name, Phase::Report, Level::Results, env!("ARBITER_CODE"))
 }
@@ -145,12 +143,12 @@ fn or(given: &str, usual: String) -> String {
     if given.is_empty() { usual } else { given.to_owned() }
 }
 
-/// A figure's remark that it shows only some of what there is, or nothing at all.
+/// A figure's remark that it shows only some of what there is.
 fn first_of(shown: usize, all: usize) -> String {
-    match all {
-        0 => NO_ROWS.to_owned(),
-        _ if shown < all => format!("The first {} of {}.", whole(shown), whole(all)),
-        _ => String::new(),
+    if shown < all {
+        format!("The first {} of {}.", whole(shown), whole(all))
+    } else {
+        String::new()
     }
 }
 
@@ -165,6 +163,10 @@ fn left_out(rows: usize) -> String {
 
 fn write_figure(context: &Context, svg: String) -> Result<(), StageError> {
     Ok(std::fs::write(context.output("figure")?, svg)?)
+}
+
+fn write_blank(context: &Context, title: &str) -> Result<(), StageError> {
+    write_figure(context, crate::chart::blank(title, "There is no row to show.")?)
 }
 
 /// Writes the output `table` from headings and cells. `param` is where the plan chooses them.

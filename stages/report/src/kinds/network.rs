@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
 use super::rows::{Rows, at_most};
-use super::{Labels, NO_ROWS, declaration, or, write_figure};
+use super::{Labels, declaration, or, write_blank, write_figure};
 use crate::chart::stack::{Block, Layer, Stack};
 use crate::number::grouped;
 
@@ -45,6 +45,10 @@ pub struct Network {
     /// The column that says how often the block, or the lone layer, occurs. By default, `repeat`.
     #[serde(default)]
     repeat: Option<String>,
+    /// The column with the layer's branch. Branches stand side by side, with no arrow between
+    /// them. By default, `branch`.
+    #[serde(default)]
+    branch: Option<String>,
     /// The rows to keep.
     #[serde(default, rename = "where")]
     filter: Filter,
@@ -121,15 +125,20 @@ impl Stage for Network {
         let together = |a: &usize, b: &usize| {
             blocks[*a].is_some() && blocks[*a] == blocks[*b] && repeats[*a] == repeats[*b]
         };
+        let title = or(&self.title, "Architecture".to_owned());
+        if all.is_empty() {
+            return write_blank(context, &title);
+        }
+        let branches = rows.groups(chosen(&rows, &self.branch, "branch").as_slice(), true)?;
+        let branch = |rows: &Vec<usize>| rows.chunk_by(together).map(block).collect();
         let stack = Stack {
-            title: or(&self.title, "Architecture".to_owned()),
+            title,
             subtitle: match total(&all) {
-                _ if all.is_empty() => NO_ROWS.to_owned(),
                 0 => String::new(),
                 sum => format!("{} parameters. Shaded layers hold them.", number(sum)),
             },
             headings: ["output", "parameters"].map(|name| self.labels.of(name)),
-            blocks: all.chunk_by(together).map(block).collect(),
+            branches: branches.members().iter().map(branch).collect(),
         };
         write_figure(context, stack.to_svg()?)
     }

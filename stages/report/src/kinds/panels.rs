@@ -8,7 +8,8 @@ use super::columns::{Choice, Shown};
 use super::filter::{Filter, top_problem};
 use super::rows::{Rows, at_most};
 use super::{
-    Labels, Names, declaration, first_of, left_out, legend, or, room, series, write_figure,
+    Labels, Names, declaration, first_of, left_out, legend, or, room, series, write_blank,
+    write_figure,
 };
 use crate::chart::grid::{Grid, Panel};
 use crate::chart::{Axis, Colour, Mark, Point, Symbol, thin};
@@ -143,8 +144,12 @@ impl Stage for Panels {
         let missing = members.iter().flatten().filter(|row| point(row).is_none()).count();
         let x_label = self.x_label.clone().unwrap_or_else(|| self.labels.of(&self.x));
         let y_label = self.y_label.clone().unwrap_or_else(|| self.labels.of(&self.y));
+        let title = or(&self.title, format!("{y_label} by {x_label}"));
+        if panels.is_empty() {
+            return write_blank(context, &title);
+        }
         let grid = Grid {
-            title: or(&self.title, format!("{y_label} by {x_label}")),
+            title,
             subtitle: format!(
                 "{} {}",
                 first_of(panels.len(), groups.names.len()),

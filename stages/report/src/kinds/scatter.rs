@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::filter::Filter;
 use super::rows::{Rows, at_most};
 use super::{
-    Labels, NO_ROWS, Names, declaration, left_out, legend, or, room, series, write_figure,
+    Labels, Names, declaration, left_out, legend, or, room, series, write_blank, write_figure,
 };
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Shape, Symbol, Vertical};
 use crate::number::Format;
@@ -216,13 +216,16 @@ impl Stage for Scatter {
         marks.extend(self.names(&rows, &points)?);
         remarks
             .extend(self.size.iter().map(|name| format!("Area shows {}.", self.labels.of(name))));
-        remarks.extend((rows.count() == 0).then(|| NO_ROWS.to_owned()));
         remarks.push(left_out(rows.count() - points.len()));
 
         let x_label = self.x_label.clone().unwrap_or_else(|| self.labels.of(&self.x));
         let y_label = self.y_label.clone().unwrap_or_else(|| self.labels.of(&self.y));
+        let title = or(&self.title, format!("{y_label} against {x_label}"));
+        if rows.count() == 0 {
+            return write_blank(context, &title);
+        }
         let chart = Chart {
-            title: or(&self.title, format!("{y_label} against {x_label}")),
+            title,
             subtitle: remarks.join(" "),
             x: Axis { label: x_label, format: self.x_format, logarithmic: self.log_x },
             y: Vertical::Numbers(Axis {

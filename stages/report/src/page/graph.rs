@@ -16,6 +16,8 @@ const MOST_LISTED: usize = 200;
 
 const BOX_HEIGHT: i32 = 44;
 const LAYER_HEIGHT: i32 = 82;
+/// The room for the boxes of one layer. Lanes between them need more.
+const LAYER_WIDTH: i32 = 1000;
 const GAP: i32 = 20;
 const NAME_FACE: Face = Face { size: 13.0, bold: true };
 const DETAIL_FACE: Face = Face::regular(11.0);
@@ -163,7 +165,25 @@ fn layered(stages: &[Stage]) -> Option<Vec<Labelled>> {
             boxes[at].layer = layer - 1;
         }
     }
-    (1..=MOST_BOXES).contains(&boxes.len()).then_some(boxes)
+    (1..=MOST_BOXES).contains(&boxes.len()).then(|| narrowed(boxes))
+}
+
+/// Moves boxes that nothing reads down out of each layer that is wider than the page.
+fn narrowed(mut boxes: Vec<Labelled>) -> Vec<Labelled> {
+    let read: BTreeSet<usize> = boxes.iter().flat_map(|it| it.parents.clone()).collect();
+    for layer in 0..2 * boxes.len() {
+        let mut here: Vec<usize> =
+            (0..boxes.len()).filter(|at| boxes[*at].layer == layer).collect();
+        here.sort_by_key(|at| !read.contains(at));
+        let mut width = 0;
+        for at in here {
+            width += boxes[at].width + GAP;
+            if width > LAYER_WIDTH && !read.contains(&at) {
+                boxes[at].layer += 1;
+            }
+        }
+    }
+    boxes
 }
 
 /// Every slot, with the slots in the layer above that lead to it.

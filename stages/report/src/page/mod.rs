@@ -69,7 +69,8 @@ pub fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
     };
     let template =
         include_str!("report.html").replace("/* report.css */", include_str!("report.css"));
-    fill(&template, page).map_err(|error| StageError::new(format!("cannot write the report: {error:#}")))
+    fill(&template, page)
+        .map_err(|error| StageError::new(format!("cannot write the report: {error:#}")))
 }
 
 /// Fills in a page's template, escaping every text that it does not mark as safe.

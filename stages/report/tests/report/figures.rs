@@ -73,11 +73,39 @@ fn bars_of_one_label_share_a_row_and_need_a_colour_each() {
 }
 
 #[test]
+fn a_mark_that_the_bars_of_a_row_share_is_drawn_once_in_a_colour_of_its_own() {
+    let rows = "label,arm,value,floor,own\nx,a,8,1,5\nx,b,9,1,6\n";
+    let drawn = table(rows).svg("report.bars", json!({ "by": "arm", "marks": ["own", "floor"] }));
+    let svg = Document::parse(&drawn).unwrap();
+    let [_, floor] = tagged(&svg, "circle")[..] else {
+        panic!("one in the legend, one in the row")
+    };
+    assert_eq!(number(floor, "cy"), number(text(&svg, "x"), "y"));
+    assert!(
+        filled(&svg, "rect").iter().all(|bar| bar.attribute("fill") != floor.attribute("fill"))
+    );
+    let mut diamonds = tagged(&svg, "polygon");
+    diamonds.retain(|shape| shape.attribute("fill") == Some("#000000"));
+    let x = ruler(&svg, "middle", "x");
+    assert_close(diamonds[1..].iter().map(|shape| x(corners(*shape)[0].0)), &[5.0, 6.0]);
+}
+
+#[test]
+fn a_long_label_takes_a_second_line_and_breaks_between_its_words() {
+    let rows: String = (0..25).map(|at| format!("n{at},1\n")).collect();
+    let rows = format!("label,value\nSicilian_Defense_Hyperaccelerated_Dragon,2\n{rows}");
+    let drawn = table(&rows).svg("report.bars", json!({}));
+    assert_says(&drawn, &["Sicilian_Defense_", "Hyperaccelerated_Dragon"]);
+}
+
+#[test]
 fn fifteen_hundred_labels_make_a_profile_of_the_usual_size() {
     // The values are 500 zeros and the numbers from 1 to 1,000.
     let rows: String = (-499..=1000).map(|at: i32| format!("n{at},{}\n", at.max(0))).collect();
-    let drawn = table(&format!("label,value\n{rows}")).svg("report.bars", json!({}));
-    assert_says(&drawn, &["Mean 334, median 250; 500 of 1,500 are zero.", "n1000", "rank"]);
+    let drawn = table(&format!("label,value\nrare,NaN\n{rows}")).svg("report.bars", json!({}));
+    let digest = "Mean 334, median 250; 500 of 1,500 are zero. Undefined: 1.";
+    assert!(texts(&drawn).join(" ").contains(digest));
+    assert_says(&drawn, &["n1000", "rank"]);
     let svg = Document::parse(&drawn).unwrap();
     assert!(number(svg.root_element(), "height") < 450.0);
     let (x, y) = (ruler(&svg, "middle", "x"), ruler(&svg, "end", "y"));
@@ -223,6 +251,16 @@ fn a_network_diagram_counts_each_block_as_often_as_it_repeats() {
     let svg = Document::parse(&drawn).unwrap();
     let order = ["embedding", "tower × 10", "convolution", "attention", "ReLU"];
     assert!(order.map(|name| number(text(&svg, name), "y")).is_sorted());
+}
+
+#[test]
+fn branches_stand_side_by_side_with_no_arrow_between_them() {
+    let rows = "layer,tower\nleft in,a\nleft out,a\nright in,b\n";
+    let drawn = table(rows).svg("report.network", json!({ "branch": "tower" }));
+    let svg = Document::parse(&drawn).unwrap();
+    let [left, right] = ["left in", "right in"].map(|name| text(&svg, name));
+    assert!(number(left, "y") == number(right, "y") && number(left, "x") < number(right, "x"));
+    assert_eq!(tagged(&svg, "polygon").len(), 1, "the one arrow leads to `left out`");
 }
 
 /// Each kind, with parameters that read the columns `a` and `b` as text and `x` and `y` as numbers.

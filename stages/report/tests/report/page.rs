@@ -151,3 +151,15 @@ fn a_wide_figure_takes_the_page_and_a_tall_one_several_rows() {
     }
     assert!(run.page().contains(r##"<a href="#figure-9">more5</a>"##));
 }
+
+#[test]
+fn the_graph_of_many_figures_from_one_table_fits_the_page() {
+    let mut run = Run::new("fan");
+    for at in 0..40 {
+        run.node(&format!("figure_{at}"), "report.bars", &["inputs.scores"], Figure, b"<svg/>");
+    }
+    let page = run.page();
+    let (_, rest) = page.split_once(r#"reads" viewBox="0 0 "#).unwrap();
+    assert!(rest.split(' ').next().unwrap().parse::<u32>().unwrap() < 1120);
+    assert!(rest.contains(">figure_39</text>"));
+}
