@@ -1,21 +1,26 @@
 //! Chess positions, teachers, puzzles and move scores.
 
+mod bands;
+mod calibrate;
 mod encoding;
+mod facts;
 mod labelled;
 mod position;
 mod predictions;
 mod puzzle;
 mod score;
 mod selfplay;
-mod teacher;
+pub mod teacher;
 mod vocabulary;
 
 use arbiter_stage::Kind;
+pub use calibrate::{CALIBRATE, read_temperature};
 pub use encoding::INPUT_COUNT;
+pub use facts::{Fact, FactColumns, Facts};
 pub use labelled::LabelledPosition;
 pub use position::{ChessError, Position, State};
 pub use predictions::MovePrediction;
-pub use puzzle::{Puzzle, Puzzles};
+pub use puzzle::{HoldOut, Puzzle, Puzzles};
 pub use shakmaty;
 pub use vocabulary::{MOVE_COUNT, Move, VOCABULARY_SHA256};
 
@@ -27,6 +32,7 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<puzzle::Answers>(),
         Kind::of::<score::Score>(),
         Kind::of::<score::Baselines>(),
+        Kind::of::<calibrate::Calibrate>(),
     ]
 }
 

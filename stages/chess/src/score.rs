@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 
 use arbiter_artifacts::table::TableReader;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LabelledPosition, MOVE_COUNT, MovePrediction};
+use crate::{LabelledPosition, MOVE_COUNT, MovePrediction, bands};
+
+const MOST_EDGES: usize = 100;
 
 /// Scores move predictions against labelled positions.
 ///
@@ -20,7 +22,13 @@ use crate::{LabelledPosition, MOVE_COUNT, MovePrediction};
 /// a labelled and a predicted value, and `nll` is undefined if a labelled move has probability 0.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Score {}
+pub(crate) struct Score {
+    /// Rising ratings, each the first of a band: `[1000, 1500, 2000]`. They add the table `bands`,
+    /// with a row for each band that holds a position: `band`, `count`, `agreement`, and the `low`
+    /// and `high` ends of Wilson's 95% interval. A row without a `rating` counts as `unrated`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rating_bands: Vec<u32>,
+}
 
 impl Stage for Score {
     const DECLARATION: Declaration =
@@ -29,18 +37,27 @@ impl Stage for Score {
     fn ports(&self) -> Ports {
         let inputs =
             Ports::new().input("data", PortType::Table).input("predictions", PortType::Table);
-        inputs.output("metrics", PortType::Metrics)
+        let ports = inputs.output("metrics", PortType::Metrics);
+        if self.rating_bands.is_empty() { ports } else { ports.output("bands", PortType::Table) }
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        let edges = &self.rating_bands;
+        let is_sound = edges.len() <= MOST_EDGES && edges.is_sorted_by(|a, b| a < b);
+        let message = format!("`rating_bands` must be at most {MOST_EDGES} rising ratings");
+        (!is_sound).then(|| ParamProblem::new("rating_bands", message)).into_iter().collect()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let data = read_data(context)?;
-        let predictions = MovePrediction::read(context.input("predictions")?)
-            .map_err(|error| error.at("port `predictions`"))?;
-        let joined = MovePrediction::join(&predictions, &data).map_err(|violations| {
-            StageError::new(violations.join("; "))
-                .with_hint("wire `data` to the table that the predictions were made from")
-        })?;
-        let pairs = || data.iter().zip(&joined);
+        let joined = read_joined(context, "data", "predictions")?;
+        let pairs = || joined.iter();
+        if !self.rating_bands.is_empty() {
+            let ratings =
+                bands::ratings(context.input("data")?).map_err(|e| e.at("port `data`"))?;
+            let rows =
+                ratings.into_iter().zip(pairs().map(|(row, guess)| guess.choice == row.label));
+            bands::by_band(&self.rating_bands, rows)?.write(context.output("bands")?)?;
+        }
         let errors = || {
             let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
             pairs().map(move |(row, guess)| row.value.zip(guess.value).map_or(f64::NAN, error))
@@ -92,7 +109,7 @@ impl Stage for Baselines {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let data = read_data(context)?;
+        let data = read_positions(context, "data")?;
         let metrics = match self.baseline {
             Rule::Uniform => {
                 let choices = || data.iter().map(|row| row.position.legal_moves().len() as f64);
@@ -124,15 +141,33 @@ fn label_counts(context: &Context) -> Result<Vec<u64>, StageError> {
     Ok(counts)
 }
 
-fn read_data(context: &Context) -> Result<Vec<LabelledPosition>, StageError> {
-    match LabelledPosition::read(context.input("data")?) {
-        Ok(rows) if rows.is_empty() => Err(StageError::new("port `data` has no position to score")),
-        rows => rows.map_err(|error| error.at("port `data`")),
+fn read_positions(context: &Context, port: &str) -> Result<Vec<LabelledPosition>, StageError> {
+    match LabelledPosition::read(context.input(port)?) {
+        Ok(rows) if rows.is_empty() => {
+            Err(StageError::new(format!("port `{port}` has no position to score")))
+        }
+        rows => rows.map_err(|error| error.at(format_args!("port `{port}`"))),
     }
 }
 
+/// Each position of the port `data`, in order, beside its one sound row of the port `predictions`.
+pub(crate) fn read_joined(
+    context: &Context,
+    data: &str,
+    predictions: &str,
+) -> Result<Vec<(LabelledPosition, MovePrediction)>, StageError> {
+    let rows = read_positions(context, data)?;
+    let guesses = MovePrediction::read(context.input(predictions)?)
+        .map_err(|error| error.at(format_args!("port `{predictions}`")))?;
+    let joined = MovePrediction::join(&guesses, &rows).map_err(|violations| {
+        StageError::new(violations.join("; "))
+            .with_hint(format!("wire `{data}` to the table that `{predictions}` was made from"))
+    })?;
+    Ok(rows.into_iter().zip(joined.into_iter().cloned()).collect())
+}
+
 /// Summed in the data's order, so that it is the same on every machine.
-fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
     values.fold(0.0, |sum, value| sum + value) / count
 }

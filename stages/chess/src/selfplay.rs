@@ -23,6 +23,9 @@ const ROUND: usize = 64;
 /// `fen`, `move` (UCI) and `value`, which is tanh(centipawns / 600) for the side to move, a mate
 /// counting 10,000. They share no game, and no state (placement, side, castling rights, en
 /// passant square) occurs twice. The teacher sees each position without its history.
+///
+/// The optional port `exclude` takes labelled positions whose states neither table may hold, such
+/// as a development set that is shared with other training data.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SelfPlay {
@@ -162,13 +165,20 @@ impl SelfPlay {
     }
 }
 
+fn excluded(context: &Context) -> Result<BTreeSet<State>, StageError> {
+    let rows = context.optional("exclude").map_or(Ok(Vec::new()), LabelledPosition::read);
+    let rows = rows.map_err(|error| error.at("port `exclude`"))?;
+    Ok(rows.iter().map(|row| row.position.state()).collect())
+}
+
 impl Stage for SelfPlay {
     const DECLARATION: Declaration =
         Declaration::new("chess.selfplay", Phase::Data, Level::Replay, env!("ARBITER_CODE"))
             .parallel();
 
     fn ports(&self) -> Ports {
-        Ports::new().output("train", PortType::Table).output("dev", PortType::Table)
+        let ports = Ports::new().optional("exclude", PortType::Table);
+        ports.output("train", PortType::Table).output("dev", PortType::Table)
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
@@ -204,13 +214,14 @@ impl Stage for SelfPlay {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
+        let mut seen = excluded(context)?;
+        let barred = seen.len();
         let teachers = (0..context.cores.clamp(1, ROUND)).map(|_| self.hire(context));
         let mut teachers = teachers.collect::<Result<Vec<_>, _>>()?;
-        let mut seen = BTreeSet::<State>::new();
         for split in self.splits() {
             let (mut rows, mut played) = (Vec::new(), 0);
             while rows.len() < split.positions {
-                context.advance(seen.len() as u64, (self.train + self.dev) as u64)?;
+                context.advance((seen.len() - barred) as u64, (self.train + self.dev) as u64)?;
                 let missing = split.positions - rows.len();
                 // No fewer games could supply what is missing, so none is played in vain.
                 let round = missing.div_ceil(self.plies).min(ROUND).min(split.games - played);
@@ -233,7 +244,7 @@ impl Stage for SelfPlay {
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        let mut broken = Vec::new();
+        let (mut broken, excluded) = (Vec::new(), excluded(context)?);
         let (mut earlier_games, mut earlier_states) = (BTreeSet::new(), BTreeSet::new());
         for Split { name, positions, games: most_games } in self.splits() {
             let rows = match LabelledPosition::read(context.output(name)?) {
@@ -262,6 +273,9 @@ impl Stage for SelfPlay {
             first("is from a game of `train`", &mut |row| earlier_games.contains(&row.game));
             first("has a state that is also in `train`", &mut |row| {
                 earlier_states.contains(&row.position.state())
+            });
+            first("has a state that is also in `exclude`", &mut |row| {
+                excluded.contains(&row.position.state())
             });
             (earlier_games, earlier_states) = (games, states);
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::table::{Table, TableReader, TableWriter, column};
+use arbiter_artifacts::table::{Table, TableReader, column};
 use arbiter_stage::{
     Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_PUZZLES, thread_pool};
+use super::HoldOut;
 use crate::{LabelledPosition, Position, quoted};
 
 /// The puzzle table's columns that are passed on as they are, where it has them.
@@ -46,51 +46,14 @@ impl Default for Answers {
 }
 
 impl Answers {
-    /// The hash of each puzzle's state. Drawing the smallest is a fair draw, and two states with
-    /// one hash can only cost a row, never leak one.
-    fn hashes(&self, context: &Context, port: &str) -> Result<Vec<u64>, StageError> {
-        let reader = TableReader::open(context.input(port)?)?;
-        if reader.rows() > MOST_PUZZLES {
-            return Err(StageError::new(format!("it has more than {MOST_PUZZLES} rows")));
-        }
-        let mut hashes = Vec::new();
-        for part in reader.parts()? {
-            context.advance(hashes.len() as u64, reader.rows() as u64)?;
-            let rows = label(&part?)?;
-            hashes.par_extend(rows.par_iter().map(|row| row.position.state().hash(self.seed)));
-        }
-        Ok(hashes)
+    fn hold_out(&self) -> HoldOut {
+        let Self { train_rows, eval_rows, most_held_out, .. } = *self;
+        HoldOut { train_rows, eval_rows, most_held_out }
     }
 
-    /// The rows of `eval` that are held out, by their hashes.
-    fn hold_out(&self, eval: &[u64], train: &[u64]) -> BTreeMap<u64, usize> {
-        let mut candidates: Vec<(u64, usize)> = eval.iter().copied().zip(0..).collect();
-        candidates.sort_unstable();
-        candidates.dedup_by_key(|(hash, _)| *hash);
-        let mut train = train.to_vec();
-        train.sort_unstable();
-        let mut spare = (train.len() as f64 * self.most_held_out) as usize;
-        let affordable = |(hash, _): &(u64, usize)| {
-            let lost = train.partition_point(|h| h <= hash) - train.partition_point(|h| h < hash);
-            spare.checked_sub(lost).map(|left| spare = left).is_some()
-        };
-        candidates.into_iter().filter(affordable).take(self.eval_rows).collect()
-    }
-
-    fn split(&self, context: &Context) -> Result<(), StageError> {
-        let hashes =
-            |port| self.hashes(context, port).map_err(|e| e.at(format_args!("port `{port}`")));
-        let (train, eval) = (hashes("train")?, hashes("eval")?);
-        let held = self.hold_out(&eval, &train);
-        let half =
-            |parity| held.iter().filter(move |(hash, _)| *hash % 2 == parity).map(|(_, row)| *row);
-        let mut kept: Vec<(u64, usize)> = train.into_iter().zip(0..).collect();
-        kept.retain(|(hash, _)| !held.contains_key(hash));
-        kept.sort_unstable();
-        kept.truncate(self.train_rows.unwrap_or(usize::MAX));
-        write(context, "train", "train", kept.into_iter().map(|(_, row)| row).collect())?;
-        write(context, "eval", "tune", half(0).collect())?;
-        write(context, "eval", "test", half(1).collect())
+    /// The hash of each puzzle's state.
+    fn hashes(&self, puzzles: &Table) -> Result<Vec<u64>, StageError> {
+        Ok(label(puzzles)?.par_iter().map(|row| row.position.state().hash(self.seed)).collect())
     }
 }
 
@@ -107,17 +70,13 @@ impl Stage for Answers {
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
-        let problems = [
-            self.train_rows
-                .and_then(|rows| ParamProblem::outside("train_rows", rows, 1..=MOST_PUZZLES)),
-            ParamProblem::outside("eval_rows", self.eval_rows, 2..=2_000_000),
-            ParamProblem::outside("most_held_out", self.most_held_out, 0.0..=1.0),
-        ];
-        problems.into_iter().flatten().collect()
+        self.hold_out().problems()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        thread_pool(context)?.install(|| self.split(context))
+        let hashes = |port| HoldOut::hashes(context, port, |part| self.hashes(part));
+        let rows = self.hold_out().divide(&hashes("train")?, &hashes("eval")?);
+        HoldOut::write(context, rows, labelled_table)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
@@ -188,31 +147,4 @@ fn labelled_table(puzzles: &Table) -> Result<Table, StageError> {
     columns.push(("line", column(lines.iter().map(|line| line[1..].to_vec()))));
     columns.extend(puzzles.columns().filter(|(name, _)| CARRIED.contains(name)));
     Ok(Table::new(columns)?)
-}
-
-/// Writes the chosen rows of a port, in the port's order.
-fn write(
-    context: &Context,
-    port: &str,
-    output: &str,
-    mut rows: Vec<usize>,
-) -> Result<(), StageError> {
-    if rows.is_empty() {
-        return Err(StageError::new(format!("no puzzle is left for `{output}`"))
-            .with_hint("give files with more puzzles, or change `most_held_out`"));
-    }
-    rows.sort_unstable();
-    let reader = TableReader::open(context.input(port)?)?;
-    let mut writer =
-        TableWriter::create(context.output(output)?, &labelled_table(&reader.empty())?)?;
-    let (mut first, mut rest) = (0, &rows[..]);
-    for part in reader.parts()? {
-        context.advance(first as u64, reader.rows() as u64)?;
-        let part = part?;
-        let (here, later) = rest.split_at(rest.partition_point(|row| *row < first + part.rows()));
-        let here: Vec<usize> = here.iter().map(|row| row - first).collect();
-        writer.append(&labelled_table(&part.take(&here)?)?)?;
-        (first, rest) = (first + part.rows(), later);
-    }
-    Ok(writer.finish()?)
 }

@@ -5,11 +5,13 @@ mod cells;
 mod columns;
 mod convert;
 mod file;
+mod holdout;
 
 pub(crate) use answers::Answers;
 use arbiter_stage::{Context, StageError};
 pub(crate) use convert::ReadPuzzles;
 pub use file::Puzzles;
+pub use holdout::HoldOut;
 
 use crate::{Move, Position};
 

@@ -2,7 +2,9 @@
 
 mod answers;
 mod bench;
+mod calibration;
 mod engines;
+mod facts;
 mod positions;
 mod puzzles;
 mod scores;

@@ -1,17 +1,18 @@
+use arbiter_artifacts::table::{Table, column};
 use arbiter_chess::{LabelledPosition, Move, MovePrediction, Position};
 use arbiter_stage::MetricRow;
 use serde_json::json;
 
-use crate::bench::{Node, START, assert_says};
+use crate::bench::{Node, START, assert_says, configure};
 
 /// White's king can go to a2, b1 or b2.
 const CORNER: &str = "7k/8/8/8/8/8/8/K7 w - - 0 1";
 
-fn uci(text: &str) -> Move {
+pub fn uci(text: &str) -> Move {
     Move::from_text(text).unwrap()
 }
 
-fn labelled(id: &str, fen: &str, label: &str, value: Option<f32>) -> LabelledPosition {
+pub fn labelled(id: &str, fen: &str, label: &str, value: Option<f32>) -> LabelledPosition {
     let (id, game) = (id.to_owned(), "game".to_owned());
     LabelledPosition {
         id,
@@ -36,7 +37,7 @@ fn predictions() -> Vec<MovePrediction> {
     vec![predict("b", [0.125, 0.125, 0.75], 0.25), predict("a", [0.5, 0.5, 0.0], 0.25)]
 }
 
-fn with_positions(node: Node, port: &str, rows: &[LabelledPosition]) -> Node {
+pub fn with_positions(node: Node, port: &str, rows: &[LabelledPosition]) -> Node {
     let path = node.folder.path().join(port);
     LabelledPosition::write(rows, &path).unwrap();
     node.reading(port, &path)
@@ -124,4 +125,33 @@ fn each_fault_in_predictions_is_one_violation_and_stops_the_scorer() {
 #[test]
 fn scoring_nothing_is_an_error() {
     assert_says(&scorer(&[], &[]).failure(), "no position to score");
+}
+
+#[test]
+fn each_rating_falls_in_the_band_that_it_starts_or_follows() {
+    let ratings = [Some(999), Some(1000), Some(1499), Some(2500), None];
+    let labels = ["a1a2", "a1a2", "a1b1", "a1b1", "a1a2"];
+    let data =
+        Vec::from_iter((0..5).map(|row| labelled(&row.to_string(), CORNER, labels[row], None)));
+    let guess =
+        |row: &LabelledPosition| MovePrediction { id: row.id.clone(), ..predictions().remove(1) };
+    let node = Node::new("chess.score", json!({"rating_bands": [1000, 1500, 2000]}));
+    let [rated, guesses] = ["rated", "guesses"].map(|name| node.folder.path().join(name));
+    let plain = LabelledPosition::to_table(&data).unwrap();
+    let rating = ("rating", column::<Option<i64>>(ratings));
+    Table::new(plain.columns().chain([rating])).unwrap().write(&rated).unwrap();
+    MovePrediction::write(&Vec::from_iter(data.iter().map(guess)), &guesses).unwrap();
+
+    let bands = node.reading("data", &rated).reading("predictions", &guesses).run().table("bands");
+    let names = ["below 1000", "1000 to 1499", "2000 and above", "unrated"];
+    assert_eq!(bands.get::<&str>("band").unwrap(), names);
+    assert_eq!(bands.get::<i64>("count").unwrap(), [1, 2, 1, 1]);
+    let per_mille = |name| bands.get::<f64>(name).unwrap().into_iter().map(|it| (it * 1e3).round());
+    assert!(per_mille("agreement").eq([1000.0, 500.0, 0.0, 1000.0]));
+    // Wilson's intervals for 1 of 1, 1 of 2 and 0 of 1, as SciPy gives them.
+    assert!(per_mille("low").eq([207.0, 95.0, 0.0, 207.0]));
+    assert!(per_mille("high").eq([1000.0, 905.0, 793.0, 1000.0]));
+
+    let problems = configure("chess.score", json!({"rating_bands": [9, 9]})).err().unwrap();
+    assert_says(&problems[0].message, "rising ratings");
 }

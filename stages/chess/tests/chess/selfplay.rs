@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use arbiter_chess::shakmaty::Position as _;
 use arbiter_chess::{LabelledPosition, Move, Position};
 use serde_json::json;
@@ -78,4 +80,20 @@ fn each_forgery_breaks_exactly_its_invariant() {
         assert_eq!(violations.len(), 1, "{violations:?}");
         assert_says(&violations[0], finding);
     }
+}
+
+#[test]
+fn excluded_states_are_in_neither_table_and_the_audit_looks_for_them() {
+    let first = small(1).run();
+    let states = |node: &Node, output| {
+        BTreeSet::from_iter(node.positions(output).iter().map(|row| row.position.state()))
+    };
+    // With the same seed the same games are played, so it must pass over all of `first`'s rows.
+    let second = small(1).reading("exclude", first.path("train")).run();
+    for output in ["train", "dev"] {
+        assert!(states(&second, output).is_disjoint(&states(&first, "train")));
+    }
+    let copied = first.positions("train").remove(9);
+    second.edit("dev", |dev| (dev[3].position, dev[3].label) = (copied.position, copied.label));
+    assert_says(&second.violations().concat(), "has a state that is also in `exclude`");
 }
