@@ -25,13 +25,13 @@ mod train;
 
 #[cfg(feature = "models")]
 pub use compute::Compute;
-pub use device::{DeviceInfo, list_devices, resolve_device};
+pub use device::{DeviceInfo, device_backend, list_devices, resolve_device};
 pub use model::{Architecture, Model};
 #[cfg(feature = "models")]
 pub use network::{Loss, Network, Pass, Weights};
 #[cfg(feature = "models")]
 pub use predict::MovePredictor;
-pub use predict::{Predict, trained_checkpoint};
+pub use predict::{Predict, Trained, trained_checkpoint};
 #[cfg(feature = "models")]
 pub use student::StudentExample;
 pub use student::{Core, Student, StudentModel, Wiring};

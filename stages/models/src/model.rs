@@ -44,6 +44,11 @@ impl Architecture {
         self.family().declared()
     }
 
+    /// Whether it is a student of either sort.
+    pub fn chooses_moves(&self) -> bool {
+        matches!(self, Self::Student(_) | Self::Ranker(_))
+    }
+
     /// The untrained checkpoint.
     pub fn draw(&self, seed: u64, lineage: Digest) -> Checkpoint {
         let (architecture, vocabulary) = (self.to_json(), self.family().vocabulary());

@@ -4,10 +4,11 @@ mod choice;
 mod compare;
 #[cfg(feature = "models")]
 pub(crate) mod moves;
+mod trained;
 
 use std::path::Path;
 
-use arbiter_chess::MovePrediction;
+use arbiter_chess::{LabelledPosition, MovePrediction};
 use arbiter_stage::{
     Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
 };
@@ -16,15 +17,24 @@ pub use choice::trained_checkpoint;
 pub use moves::MovePredictor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use trained::Trained;
 
 use crate::Model;
+
+/// What is wrong with a table of move predictions, as far as can be told without the model.
+pub(crate) fn move_faults(context: &Context) -> Result<Vec<String>, StageError> {
+    Ok(MovePrediction::violations(
+        &MovePrediction::read(context.output("predictions")?)?,
+        &LabelledPosition::read(context.input("data")?).map_err(|error| error.at("`data`"))?,
+    ))
+}
 
 /// Applies a model to every row of a table.
 ///
 /// Reads `model` (a checkpoint) and `data` (a table like the one it learns from), and writes
 /// `predictions`, one row for each. For a student the columns are `id`, `move` (the most probable),
-/// `value`, and the lists `legal_moves` and `probabilities`. A row's prediction depends on no other
-/// row, nor on the number of cores.
+/// `value` (empty for a ranker), and the lists `legal_moves` and `probabilities`. A row's
+/// prediction depends on no other row, nor on the number of cores.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Predict {}

@@ -5,18 +5,31 @@ use arbiter_artifacts::table::{TableReader, TableWriter};
 use arbiter_chess::{LabelledPosition, MovePrediction, Position};
 use arbiter_stage::{Context, StageError};
 
-use crate::student::{Judgement, View};
-use crate::{Architecture, Compute, Model, Student, Weights};
+use crate::{Architecture, Compute, Model, Pass, Weights};
 
-/// The positions that go through the network together. A matrix kernel is chosen by its operands'
-/// shapes, so a shorter block is padded to this, lest a row's bits depend on its company.
+/// The most positions that go through the network together.
 const BLOCK: usize = 64;
 /// The rows that are written together, whatever the row groups of the data.
 const WRITTEN_TOGETHER: usize = 1 << 13;
 
+/// A network that chooses moves. On the CPU, what it makes of a position does not depend on the
+/// others, since it computes only with the fused operations.
+pub(crate) trait Judge: Send + Sync {
+    /// Judges one or more positions, each of which has a legal move.
+    fn judge(&self, pass: &Pass, positions: &[&Position]) -> Result<Judgement, StageError>;
+}
+
+/// What a network makes of some positions.
+pub(crate) struct Judgement {
+    /// Rows of one length, which each start with a logit for each legal move.
+    pub(crate) logits: Vec<f32>,
+    pub(crate) values: Option<Vec<f32>>,
+}
+
 /// A model that chooses moves, loaded on a device.
 pub struct MovePredictor {
-    student: Student,
+    network: Box<dyn Judge>,
+    temperature: Option<f64>,
     weights: Weights,
     compute: Compute,
 }
@@ -27,10 +40,17 @@ impl MovePredictor {
         let declared = model.architecture.tensors();
         let load = || Weights::load(declared, &model.checkpoint.tensors, compute.device());
         let weights = compute.run(load)?;
-        let Architecture::Student(student) = model.architecture else {
-            return Err(StageError::new("the model does not choose moves"));
+        let network: Box<dyn Judge> = match model.architecture {
+            Architecture::Student(student) => Box::new(student),
+            Architecture::Ranker(ranker) => Box::new(ranker),
+            _ => return Err(StageError::new("the model does not choose moves")),
         };
-        Ok(Self { student, weights, compute })
+        Ok(Self { network, temperature: None, weights, compute })
+    }
+
+    /// The same model, giving probabilities as [`MovePrediction::tempered`] leaves them.
+    pub fn with_temperature(self, temperature: f64) -> Self {
+        Self { temperature: Some(temperature), ..self }
     }
 
     /// A prediction for each position, under the id beside it. A position with no legal move is an
@@ -50,18 +70,28 @@ impl MovePredictor {
         &self,
         block: &[(&str, &Position)],
     ) -> Result<Vec<MovePrediction>, StageError> {
-        let views: Vec<View> = block.iter().map(|(_, position)| View::of(position)).collect();
-        let padded: Vec<&View> = views.iter().cycle().take(BLOCK).collect();
-        let judgements = self.student.judge(&self.weights.inference(), &padded)?;
-        let rows = block.iter().zip(&views).zip(judgements);
-        rows.map(|(((id, _), view), Judgement { logits, value })| {
-            let fault = |what| StageError::new(format!("position `{}` {what}", printable(id)));
-            if !logits.iter().chain([&value]).all(|number| number.is_finite()) {
-                return Err(fault("makes the model overflow"));
+        let fault = |id, what| StageError::new(format!("position `{}` {what}", printable(id)));
+        let positions: Vec<&Position> = block.iter().map(|(_, position)| *position).collect();
+        let legal: Vec<_> = positions.iter().map(|position| position.legal_moves()).collect();
+        if let Some(row) = legal.iter().position(Vec::is_empty) {
+            return Err(fault(block[row].0, "has no legal move: it is mate or stalemate"));
+        }
+        let Judgement { logits, values } =
+            self.network.judge(&self.weights.inference(), &positions)?;
+        let rows = legal.into_iter().zip(logits.chunks(logits.len() / block.len())).enumerate();
+        rows.map(|(row, (legal, logits))| {
+            let (id, logits) = (block[row].0, &logits[..legal.len()]);
+            let value = values.as_ref().map(|values| values[row]);
+            if !logits.iter().chain(&value).all(|number| number.is_finite()) {
+                return Err(fault(id, "makes the model overflow"));
             }
-            let probabilities = view.legal.iter().copied().zip(softmax(&logits)).collect();
-            MovePrediction::new((*id).to_owned(), probabilities, Some(value))
-                .ok_or_else(|| fault("has no legal move: it is mate or stalemate"))
+            let probabilities = legal.into_iter().zip(softmax(logits)).collect();
+            let prediction = MovePrediction::new(id.to_owned(), probabilities, value)
+                .expect("the position has a legal move");
+            Ok(match self.temperature {
+                Some(temperature) => prediction.tempered(temperature),
+                None => prediction,
+            })
         })
         .collect()
     }

@@ -1,19 +1,123 @@
-//! PLACEHOLDER: the owner replaces this whole file.
-#![allow(unused)]
-use arbiter_artifacts::checkpoint::Checkpoint;
-use arbiter_stage::{Comparison, Context, Kind, StageError};
+//! A student that scores each legal move by what it does.
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[cfg(feature = "models")]
+mod network;
+
+use std::sync::LazyLock;
+
+use arbiter_artifacts::checkpoint::Checkpoint;
+use arbiter_chess::Facts;
+use arbiter_stage::{Context, Declaration, Kind, Level, Phase, PortType, Ports, Stage, StageError};
+#[cfg(feature = "models")]
+pub use network::RankerExample;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::family::Family;
+use crate::layers::Linear;
+use crate::{Architecture, Declared, Start};
+
+/// The units of the first and of the second hidden layer.
+const WIDTH: usize = 64;
+const HIDDEN: usize = 32;
+
+struct Layers {
+    moves: Linear,
+    position: Linear,
+    hidden: Linear,
+    /// The two terms of a move's score, one from each hidden layer.
+    from_first: Linear,
+    from_second: Linear,
+}
+
+static LAYERS: LazyLock<Layers> = LazyLock::new(|| {
+    let size = |groups: &[(&str, usize)]| groups.iter().map(|(_, size)| size).sum();
+    let columns = Facts::columns();
+    let (moves, position) = (size(&columns.moves), size(&columns.position));
+    // A softmax ignores what is added to every move, so no term of the score has a bias.
+    let term = |path, inputs| Linear::new(path, inputs, 1).without_bias();
+    let small = Start::Uniform(0.05);
+    Layers {
+        moves: Linear::new("moves", moves, WIDTH).without_bias().starting(small),
+        position: Linear::new("position", position, WIDTH).starting(small),
+        hidden: Linear::new("hidden", WIDTH, HIDDEN),
+        from_first: term("score.first", WIDTH),
+        from_second: term("score.second", HIDDEN),
+    }
+});
+
+/// A ranker's structure, which has no options.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Ranker {}
 
-pub(crate) fn kinds() -> Vec<Kind> { Vec::new() }
+impl Family for Ranker {
+    fn declared(&self) -> Vec<Declared> {
+        let Layers { moves, position, hidden, from_first, from_second } = &*LAYERS;
+        let layers = [moves, position, hidden, from_first, from_second];
+        layers.into_iter().flat_map(Linear::tensors).collect()
+    }
 
-impl crate::family::Family for Ranker {
-    fn declared(&self) -> Vec<crate::Declared> { todo!() }
-    fn vocabulary(&self) -> serde_json::Value { todo!() }
+    fn vocabulary(&self) -> Value {
+        let columns = Facts::columns();
+        json!({ "moves": columns.moves, "position": columns.position })
+    }
+
     #[cfg(feature = "models")]
-    fn train(&self, start: Checkpoint, options: &crate::Train, context: &Context) -> Result<(), StageError> { todo!() }
+    fn train(
+        &self,
+        start: Checkpoint,
+        options: &crate::Train,
+        context: &Context,
+    ) -> Result<(), StageError> {
+        crate::fit(self, start, options, context)
+    }
+
     #[cfg(feature = "models")]
-    fn predict(&self, model: &crate::Model, context: &Context) -> Result<(), StageError> { todo!() }
-    fn prediction_faults(&self, context: &Context) -> Result<Vec<String>, StageError> { todo!() }
+    fn predict(&self, model: &crate::Model, context: &Context) -> Result<(), StageError> {
+        crate::predict::moves::predict_table(model.clone(), context)
+    }
+
+    fn prediction_faults(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        crate::predict::move_faults(context)
+    }
+}
+
+/// An untrained ranker: a student that gives each legal move a score, and chooses the highest.
+///
+/// It sees static facts of the position and of the position after that one move, such as what is
+/// taken, attacked, pinned and left hanging. It makes no reply and sees no history. It learns from
+/// a table with the columns `id`, `fen` and `move`, by cross-entropy over the legal moves, and
+/// gives no value. Training keeps about 2 kB for each of its `shuffle_rows`. Writes `checkpoint`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RankerModel {
+    /// Decides the first weights.
+    #[serde(default)]
+    pub seed: u64,
+}
+
+impl Stage for RankerModel {
+    const DECLARATION: Declaration =
+        Declaration::new("model.ranker", Phase::Model, Level::Results, crate::CODE);
+
+    fn ports(&self) -> Ports {
+        Ports::new().output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let checkpoint = Architecture::Ranker(Ranker {}).draw(self.seed, context.lineage);
+        Ok(checkpoint.write(context.output("checkpoint")?)?)
+    }
+
+    fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        let checkpoint = Checkpoint::read(context.output("checkpoint")?)?;
+        let faults = Architecture::Ranker(Ranker {}).faults(&checkpoint, context.lineage, 0);
+        Ok(faults.into_iter().map(|fault| format!("`checkpoint` {fault}")).collect())
+    }
+}
+
+pub(crate) fn kinds() -> Vec<Kind> {
+    vec![Kind::of::<RankerModel>()]
 }

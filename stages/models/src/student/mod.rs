@@ -7,12 +7,10 @@ mod wiring;
 use std::sync::LazyLock;
 
 use arbiter_artifacts::checkpoint::Checkpoint;
-use arbiter_chess::{INPUT_COUNT, LabelledPosition, MOVE_COUNT, Move, MovePrediction, VOCABULARY_SHA256};
+use arbiter_chess::{INPUT_COUNT, MOVE_COUNT, Move, VOCABULARY_SHA256};
 use arbiter_stage::{Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError};
 #[cfg(feature = "models")]
 pub use network::StudentExample;
-#[cfg(feature = "models")]
-pub(crate) use network::{Judgement, View};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -129,7 +127,12 @@ impl Family for Student {
     }
 
     #[cfg(feature = "models")]
-    fn train(&self, start: Checkpoint, options: &crate::Train, context: &Context) -> Result<(), StageError> {
+    fn train(
+        &self,
+        start: Checkpoint,
+        options: &crate::Train,
+        context: &Context,
+    ) -> Result<(), StageError> {
         crate::fit(self, start, options, context)
     }
 
@@ -139,10 +142,7 @@ impl Family for Student {
     }
 
     fn prediction_faults(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        Ok(MovePrediction::violations(
-            &MovePrediction::read(context.output("predictions")?)?,
-            &LabelledPosition::read(context.input("data")?).map_err(|e| e.at("`data`"))?,
-        ))
+        crate::predict::move_faults(context)
     }
 }
 

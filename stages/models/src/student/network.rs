@@ -13,6 +13,7 @@ use crate::layers::operations::{
     Selection, SparseRows, activate, cross_entropy, gru_step, linear, selected_linear,
 };
 use crate::network::{download, upload};
+use crate::predict::moves::{Judge, Judgement};
 use crate::{Declared, Loss, Network, Pass};
 
 /// How many times the core is applied.
@@ -21,13 +22,13 @@ const STEPS: usize = 4;
 const VALUE_WEIGHT: f32 = 0.5;
 
 /// What a student sees of a position. Training holds a million, so none has spare capacity.
-pub(crate) struct View {
+struct View {
     inputs: Box<[(u32, f32)]>,
-    pub(crate) legal: Box<[Move]>,
+    legal: Box<[Move]>,
 }
 
 impl View {
-    pub(crate) fn of(position: &Position) -> Self {
+    fn of(position: &Position) -> Self {
         let inputs = position.sparse_inputs().into_iter().map(|(at, value)| (at as u32, value));
         Self { inputs: inputs.collect(), legal: position.legal_moves().into() }
     }
@@ -39,13 +40,6 @@ pub struct StudentExample {
     /// The right move's place among the legal ones.
     target: u32,
     value: Option<f32>,
-}
-
-/// What a student makes of one position.
-pub(crate) struct Judgement {
-    /// One for each legal move.
-    pub(crate) logits: Vec<f32>,
-    pub(crate) value: f32,
 }
 
 impl Network for Student {
@@ -87,19 +81,15 @@ impl Network for Student {
     }
 }
 
-impl Student {
-    /// Judges each position.
-    pub(crate) fn judge(&self, pass: &Pass, views: &[&View]) -> Result<Vec<Judgement>, StageError> {
-        let (logits, values) = self.forward(pass, views);
-        let (most, logits) = (logits.dims()[1], download(logits)?);
-        let rows = views.iter().zip(logits.chunks(most)).zip(download(values)?);
-        let judgement = |((view, logits), value): ((&&View, &[f32]), f32)| Judgement {
-            logits: logits[..view.legal.len()].to_vec(),
-            value,
-        };
-        Ok(rows.map(judgement).collect())
+impl Judge for Student {
+    fn judge(&self, pass: &Pass, positions: &[&Position]) -> Result<Judgement, StageError> {
+        let views: Vec<View> = positions.iter().map(|position| View::of(position)).collect();
+        let (logits, values) = self.forward(pass, &views.iter().collect::<Vec<_>>());
+        Ok(Judgement { logits: download(logits)?, values: Some(download(values)?) })
     }
+}
 
+impl Student {
     /// The logits of each position's legal moves, padded with impossible ones, and its value.
     fn forward(&self, pass: &Pass, views: &[&View]) -> (Tensor<2>, Tensor<1>) {
         let (mut inputs, mut legal) = (SparseRows::default(), Selection::default());
