@@ -1,5 +1,6 @@
 //! What ties a bundle to something known from outside it: a run id, a lock, a signature.
 
+use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_bundle::names::{LOCK, MANIFEST, SIGNATURES};
 use arbiter_bundle::{Contents, signatures};
@@ -17,14 +18,9 @@ pub(crate) fn check_run(
     report: &mut Report,
 ) {
     let (Some(run), Some(manifest)) = (report.run, contents.get(MANIFEST)) else { return };
-    match options.expect {
-        Some(expected) if expected == run => report.anchors.push(Anchor::Run),
-        Some(expected) => report.find(
-            Code::Anchor,
-            MANIFEST,
-            format!("this is run {run}, not the expected {expected}"),
-        ),
-        None => {}
+    match other_run(run, options.expect) {
+        Some(message) => report.find(Code::Anchor, MANIFEST, message),
+        None => report.anchors.extend(options.expect.map(|_| Anchor::Run)),
     }
     let is_signed = contents.members().any(|(name, _)| name.starts_with(SIGNATURES));
     let bytes = if is_signed { manifest.read().unwrap_or_default() } else { Vec::new() };
@@ -52,30 +48,41 @@ pub(crate) fn check_lock(
     options: &Options,
     report: &mut Report,
 ) {
-    if let Some(expected) = options.expect_lock.filter(|expected| manifest.lock != Some(*expected))
-    {
-        let message = match manifest.lock {
-            Some(lock) => {
-                format!("the run was frozen under the lock {lock}, not the expected {expected}")
-            }
-            None => "a lock was expected, and the run was not frozen".to_owned(),
-        };
+    if let Some(message) = other_lock(manifest, options.expect_lock) {
         report.find(Code::Anchor, LOCK, message);
     }
     let Some(member) = files.intact.get(LOCK) else { return };
-    let drift = || {
-        let bytes = member.read().map_err(|error| error.to_string())?;
-        json::screen(&bytes)?;
-        Ok(Lock::parse(&bytes)
-            .map_err(|error| error.to_string())?
-            .drift(&Lock::of_manifest(manifest)))
-    };
-    match drift() {
-        Err::<_, String>(cause) => report.find(Code::Lock, LOCK, cause),
-        Ok(drift) if !drift.is_empty() => {
-            report.find(Code::Lock, LOCK, format!("the run departs from it: {}", some_of(drift)));
+    let bytes = member.read().map_err(|error| error.to_string());
+    match bytes.and_then(|bytes| obeys(manifest, &bytes)) {
+        Err(cause) => report.find(Code::Lock, LOCK, cause),
+        Ok(()) if options.expect_lock == manifest.lock => report.anchors.push(Anchor::Lock),
+        Ok(()) => {}
+    }
+}
+
+/// What to say if `run` is not the expected one.
+pub(crate) fn other_run(run: Digest, expected: Option<Digest>) -> Option<String> {
+    let expected = expected.filter(|expected| *expected != run)?;
+    Some(format!("this is run {run}, not the expected {expected}"))
+}
+
+/// What to say if `manifest` does not name the expected lock.
+pub(crate) fn other_lock(manifest: &Manifest, expected: Option<Digest>) -> Option<String> {
+    let expected = expected.filter(|expected| manifest.lock != Some(*expected))?;
+    Some(match manifest.lock {
+        Some(lock) => {
+            format!("the run was frozen under the lock {lock}, not the expected {expected}")
         }
-        Ok(_) if options.expect_lock == manifest.lock => report.anchors.push(Anchor::Lock),
-        Ok(_) => {}
+        None => "a lock was expected, and the run was not frozen".to_owned(),
+    })
+}
+
+/// Fails unless every recipe of `manifest` is the one in the lock file `lock`.
+pub(crate) fn obeys(manifest: &Manifest, lock: &[u8]) -> Result<(), String> {
+    json::screen(lock)?;
+    let lock = Lock::parse(lock).map_err(|error| error.to_string())?;
+    match lock.drift(&Lock::of_manifest(manifest)) {
+        drift if drift.is_empty() => Ok(()),
+        drift => Err(format!("the run departs from it: {}", some_of(drift))),
     }
 }

@@ -12,6 +12,7 @@ mod files;
 mod json;
 mod junit;
 mod nodes;
+mod opened;
 mod options;
 mod report;
 mod rerun;
@@ -22,6 +23,7 @@ mod verified;
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_stage::{Level, Registry, Reporter};
 pub use junit::junit;
+pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
     Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Status,

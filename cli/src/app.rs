@@ -2,15 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use arbiter_artifacts::Digest;
-use arbiter_artifacts::manifest::{Manifest, Output};
-use arbiter_artifacts::summary::Summary;
+use arbiter_artifacts::manifest::Output;
+use arbiter_audit::RunError;
 use arbiter_bundle::Contents;
 use arbiter_stage::Registry;
-use arbiter_store::{Access, Store};
+use arbiter_store::{Access, RemoteError, Store, is_address};
 
-use crate::failure::{Failure, exit};
-use crate::print;
+use crate::failure::Failure;
+use crate::{origin, print};
 
 pub(crate) struct App {
     pub registry: Registry,
@@ -33,11 +32,29 @@ impl App {
     /// The unverified files of the bundle at `name` or, if there is no such path, of the stored
     /// run that it names. No name means the latest run. Keep the store open while they are used.
     pub fn contents(&self, name: Option<&Path>) -> Result<(Contents, Option<Store>), Failure> {
+        self.find(name, true)
+    }
+
+    /// If `whole`, files that a stored run left in a remote cache are fetched.
+    fn find(&self, name: Option<&Path>, whole: bool) -> Result<(Contents, Option<Store>), Failure> {
         if let Some(path) = name.filter(|path| path.exists()) {
             return Ok((Contents::open(path)?, None));
         }
+        if name.and_then(Path::to_str).is_some_and(is_address) {
+            let failure = Failure::call("only `arbiter audit` takes a bundle's address");
+            return Err(failure.hint("download the bundle, or `arbiter pull` the run"));
+        }
         let store = self.store(Access::Read)?;
         let run = store.find_run(&name.map_or("latest".into(), Path::to_string_lossy))?;
+        if whole {
+            origin::complete(&store, &run).map_err(|error| match error {
+                // That says nothing about the run, so it must not look like a finding.
+                RemoteError::Failed { message, .. } => Failure::call(message).hint(
+                    "`arbiter pull RUN --remote ADDRESS` fetches a run's files from any cache",
+                ),
+                other => other.into(),
+            })?;
+        }
         let contents = Contents::of_run(&run.manifest()?, run.documents()?, &|digest| {
             store.object_path(digest)
         });
@@ -46,47 +63,45 @@ impl App {
 
     /// The run that `name` means, as [`App::contents`] finds it.
     pub fn open_run(&self, name: Option<&Path>) -> Result<OpenRun, Failure> {
-        let (contents, store) = self.contents(name)?;
-        let bytes = document(&contents, "manifest.json")?;
-        let manifest = Manifest::parse(&bytes).map_err(broken)?;
-        Ok(OpenRun { id: Digest::of(&bytes), manifest, contents, store })
+        let (contents, store) = self.find(name, false)?;
+        Ok(OpenRun { run: arbiter_audit::OpenRun::of(contents)?, store })
     }
 }
 
-/// A bundle or a stored run, open for reading. This is no audit: it only holds files to the manifest.
+/// A bundle or a stored run, open for reading.
 pub(crate) struct OpenRun {
-    pub id: Digest,
-    pub manifest: Manifest,
-    pub contents: Contents,
+    run: arbiter_audit::OpenRun,
     /// The store that it lies in, unless it is a bundle.
     pub store: Option<Store>,
 }
 
 impl OpenRun {
-    pub fn summary(&self) -> Result<Summary, Failure> {
-        let summary = serde_json::from_slice(&document(&self.contents, "summary.json")?);
-        summary.map_err(|error| broken(format!("summary.json is malformed: {error}")))
+    /// The checked path of an output that is a file. One that is still in a remote cache is fetched.
+    pub fn file(&self, output: &Output) -> Result<&Path, RunError> {
+        if let Some(store) = &self.store
+            && let Ok(run) = store.run(self.id)
+        {
+            origin::fetch(store, &run, &output.artifact)
+                .map_err(|error| RunError::Broken(format!("{}: {error}", output.file)))?;
+        }
+        self.run.file(output)
     }
 
-    /// The path of an output that is a file, whose bytes were just found to be the manifest's.
-    pub fn file(&self, output: &Output) -> Result<&Path, Failure> {
-        let member = self
-            .contents
-            .get(&output.file)
-            .ok_or_else(|| broken(format!("{} is missing", output.file)))?;
-        let intact = member.digest().is_ok_and(|(digest, _)| digest == output.artifact.digest);
-        member
-            .path()
-            .filter(|_| intact)
-            .ok_or_else(|| broken(format!("{} is damaged", output.file)))
+    /// The model that `node` names, or the first trained one.
+    #[cfg(feature = "models")]
+    pub fn trained(&self, node: Option<&str>) -> Result<arbiter_models::Trained<'_>, Failure> {
+        // A wrong name is the caller's fault; whatever fails after that is the run's.
+        arbiter_models::trained_checkpoint(&self.manifest, node)?;
+        let file = |output: &_| Ok(self.file(output)?);
+        let loaded = arbiter_models::Trained::load(&self.manifest, node, &file);
+        loaded.map_err(|error| arbiter_audit::RunError::Broken(error.to_string()).into())
     }
 }
 
-fn document(contents: &Contents, name: &str) -> Result<Vec<u8>, Failure> {
-    let member = contents.get(name).ok_or_else(|| broken(format!("{name} is missing")))?;
-    member.read().map_err(|error| broken(format!("{name}: {error}")))
-}
+impl std::ops::Deref for OpenRun {
+    type Target = arbiter_audit::OpenRun;
 
-fn broken(message: impl ToString) -> Failure {
-    Failure::new(exit::FAILED, message).hint("`arbiter audit` lists all that is wrong with a run")
+    fn deref(&self) -> &Self::Target {
+        &self.run
+    }
 }
