@@ -49,6 +49,21 @@ fn training_and_prediction_are_close_to_the_cpus() {
 
 #[test]
 #[ignore = "needs a wgpu adapter"]
+fn a_ranker_learns_and_predicts_as_on_the_cpu() {
+    let lab = Lab::new();
+    let (model, data) =
+        (lab.node("model.ranker", json!({}), &[]).run(), lab.table(&positions(16, 1)));
+    let training = || lab.training(&model, &data, json!({ "steps": 3, "epsilon": 1e-3 }));
+    let (cpu, gpu) = (training().run(), training().with(on_wgpu).run());
+    let expected = cpu.log().get::<f64>("loss").unwrap();
+    assert_close(&gpu.log().get::<f32>("loss").unwrap(), &expected, 1e-4);
+    let predicted = lab.prediction(&cpu, &data).with(on_wgpu).run();
+    let found = predicted.compare("predictions", &lab.prediction(&cpu, &data).run());
+    assert!(!matches!(found, Comparison::Differs(_)), "{found:?}");
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
 fn training_on_two_adapters_matches_training_on_one() {
     let lab = Lab::new();
     let (model, data) = (lab.student("gru", 17), lab.table(&positions(128, 1)));
