@@ -5,6 +5,8 @@ mod anchors;
 mod careless;
 mod flips;
 mod forger;
+mod games;
+mod generated;
 mod honest;
 mod hostile;
 mod lab;
