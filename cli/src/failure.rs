@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use arbiter_artifacts::printable;
+use arbiter_audit::RunError;
 use arbiter_bundle::BundleError;
 use arbiter_engine::{EngineError, Problems};
 use arbiter_stage::StageError;
-use arbiter_store::StoreError;
+use arbiter_store::{RemoteError, StoreError};
 use serde_json::json;
 
 use crate::print;
@@ -119,6 +120,18 @@ impl From<StoreError> for Failure {
     }
 }
 
+impl From<RemoteError> for Failure {
+    fn from(error: RemoteError) -> Self {
+        let code = match error {
+            RemoteError::Store(error) => return error.into(),
+            RemoteError::Call { .. } => exit::WRONG_CALL,
+            RemoteError::Failed { .. } => exit::FAILED,
+            RemoteError::Interrupted => exit::INTERRUPTED,
+        };
+        Self::new(code, &error).hint(error.hint())
+    }
+}
+
 impl From<BundleError> for Failure {
     fn from(error: BundleError) -> Self {
         let code = match &error {
@@ -129,6 +142,17 @@ impl From<BundleError> for Failure {
             _ => exit::WRONG_CALL,
         };
         Self::new(code, &error).hint(error.hint())
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Bundle(error) => error.into(),
+            RunError::Unexpected(message) => Self::new(exit::FAILED, message),
+            _ => Self::new(exit::FAILED, error)
+                .hint("`arbiter audit` lists all that is wrong with a run"),
+        }
     }
 }
 

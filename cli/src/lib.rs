@@ -5,8 +5,10 @@
 mod app;
 mod commands;
 mod failure;
+mod origin;
 mod print;
 mod progress;
+mod transfers;
 
 use std::path::PathBuf;
 use std::process::ExitCode;

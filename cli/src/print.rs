@@ -48,6 +48,11 @@ pub(crate) fn message(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
+/// Prints something that the user should know of, while the command goes on.
+pub(crate) fn note(text: &str) {
+    message(&format!("note: {}", printable(text)));
+}
+
 pub(crate) fn error(text: &str, details: &[String], hint: Option<&str>) {
     let mut lines = vec![format!("error: {}", printable(text))];
     lines.extend(details.iter().map(|detail| format!("  {}", printable(detail))));
@@ -107,6 +112,12 @@ pub(crate) fn path(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let short = path.strip_prefix(here).ok().filter(|short| !short.as_os_str().is_empty());
     printable(&short.unwrap_or(path).to_string_lossy())
+}
+
+/// This program as it was called, for a command to be pasted.
+pub(crate) fn program() -> String {
+    let called = std::env::args_os().next();
+    shell_word(&called.map_or_else(|| "arbiter".to_owned(), |name| path(name.as_ref())))
 }
 
 /// One word of a shell command, to be pasted.

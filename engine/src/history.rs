@@ -28,6 +28,11 @@ impl Reason {
         Self { text: text.into(), changes: Vec::new() }
     }
 
+    /// For a cached node: the remote cache that it came from, if any.
+    pub(crate) fn of_origin(origin: Option<&str>) -> Self {
+        origin.map(|cache| Self::new(format!("from {cache}"))).unwrap_or_default()
+    }
+
     pub(crate) fn of_changes(mut changes: Vec<Change>) -> Self {
         const LISTED: usize = 3;
         // What the user edited comes before what followed from it.
@@ -92,7 +97,12 @@ impl<'a> History<'a> {
         match self.last(name).map(|last| recipe.changes_since(last)) {
             None => Reason::new("new"),
             Some(changes) if changes.is_empty() => {
-                Reason::new("its outputs are damaged or no longer in the store")
+                match self.store.recorded(recipe.key()).and_then(|record| record.origin) {
+                    Some(cache) => {
+                        Reason::new(format!("its outputs were not fetched from {cache}"))
+                    }
+                    None => Reason::new("its outputs are damaged or no longer in the store"),
+                }
             }
             Some(changes) => Reason::of_changes(changes),
         }

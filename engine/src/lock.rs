@@ -68,10 +68,15 @@ impl Lock {
         }
     }
 
-    /// Pins a project as it is now. The store only saves hashing files that it knows.
+    /// Pins a project as it is now. The store saves hashing files that it knows, and must be open
+    /// for writing if an input is still to be downloaded.
     pub fn of_project(project: &Project, store: &Store) -> Result<Self, EngineError> {
         let everything = project.graph.needed(&[])?;
-        Ok(Self::of_pins(project, &Pins::take(project, &everything, store, None, &|| false)?.0))
+        let (pins, _) = Pins::take(project, &everything, store, None, None, &|| false)?;
+        match project.graph.nodes.iter().find_map(|node| pins.undownloaded(node)) {
+            Some(name) => Err(EngineError::call(format!("input `{name}` is not downloaded"), None)),
+            None => Ok(Self::of_pins(project, &pins)),
+        }
     }
 
     pub(crate) fn of_pins(project: &Project, pins: &Pins) -> Self {

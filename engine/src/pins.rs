@@ -10,7 +10,7 @@ use arbiter_artifacts::{Artifact, Digest, Recipe};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
 use crate::command::supervise;
-use crate::{Command, Edge, EngineError, Node, Outside, Project, Work};
+use crate::{Command, Edge, EngineError, Lock, Node, Outside, Project, Work};
 
 /// Where Debian and its relatives put chess engines, which is often not on PATH.
 const GAMES_FOLDERS: &str = "/usr/games:/usr/local/games";
@@ -70,11 +70,13 @@ impl Pins {
     /// Pins all that the `needed` nodes take. If the store is open for writing, the batch has a copy
     /// of each input that it lacks.
     /// An input folder is read without the plan's lock and the `bundle`, which follow from it.
+    /// If the store is open for reading, an input that is still to be downloaded is left out.
     pub fn take(
         project: &Project,
         needed: &[bool],
         store: &Store,
         bundle: Option<&Path>,
+        frozen: Option<&Lock>,
         stop: &dyn Fn() -> bool,
     ) -> Result<(Self, Batch), EngineError> {
         let nodes = || {
@@ -90,11 +92,10 @@ impl Pins {
             .flat_map(Node::edges)
             .filter(|edge| edge.node.is_none())
             .map(|edge| edge.port.as_str());
-        // Every input is looked for before any is copied.
-        let paths = names
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|name| Ok((name, project.input_path(name)?)));
+        let (distant, local): (BTreeSet<_>, _) =
+            names.partition(|name| project.input_address(name).is_some());
+        // Every input is looked for before any is copied or downloaded.
+        let paths = local.into_iter().map(|name| Ok((name, project.input_path(name)?)));
         let paths = paths.collect::<Result<Vec<_>, EngineError>>()?;
         let (mut pins, mut memo, mut batch) =
             (Self::default(), store.memo(&project.path), Batch::default());
@@ -102,6 +103,11 @@ impl Pins {
             for outside in node.outside.values() {
                 pins.pin(project, node, outside, &mut memo, stop)?;
             }
+        }
+        for name in distant {
+            let locked = frozen.and_then(|lock| lock.inputs.get(name));
+            let artifact = project.download(name, store, locked)?;
+            pins.inputs.extend(artifact.map(|artifact| (name.to_owned(), artifact)));
         }
         let lock = project.lock_path();
         let own: Vec<&Path> = bundle.into_iter().chain([lock.as_path()]).collect();
@@ -123,6 +129,20 @@ impl Pins {
         }
         store.save_memo(&mut memo)?;
         Ok((pins, batch))
+    }
+
+    /// Pins what one node takes from this machine, and no input.
+    pub fn of_outside(
+        project: &Project,
+        node: &Node,
+        store: &Store,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<Self, EngineError> {
+        let (mut pins, mut memo) = (Self::default(), store.memo(&project.path));
+        for outside in node.outside.values() {
+            pins.pin(project, node, outside, &mut memo, stop)?;
+        }
+        Ok(pins)
     }
 
     fn pin(
@@ -208,6 +228,12 @@ impl Pins {
             _ => self.programs.get(outside).is_some_and(|program| !program.is_unchanged()),
         };
         node.outside.iter().find(|(_, outside)| has_changed(outside)).map(|(name, _)| name.as_str())
+    }
+
+    /// An input that a needed node reads, and that is still to be downloaded.
+    pub fn undownloaded<'a>(&self, node: &'a Node) -> Option<&'a str> {
+        let inputs = node.edges().filter(|edge| edge.node.is_none());
+        inputs.map(|edge| edge.port.as_str()).find(|name| !self.inputs.contains_key(*name))
     }
 
     /// The recipe of a needed node, if `made` knows the outputs of every node that it reads.

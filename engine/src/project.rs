@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use arbiter_artifacts::Artifact;
 use arbiter_stage::Registry;
+use arbiter_store::{Downloader, RemoteCache, RemoteError, Store, is_address};
 
 use crate::plan::problems::suggest;
 use crate::{CompileOptions, EngineError, Graph, PLAN_BYTES, compile};
@@ -14,11 +17,15 @@ use crate::{CompileOptions, EngineError, Graph, PLAN_BYTES, compile};
 pub struct Project {
     /// The compiled plan.
     pub graph: Graph,
+    /// What fetches the inputs that are given by address.
+    pub downloader: Option<Arc<dyn Downloader>>,
+    /// The cache that is asked for what the store lacks.
+    pub cache: Option<Arc<dyn RemoteCache>>,
     pub(crate) path: PathBuf,
-    /// The paths given in place of the plan's.
+    /// The paths and addresses given in place of the plan's.
     inputs: BTreeMap<String, PathBuf>,
     /// The params given in place of the plan's, as they were given.
-    assignments: BTreeMap<String, String>,
+    pub(crate) assignments: BTreeMap<String, String>,
 }
 
 impl Project {
@@ -38,13 +45,25 @@ impl Project {
             .map_err(|error| {
                 EngineError::call(format!("cannot read the plan {}: {error}", path.display()), None)
             })?;
+        Self::of_bytes(path, &bytes, registry, assignments, inputs)
+    }
+
+    /// The same for a plan that has been read.
+    pub(crate) fn of_bytes(
+        path: &Path,
+        bytes: &[u8],
+        registry: &Registry,
+        assignments: BTreeMap<String, String>,
+        inputs: BTreeMap<String, PathBuf>,
+    ) -> Result<Self, EngineError> {
         let options = CompileOptions { assignments, ..CompileOptions::default() };
-        let graph = compile(&path.to_string_lossy(), &bytes, registry, &options)?;
+        let graph = compile(&path.to_string_lossy(), bytes, registry, &options)?;
         if let Some(name) = inputs.keys().find(|name| !graph.inputs.contains_key(*name)) {
             let hint = suggest(name, graph.inputs.keys().map(String::as_str), "inputs");
             return Err(EngineError::call(format!("the plan has no input `{name}`"), hint));
         }
-        Ok(Self { graph, path: path.to_owned(), inputs, assignments: options.assignments })
+        let (path, assignments) = (path.to_owned(), options.assignments);
+        Ok(Self { graph, downloader: None, cache: None, path, inputs, assignments })
     }
 
     /// Where `freeze` writes the lock unless told otherwise: beside the plan, as `NAME.lock`.
@@ -62,7 +81,37 @@ impl Project {
         if from_call { program.into() } else { self.folder().join(program) }
     }
 
-    /// Where the input called `name` lies, or why it cannot be found.
+    /// The address of the input called `name`, unless it has a path. It may hold credentials.
+    pub fn input_address(&self, name: &str) -> Option<&str> {
+        let text = match self.inputs.get(name) {
+            Some(given) => given.to_str(),
+            None => self.graph.inputs.get(name)?.as_deref(),
+        };
+        text.filter(|text| is_address(text))
+    }
+
+    /// The input called `name`, which has an address, as [`Downloader::obtain`] gives it.
+    pub fn download(
+        &self,
+        name: &str,
+        store: &Store,
+        locked: Option<&Artifact>,
+    ) -> Result<Option<Artifact>, EngineError> {
+        let local = format!("if you have the file, give it with --input {name}=PATH");
+        let (Some(downloader), Some(address)) = (&self.downloader, self.input_address(name)) else {
+            return Err(EngineError::call(format!("input `{name}` cannot be downloaded"), local));
+        };
+        downloader.obtain(store, address, locked).map_err(|error| match error {
+            RemoteError::Store(error) => error.into(),
+            RemoteError::Interrupted => EngineError::Interrupted,
+            other => {
+                let hint = other.hint().map(|hint| format!("{hint}; or, ")).unwrap_or_default();
+                EngineError::call(format!("input `{name}`: {other}"), hint + &local)
+            }
+        })
+    }
+
+    /// Where the input called `name`, which has no address, lies, or why it cannot be found.
     pub fn input_path(&self, name: &str) -> Result<PathBuf, EngineError> {
         let declared = self
             .graph

@@ -1,12 +1,13 @@
 //! What a run would do, and why, without doing any of it.
 
 use arbiter_artifacts::Artifact;
-use arbiter_store::{Outputs, Store, StoreError};
+use arbiter_store::{Record, Store, StoreError};
 use serde::Serialize;
 
 use crate::history::{History, Reason};
 use crate::pins::Pins;
-use crate::{Device, EngineError, Node, Project};
+use crate::read_through::{Found, ReadThrough};
+use crate::{Device, EngineError, Node, Observer, Project, Unobserved};
 
 /// What a run would do with a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -17,7 +18,7 @@ pub enum Prospect {
     Cached,
     /// Run it.
     WouldRun,
-    /// That depends on the bytes that a node before it will give.
+    /// That depends on the bytes that a node before it, or a download, will give.
     MayRun,
 }
 
@@ -32,44 +33,76 @@ pub struct Forecast {
     /// Why, unless it is cached.
     #[serde(flatten)]
     pub reason: Reason,
+    /// The remote cache that it comes from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote: Option<String>,
 }
 
-/// What running `targets` would do. It runs the plan's fingerprints, and nothing else.
+/// What running `targets` would do. It runs the plan's fingerprints and reads a remote cache's
+/// records, and nothing else.
 pub fn status(
     project: &Project,
     store: &Store,
     targets: &[String],
     device: &Device,
 ) -> Result<Vec<Forecast>, EngineError> {
+    status_observed(project, store, targets, device, &Unobserved)
+}
+
+/// The same as [`status`], with an observer that is told if the remote cache fails.
+pub fn status_observed(
+    project: &Project,
+    store: &Store,
+    targets: &[String],
+    device: &Device,
+    observer: &dyn Observer,
+) -> Result<Vec<Forecast>, EngineError> {
     let graph = &project.graph;
     let needed = graph.needed(targets)?;
-    let (pins, _) = Pins::take(project, &needed, store, None, &|| false)?;
-    let mut history = History::new(store, project);
-    let mut made: Vec<Option<Outputs>> = vec![None; graph.nodes.len()];
-    let mut forecasts = Vec::new();
-    for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
-        let (status, reason) =
-            match pins.recipe(node, &device.backend, |source| made[source].as_ref()) {
-                Some(recipe) => match store.lookup(recipe.key()) {
-                    Ok(Some(outputs)) => {
-                        made[index] = Some(outputs);
-                        (Prospect::Cached, Reason::default())
-                    }
-                    Ok(None) | Err(StoreError::Damaged(_)) => {
-                        (Prospect::WouldRun, history.reason(&node.name, &recipe))
-                    }
-                    Err(error) => return Err(error.into()),
-                },
-                None => {
-                    let source = node
-                        .edges()
-                        .filter_map(|edge| edge.node)
-                        .find(|source| made[*source].is_none());
-                    let source = source.map_or("", |source| graph.nodes[source].name.as_str());
-                    (Prospect::MayRun, behind(node, source, &pins, device, &mut history))
-                }
+    let nodes = || graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]);
+    let (pins, _) = Pins::take(project, &needed, store, None, None, &|| false)?;
+    let cache = ReadThrough::new(project, store, observer);
+    let mut made: Vec<Option<Record>> = vec![None; graph.nodes.len()];
+    let recipe = |node, made: &[Option<Record>]| {
+        pins.recipe(node, &device.backend, |source| Some(&made[source].as_ref()?.outputs))
+    };
+    // Each round goes as far as the cache's last answers allow, and gathers the next questions.
+    loop {
+        let mut unasked = Vec::new();
+        for (index, node) in nodes() {
+            let Some(recipe) = made[index].is_none().then(|| recipe(node, &made)).flatten() else {
+                continue;
             };
-        forecasts.push(Forecast { name: node.name.clone(), status, reason });
+            match cache.look_up(recipe.key()) {
+                Ok(Found::Cached(record)) => made[index] = Some(record),
+                Ok(Found::Unasked) => unasked.push((node, recipe.key())),
+                Ok(Found::Nothing) | Err(StoreError::Damaged(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if unasked.is_empty() {
+            break;
+        }
+        cache.ask(&unasked)?;
+    }
+    let mut history = History::new(store, project);
+    let mut forecasts = Vec::new();
+    for (index, node) in nodes() {
+        let remote = made[index].as_ref().and_then(|record| record.origin.clone());
+        let (status, reason) = if made[index].is_some() {
+            (Prospect::Cached, Reason::of_origin(remote.as_deref()))
+        } else if let Some(recipe) = recipe(node, &made) {
+            (Prospect::WouldRun, history.reason(&node.name, &recipe))
+        } else {
+            let mut sources = node.edges().filter_map(|edge| edge.node);
+            let source = sources.find(|source| made[*source].is_none());
+            let awaited = source.map(|source| graph.nodes[source].name.clone()).or_else(|| {
+                pins.undownloaded(node).map(|name| format!("the download of input `{name}`"))
+            });
+            let awaited = awaited.unwrap_or_default();
+            (Prospect::MayRun, behind(node, &awaited, &pins, device, &mut history))
+        };
+        forecasts.push(Forecast { name: node.name.clone(), status, reason, remote });
     }
     Ok(forecasts)
 }

@@ -242,7 +242,7 @@ fn parse_sections(text: &str) -> BTreeMap<String, Section> {
         if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
             (section, parent) = (name.trim().replace('"', ""), None);
             sections.entry(section.clone()).or_default();
-        } else if let Some((key, value)) = line.split_once('=') {
+        } else if let Some((key, value)) = line.split_once(['=', ':']) {
             let mut key = key.trim().to_ascii_lowercase();
             match &parent {
                 Some((outer, depth)) if indent > *depth => key = format!("{outer}.{key}"),

@@ -41,6 +41,19 @@ impl Cache {
             .map_err(|fault| fault.doing(&format!("push to {}", self.name())))
     }
 
+    /// Starts the cache if there is none yet, ahead of a run that will be pushed to it.
+    pub fn prepare(&self) -> Result<(), RemoteError> {
+        self.mark(false).map_err(|fault| fault.doing(&format!("push to {}", self.name())))
+    }
+
+    fn mark(&self, force: bool) -> Result<(), Fault> {
+        let marker = self.stored(MARKER.0)?;
+        if force || marker.size(&self.client)? != Some(MARKER.1.len() as u64) {
+            marker.put(&self.client, MARKER.1.to_vec())?;
+        }
+        Ok(())
+    }
+
     fn send(
         &self,
         store: &Store,
@@ -60,10 +73,7 @@ impl Cache {
             }
             records.extend(records_of(&manifest));
         }
-        let marker = self.stored(MARKER.0)?;
-        if marker.size(&self.client)? != Some(MARKER.1.len() as u64) || options.force {
-            marker.put(&self.client, MARKER.1.to_vec())?;
-        }
+        self.mark(options.force)?;
         let mut objects: Vec<Artifact> = objects.into_values().collect();
         if !options.force {
             objects = self.absent(objects)?;

@@ -7,29 +7,34 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arbiter_artifacts::{Digest, printable};
 use arbiter_audit::{AuditError, Options, Report, Verified, audit, audit_path, junit};
-use arbiter_bundle::Contents;
 use arbiter_bundle::signatures::KeyError;
+use arbiter_bundle::{BundleError, Contents};
+use arbiter_remote::{Address, download_bundle};
 use arbiter_report::Pages;
 use arbiter_stage::{Level, Monitor};
+use arbiter_store::{RemoteError, is_address};
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
 use serde_json::json;
 
+use super::anchors::digest;
 use super::findings;
 use super::plan::DeviceArgument;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
 use crate::progress::catch_interrupts;
+use crate::transfers::Transfers;
 
 /// Check a bundle's bytes, and recompute its numbers and its verdict
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arbiter audit study.zip --expect RUN_ID
+  arbiter audit https://example.org/study.zip --expect RUN_ID
   arbiter audit study --level replay --node 'fit[arm=gru,seed=17]'
   arbiter audit results/* --trust allowed_signers --junit audit.xml")]
 pub(crate) struct Audit {
-    /// Bundles, or runs in the store [default: the latest run]
+    /// Bundles, their https:// or s3:// addresses, or runs in the store [default: the latest run]
     bundles: Vec<PathBuf>,
     /// How far to go; each level includes those before it
     #[arg(long, value_enum, default_value = "results")]
@@ -72,11 +77,6 @@ enum Depth {
     Models,
     /// Generate the data and train again
     Replay,
-}
-
-fn digest(text: &str) -> Result<Digest, &'static str> {
-    let digest = text.trim().to_ascii_lowercase().parse();
-    digest.map_err(|_| "give all 64 hexadecimal digits; a forger could match a few")
 }
 
 /// A bundle's names may hold `=` too, as in `outputs/fit/arm=gru/log.parquet`, so the path starts
@@ -139,9 +139,19 @@ impl Audit {
                 Arc::new(Watcher { bar: bar.clone(), interrupted: interrupted.clone() });
             options.expect = self.expect.get(index).copied();
             options.expect_lock = self.expect_lock.get(index).copied();
-            let result = self.audit_one(app, name, &options);
+            let address = name.to_str().filter(|name| is_address(name)).map(Address::parse);
+            let bundle = match &address {
+                Some(Ok(address)) => printable(&address.to_string()),
+                Some(Err(_)) => format!("address {}", index + 1),
+                None => print::path(name),
+            };
+            let result = match address {
+                Some(Ok(address)) => audit_address(app, &address, &options, &interrupted),
+                Some(Err(error)) => Err(error.into()),
+                None => self.audit_one(app, name, &options),
+            };
             bar.finish_and_clear();
-            let mut audited = Audited { bundle: print::path(name), report: None, error: None };
+            let mut audited = Audited { bundle, report: None, error: None };
             match result {
                 Ok(report) => {
                     if !app.json {
@@ -225,6 +235,28 @@ impl Audit {
             ))?;
         }
         Ok(code)
+    }
+}
+
+/// Audits a copy in a temporary folder. Failing to get one says nothing about the bundle.
+fn audit_address(
+    app: &App,
+    address: &Address,
+    options: &Options,
+    interrupted: &Arc<AtomicBool>,
+) -> Result<Report, Failure> {
+    let scratch = tempfile::TempDir::with_prefix("arbiter-").map_err(AuditError::from)?;
+    let client = Transfers { interrupted: interrupted.clone(), ..Transfers::default() }.client();
+    let path = match download_bundle(&client, address, options.expect.is_some(), scratch.path()) {
+        Err(RemoteError::Failed { message, hint }) => return Err(Failure::call(message).hint(hint)),
+        other => other?,
+    };
+    match audit_path(&path, &app.registry, &Pages, options) {
+        Err(AuditError::Bundle(BundleError::NotABundle { .. })) => {
+            Err(Failure::call(format!("what {address} serves is not a bundle"))
+                .hint("give the address of the archive itself, not of a page about it"))
+        }
+        other => Ok(other?),
     }
 }
 

@@ -1,12 +1,14 @@
 //! `arbiter check`.
 
 use arbiter_artifacts::printable;
+use arbiter_remote::Address;
 use serde_json::json;
 
 use super::plan::PlanArguments;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
+use crate::transfers::Transfers;
 
 /// List everything that is wrong with a plan, without running it
 #[derive(clap::Args)]
@@ -21,8 +23,15 @@ impl Check {
         let project = self.plan.load(app)?;
         let graph = &project.graph;
         // A plan is sound without its data, which may be given only when it runs.
-        let absent = graph.inputs.keys().filter_map(|name| project.input_path(name).err());
-        let warnings: Vec<String> = absent.map(|error| error.to_string()).collect();
+        let client = Transfers::default().client();
+        let warning = |name: &String| match project.input_address(name) {
+            Some(address) => {
+                let error = Address::parse(address).and_then(|it| client.permits(&it)).err()?;
+                Some(format!("input `{name}`: {error}"))
+            }
+            None => project.input_path(name).err().map(|error| error.to_string()),
+        };
+        let warnings: Vec<String> = graph.inputs.keys().filter_map(warning).collect();
         for warning in &warnings {
             print::message(&format!("warning: {}", printable(warning)));
         }

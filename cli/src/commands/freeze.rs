@@ -1,18 +1,21 @@
 //! `arbiter freeze`.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::{Digest, to_json};
-use arbiter_engine::Lock;
+use arbiter_engine::{Lock, Node, Project};
 use arbiter_store::Access;
 use serde_json::json;
 
 use super::plan::PlanArguments;
+use super::remote::RemoteArgument;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
+use crate::transfers::Transfers;
 
 /// Pin a plan, its inputs, the code and the outside programs, before running it
 #[derive(clap::Args)]
@@ -28,11 +31,18 @@ pub(crate) struct Freeze {
     /// Replace a lock that pins something else
     #[arg(long)]
     force: bool,
+    /// First download unpinned inputs again if they have changed
+    #[arg(long)]
+    refresh: bool,
+    #[command(flatten)]
+    remote: RemoteArgument,
 }
 
 impl Freeze {
     pub fn run(self, app: &App) -> Outcome {
-        let project = self.plan.load(app)?;
+        let mut project = self.plan.load(app)?;
+        self.remote.connect(&mut project, Transfers::default(), self.refresh)?;
+        download_inputs(app, &project)?;
         let lock = Lock::of_project(&project, &app.store(Access::Read)?)?;
         let (bytes, path) = (to_json(&lock), self.lock.unwrap_or_else(|| project.lock_path()));
         // Its digest may be published already, and no other bytes will ever have that digest.
@@ -62,6 +72,17 @@ impl Freeze {
         }
         Ok(exit::SUCCESS)
     }
+}
+
+/// Only a plan that reads an address makes freezing write to the store.
+fn download_inputs(app: &App, project: &Project) -> Result<(), Failure> {
+    let edges = project.graph.nodes.iter().flat_map(Node::edges);
+    let names: BTreeSet<_> =
+        edges.filter(|edge| edge.node.is_none()).map(|edge| &edge.port).collect();
+    for name in names.into_iter().filter(|name| project.input_address(name).is_some()) {
+        project.download(name, &app.store(Access::Write)?, None)?;
+    }
+    Ok(())
 }
 
 fn write_atomically(path: &Path, bytes: &[u8]) -> std::io::Result<()> {

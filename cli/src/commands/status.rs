@@ -1,13 +1,15 @@
 //! `arbiter status`.
 
-use arbiter_engine::{Forecast, Prospect};
+use arbiter_engine::{Forecast, Observer, Prospect};
 use arbiter_store::Access;
 use serde_json::json;
 
 use super::plan::{DeviceArgument, PlanArguments};
+use super::remote::RemoteArgument;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
+use crate::transfers::Transfers;
 
 /// In a graph larger than this, cached nodes are counted and not listed.
 const MOST_LISTED: usize = 100;
@@ -22,16 +24,28 @@ pub(crate) struct Status {
     targets: Vec<String>,
     #[command(flatten)]
     device: DeviceArgument,
+    #[command(flatten)]
+    remote: RemoteArgument,
+}
+
+struct Notices;
+
+impl Observer for Notices {
+    fn notice(&self, message: &str) {
+        print::note(message);
+    }
 }
 
 impl Status {
     pub fn run(self, app: &App) -> Outcome {
-        let project = self.plan.load(app)?;
-        let nodes = arbiter_engine::status(
+        let mut project = self.plan.load(app)?;
+        self.remote.connect(&mut project, Transfers::default(), false)?;
+        let nodes = arbiter_engine::status_observed(
             &project,
             &app.store(Access::Read)?,
             &self.targets,
             &self.device.resolve()?,
+            &Notices,
         )?;
         let count = |prospect| nodes.iter().filter(|node| node.status == prospect).count();
         let [cached, would, may] =
@@ -56,7 +70,7 @@ impl Status {
             print::line(&(print::rows(&rows) + "\n"))?;
         }
         let all = print::count(nodes.len(), "node");
-        print::line(&match would {
+        print::line(&match would + may {
             0 => format!("{all}, all cached: nothing to do"),
             _ => format!("{all}: {would} would run, {may} may run, {cached} cached"),
         })?;

@@ -68,6 +68,7 @@ impl Lab {
             .current_dir(self.0.path())
             .env("PATH", path)
             .env("LAB", self.0.path());
+        command.env("ARBITER_OFFLINE", "1").env_remove("ARBITER_REMOTE");
         command.env_remove("ARBITER_STORE").stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -86,9 +87,7 @@ impl Lab {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Running {
-        Running(Some(
-            self.command(&[&["run", "plan.yaml", "--json"], arguments].concat()).spawn().unwrap(),
-        ))
+        Running::of(&mut self.command(&[&["run", "plan.yaml", "--json"], arguments].concat()))
     }
 
     /// The bytes of `NODE.OUTPUT` in the latest run.
@@ -137,6 +136,10 @@ pub fn flip_a_byte(path: &Path) {
 pub struct Running(Option<Child>);
 
 impl Running {
+    pub fn of(command: &mut Command) -> Self {
+        Self(Some(command.spawn().unwrap()))
+    }
+
     pub fn signal(&self, signal: Signal) {
         rustix::process::kill_process(Pid::from_child(self.0.as_ref().unwrap()), signal).unwrap();
     }

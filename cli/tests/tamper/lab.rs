@@ -146,6 +146,7 @@ impl Lab {
         let scratch = TempDir::new().unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_arbiter"));
         command.args(arguments).current_dir(folder).env_remove("ARBITER_STORE");
+        command.env("ARBITER_OFFLINE", "1").env_remove("ARBITER_REMOTE");
         let output = command.env("TMPDIR", scratch.path()).output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());

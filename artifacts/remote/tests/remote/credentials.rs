@@ -72,7 +72,7 @@ fn variables_outrank_the_profile_and_the_credentials_file_outranks_the_config_fi
     );
     desk.write(
         ".aws/config",
-        "[default]\nregion = us-west-2\n[profile lab]\ns3 =\n  region = nested\nregion = eu-west-1\naws_access_key_id = OLD\n",
+        "[default]\nregion: us-west-2\n[profile lab]\ns3 =\n  region = nested\nregion = eu-west-1\naws_access_key_id = OLD\n",
     );
     let mut expect = |variables: &[(&str, &str)], key: &str, region: &str, token: &str| {
         for (name, value) in variables {
