@@ -72,6 +72,12 @@ pub(super) fn export(run: &OpenRun, root: &Path) -> Result<Vec<Exported>, Failur
                 continue;
             }
         };
+        for column in &curves.texts {
+            let column = arbiter_artifacts::printable(column);
+            print::message(&format!(
+                "`{column}` in the log of {name} holds text, so it has no curve"
+            ));
+        }
         let outputs = log.file.rsplit_once('/').map_or("", |(folder, _)| folder);
         let folder = CurveFolder::new(root, outputs, node.key);
         let path = print::path(folder.path());
@@ -90,6 +96,8 @@ fn log_of(node: &Node) -> Option<&Output> {
 struct Curves {
     steps: Vec<u64>,
     columns: Vec<(String, Vec<Option<f64>>)>,
+    /// The columns that are left out.
+    texts: Vec<String>,
 }
 
 impl Curves {
@@ -101,12 +109,16 @@ impl Curves {
             _ => Err(StageError::new(format!("row {} has no whole number as its step", row + 1))),
         };
         let steps = numbers(log, across)?.into_iter().enumerate().map(whole);
-        let figures =
-            log.columns().filter(|(name, cells)| *name != across && cells.data_type().is_numeric());
-        let columns = figures.map(|(name, _)| Ok((name.to_owned(), numbers(log, name)?)));
+        let others = log.columns().filter(|(name, _)| *name != across);
+        let filled = others.filter(|(_, cells)| cells.logical_null_count() < cells.len());
+        let (figures, texts): (Vec<_>, Vec<_>) =
+            filled.partition(|(_, cells)| cells.data_type().is_numeric());
+        let columns =
+            figures.into_iter().map(|(name, _)| Ok((name.to_owned(), numbers(log, name)?)));
         Ok(Self {
             steps: steps.collect::<Result<_, _>>()?,
             columns: columns.collect::<Result<_, StageError>>()?,
+            texts: texts.into_iter().map(|(name, _)| name.to_owned()).collect(),
         })
     }
 

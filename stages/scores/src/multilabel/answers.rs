@@ -23,6 +23,8 @@ pub(super) struct Labels {
     /// How many are the vocabulary's.
     pub known: usize,
     places: BTreeMap<String, usize>,
+    /// The vocabulary in lower case, with no place where two labels then become one.
+    lower_case: BTreeMap<String, Option<usize>>,
 }
 
 impl Labels {
@@ -48,13 +50,18 @@ impl Labels {
                 labels.groups[row] = group.map(|group| group.trim().to_owned());
             }
             labels.known = labels.names.len();
+            for (place, name) in labels.names.iter().enumerate() {
+                let entry = labels.lower_case.entry(name.to_lowercase());
+                entry.and_modify(|shared| *shared = None).or_insert(Some(place));
+            }
             Ok(labels)
         };
         read().map_err(|error| error.at("`vocabulary`"))
     }
 
+    /// Letter case counts only where two labels of the vocabulary differ in nothing else.
     pub fn place(&self, name: &str) -> Option<usize> {
-        self.places.get(name).copied()
+        self.places.get(name).copied().or_else(|| *self.lower_case.get(&name.to_lowercase())?)
     }
 
     /// The label's place, which is new if it had none.

@@ -138,6 +138,16 @@ fn lists_as_python_and_spreadsheets_write_them_give_the_same_scores() {
 }
 
 #[test]
+fn letter_case_counts_only_where_the_vocabulary_tells_labels_apart_by_it() {
+    let data = DATA.replace("x,fork", "x,Fork");
+    let typed = score(json!({}), &[("data", &data)]).unwrap();
+    assert_eq!(typed.metrics(), score(json!({}), &[]).unwrap().metrics());
+    let both = format!("{VOCABULARY}Fork,other\n");
+    let apart = score(json!({}), &[("data", &data), ("vocabulary", &both)]).unwrap();
+    near(apart.metrics()["f1_macro.other"], 0.0);
+}
+
+#[test]
 fn faulty_predictions_are_refused_with_their_id() {
     for (row, words) in [
         ("x,fork,1.5\n", "`x` gives `fork` a probability that is no number from 0 to 1"),
