@@ -99,6 +99,8 @@ impl Style {
         let usual = match format {
             Format::Percent => Some(1),
             Format::Number if values.clone().all(|value| value.fract() == 0.0) => Some(0),
+            // Scores keep their digits when one of them is perfect.
+            Format::Number if largest == 1.0 => Some(3),
             Format::Number if largest >= 1e-4 => Some((2 - exponent(largest)).max(0) as usize),
             _ => None,
         };

@@ -179,7 +179,8 @@ impl Stage for Heatmap {
                 first_of(head.len(), across.names.len()).to_lowercase()
             ));
         }
-        if !self.mirror && (row != "row" || column != "column") {
+        let symmetric = values.iter().all(|((a, b), value)| values.get(&(*b, *a)) == Some(value));
+        if !symmetric && (row != "row" || column != "column") {
             remarks.push(format!("Down: {row}. Across: {column}."));
         }
         let shown = |names: Vec<&str>| names.into_iter().map(|name| self.labels.of(name)).collect();

@@ -17,8 +17,10 @@ const MOST_BYTES_EACH: u64 = 4 << 20;
 const MOST_BYTES: u64 = 16 << 20;
 /// A wider figure takes both columns of the page.
 const COLUMN_WIDTH: u32 = 640;
-/// The height of a usual chart. A figure several times as tall stands beside as many others.
-const ROW_HEIGHT: u32 = 420;
+/// The height of a usual chart with its caption. A figure several times as tall stands beside as
+/// many others.
+const ROW_HEIGHT: u32 = 460;
+const CAPTION_HEIGHT: u32 = 60;
 
 /// One figure on the page.
 #[derive(Serialize)]
@@ -54,6 +56,7 @@ pub fn embed(run: &RunView) -> Result<Capped<Figure>, StageError> {
                 (data, missing) = (address(&bytes), "is neither an SVG nor a PNG");
                 (width, height) = stated_size(&bytes).unwrap_or_default();
             }
+            let rows = height.saturating_add(CAPTION_HEIGHT + ROW_HEIGHT / 2) / ROW_HEIGHT;
             Ok(Figure {
                 title: shorten(&title(node, port), NAME),
                 note: shorten(caption(node, "note").unwrap_or_default(), NOTE),
@@ -62,7 +65,7 @@ pub fn embed(run: &RunView) -> Result<Capped<Figure>, StageError> {
                 data,
                 missing,
                 least_width: (width > COLUMN_WIDTH).then_some(width.min(1200) * 3 / 4),
-                rows: if width > COLUMN_WIDTH { 1 } else { (height / ROW_HEIGHT).clamp(1, 8) },
+                rows: if width > COLUMN_WIDTH { 1 } else { rows.clamp(1, 8) },
             })
         });
     Ok(Capped { items: items.into_iter().collect::<Result<_, StageError>>()?, more })

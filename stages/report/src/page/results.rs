@@ -15,6 +15,7 @@ use crate::text::{count, shorten};
 const MOST_GATES: usize = 200;
 const MOST_GRIDS: usize = 50;
 const MOST_ROWS: usize = 200;
+const FEW_ROWS: usize = 20;
 const MOST_COLUMNS: usize = 80;
 /// The most cells in all sheets, and again in all tables of metrics.
 const MOST_CELLS: usize = 10_000;
@@ -84,6 +85,8 @@ pub struct Grid {
     /// The node or the kind that made it.
     source: String,
     asserted: bool,
+    /// Whether it is for looking things up: it then scrolls, and stands after the figures.
+    long: bool,
     columns: Capped<Heading>,
     /// Each cell, and the spread or interval that follows it.
     rows: Capped<Vec<(String, String)>>,
@@ -125,6 +128,7 @@ impl Grid {
             note: String::new(),
             source: String::new(),
             asserted: false,
+            long: cells.len() > FEW_ROWS,
             columns: Capped { items: columns, more: headings.more },
             rows: Capped { items: cells, more: rows.more },
         }

@@ -5,7 +5,7 @@ use arbiter_artifacts::{Artifact, Digest};
 use arbiter_stage::MetricRow;
 use serde_json::json;
 
-use crate::lab::{Run, Wiring, gates_file, metrics_file};
+use crate::lab::{Run, Wiring, gates_file, metrics_file, table};
 
 #[test]
 fn the_page_gives_the_verdict_and_each_criterion() {
@@ -162,4 +162,25 @@ fn the_graph_of_many_figures_from_one_table_fits_the_page() {
     let (_, rest) = page.split_once(r#"reads" viewBox="0 0 "#).unwrap();
     assert!(rest.split(' ').next().unwrap().parse::<u32>().unwrap() < 1120);
     assert!(rest.contains(">figure_39</text>"));
+}
+
+#[test]
+fn paired_backticks_mark_code_which_stays_text() {
+    let mut run = Run::new("prose");
+    run.description = "Use `<b>` here.\n\nA lone ` stays.".to_owned();
+    let page = run.page();
+    assert!(page.contains("Use <code>&lt;b&gt;</code> here.") && page.contains("A lone ` stays."));
+}
+
+#[test]
+fn a_short_table_stands_before_the_figures_and_a_long_one_after() {
+    let mut run = Run::new("order");
+    for rows in [21, 20] {
+        let sheet = table(&format!("n\n{}", "7\n".repeat(rows))).run("report.sheet", json!({}));
+        run.node(&format!("rows{rows}"), "report.sheet", &[], Sheet, &sheet.unwrap());
+    }
+    run.node("figure", "command", &[], Figure, b"<svg/>");
+    let page = run.page();
+    let order = [">rows20</h3>", "<figure", ">rows21</h3>", "21 rows; the table scrolls."];
+    assert!(order.map(|text| page.find(text).unwrap()).is_sorted());
 }
