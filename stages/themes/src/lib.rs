@@ -1,8 +1,32 @@
 //! Puzzle themes and openings for Arbiter: labels, reflection and what a classifier sees.
 
-use arbiter_stage::Kind;
+mod features;
+mod kinds;
+mod mirror;
+mod prediction;
+mod question;
+mod vocabulary;
+
+use arbiter_artifacts::table::{Table, TableError};
+use arbiter_stage::{Kind, StageError};
+pub use features::{Features, Shape};
+pub use mirror::survives_reflection;
+pub use prediction::LabelPrediction;
+pub use question::{Input, Question};
+pub use vocabulary::Vocabulary;
+
+const CODE: &str = env!("ARBITER_CODE");
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
-    Vec::new()
+    vec![Kind::of::<kinds::Split>(), Kind::of::<kinds::Labels>(), Kind::of::<kinds::Reflect>()]
+}
+
+/// Whether each row of a table of puzzles is a mirror image.
+pub fn reflected_rows(table: &Table) -> Result<Vec<bool>, TableError> {
+    if table.has("reflected") { table.get("reflected") } else { Ok(vec![false; table.rows()]) }
+}
+
+fn wrong_table(error: TableError) -> StageError {
+    StageError::from(error).with_hint("wire puzzles from `chess.puzzles` through `themes.split`")
 }

@@ -1,22 +1,156 @@
-//! PLACEHOLDER: the owner replaces this whole file.
-#![allow(unused)]
-use arbiter_artifacts::checkpoint::Checkpoint;
-use arbiter_stage::{Comparison, Context, Kind, StageError};
+//! Classifiers of a puzzle's themes and openings: the published network, and our own.
 
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Classifier {}
+mod answers;
+mod diagram;
+mod kinds;
+#[cfg(feature = "models")]
+mod learn;
+#[cfg(feature = "models")]
+mod predictor;
+mod published;
+mod towers;
 
-pub(crate) fn kinds() -> Vec<Kind> { Vec::new() }
+pub(crate) use answers::compare_predictions;
+pub use answers::fitted_thresholds;
+use arbiter_chess::Facts;
+use arbiter_stage::{Context, Kind, ParamProblem, StageError};
+use arbiter_themes::{Input, Shape, Vocabulary};
+#[cfg(feature = "models")]
+pub use predictor::LabelPredictor;
+use published::{Published, PublishedSizes};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use towers::{TowerSizes, Towers};
 
-impl crate::family::Family for Classifier {
-    fn declared(&self) -> Vec<crate::Declared> { todo!() }
-    fn vocabulary(&self) -> serde_json::Value { todo!() }
-    #[cfg(feature = "models")]
-    fn train(&self, start: Checkpoint, options: &crate::Train, context: &Context) -> Result<(), StageError> { todo!() }
-    #[cfg(feature = "models")]
-    fn predict(&self, model: &crate::Model, context: &Context) -> Result<(), StageError> { todo!() }
-    fn prediction_faults(&self, context: &Context) -> Result<Vec<String>, StageError> { todo!() }
+use crate::Declared;
+use crate::family::Family;
+
+/// A classifier's structure and its labels, both within the limits that a plan has.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Classifier(Box<Blueprint>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Blueprint {
+    design: Design,
+    labels: Vocabulary,
 }
 
-/// `None` if these are not a classifier's predictions.
-pub(crate) fn compare_predictions(recorded: &std::path::Path, rerun: &std::path::Path) -> Result<Option<Comparison>, StageError> { Ok(None) }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "network", rename_all = "snake_case")]
+enum Design {
+    Published { sizes: PublishedSizes },
+    Towers { input: Input, sizes: TowerSizes },
+}
+
+impl Design {
+    fn problems(&self) -> Vec<ParamProblem> {
+        let problems = match self {
+            Self::Published { sizes } => sizes.problems(),
+            Self::Towers { sizes, .. } => sizes.problems(),
+        };
+        problems.into_iter().flatten().collect()
+    }
+}
+
+// A checkpoint may be a stranger's, and its sizes decide how much memory the layers take.
+impl<'de> Deserialize<'de> for Classifier {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let blueprint = Blueprint::deserialize(deserializer)?;
+        let problem = blueprint.design.problems().pop().map(|problem| problem.message);
+        match problem.or_else(|| blueprint.labels.fault()) {
+            Some(fault) => Err(serde::de::Error::custom(fault)),
+            None => Ok(Self(Box::new(blueprint))),
+        }
+    }
+}
+
+enum Layers {
+    Published(Box<Published>),
+    Towers(Box<Towers>),
+}
+
+impl Layers {
+    fn tensors(&self) -> Vec<Declared> {
+        match self {
+            Self::Published(network) => network.tensors(),
+            Self::Towers(network) => network.tensors(),
+        }
+    }
+
+    fn diagram(&self) -> Vec<diagram::Row> {
+        match self {
+            Self::Published(network) => network.diagram(),
+            Self::Towers(network) => network.diagram(),
+        }
+    }
+}
+
+impl Classifier {
+    /// What it sees of a puzzle.
+    pub fn input(&self) -> Input {
+        match self.0.design {
+            Design::Published { .. } => Input::Board,
+            Design::Towers { input, .. } => input,
+        }
+    }
+
+    fn layers(&self) -> Layers {
+        let Blueprint { design, labels } = &*self.0;
+        match design {
+            Design::Published { sizes } => {
+                Layers::Published(Published::new(sizes, labels.size()).into())
+            }
+            Design::Towers { input, sizes } => {
+                Layers::Towers(Towers::new(sizes, *input, labels).into())
+            }
+        }
+    }
+}
+
+impl Family for Classifier {
+    fn declared(&self) -> Vec<Declared> {
+        self.layers().tensors()
+    }
+
+    fn parts(&self) -> &'static [&'static str] {
+        match self.0.design {
+            Design::Published { .. } => &[],
+            Design::Towers { .. } => &["theme_loss", "opening_loss"],
+        }
+    }
+
+    fn vocabulary(&self) -> Value {
+        let labels = Vec::from_iter(self.0.labels.labels());
+        match self.0.design {
+            Design::Published { .. } => json!({ "labels": labels, "symbols": ".PNBRQKpnbrqk" }),
+            Design::Towers { input, .. } => {
+                let facts = Facts::columns();
+                let facts = json!({ "moves": facts.moves, "position": facts.position });
+                json!({ "labels": labels, "features": Shape::of(input), "facts": facts })
+            }
+        }
+    }
+
+    #[cfg(feature = "models")]
+    fn train(
+        &self,
+        start: arbiter_artifacts::checkpoint::Checkpoint,
+        options: &crate::Train,
+        context: &Context,
+    ) -> Result<(), StageError> {
+        crate::fit(&learn::Running::new(self), start, options, context)
+    }
+
+    #[cfg(feature = "models")]
+    fn predict(&self, model: &crate::Model, context: &Context) -> Result<(), StageError> {
+        predictor::predict_table(model, context)
+    }
+
+    fn prediction_faults(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        answers::faults(self, context)
+    }
+}
+
+pub(crate) fn kinds() -> Vec<Kind> {
+    vec![Kind::of::<kinds::OwnModel>(), Kind::of::<kinds::PublishedModel>()]
+}
