@@ -143,7 +143,11 @@ impl Network for Running {
 
     fn loss(&self, pass: &Pass, examples: &[&Example]) -> Loss {
         let terms = match self.layers {
-            Layers::Published(_) => examples.len() * self.labels.size(),
+            Layers::Published(_) => {
+                let taught = self.taught.iter().filter(|taught| **taught > 0.0).count();
+                let terms = |it: &&Example| if it.reflected { taught } else { self.labels.size() };
+                examples.iter().map(terms).sum()
+            }
             Layers::Towers(_) => examples.len(),
         };
         let logits = self.logits(pass, examples.iter().map(|example| &example.seen)).into_iter();
@@ -151,6 +155,6 @@ impl Network for Running {
         let mut parts = Vec::from_iter(logits.map(|it| self.cross_entropy(it, examples, scale)));
         let total = parts.iter().cloned().reduce(Tensor::add).expect("every row has logits");
         parts.resize_with(self.parts.len(), || Tensor::zeros([1], pass.device()));
-        Loss { total, parts, weight: examples.len() as f64 }
+        Loss { total, parts, weight: terms as f64 }
     }
 }
