@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arbiter_artifacts::table::Table;
 use arbiter_artifacts::{Params, printable};
+use arbiter_bundle::{BundleError, Contents};
 use arbiter_engine::{Device, Observer, Project, RunOptions};
 use arbiter_report::Pages;
 use arbiter_stage::StageError;
@@ -101,6 +102,7 @@ impl Drawing {
         device: Device,
         blame: impl Fn(&str) -> Failure,
     ) -> Outcome {
+        let out = self.destination()?;
         // The user's store is left alone: `latest` keeps its meaning, and a game on the clock is
         // played again each time.
         let scratch = tempfile::tempdir().map_err(StageError::from)?;
@@ -110,7 +112,7 @@ impl Drawing {
         let store = Store::open(&scratch.path().join("store"), Access::Write, &|| {})?;
 
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let (mut options, out) = (RunOptions::new(cores, device), self.destination());
+        let mut options = RunOptions::new(cores, device);
         options.bundle = Some(out.clone());
         let display = Arc::new(Display::new(&project.graph));
         let observer: Arc<dyn Observer> = display.clone();
@@ -153,12 +155,20 @@ impl Drawing {
         serde_yaml::to_string(&plan).expect("JSON can be written as YAML")
     }
 
-    /// Without --out no earlier game is replaced: one on the clock could not be made again.
-    fn destination(&self) -> PathBuf {
-        let names =
-            std::iter::once("game".to_owned()).chain((2_u64..).map(|n| format!("game-{n}")));
-        let mut free = names.map(PathBuf::from).filter(|path| path.symlink_metadata().is_err());
-        self.out.clone().or_else(|| free.next()).expect("some name is free")
+    /// A game on the clock cannot be made again. So without --out none is replaced, and a place
+    /// that cannot take the bundle is refused before the game.
+    fn destination(&self) -> Result<PathBuf, Failure> {
+        let Some(out) = &self.out else {
+            let names = (2_u64..).map(|number| format!("game-{number}"));
+            let mut paths = std::iter::once("game".to_owned()).chain(names).map(PathBuf::from);
+            return Ok(paths.find(|it| it.symlink_metadata().is_err()).expect("some name is free"));
+        };
+        let is_empty = out.read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        if !is_empty && matches!(Contents::open(out), Err(BundleError::NotABundle { .. })) {
+            let message = format!("{} is in the way, and is no earlier bundle", print::path(out));
+            return Err(Failure::call(message).hint("give --out a new place"));
+        }
+        Ok(out.clone())
     }
 }
 

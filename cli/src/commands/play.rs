@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use arbiter_arena::{BUILT_IN_PLAYERS, LONGEST_NAME};
 use arbiter_artifacts::Params;
+use arbiter_models::Model;
 use arbiter_stage::closest;
 use serde_json::{Map, Value, json};
 
@@ -12,6 +13,7 @@ use super::game::{Draft, Drawing, literal, validate};
 use super::plan::find_device;
 use crate::app::{App, OpenRun};
 use crate::failure::{Failure, Outcome, exit};
+use crate::print;
 
 const PLAYERS: &str = "\
 Players:
@@ -188,8 +190,8 @@ impl Play {
             return Err(Failure::call("a checkpoint alone has no manifest to check it through")
                 .hint("name its bundle or its run id instead"));
         }
-        let name = crate::print::path(file);
-        arbiter_models::Model::read(file).map_err(|error| error.at(name))?;
+        let name = print::path(file);
+        can_play(&Model::read(file).map_err(|error| error.at(&name))?, &name)?;
         seating.wire(side.role.to_owned(), format!("{}.safetensors", side.colour), file.into());
         Ok(file.file_stem().unwrap_or_default().to_string_lossy().into_owned())
     }
@@ -207,6 +209,7 @@ impl Play {
         self.drawing.spare(source)?;
         let run = self.anchors.open(app, source)?;
         let trained = run.trained(side.node)?;
+        can_play(&trained.model, &trained.node.name)?;
         let checkpoint = run.file(trained.checkpoint)?.to_owned();
         seating.wire(role.to_owned(), format!("{colour}.safetensors"), checkpoint);
         let calibration = trained.fitted(arbiter_chess::CALIBRATE, "tune_predictions");
@@ -239,6 +242,11 @@ impl Seating {
         self.ports.insert(port, format!("inputs.{input}").into());
         self.draft.inputs.insert(input, file);
     }
+}
+
+fn can_play(model: &Model, name: &str) -> Result<(), Failure> {
+    let refusal = || Failure::call(format!("the model `{name}` does not choose moves"));
+    model.architecture.chooses_moves().then_some(()).ok_or_else(refusal)
 }
 
 /// Any word that names no other player must name a program.

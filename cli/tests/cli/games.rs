@@ -126,6 +126,7 @@ fn a_wrong_call_is_refused_in_its_own_words_and_writes_nothing() {
         ("play random builtin --black-nodes 0", "--black-nodes must be from 1"),
         ("play random random --fen e4", "not a usable FEN"),
         ("play random random --white-node fit", "that player is no run"),
+        ("play random random --out bad.pgn", "bad.pgn is in the way"),
         ("replay bad.pgn", "bad.pgn: line 2: `Ke3`"),
         ("replay absent.pgn", "there is no file absent.pgn"),
     ] {

@@ -45,6 +45,30 @@ fn a_game_is_written_in_export_format_and_a_name_stays_one_string() {
     assert_eq!(first(&reader(expected, 1).run(), "white"), "a \"b\\\"] [Result \"1-0");
 }
 
+/// Audits hold stored PGN to these bytes, so no release may change them.
+#[test]
+fn a_set_up_an_opening_and_clocks_are_written_as_released() {
+    let start = "7k/8/6K1/8/8/8/8/R7 b - - 0 9";
+    let terms = json!({ "start": start, "opening_plies": 1, "clock": 3700, "increment": 0.5 });
+    let played = Node::scripted("h8g8 a1a2 g8h8 a2a8", terms).run();
+    played.edit::<Vec<i64>>("microseconds", |games| games[0] = vec![0, 250_000, 99_000_000, 0]);
+    let node = Node::new("arena.game", json!({})).reading("games", played.table_path()).run();
+    let expected = r#"[Result "1-0"]
+[FEN "7k/8/6K1/8/8/8/8/R7 b - - 0 9"]
+[PlyCount "4"]
+[Reproducible "no"]
+[SetUp "1"]
+[Termination "normal"]
+[TimeControl "?"]
+
+9... Kg8 {The drawn opening ends.} 10. Ra2 {[%clk 1:01:40.250]} 10... Kh8
+{[%clk 1:00:01.500]} 11. Ra8# {[%clk 1:01:40.750]} {White wins by checkmate.}
+{On the clock (3700+0.5 s): not reproducible.} 1-0
+
+"#;
+    assert_says(&node.text("game.pgn"), expected);
+}
+
 #[test]
 fn the_table_of_plies_spells_out_each_position() {
     let played = Node::scripted(FOOLS_MATE, json!({})).run();
