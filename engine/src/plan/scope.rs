@@ -82,7 +82,7 @@ impl Scope<'_> {
                 ledger.findings.add(place, "`${` is never closed".to_owned(), hint);
                 return None;
             };
-            let value = self.look_up(name, place, &mut ledger.findings)?;
+            let value = self.read(name, place, ledger)?;
             ledger.spend(weight(value), place).then_some(())?;
             if name.len() + "${}".len() == text.len() {
                 if place.steps.len() + depth(value) > NESTING {
@@ -95,6 +95,32 @@ impl Scope<'_> {
             rest = after;
         }
         Some(Value::String(filled + rest))
+    }
+
+    /// The value of `NAME`, or of `NAME[KEY]`: the entry of that mapping that `KEY`'s value names.
+    fn read(&self, text: &str, place: &Place, ledger: &mut Ledger) -> Option<&Value> {
+        let findings = &mut ledger.findings;
+        let Some((name, key)) = text.strip_suffix(']').and_then(|text| text.split_once('[')) else {
+            return self.look_up(text, place, findings);
+        };
+        let (mapping, entry) =
+            (self.look_up(name, place, findings)?, self.look_up(key, place, findings)?);
+        ledger.spend(weight(entry), place).then_some(())?;
+        let findings = &mut ledger.findings;
+        let Some(mapping) = mapping.as_object() else {
+            findings.add(place, format!("`${{{text}}}` needs `{name}` to be a mapping"), None);
+            return None;
+        };
+        let entry = plain_text(entry);
+        if !mapping.contains_key(&entry) {
+            let hint = findings.suggest(&entry, mapping.keys().map(String::as_str), "entries");
+            findings.add(
+                place,
+                format!("`{key}` is `{entry}`, which `{name}` does not list"),
+                hint,
+            );
+        }
+        mapping.get(&entry)
     }
 
     fn look_up(&self, name: &str, place: &Place, findings: &mut Findings) -> Option<&Value> {

@@ -203,3 +203,22 @@ fn an_excerpt_holds_no_character_that_breaks_or_reorders_a_line() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_param_or_an_axis_chooses_an_entry_of_a_mapping() {
+    let plan = |value: &str| {
+        format!(
+            r#"params: {{ size: small, widths: {{ small: 2, large: 9 }}, rates: {{ "1": a, "2": b }} }}
+stages: {{ a: {{ run: x, matrix: {{ seed: [1, 2] }}, with: {{ value: "{value}" }} }} }}"#
+        )
+    };
+    let values = |value| {
+        Vec::from_iter(graph(plan(value)).nodes.iter().map(|it| it.params["with"]["value"].clone()))
+    };
+    assert_eq!(values("${widths[size]}"), [2, 2]);
+    assert_eq!(values("at ${rates[seed]}"), ["at a", "at b"]);
+    let said = |value| problems(plan(value)).problems.remove(0).message;
+    assert_eq!(said("${rates[size]}"), "`size` is `small`, which `rates` does not list");
+    assert_eq!(said("${size[seed]}"), "`${size[seed]}` needs `size` to be a mapping");
+    assert_eq!(said("${widths[small]}"), "`${small}` is neither a param nor an axis here");
+}
