@@ -17,6 +17,8 @@ pub mod matrix;
 pub mod rows;
 mod scratch;
 pub mod sparse;
+pub mod spread;
+pub mod summary;
 mod vector;
 
 pub use vector::portably;

@@ -6,7 +6,7 @@ use arbiter_kernels::batch_norm::{self, Normalisation};
 use arbiter_kernels::convolution::Convolution;
 use arbiter_kernels::matrix::{Matrix, product};
 use arbiter_kernels::sparse::{Selection, SparseRows};
-use arbiter_kernels::{gru, layer_norm, loss, portably, rows};
+use arbiter_kernels::{gru, layer_norm, loss, portably, rows, spread, summary};
 
 use crate::{bits, values};
 
@@ -46,6 +46,10 @@ fn everything(width: usize) -> Vec<Vec<f32>> {
             (Convolution { inputs: width, outputs: width, dilation }, values(9 * width * width, 6));
         results.extend(sizes.backward(&sizes.forward(&x, &weight, &shift), &x, &weight));
     }
+
+    let (gates, reach) = (values(ROWS * spread::GATES, 8), values(33 * width, 9));
+    results.extend(spread::backward(&spread::forward(&x, &gates, &reach), &x, &gates, &reach));
+    results.push(summary::backward(&summary::forward(&x, 32, width), &x, 32, width));
 
     let (heads, bias) = (Heads { tokens: 32, count: 2, width: width / 2 }, values(2 * 32 * 32, 7));
     let (mixed, probabilities) =

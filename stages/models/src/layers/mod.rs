@@ -10,8 +10,10 @@ mod dense;
 mod norm;
 #[cfg(feature = "models")]
 pub mod operations;
+mod spread;
 
 pub use attention::{Attention, Positions};
 pub use convolution::{Convolution, ResidualUnit};
 pub use dense::{Dropout, Embedding, Linear, SwiGlu};
 pub use norm::{BatchNorm, LayerNorm};
+pub use spread::Spread;

@@ -222,3 +222,13 @@ fn losses() {
     let weights: Vec<f32> = (0..3 * 201).map(|index| (index % 3) as f32).collect();
     compare!(|form, x| form::binary_cross_entropy(x.next([3, 201]) * 3.0, &targets, &weights));
 }
+
+#[test]
+fn spread() {
+    compare!(|form, x| form::spread(x.next([2, 64, 11]), x.next([2, 64, 8]), x.next([33, 11])));
+}
+
+#[test]
+fn summarise() {
+    compare!(|form, x| form::summarise(x.next([3, 9, 13])));
+}

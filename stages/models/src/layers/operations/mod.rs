@@ -15,6 +15,7 @@ use arbiter_kernels::batch_norm::Normalisation;
 use arbiter_kernels::convolution::{Convolution, SIDE};
 use arbiter_kernels::matrix::{Matrix, product};
 pub use arbiter_kernels::sparse::{Selection, SparseRows};
+pub use arbiter_kernels::spread::{RAYS, REACH, TAPS};
 use arbiter_kernels::{activation, gru, loss, rows};
 use bridge::{Fusion, Operand};
 use burn::tensor::{Tensor, TensorData};
@@ -233,6 +234,41 @@ pub fn convolve(
         (convolution.forward(&input, &weight, &bias), move |gradient: &[f32]| {
             let [for_input, for_weight] = convolution.backward(gradient, &input, &weight);
             [for_input, for_weight, only_if(wanted[2], || rows::sum(gradient, outputs))]
+        })
+    })
+}
+
+/// Spreads each channel of `[boards, 64, channels]` to the squares within [`REACH`], and along the
+/// [`RAYS`].
+///
+/// A ray brings a square the previous one's value, plus the sigmoid of that one's gate times what
+/// the ray brought there. `gates` is `[boards, 64, 8]`, and channel `c` passes gate `c % 8`.
+/// `weights` has a row of channels for each of the [`TAPS`], rank by rank, and then for each ray.
+pub fn spread(values: Tensor<3>, gates: Tensor<3>, weights: Tensor<2>) -> Tensor<3> {
+    use arbiter_kernels::spread::{backward, forward};
+    let Some(fusion) =
+        Fusion::of([Operand::of(&values), Operand::of(&gates), Operand::of(&weights)])
+    else {
+        return plain::spread(values, gates, weights);
+    };
+    fusion.run(values.dims(), |[values, gates, weights]| {
+        (forward(&values, &gates, &weights), move |gradient: &[f32]| {
+            backward(gradient, &values, &gates, &weights)
+        })
+    })
+}
+
+/// From `[sequences, tokens, width]`, each channel's mean over the tokens and then each one's
+/// maximum: `[sequences, 2 × width]`.
+pub fn summarise(input: Tensor<3>) -> Tensor<2> {
+    use arbiter_kernels::summary::{backward, forward};
+    let Some(fusion) = Fusion::of([Operand::of(&input)]) else {
+        return plain::summarise(input);
+    };
+    let [sequences, tokens, width] = input.dims();
+    fusion.run([sequences, 2 * width], |[input]| {
+        (forward(&input, tokens, width), move |gradient: &[f32]| {
+            [backward(gradient, &input, tokens, width)]
         })
     })
 }

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 
 use arbiter_kernels::convolution::SIDE;
+use arbiter_kernels::spread::{RAYS, REACH, TAPS};
 use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Bool, Device, Int, Tensor, TensorData, activation, module};
 
@@ -149,6 +150,43 @@ pub fn convolve(
     let options = ConvOptions::new([1, 1], dilation, dilation, 1);
     let planes = module::conv2d(planes, weight.permute([3, 2, 0, 1]), bias, options);
     planes.permute([0, 2, 3, 1]).reshape([boards, squares, outputs])
+}
+
+/// See [`super::spread`].
+pub fn spread(values: Tensor<3>, gates: Tensor<3>, weights: Tensor<2>) -> Tensor<3> {
+    let (channels, window) = (width(&values), 2 * REACH + 1);
+    let repeats = channels.div_ceil(width(&gates));
+    let gates = Tensor::cat(vec![activation::sigmoid(gates); repeats], 2).narrow(2, 0, channels);
+    let nearby = (0..TAPS).map(|tap| {
+        look(values.clone(), [tap / window, tap % window].map(|at| at as isize - REACH as isize))
+    });
+    let brought = RAYS.into_iter().map(|step| {
+        (1..SIDE).fold(values.zeros_like(), |brought, _| {
+            look(values.clone() + gates.clone() * brought, step.map(|step| -step))
+        })
+    });
+    nearby.chain(brought).enumerate().fold(values.zeros_like(), |sum, (row, term)| {
+        sum + term * weights.clone().narrow(0, row, 1).unsqueeze()
+    })
+}
+
+/// For each square, the one that is `up` ranks and `right` files from it, or zeros off the board.
+fn look(boards: Tensor<3>, [up, right]: [isize; 2]) -> Tensor<3> {
+    let (mut sources, mut present) = (Vec::new(), Vec::new());
+    for square in 0..SIDE * SIDE {
+        let moved = |at: usize, by| at.checked_add_signed(by).filter(|at| *at < SIDE);
+        let source = moved(square / SIDE, up).zip(moved(square % SIDE, right));
+        sources.push(source.map_or(square, |(rank, file)| rank * SIDE + file) as i32);
+        present.push(f32::from(source.is_some()));
+    }
+    let device = boards.device();
+    let sources = Tensor::<1, Int>::from_data(TensorData::new(sources, [SIDE * SIDE]), &device);
+    boards.select(1, sources) * upload(present, [1, SIDE * SIDE, 1], &device)
+}
+
+/// See [`super::summarise`].
+pub fn summarise(input: Tensor<3>) -> Tensor<2> {
+    Tensor::cat(vec![input.clone().mean_dim(1), input.max_dim(1)], 2).flatten(1, 2)
 }
 
 /// See [`super::rotate`].
