@@ -1,0 +1,125 @@
+//! Draws positions from a trained denoiser. Nothing is tested, repaired or left out.
+
+use std::ops::Range;
+
+use arbiter_diffusion::process::{Guess, Process, Route, draw};
+use arbiter_diffusion::{GamePhase, Sample, Tokens};
+use arbiter_stage::{StageError, Stream};
+
+use super::{Corrupted, Denoiser, Layers, Logits, Sampling};
+use crate::layers::operations::softmax;
+use crate::network::download;
+use crate::{Compute, Model, Weights};
+
+/// The samples that go through the network together on a CPU, where they should fit its cache.
+const BLOCK: u64 = 16;
+/// The same on a GPU.
+const DEVICE_BLOCK: u64 = 256;
+
+/// Sees a block before each step, with its first sample's index, and may stop the sampling.
+pub(super) type Watch<'a> = dyn Fn(u64, &[Vec<u8>]) -> Result<(), StageError> + Sync + 'a;
+
+/// A denoiser, loaded on a device.
+pub struct Sampler {
+    layers: Box<dyn Layers>,
+    process: Process,
+    weights: Weights,
+    compute: Compute,
+    options: Sampling,
+    route: Route,
+    /// How common the network holds each phase to be, if it is conditioned on one.
+    phases: Option<Vec<f32>>,
+}
+
+impl Sampler {
+    /// Loads `model` on `compute`'s device, to sample as `options` say. Their `count` is not used.
+    pub fn new(model: &Model, options: &Sampling, compute: Compute) -> Result<Self, StageError> {
+        if let Some(problem) = options.problems().into_iter().next() {
+            return Err(StageError::new(problem.message));
+        }
+        let denoiser = Denoiser::of(model)?;
+        let (layers, process) = (denoiser.layers(), denoiser.process());
+        let (weights, phases) = compute.run(|| {
+            let tensors = &model.checkpoint.tensors;
+            let weights = Weights::load(layers.tensors(), tensors, compute.device())?;
+            let phases = layers.phase_logits(&weights.inference(), 1).map(softmax).map(download);
+            Ok((weights, phases.transpose()?))
+        })?;
+        if phases.is_none() && !options.phases.is_empty() {
+            return Err(StageError::new("the model is not conditioned on the phase of the game")
+                .with_hint("ask for no phase, or train a `model.denoiser`"));
+        }
+        let route = options.route(denoiser);
+        Ok(Self { layers, process, weights, compute, options: options.clone(), route, phases })
+    }
+
+    /// The samples with these indices. Each depends on the seed and its own index alone.
+    pub fn draw(&self, indices: Range<u64>) -> Result<Vec<Sample>, StageError> {
+        self.draw_watched(indices, &|_, _| Ok(()))
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.route.steps
+    }
+
+    pub(super) fn draw_watched(
+        &self,
+        indices: Range<u64>,
+        watch: &Watch,
+    ) -> Result<Vec<Sample>, StageError> {
+        let size = if self.compute.fused() { BLOCK } else { DEVICE_BLOCK };
+        let starts = indices.clone().step_by(size as usize);
+        let blocks =
+            starts.map(|start| start..indices.end.min(start.saturating_add(size))).collect();
+        self.compute.run(|| {
+            let blocks = self.compute.map_on_device(blocks, |block| self.draw_block(block, watch));
+            Ok(blocks.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+        })
+    }
+
+    fn draw_block(&self, indices: Range<u64>, watch: &Watch) -> Result<Vec<Sample>, StageError> {
+        let (seed, asked) = (self.options.seed, |index| self.options.asked(index));
+        let drawn = |index| {
+            let shares = self.phases.as_deref().unwrap_or(&[1.0]);
+            GamePhase::ALL[draw(shares, &mut Stream::new(seed, "sample's phase", index))]
+        };
+        let phases: Vec<_> =
+            indices.clone().map(|index| asked(index).unwrap_or_else(|| drawn(index))).collect();
+        let mut streams: Vec<_> =
+            indices.clone().map(|index| Stream::new(seed, "sample", index)).collect();
+        let sequences = self.process.sample(self.route, &mut streams, &mut |sequences, time| {
+            watch(indices.start, sequences)?;
+            let rows = sequences.iter().cloned().zip(&phases);
+            self.guess(&Vec::from_iter(rows.map(|(tokens, &phase)| Corrupted {
+                tokens,
+                time,
+                phase,
+            })))
+        })?;
+        let rows = sequences.iter().zip(indices);
+        Ok(rows
+            .map(|(tokens, index)| Sample { tokens: whole(tokens), asked: asked(index) })
+            .collect())
+    }
+
+    fn guess(&self, positions: &[Corrupted]) -> Result<Vec<Guess>, StageError> {
+        let mut guesses = vec![Vec::new(); positions.len()];
+        for Logits { places, values } in self.layers.logits(&self.weights.inference(), positions) {
+            let symbols = values.dims()[1];
+            let shares = download(softmax(values * (1.0 / self.options.temperature as f32)))?;
+            if shares.iter().any(|share| !share.is_finite()) {
+                return Err(
+                    StageError::new("the model overflows").with_hint("train it with a lower `lr`")
+                );
+            }
+            for (guess, shares) in guesses.iter_mut().zip(shares.chunks(places.len() * symbols)) {
+                guess.extend(shares.chunks(symbols).map(<[f32]>::to_vec));
+            }
+        }
+        Ok(guesses)
+    }
+}
+
+pub(super) fn whole(tokens: &[u8]) -> Tokens {
+    Tokens(tokens.try_into().expect("a process keeps a position's length"))
+}
