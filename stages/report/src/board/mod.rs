@@ -27,7 +27,7 @@ pub const ALERT: &str = "#E5482B";
 pub const ARROW: &str = "#00805C";
 
 const COORDINATE: &str = "#3D5266";
-const MASKED: char = '?';
+pub(crate) const MASKED: char = '?';
 
 /// One of the 64 squares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

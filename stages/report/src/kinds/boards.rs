@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::filter::{Filter, top_problem};
 use super::rows::{Rows, at_most};
 use super::{Labels, Names, declaration, first_of, or, write_blank, write_figure};
-use crate::board::{Board, squares};
+use crate::board::{Board, MASKED, squares};
 use crate::chart::gallery::{Exhibit, Gallery};
 
 const MOST_BOARDS: usize = 120;
@@ -152,12 +152,16 @@ impl Stage for Boards {
         if shown == 0 {
             return write_blank(context, &title);
         }
+        let mut subtitle =
+            if self.group.is_some() { String::new() } else { first_of(shown, rows.count()) };
+        let drawn = members.iter().flat_map(|rows| rows.iter().take(top));
+        let mut placements = drawn.filter_map(|row| cells[0][*row].as_deref()?.split(' ').next());
+        if placements.any(|placement| placement.contains(MASKED)) {
+            subtitle += " A grey square with a dot is masked or unreadable.";
+        }
         let gallery = Gallery {
             title,
-            subtitle: match self.group {
-                Some(_) => String::new(),
-                None => first_of(shown, rows.count()),
-            },
+            subtitle,
             across: self.across,
             size: self.size.map(f64::from),
             coordinates: self.coordinates,

@@ -51,6 +51,9 @@ pub struct Curves {
     /// the values as they are.
     #[serde(default = "one")]
     smooth: usize,
+    /// The columns of `y` that are never smoothed, such as a loss that is seldom measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    raw: Option<Names>,
     /// The label of the horizontal axis. By default, the column's name.
     #[serde(default)]
     x_label: Option<String>,
@@ -178,7 +181,8 @@ impl Curves {
                 if self.y.all().len() > 1 {
                     name.push(self.labels.of(column));
                 }
-                lines.add(name.join(", "), thin(&smooth(points, self.smooth), POINTS_IN_A_LINE))?;
+                let window = if Names::of(&self.raw).contains(column) { 1 } else { self.smooth };
+                lines.add(name.join(", "), thin(&smooth(points, window), POINTS_IN_A_LINE))?;
             }
         }
         Ok(())
@@ -193,7 +197,11 @@ impl Curves {
             remarks.push(format!("One line for each {}.", listed(&axes)));
         }
         if self.smooth > 1 {
-            remarks.push(format!("Moving average of {} values.", self.smooth));
+            let but = match Names::of(&self.raw) {
+                [] => String::new(),
+                raw => format!(", except for {}", self.labels.list(raw)),
+            };
+            remarks.push(format!("Moving average of {} values{but}.", self.smooth));
         }
         if lines.left_out > 0 {
             remarks.push(format!("Values that these axes cannot show: {}.", lines.left_out));
@@ -236,7 +244,10 @@ impl Stage for Curves {
     fn validate(&self) -> Vec<ParamProblem> {
         let by = self.by.iter().filter_map(|by| by.problem("by", 0));
         let smooth = ParamProblem::outside("smooth", self.smooth, 1..=100_000);
-        by.chain(self.y.problem("y", 1)).chain(smooth).collect()
+        let stray = Names::of(&self.raw).iter().find(|name| !self.y.all().contains(name));
+        let stray = stray.map(|name| ParamProblem::new("raw", format!("`{name}` is not in `y`")));
+        let raw = self.raw.as_ref().and_then(|raw| raw.problem("raw", 0)).or(stray);
+        by.chain(self.y.problem("y", 1)).chain(smooth).chain(raw).collect()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

@@ -150,7 +150,8 @@ fn layered(stages: &[Stage]) -> Option<Vec<Labelled>> {
             stage.reads.iter().filter_map(|origin| places.get(origin).copied()).collect();
         let layer = parents.iter().map(|parent| boxes[*parent].layer + 1).max().unwrap_or(0);
         let node = stage.first;
-        let mut detail = DETAIL_FACE.fit(&node.recipe.kind, 110.0);
+        let mut detail =
+            DETAIL_FACE.fit(&node.recipe.kind, if stage.nodes > 1 { 115.0 } else { 180.0 });
         if stage.nodes > 1 {
             let _ = write!(detail, " · {}", count(stage.nodes, "node", "nodes"));
         }

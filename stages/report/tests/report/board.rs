@@ -120,3 +120,11 @@ fn a_gallery_shows_the_first_boards_of_each_group_under_its_heading() {
     let ids: Vec<&str> = svg.descendants().filter_map(|node| node.attribute("id")).collect();
     assert_eq!(ids.len(), BTreeSet::from_iter(&ids).len(), "the pieces are defined once");
 }
+
+#[test]
+fn masked_squares_are_explained_only_where_there_are_some() {
+    let explained = |fen: &str| {
+        table(&format!("id,fen\n1,{fen}\n")).svg("report.boards", json!({})).contains("grey square")
+    };
+    assert!(explained("?7/8/8/8/8/8/8/8 w") && !explained(&format!("{EMPTY} ?")));
+}

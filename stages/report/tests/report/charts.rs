@@ -90,6 +90,15 @@ fn smoothing_is_a_centred_mean() {
 }
 
 #[test]
+fn a_raw_column_is_spared_the_smoothing() {
+    let params = json!({ "y": ["loss", "held"], "smooth": 99, "raw": "held" });
+    let svg = log("step,loss,held\n1,0,6\n2,3,\n3,6,2\n").svg("report.curves", params);
+    let heights = curves(&svg).into_iter().flat_map(|curve| curve.1).map(|point| point.1);
+    assert_close(heights, &[3.0, 3.0, 3.0, 6.0, 2.0]);
+    assert!(svg.contains("Moving average of 99 values, except for held."));
+}
+
+#[test]
 fn thinning_keeps_the_ends_and_a_lone_spike() {
     let mut points: Vec<_> =
         (0..100_000).map(|step| (f64::from(step), f64::from(step % 7))).collect();
