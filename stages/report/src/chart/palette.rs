@@ -43,6 +43,10 @@ impl Colour {
     /// For what must show on top of any other colour.
     pub const BLACK: Self = Self([0x00, 0x00, 0x00]);
 
+    /// For marks that must show on a bar of any colour.
+    pub(crate) const DARK: [Self; 4] =
+        [Self::BLACK, Self([0xB0, 0x12, 0x4F]), Self([0x33, 0x22, 0x88]), Self([0x6B, 0x4A, 0x00])];
+
     /// The colour of series `index` of `count`. More series than [`Colour::DISTINCT`] are spread
     /// over a ramp from dark to light, so that at least their order shows.
     pub fn nth(index: usize, count: usize) -> Self {

@@ -98,16 +98,12 @@ struct Data {
     style: Style,
 }
 
-impl Data {
-    /// The colour and the shape of mark `index`. No bar has its colour.
-    fn sign(&self, index: usize) -> (Colour, Shape) {
-        let colour = match self.series.names.len() + index - 1 {
-            free @ ..Colour::DISTINCT if index > 0 => Colour::nth(free, Colour::DISTINCT),
-            _ => Colour::BLACK,
-        };
-        (colour, SHAPES[index])
-    }
+/// The colour and the shape of mark `index`.
+fn sign(index: usize) -> (Colour, Shape) {
+    (Colour::DARK[index], SHAPES[index])
+}
 
+impl Data {
     fn colour(&self, row: usize) -> Colour {
         Colour::nth(self.series.of[row], Colour::DISTINCT)
     }
@@ -148,7 +144,7 @@ impl Data {
                 marks.extend(self.intervals[row].map(interval));
             }
             for (index, column) in self.marks.iter().enumerate() {
-                let (colour, shape) = self.sign(index);
+                let (colour, shape) = sign(index);
                 let mark = |x: Option<f64>, y| Some(Mark::At(Symbol::Dot(colour, shape), (x?, y)));
                 // What the bars of a row have in common is marked once, on a line across them.
                 if bars.iter().all(|row| column[*row] == column[bars[0]]) {
@@ -197,7 +193,7 @@ impl Data {
         for (index, column) in self.marks.iter().enumerate() {
             // A column that few labels have deserves its full symbol.
             let spots: Vec<Point> = bars().filter_map(|(row, x)| Some((x, column[row]?))).collect();
-            let (colour, shape) = self.sign(index);
+            let (colour, shape) = sign(index);
             marks.extend(spots.iter().map(|at| match spots.len() {
                 ..=30 => Mark::At(Symbol::Dot(colour, shape), *at),
                 _ => Mark::Spot { colour, at: *at, radius: 1.25 },
@@ -291,7 +287,7 @@ impl Stage for Bars {
         }
         for (index, (name, column)) in self.mark_columns().iter().zip(&data.marks).enumerate() {
             if bars().any(|row| column[*row].is_some()) {
-                let (colour, shape) = data.sign(index);
+                let (colour, shape) = sign(index);
                 legend.push((Symbol::Dot(colour, shape), self.labels.of(name)));
             }
         }

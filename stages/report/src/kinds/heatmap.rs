@@ -183,6 +183,12 @@ impl Stage for Heatmap {
         if !symmetric && (row != "row" || column != "column") {
             remarks.push(format!("Down: {row}. Across: {column}."));
         }
+        if cells.len() < side.len() * head.len() {
+            remarks.push(format!(
+                "A blank cell has no value{}.",
+                if self.log { " above 0" } else { "" }
+            ));
+        }
         let shown = |names: Vec<&str>| names.into_iter().map(|name| self.labels.of(name)).collect();
         let title = or(&self.title, format!("{label} by {row} and {column}"));
         if rows.count() == 0 {
