@@ -98,7 +98,7 @@ impl Observer for Display {
             return;
         }
         let bar = ProgressBar::no_length().with_style(style("{prefix}  {msg} {elapsed}"));
-        bar.set_message("running");
+        let bar = bar.with_message("running");
         let bar = self
             .bars
             .insert_before(&self.overall, bar.with_prefix(format!("{node:0$}", self.width)));

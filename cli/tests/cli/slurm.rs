@@ -76,6 +76,24 @@ setup: export CUDA_VISIBLE_DEVICES=2,3",
 }
 
 #[test]
+fn requests_may_be_spelt_as_they_are_for_sbatch() {
+    let cluster = Cluster::with_plan(
+        r#"stages:
+  a: { run: echo 1, time: "02:30:01", gpus: "gpu:2", memory: 4GB, partition: [x, y] }
+  b: { run: echo 2, time: 1-12, gpus: "gpu:a100:1", memory: 2Gi, partition: "x,y" }"#,
+    );
+    cluster.profile("setup: [cd slurm, touch prepared]");
+    cluster.submit(&[]).expect(0);
+    assert!(cluster.path("slurm/prepared").exists());
+    let (one, both) = ("--cpus-per-task=1", "--partition=x,y");
+    assert_asks(&cluster.arguments("a"), &[one, "--mem=4096M", "--gres=gpu:2", "--time=151", both]);
+    let b = [one, "--mem=2048M", "--gres=gpu:a100:1", "--time=2160", both];
+    assert_asks(&cluster.arguments("b"), &b);
+    cluster.edit("plan.yaml", "02:30:01", "02:30");
+    cluster.submit(&[]).expect(2).saying("`time` must be");
+}
+
+#[test]
 fn a_login_node_needs_no_gpu_and_a_job_never_falls_back_to_the_cpu() {
     let cluster = Cluster::with_plan(crate::students::ONE_FIT);
     let said = cluster.submit(&["fit", "--device", "wgpu:62,wgpu:63"]).expect(1);

@@ -28,6 +28,8 @@ pub fn read_profile(path: &Path) -> Result<Profile, EngineError> {
         })?;
     let unreadable = |text: &str, mut problem: Problem| {
         problem.message = problem.message.replacen("the plan", "the profile", 1);
+        // The advice for a plan that is too large is about stages.
+        problem.hint.take_if(|_| bytes.len() > PLAN_BYTES);
         Problems::one(&file, text, problem)
     };
     let text = yaml::decode(&bytes).map_err(|problem| unreadable("", problem))?;
@@ -66,7 +68,10 @@ fn read(document: Value, findings: &mut Findings) -> Profile {
                 profile.max_jobs =
                     fields::count(&value, [1, MOST_JOBS], &place, findings).unwrap_or(1);
             }
-            "setup" => profile.setup = fields::text(value, &place, findings).unwrap_or_default(),
+            "setup" => {
+                let lines = fields::texts(value, &place, findings).into_iter();
+                profile.setup = lines.map(|(line, _)| line + "\n").collect();
+            }
             "program" => profile.program = fields::text(value, &place, findings).map(Into::into),
             "poll" => profile.poll = pause(&value, &place, findings),
             "outage" => profile.outage = pause(&value, &place, findings),

@@ -21,8 +21,8 @@ pub(crate) fn read(values: [Option<(Value, Place)>; 6], findings: &mut Findings)
         cores: cores.and_then(|(value, place)| fields::count(&value, [1, 4096], &place, findings)),
         memory: field(memory, mebibytes, "a size such as 500M or 16G", findings),
         gpus: field(gpus, gpu_count, "a number, or a type and a number such as a100:2", findings),
-        time: field(time, limit, "a time with its unit, such as 15m, 2h or 3d", findings),
-        partition: field(partition, partitions, "a name, or several with commas", findings),
+        time: field(time, limit, "a time such as 15m, 3d or 2:30:00", findings),
+        partition: field(partition, partitions, "a name, or a list of names", findings),
         options: Vec::new(),
     }
 }
@@ -40,7 +40,8 @@ fn field<T>(
 /// Units are powers of 1024 however they are spelt, as they are for Slurm.
 fn mebibytes(value: &Value) -> Option<u64> {
     let text = value.as_str()?.to_ascii_uppercase();
-    let text = text.strip_suffix("IB").or(text.strip_suffix('B')).unwrap_or(&text);
+    let text = text.strip_suffix('B').unwrap_or(&text);
+    let text = text.strip_suffix('I').unwrap_or(text);
     let units = [('M', 1.0), ('G', 1024.0), ('T', 1_048_576.0)];
     let (number, unit) =
         units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, unit)))?;
@@ -50,7 +51,9 @@ fn mebibytes(value: &Value) -> Option<u64> {
 
 fn gpu_count(value: &Value) -> Option<String> {
     let text = plain_text(value);
-    let (model, count) = text.rsplit_once(':').map_or((None, &*text), |(it, n)| (Some(it), n));
+    // As people know it from `--gres`.
+    let text = text.strip_prefix("gpu:").unwrap_or(&text);
+    let (model, count) = text.rsplit_once(':').map_or((None, text), |(it, n)| (Some(it), n));
     match (model, count.parse::<u8>().ok()?) {
         (Some(model), count @ 1..) => is_name(model).then(|| format!("{model}:{count}")),
         (_, count) => Some(count.to_string()),
@@ -59,14 +62,28 @@ fn gpu_count(value: &Value) -> Option<String> {
 
 /// A bare number is seconds elsewhere in a plan and minutes to Slurm, so it is refused.
 fn limit(value: &Value) -> Option<Duration> {
-    let text = value.as_str().filter(|text| text.ends_with(char::is_alphabetic))?;
-    let year = Duration::from_secs(365 * 86_400);
-    parse_duration(text).filter(|time| !time.is_zero() && *time <= year)
+    let text = value.as_str()?;
+    let time = if text.ends_with(char::is_alphabetic) { parse_duration(text) } else { clock(text) };
+    time.filter(|time| !time.is_zero() && *time <= Duration::from_secs(365 * 86_400))
+}
+
+/// Slurm's `H:M:S` and `D-H[:M[:S]]`. Its `M:S` is too easily meant as hours and minutes.
+fn clock(text: &str) -> Option<Duration> {
+    let (days, rest) = text.split_once('-').map_or((None, text), |(days, rest)| (Some(days), rest));
+    let parts: Vec<&str> = [days.unwrap_or("0")].into_iter().chain(rest.split(':')).collect();
+    if parts.len() > 4 || (days.is_none() && parts.len() < 4) {
+        return None;
+    }
+    let seconds = |(part, unit): (&&str, u64)| Some(u64::from(part.parse::<u32>().ok()?) * unit);
+    let total: Option<u64> = parts.iter().zip([86_400, 3600, 60, 1]).map(seconds).sum();
+    total.map(Duration::from_secs)
 }
 
 fn partitions(value: &Value) -> Option<String> {
-    let text = Some(value).filter(|value| value.is_string() || value.is_u64()).map(plain_text);
-    text.filter(|text| text.len() <= 1000 && text.split(',').all(is_name))
+    let listed = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let name = |value: &Value| (value.is_string() || value.is_u64()).then(|| plain_text(value));
+    let text = listed.iter().map(name).collect::<Option<Vec<_>>>()?.join(",");
+    (text.len() <= 1000 && text.split(',').all(is_name)).then_some(text)
 }
 
 fn is_name(text: &str) -> bool {

@@ -219,6 +219,10 @@ impl Watcher for Errand<'_> {
 
     fn changed(&self, status: &Status) {
         let node = &self.work.node.name;
+        if status.word() != "RUNNING" {
+            // How far it had come would otherwise be shown in place of its state.
+            let _ = self.folder.withdraw(PROGRESS);
+        }
         self.work.observer.job(node, status.id, &status.to_string());
         if status.is_held() {
             let id = status.id;
