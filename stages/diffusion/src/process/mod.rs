@@ -4,10 +4,12 @@
 //! guesses at the clean ones. Each sequence has a random stream of its own, so a sample does not
 //! depend on which others are drawn with it.
 
+mod guide;
 mod masked;
 mod uniform;
 
 use arbiter_stage::{StageError, Stream};
+pub use guide::Guide;
 pub use masked::{MASK, Masked};
 pub use uniform::{Posterior, Reverse, Uniform};
 

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
 
-use arbiter_diffusion::process::{Guess, MASK, Masked, Posterior, Process, Route, Uniform};
+use arbiter_diffusion::process::{Guess, Guide, MASK, Masked, Posterior, Process, Route, Uniform};
 use arbiter_stage::Stream;
 
 type Matrix = Vec<Vec<f64>>;
@@ -207,4 +207,19 @@ fn a_greedy_end_decides_the_first_token_of_the_tail_and_no_other() {
         let has_a_zero = |place: usize| samples.iter().any(|row| row[place] == 0);
         assert_eq!([0, 1, 2].map(has_a_zero), [true, false, true]);
     }
+}
+
+#[test]
+fn a_guide_weighs_each_symbol_by_how_likely_it_makes_the_wanted_class() {
+    // The wanted class has a share of 1/4. It gives a 1 half the time, and the other a tenth.
+    let guesses = || vec![vec![vec![0.5, 0.5]; 3], vec![vec![0.9, 0.1]; 3]];
+    let mut guide = Guide::new(2, &[0.25, 0.75], 0, 1.0);
+    let mut ones = |tokens: [u8; 3]| {
+        Vec::from_iter(guide.steer(&tokens, guesses()).iter().map(|shares| f64::from(shares[1])))
+    };
+    // By hand, a 0 would leave the class a chance of 5/32 and a 1 of 20/32.
+    assert_close(&ones([MASK; 3]), &[0.8, 0.8, 0.5], 1e-6);
+    // After a 1, those are 25/52 and 25/28.
+    assert_close(&ones([1, MASK, MASK]), &[0.5, 0.65, 0.5], 1e-6);
+    assert_close(&ones([MASK; 3]), &[0.8, 0.8, 0.5], 1e-6);
 }

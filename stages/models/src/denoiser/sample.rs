@@ -35,6 +35,9 @@ pub struct Sampling {
     /// The phases of the game to ask for, in turn. With none, each sample draws its phase from the
     /// shares that the model has learned.
     pub phases: Vec<GamePhase>,
+    /// Under masking, how hard a sample that is asked for a phase is steered away from the other
+    /// two, from 0 to 10. Above 0 the network is run under all three phases.
+    pub guidance: f64,
     /// How often the network is run for a sample. By default, once for each of the 72 tokens under
     /// masking, and once for each timestep under uniform noise. Fewer steps change more at once.
     /// Under masking, a 73rd step drafts the side to move before the squares, and any further ones
@@ -58,6 +61,7 @@ impl Default for Sampling {
             count: 1000,
             seed: 0,
             phases: Vec::new(),
+            guidance: 1.0,
             steps: None,
             remask: 8,
             posterior: None,
@@ -87,6 +91,7 @@ impl Sampling {
         let problems = [
             ParamProblem::outside("count", self.count, 1..=MOST_SAMPLES),
             self.steps.and_then(|steps| ParamProblem::outside("steps", steps, 1..=MOST_STEPS)),
+            ParamProblem::outside("guidance", self.guidance, 0.0..=10.0),
             ParamProblem::outside("remask", self.remask, 1..=64),
             ParamProblem::outside("temperature", self.temperature, 0.01..=100.0),
             (self.phases.len() > 100).then(many),

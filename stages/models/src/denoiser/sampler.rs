@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arbiter_diffusion::process::{Guess, Process, Route, draw};
+use arbiter_diffusion::process::{Guess, Guide, Process, Route, draw};
 use arbiter_diffusion::{GamePhase, Sample, Tokens};
 use arbiter_stage::{StageError, Stream};
 
@@ -87,19 +87,34 @@ impl Sampler {
             indices.clone().map(|index| asked(index).unwrap_or_else(|| drawn(index))).collect();
         let mut streams: Vec<_> =
             indices.clone().map(|index| Stream::new(seed, "sample", index)).collect();
+        let mut guides = self.guides(&phases);
         let sequences = self.process.sample(self.route, &mut streams, &mut |sequences, time| {
             watch(indices.start, sequences)?;
-            let rows = sequences.iter().cloned().zip(&phases);
-            self.guess(&Vec::from_iter(rows.map(|(tokens, &phase)| Corrupted {
-                tokens,
-                time,
-                phase,
-            })))
+            let under = |phase: &dyn Fn(usize) -> GamePhase| {
+                let position = |(row, tokens)| Corrupted { tokens, time, phase: phase(row) };
+                self.guess(&Vec::from_iter(sequences.iter().cloned().enumerate().map(position)))
+            };
+            let Some(guides) = &mut guides else { return under(&|row| phases[row]) };
+            let mut guesses = vec![Vec::new(); sequences.len()];
+            for phase in GamePhase::ALL {
+                guesses.iter_mut().zip(under(&|_| phase)?).for_each(|(all, one)| all.push(one));
+            }
+            let rows = guides.iter_mut().zip(sequences).zip(guesses);
+            Ok(rows.map(|((guide, tokens), guesses)| guide.steer(tokens, guesses)).collect())
         })?;
         let rows = sequences.iter().zip(indices);
         Ok(rows
             .map(|(tokens, index)| Sample { tokens: whole(tokens), asked: asked(index) })
             .collect())
+    }
+
+    /// A guide for each sample, if they were asked for these phases and can be steered.
+    fn guides(&self, phases: &[GamePhase]) -> Option<Vec<Guide>> {
+        let (shares, strength) = (self.phases.as_deref()?, self.options.guidance);
+        let steered = matches!(self.process, Process::Masked(_)) && !self.options.phases.is_empty();
+        let guide =
+            |&phase: &GamePhase| Guide::new(Tokens::SQUARES, shares, phase as usize, strength);
+        (steered && strength > 0.0).then(|| phases.iter().map(guide).collect())
     }
 
     fn guess(&self, positions: &[Corrupted]) -> Result<Vec<Guess>, StageError> {

@@ -169,6 +169,21 @@ mod running {
     }
 
     #[test]
+    fn guidance_touches_only_samples_that_are_asked_for_a_phase() {
+        let lab = Lab::new();
+        let fit = trained(&lab, &board(&lab, "masked"), 5);
+        let draw = |count: usize, phases: Value, guidance: u8| {
+            let params =
+                json!({ "count": count, "steps": 9, "phases": phases, "guidance": guidance });
+            samples(&sampling(&lab, &fit, params).run())
+        };
+        assert_eq!(draw(4, json!([]), 0), draw(4, json!([]), 10));
+        let guided = draw(4, json!(["endgame"]), 10);
+        assert_ne!(guided, draw(4, json!(["endgame"]), 0));
+        assert_eq!(guided[..1], draw(1, json!(["endgame"]), 10));
+    }
+
+    #[test]
     fn the_strip_goes_from_masks_to_the_first_sample() {
         let lab = Lab::new();
         let node = sampling(&lab, &board(&lab, "masked"), json!({ "count": 2, "steps": 9 })).run();
