@@ -4,13 +4,16 @@ import csv
 import io
 import json
 import os
+from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 
 import chess
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from scipy.stats import binomtest
 
 LICHESS = "PuzzleId FEN Moves Rating RatingDeviation Popularity NbPlays Themes GameUrl OpeningTags"
 READ = """
@@ -48,7 +51,7 @@ def run_plan(arbiter, plans, folder, train, evaluation, *more, code=0):
 def bundle(arbiter, plans, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("puzzle-moves")
     files = data / "puzzles-train.csv.zst", data / "puzzles-eval.csv.zst"
-    run_plan(arbiter, plans, folder, *files, "--require-gates")
+    run_plan(arbiter, plans, folder, *files, "--set", "ranker_epochs=1", "--require-gates")
     return folder / "bundle"
 
 
@@ -138,14 +141,46 @@ def test_positions_come_after_the_opponents_move_and_are_not_shared(bundle, data
     assert_no_state_is_shared(bundle)
 
 
-def test_the_student_beats_both_baselines_on_the_scoring_half(bundle):
-    answers = {row["id"]: row["move"] for row in table(bundle, "positions/test").to_pylist()}
-    guesses = table(bundle, "guess/predictions").to_pylist()
-    agreement = sum(answers[guess["id"]] == guess["move"] for guess in guesses) / len(answers)
+def found_moves(bundle, stage):
+    """For each row of the scoring half, whether the model found its move."""
+    guesses = {row["id"]: row["move"] for row in table(bundle, f"{stage}/predictions").to_pylist()}
+    return [
+        guesses[row["id"]] == row["move"] for row in table(bundle, "positions/test").to_pylist()
+    ]
+
+
+def test_the_ranker_beats_the_gru_and_that_beats_both_baselines(bundle):
+    ranker, gru = (fmean(found_moves(bundle, stage)) for stage in ["ranker_guess", "guess"])
     summary = json.loads((bundle / "summary.json").read_text())
     found = {row["node"]: row["value"] for row in summary["metrics"] if row["name"] == "agreement"}
-    assert found.pop("score") == pytest.approx(agreement, rel=1e-12)
-    assert len(found) == 2 and agreement > max(found.values())
+    assert [found.pop("ranker_score"), found.pop("score")] == pytest.approx(
+        [ranker, gru], rel=1e-12
+    )
+    assert len(found) == 2 and ranker >= 0.75 > gru > max(found.values())
+
+
+def test_rating_bands_follow_from_the_file_and_have_scipys_intervals(bundle, data):
+    ratings = {
+        row["PuzzleId"]: int(row["Rating"]) for row in written_rows(data / "puzzles-eval.csv.zst")
+    }
+    ids = table(bundle, "positions/test")["id"].to_pylist()
+    rows = list(zip(map(ratings.get, ids), found_moves(bundle, "ranker_guess"), strict=True))
+    edges = pairwise([0, 800, 1100, 1400, 1700, 2000, 2300, 9999])
+    for band, (low, high) in zip(
+        table(bundle, "ranker_score/bands").to_pylist(), edges, strict=True
+    ):
+        found = [is_right for rating, is_right in rows if low <= rating < high]
+        interval = binomtest(sum(found), len(found)).proportion_ci(method="wilson")
+        expected = [len(found), fmean(found), interval.low, interval.high]
+        assert [band[name] for name in ["count", "agreement", "low", "high"]] == pytest.approx(
+            expected
+        )
+
+
+def test_the_ranker_is_the_model_that_answers(arbiter, bundle):
+    row = table(bundle, "positions/test").to_pylist()[0]
+    asked = ["predict", bundle, "--fen", row["fen"]]
+    assert arbiter(bundle, *asked) == arbiter(bundle, *asked, "--node", "ranker_fit")
 
 
 def test_one_file_serves_as_both_inputs(arbiter, plans, data, tmp_path):

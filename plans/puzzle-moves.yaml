@@ -1,20 +1,22 @@
 version: 1
 name: puzzle-moves
 description: >-
-  A student learns the first move of the solutions to Lichess puzzles (database.lichess.org, CC0),
-  and is scored on puzzles whose positions it never saw. The network is the GRU of the study
-  chess-student-v1 in OpenJev (github.com/kw2828/OpenJev). The scores are agreement with the
-  puzzles' answers, not playing strength, and the probabilities are uncalibrated.
+  Two students learn the first move of the solutions to Lichess puzzles (database.lichess.org, CC0),
+  and are scored on puzzles whose positions they never saw. The ranker scores each legal move by what
+  it does; the GRU is that of the study chess-student-v1 in OpenJev (github.com/kw2828/OpenJev). The
+  scores are agreement with the puzzles' answers, not playing strength. Only the ranker's
+  probabilities are calibrated.
 
 params:
   train_rows: 500000
-  epochs: 3
+  epochs: 3 # the GRU's
+  ranker_epochs: 2
 
 # Both may be one file: the rows held out from it are then left out of training.
-# Get it from https://database.lichess.org/lichess_db_puzzle.csv.zst
+# It is downloaded once. To use files of your own: --input train=PATH --input eval=PATH
 inputs:
-  train: lichess_db_puzzle.csv.zst
-  eval: lichess_db_puzzle.csv.zst
+  train: https://database.lichess.org/lichess_db_puzzle.csv.zst
+  eval: https://database.lichess.org/lichess_db_puzzle.csv.zst
 
 stages:
   train_puzzles:
@@ -29,6 +31,45 @@ stages:
     uses: chess.answers
     in: { train: train_puzzles.puzzles, eval: eval_puzzles.puzzles }
     with: { train_rows: "${train_rows}", eval_rows: 12000 }
+
+  ranker:
+    uses: model.ranker
+    with: { seed: 17 }
+
+  ranker_fit: # the first trained model, which `arbiter predict` takes
+    uses: train
+    in: { model: ranker.checkpoint, data: positions.train, validation: positions.tune }
+    with:
+      epochs: "${ranker_epochs}"
+      batch: 256
+      optimizer: adamw
+      lr: 5e-3
+      weight_decay: 0.1
+      decay: linear
+      clip: 1
+      validate_every: 500
+      seed: 17
+
+  ranker_guess:
+    uses: predict
+    in: { model: ranker_fit.checkpoint, data: positions.test }
+
+  ranker_score:
+    uses: chess.score
+    in: { predictions: ranker_guess.predictions, data: positions.test }
+    with: &bands { rating_bands: [800, 1100, 1400, 1700, 2000, 2300] }
+
+  tuning_guess:
+    uses: predict
+    in: { model: ranker_fit.checkpoint, data: positions.tune }
+
+  calibration:
+    uses: chess.calibrate
+    in:
+      tune: positions.tune
+      tune_predictions: tuning_guess.predictions
+      data: positions.test
+      predictions: ranker_guess.predictions
 
   net:
     uses: model.student
@@ -54,6 +95,7 @@ stages:
   score:
     uses: chess.score
     in: { predictions: guess.predictions, data: positions.test }
+    with: *bands
 
   baselines:
     uses: chess.baselines
@@ -63,10 +105,14 @@ stages:
 
   verdict:
     uses: gate
-    in: { student: score.metrics }
+    in: { ranker: ranker_score.metrics, student: score.metrics }
     gather: { baselines: baselines.metrics }
     with:
       criteria:
+        - name: ranker finds three first moves in four
+          metric: agreement
+          from: ranker
+          at_least: 0.75
         - name: student beats a uniform move
           metric: agreement
           from: student
@@ -82,21 +128,70 @@ stages:
 
   results:
     uses: report.table
-    in: { student: score.metrics }
+    in: { ranker: ranker_score.metrics, student: score.metrics }
     gather: { baselines: baselines.metrics }
     with:
       title: First move of the solution, on the scoring half
+      note: The NLL is that before calibration.
       by: []
       metrics:
         - { name: agreement, format: percent }
         - { name: nll, label: target NLL }
       labels: { student: GRU student, uniform: uniform move, frequent: frequent move }
 
+  band_results:
+    uses: report.sheet
+    in: { ranker: ranker_score.bands }
+    with:
+      title: The ranker's first moves, by the puzzle's rating
+      note: Low and high are the ends of Wilson's 95% interval.
+      columns:
+        - { name: band, label: rating }
+        - { name: count, label: puzzles }
+        - { name: agreement, format: percent, decimals: 1 }
+        - { name: low, format: percent, decimals: 1 }
+        - { name: high, format: percent, decimals: 1 }
+
+  bands:
+    uses: report.bars
+    in: { ranker: ranker_score.bands, student: score.bands }
+    with:
+      title: First move found, by the puzzle's rating
+      label: band
+      value: agreement
+      low: low
+      high: high
+      by: port
+      order: table
+      format: percent
+      decimals: 1
+      labels: { student: GRU student }
+
+  reliability:
+    uses: report.scatter
+    in: { bins: calibration.reliability }
+    with:
+      title: Reliability of the ranker
+      note: >-
+        Each dot is a bin of the scoring half, and its area grows with the number of puzzles. The
+        temperature is fitted on the tuning half.
+      x: confidence
+      y: accuracy
+      size: count
+      by: calibration
+      join: true
+      diagonal: true
+      x_label: probability of the chosen move
+      y_label: first move found
+      x_format: percent
+      format: percent
+      labels: { before: before calibration, after: after calibration }
+
   curves:
     uses: report.curves
-    in: { log: fit.log }
+    in: { ranker: ranker_fit.log, student: fit.log }
     with:
       title: Loss on the training batches and on the tuning half
       y: [loss, validation_loss]
       y_label: cross-entropy
-      labels: { loss: training, validation_loss: tuning half }
+      labels: { loss: training, validation_loss: tuning half, student: GRU student }

@@ -11,9 +11,12 @@ mod lock;
 mod pins;
 mod plan;
 mod project;
+mod read_through;
 mod run;
 mod status;
+mod tensorboard;
 
+pub use arbiter_slurm::{Profile, Request};
 pub use command::{Attempt, Command, CommandError};
 pub use diff::{Difference, MetricChange, NodeChange, diff};
 pub use error::EngineError;
@@ -27,8 +30,11 @@ pub use pins::{find_program, probe};
 pub use plan::fields::parse_duration;
 pub use plan::limits::PLAN_BYTES;
 pub use plan::problems::{Problem, Problems};
+pub use plan::profile::read_profile;
 pub use project::Project;
 pub use run::{
-    Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved, run,
+    Assignment, Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved,
+    run, serve,
 };
-pub use status::{Forecast, Prospect, status};
+pub use status::{Forecast, Prospect, status, status_observed};
+pub use tensorboard::CurveFolder;

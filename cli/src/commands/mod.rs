@@ -1,5 +1,6 @@
 //! One module for each command: its arguments, and how its result is printed.
 
+mod anchors;
 mod audit;
 mod check;
 mod devices;
@@ -7,20 +8,29 @@ mod diff;
 mod export;
 mod findings;
 mod freeze;
+mod game;
 mod gc;
 mod graph;
 mod plan;
+mod play;
 mod predict;
 mod preview;
+mod pull;
+mod push;
+mod remote;
+mod replay;
 mod report;
 mod results;
 mod run;
 mod runs;
+mod sample;
 mod show;
 mod sign;
 mod stages;
 mod status;
 mod store;
+mod tensorboard;
+mod worker;
 
 use crate::app::App;
 use crate::failure::Outcome;
@@ -36,15 +46,23 @@ pub(crate) enum Command {
     Show(show::Show),
     Diff(diff::Diff),
     Predict(predict::Predict),
+    Sample(sample::Sample),
+    Play(Box<play::Play>),
+    Replay(replay::Replay),
     Devices(devices::Devices),
     Freeze(freeze::Freeze),
     Export(export::Export),
     Sign(sign::Sign),
     Audit(audit::Audit),
     Report(report::Report),
+    Tensorboard(tensorboard::Tensorboard),
+    Push(push::Push),
+    Pull(pull::Pull),
     Gc(gc::Gc),
     #[command(subcommand)]
     Store(store::StoreCommand),
+    #[command(hide = true)]
+    Worker(worker::Worker),
 }
 
 impl Command {
@@ -59,14 +77,21 @@ impl Command {
             Self::Show(command) => command.run(app),
             Self::Diff(command) => command.run(app),
             Self::Predict(command) => command.run(app),
+            Self::Sample(command) => command.run(app),
+            Self::Play(command) => command.run(app),
+            Self::Replay(command) => command.run(app),
             Self::Devices(command) => command.run(app),
             Self::Freeze(command) => command.run(app),
             Self::Export(command) => command.run(app),
             Self::Sign(command) => command.run(app),
             Self::Audit(command) => command.run(app),
             Self::Report(command) => command.run(app),
+            Self::Tensorboard(command) => command.run(app),
+            Self::Push(command) => command.run(app),
+            Self::Pull(command) => command.run(app),
             Self::Gc(command) => command.run(app),
             Self::Store(command) => command.run(app),
+            Self::Worker(command) => command.run(app),
         }
     }
 }

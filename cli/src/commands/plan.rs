@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use arbiter_engine::{Device, Project};
+use arbiter_stage::StageError;
 
 use crate::app::App;
 use crate::failure::Failure;
@@ -14,16 +15,23 @@ pub(super) struct PlanArguments {
     /// Override one of the plan's params
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, String)>,
-    /// Override the path of one of the plan's inputs
-    #[arg(long = "input", value_name = "NAME=PATH", value_parser = assignment)]
-    inputs: Vec<(String, String)>,
+    /// Override one of the plan's inputs, with a path or an address
+    #[arg(long = "input", value_name = "NAME=PATH")]
+    inputs: Vec<String>,
 }
 
 impl PlanArguments {
     pub fn load(&self, app: &App) -> Result<Project, Failure> {
         let params = self.params.iter().cloned();
-        let inputs = self.inputs.iter().map(|(name, path)| (name.clone(), PathBuf::from(path)));
-        Ok(Project::load(&self.plan, &app.registry, params.collect(), inputs.collect())?)
+        // An address may hold a password, so a wrong value is not repeated, as clap would do.
+        let input = |text: &String| match text.split_once('=') {
+            Some((name, path)) if !name.contains("://") => Ok((name.to_owned(), path.into())),
+            _ => {
+                Err(Failure::call("--input lacks the input's name").hint("write --input NAME=PATH"))
+            }
+        };
+        let inputs = self.inputs.iter().map(input).collect::<Result<_, _>>()?;
+        Ok(Project::load(&self.plan, &app.registry, params.collect(), inputs)?)
     }
 }
 
@@ -34,14 +42,27 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 #[derive(clap::Args)]
 pub(super) struct DeviceArgument {
-    /// What models compute on: cpu, wgpu or wgpu:N
+    /// What models compute on: cpu, wgpu, wgpu:N, or several for training, as in wgpu:0,wgpu:1
     #[arg(long, default_value = "cpu")]
     device: String,
 }
 
 impl DeviceArgument {
     pub fn resolve(&self) -> Result<Device, Failure> {
-        let found = arbiter_models::resolve_device(&self.device)?;
-        Ok(Device { name: found.name, backend: found.backend, description: found.description })
+        Ok(find_device(&self.device)?)
     }
+
+    /// The device of a cluster's machines, which this one need not have.
+    pub fn elsewhere(&self) -> Result<Device, Failure> {
+        Ok(Device {
+            name: self.device.clone(),
+            backend: arbiter_models::device_backend(&self.device)?,
+            description: "that of each job, given in its node's notes".to_owned(),
+        })
+    }
+}
+
+pub(super) fn find_device(name: &str) -> Result<Device, StageError> {
+    let found = arbiter_models::resolve_device(name)?;
+    Ok(Device { name: found.name, backend: found.backend, description: found.description })
 }

@@ -1,12 +1,23 @@
 //! Tests of the `arbiter` binary, as one program so that it is linked once.
 
+mod addresses;
+#[cfg(feature = "models")]
+mod anchored;
+mod caches;
 mod crashes;
 mod damage;
 mod everyday;
+mod fake_slurm;
 mod faults;
 mod fixtures;
+mod games;
 mod lab;
 mod layout;
 mod report;
+#[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
+#[path = "../../../artifacts/remote/tests/remote/server.rs"]
+mod server;
+mod slurm;
+mod slurm_endings;
 mod stale;
 mod students;

@@ -14,7 +14,7 @@ use super::{Graph, Node, Outside, Work};
 use crate::plan::limits::{Allowance, EDGES, NODES};
 use crate::plan::problems::{Findings, Place, Problems};
 use crate::plan::scope::{Ledger, Scope};
-use crate::plan::{INPUTS, Plan, Stage, fields, yaml};
+use crate::plan::{INPUTS, Plan, Stage, inputs, yaml};
 
 /// What a caller adds to a plan.
 #[derive(Clone, Debug, Default)]
@@ -124,17 +124,8 @@ fn input_paths(plan: &Plan, ledger: &mut Ledger) -> BTreeMap<String, Option<Stri
     let scope = Scope { params: &plan.params, axes: &[] };
     let path = |(name, value): (&String, &Value)| {
         let place = Place::default().join(INPUTS).join(name);
-        let path = match scope.fill(value, &place, ledger) {
-            None | Some(Value::Null) => None,
-            Some(Value::String(path)) if !path.is_empty() => Some(path),
-            Some(other) => fields::mismatch(
-                &other,
-                "the path of a file or a folder",
-                &place,
-                &mut ledger.findings,
-            ),
-        };
-        (name.clone(), path)
+        let value = scope.fill(value, &place, ledger).unwrap_or_default();
+        (name.clone(), inputs::source(name, value, &place, &mut ledger.findings))
     };
     plan.inputs.iter().map(path).collect()
 }
@@ -232,7 +223,7 @@ impl<'a> Expander<'a> {
         let axes = matrix.cell(positions);
         let scope = Scope { params: &self.plan.params, axes: &axes };
         let settings = Settings { stage, scope };
-        let resources = settings.resources(ledger);
+        let (resources, request) = settings.resources(ledger);
         let job = settings.job(self.registry, self.options.unknown_kinds, ledger);
         let reader = Reader {
             stage,
@@ -260,6 +251,7 @@ impl<'a> Expander<'a> {
             folder,
             outside: job.outside,
             resources,
+            request,
         })
     }
 }

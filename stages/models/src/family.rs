@@ -24,8 +24,12 @@ pub(crate) trait Family {
 
     /// Trains it from `start`, with [`crate::fit`].
     #[cfg(feature = "models")]
-    fn train(&self, start: Checkpoint, options: &Train, context: &Context)
-    -> Result<(), StageError>;
+    fn train(
+        &self,
+        start: Checkpoint,
+        options: &Train,
+        context: &Context,
+    ) -> Result<(), StageError>;
 
     /// Writes the port `predictions` for the port `data`. `model` is of this architecture.
     #[cfg(feature = "models")]

@@ -77,6 +77,12 @@ impl Weights {
         Pass::new(self, Noise { seed: 0, step: 0, shard: 0 }, false)
     }
 
+    /// The same tensors with other values, in the order declared, which lie on `device`.
+    pub(crate) fn replica(&self, values: Vec<Tensor<1>>, device: &Device) -> Self {
+        let (declared, positions) = (self.declared.clone(), self.positions.clone());
+        Self { declared, values, device: device.clone(), positions }
+    }
+
     /// Reads `flat`, which is in the order declared, back into tensors by path.
     pub(crate) fn download(&self, flat: &[Tensor<1>]) -> Result<crate::Tensors, StageError> {
         let read = |(declared, values): (&Declared, &Tensor<1>)| {

@@ -5,6 +5,8 @@ mod audit;
 mod classifier;
 mod declarations;
 mod denoiser;
+#[cfg(feature = "models")]
+mod devices;
 mod lab;
 mod layers;
 #[cfg(feature = "models")]
