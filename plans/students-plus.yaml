@@ -9,9 +9,9 @@ description: >-
 
 params:
   teacher: stockfish # a UCI engine, or `builtin`; the gates are set for Stockfish
-  positions: 131072 # the large budget
+  positions: 262144 # the large budget
   epochs: 4
-  tuning: 4096 # positions for choosing settings and for calibration
+  tuning: 8192 # positions for choosing settings and for calibration
   games: 200
 
 stages:

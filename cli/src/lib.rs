@@ -9,15 +9,19 @@ mod origin;
 mod print;
 mod progress;
 mod transfers;
+mod version;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use app::App;
 use arbiter_stage::{Kind, Registry};
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-const EXIT_CODES: &str = "\
+const EPILOGUE: &str = "\
+Example:
+  arbiter init && arbiter run plan.yaml && arbiter audit
+
 Exit codes:
   0    success; a failed gate is a result, not an error
   1    a node failed, or an audit has findings
@@ -28,7 +32,7 @@ Exit codes:
 
 /// Runs experiments that others can check.
 #[derive(Parser)]
-#[command(name = "arbiter", version, after_help = EXIT_CODES)]
+#[command(name = "arbiter", version, after_help = EPILOGUE)]
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
@@ -55,10 +59,14 @@ pub fn registry() -> Registry {
 
 /// Runs the command line of this process, with the built-in kinds and `more_kinds`.
 pub fn main(more_kinds: impl IntoIterator<Item = Kind>) -> ExitCode {
-    let Arguments { command, store, json } = Arguments::parse();
+    let registry = registry().with(more_kinds);
+    let version: &str = version::describe(&registry).leak();
+    let matches = Arguments::command().long_version(version).get_matches();
+    let Arguments { command, store, json } =
+        Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let from_environment = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
     let store_folder = store.or(from_environment.map(PathBuf::from));
-    let app = App { registry: registry().with(more_kinds), store_folder, json };
+    let app = App { registry, store_folder, json };
     match failure::contain_panics(|| command.run(&app)) {
         Ok(code) => ExitCode::from(code),
         Err(failure) => ExitCode::from(failure.report(json)),

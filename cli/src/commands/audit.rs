@@ -57,6 +57,9 @@ pub(crate) struct Audit {
     /// Let a replay run the bundle's shell commands and outside programs, with your rights
     #[arg(long)]
     allow_commands: bool,
+    /// Exit with 4 unless every bundle has gates, and all pass as recomputed
+    #[arg(long)]
+    require_gates: bool,
     /// Also write the result as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
@@ -158,7 +161,7 @@ impl Audit {
                         let gap = if index == 0 { "" } else { "\n" };
                         print::line(&format!("{gap}{}", findings::text(&audited.bundle, &report)))?;
                     }
-                    codes.push(report.outcome.exit_code());
+                    codes.push(self.exit_code(&audited.bundle, &report));
                     audited.report = Some(report);
                 }
                 Err(failure) if names.len() == 1 || options.monitor.interrupted() => {
@@ -199,12 +202,25 @@ impl Audit {
         Ok(audit(&contents, &app.registry, &Pages, options)?)
     }
 
+    fn exit_code(&self, bundle: &str, report: &Report) -> u8 {
+        let code = report.outcome.exit_code();
+        let cause = match report.passed {
+            _ if code != exit::SUCCESS || !self.require_gates => return code,
+            Some(true) => return code,
+            Some(false) => "a gate failed",
+            None => "no verdict was recomputed",
+        };
+        print::error(&format!("{bundle}: {cause}, and --require-gates was given"), &[], None);
+        exit::GATE_FAILED
+    }
+
     /// Prints what concerns all bundles together, and gives the worst of their exit codes.
     fn conclude(&self, app: &App, audits: &[Audited], codes: &[u8]) -> Outcome {
-        const WORST_FIRST: [(u8, &str); 4] = [
+        const WORST_FIRST: [(u8, &str); 5] = [
             (exit::FAILED, "failed"),
             (exit::WRONG_CALL, "not audited"),
             (exit::UNCHECKED, "incomplete"),
+            (exit::GATE_FAILED, "without a passing verdict"),
             (exit::SUCCESS, "verified"),
         ];
         let code = codes

@@ -8,6 +8,7 @@ use crate::print;
 
 /// List the devices that --device can name
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  arbiter devices\n  arbiter run plan.yaml --device wgpu:0")]
 pub(crate) struct Devices {}
 
 impl Devices {

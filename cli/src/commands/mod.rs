@@ -3,6 +3,7 @@
 mod anchors;
 mod audit;
 mod check;
+mod completions;
 mod devices;
 mod diff;
 mod export;
@@ -11,6 +12,7 @@ mod freeze;
 mod game;
 mod gc;
 mod graph;
+mod init;
 mod plan;
 mod play;
 mod predict;
@@ -24,6 +26,7 @@ mod results;
 mod run;
 mod runs;
 mod sample;
+mod schema;
 mod show;
 mod sign;
 mod stages;
@@ -37,11 +40,13 @@ use crate::failure::Outcome;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    Init(init::Init),
     Run(run::Run),
     Check(check::Check),
     Status(status::Status),
     Graph(graph::Graph),
     Stages(stages::Stages),
+    Schema(schema::Schema),
     Runs(runs::Runs),
     Show(show::Show),
     Diff(diff::Diff),
@@ -59,8 +64,9 @@ pub(crate) enum Command {
     Push(push::Push),
     Pull(pull::Pull),
     Gc(gc::Gc),
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  arbiter store check")]
     Store(store::StoreCommand),
+    Completions(completions::Completions),
     #[command(hide = true)]
     Worker(worker::Worker),
 }
@@ -68,11 +74,13 @@ pub(crate) enum Command {
 impl Command {
     pub fn run(self, app: &App) -> Outcome {
         match self {
+            Self::Init(command) => command.run(app),
             Self::Run(command) => command.run(app),
             Self::Check(command) => command.run(app),
             Self::Status(command) => command.run(app),
             Self::Graph(command) => command.run(app),
             Self::Stages(command) => command.run(app),
+            Self::Schema(command) => command.run(app),
             Self::Runs(command) => command.run(app),
             Self::Show(command) => command.run(app),
             Self::Diff(command) => command.run(app),
@@ -91,6 +99,7 @@ impl Command {
             Self::Pull(command) => command.run(app),
             Self::Gc(command) => command.run(app),
             Self::Store(command) => command.run(app),
+            Self::Completions(command) => command.run(app),
             Self::Worker(command) => command.run(app),
         }
     }

@@ -7,7 +7,7 @@ use std::path::Path;
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::manifest::Output;
 use arbiter_artifacts::table::Table;
-use arbiter_artifacts::{Entry, Listing, PortType, printable};
+use arbiter_artifacts::{Entry, Listing, PortType, printable, shortened};
 use arbiter_stage::StageError;
 use arbiter_tables::{ReadOptions, Rows};
 use serde_json::{Value, json};
@@ -56,7 +56,7 @@ fn table(path: &Path, most: usize) -> Result<Preview, StageError> {
                 serde_json::from_str(cell).ok().filter(|_| !is_text).unwrap_or_else(|| json!(cell))
             };
             records[row].insert(name.to_owned(), cell.as_deref().map_or(Value::Null, typed));
-            rows[row].push(cut(&cell.unwrap_or_default(), 90));
+            rows[row].push(shortened(&cell.unwrap_or_default(), 90));
         }
     }
     let text = format!(
@@ -75,8 +75,8 @@ fn checkpoint(path: &Path) -> Result<Preview, StageError> {
     let Checkpoint { header, tensors } = Checkpoint::read(path)?;
     let values: usize = tensors.values().map(|tensor| tensor.values.len()).sum();
     let facts = [
-        ("architecture", cut(&header.architecture.to_string(), 200)),
-        ("vocabulary", cut(&header.vocabulary.to_string(), 200)),
+        ("architecture", shortened(&header.architecture.to_string(), 200)),
+        ("vocabulary", shortened(&header.vocabulary.to_string(), 200)),
         ("lineage", header.lineage.to_string()),
         ("step", header.step.to_string()),
         ("values", values.to_string()),
@@ -126,10 +126,4 @@ pub(super) fn folder(listing: Option<&Listing>) -> Preview {
 pub(super) fn text_line(line: &[u8]) -> String {
     let line = String::from_utf8_lossy(line);
     line.trim_end_matches(['\n', '\r']).split('\t').map(printable).collect::<Vec<_>>().join("\t")
-}
-
-fn cut(text: &str, most: usize) -> String {
-    text.char_indices()
-        .nth(most)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}...", &text[..end]))
 }

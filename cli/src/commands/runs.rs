@@ -12,7 +12,10 @@ use crate::print;
 /// List the runs in the store, the latest first
 #[derive(clap::Args)]
 #[command(
-    after_help = "Other commands name a run by the start of its id, as `latest`, or as `latest~1` for the one before."
+    after_help = "Other commands name a run by the start of its id, as `latest`, or as `latest~1` for the one before.
+
+Example:
+  arbiter runs"
 )]
 pub(crate) struct Runs {}
 

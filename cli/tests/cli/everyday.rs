@@ -233,16 +233,3 @@ fn a_withheld_input_can_be_supplied_by_a_name_that_a_stage_has_too() {
     lab.arbiter(&["audit", "b.zip"]).expect(3);
     lab.arbiter(&["audit", "b.zip", "--supply", "data=d"]).expect(0);
 }
-
-#[test]
-fn stages_describes_every_kind_and_its_parameters() {
-    let lab = Lab::empty();
-    lab.arbiter(&["stages"]).expect(0).saying("score.classification");
-    lab.arbiter(&["stages", "trian"]).expect(2).saying("did you mean `train`?");
-    lab.arbiter(&["stages", "train"]).expect(0).saying("batch = 64").saying("lamb");
-    for kind in lab.arbiter(&["stages", "--json"]).expect(0).json()["kinds"].as_array().unwrap() {
-        for (name, param) in kind["schema"]["properties"].as_object().into_iter().flatten() {
-            assert!(param["description"].is_string(), "{} does not describe {name}", kind["name"]);
-        }
-    }
-}

@@ -6,8 +6,10 @@ use serde_json::Value;
 
 use crate::lab::{Said, repository};
 
-/// For each crate of the workspace, all that it depends on directly or through the others.
-fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
+type Dependencies = BTreeMap<String, BTreeSet<String>>;
+
+/// For each crate of the workspace, what its manifest depends on.
+fn direct() -> Dependencies {
     let mut cargo = std::process::Command::new(env!("CARGO"));
     cargo
         .args(["metadata", "--no-deps", "--offline", "--format-version", "1"])
@@ -18,8 +20,12 @@ fn dependencies() -> BTreeMap<String, BTreeSet<String>> {
         let all = package["dependencies"].as_array().unwrap().iter();
         (name(package), all.filter(|it| it["kind"].is_null()).map(name).collect())
     };
-    let mut reach: BTreeMap<String, BTreeSet<String>> =
-        metadata["packages"].as_array().unwrap().iter().map(direct).collect();
+    metadata["packages"].as_array().unwrap().iter().map(direct).collect()
+}
+
+/// For each crate of the workspace, all that it depends on directly or through the others.
+fn dependencies() -> Dependencies {
+    let mut reach = direct();
     for _ in 0..reach.len() {
         let known = reach.clone();
         for names in reach.values_mut() {
@@ -39,10 +45,16 @@ fn no_crate_depends_on_what_it_must_not_know() {
         (["yaml_serde"].as_slice(), ["arbiter-engine", "arbiter-store"].as_slice());
     let network = ["reqwest", "tokio"].as_slice();
     let kinds = [machinery, terminals, network].concat();
+    // Every crate of kinds is, or is built on, one of these.
+    let families = ["arbiter-tables", "arbiter-kernels"].as_slice();
+    let mut unruled: BTreeSet<&str> = reach.keys().map(String::as_str).collect();
     for (crates, forbidden) in [
-        ("artifacts store slurm bundle", [plans, chess, burn, terminals, network].concat()),
-        ("remote", [plans, chess, burn, terminals].concat()),
-        ("engine audit", [chess, burn, terminals, network].concat()),
+        (
+            "artifacts store slurm bundle identity plans",
+            [plans, chess, burn, terminals, network, families].concat(),
+        ),
+        ("remote", [plans, chess, burn, terminals, families].concat()),
+        ("engine audit", [chess, burn, terminals, network, families].concat()),
         ("stage tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
         ("chess themes diffusion", [kinds.as_slice(), burn].concat()),
         ("models arena", kinds.clone()),
@@ -51,13 +63,30 @@ fn no_crate_depends_on_what_it_must_not_know() {
             let known: Vec<_> =
                 forbidden.iter().filter(|other| reach[&name].contains(**other)).collect();
             assert!(known.is_empty(), "{name} depends on {known:?}");
+            unruled.remove(name.as_str());
         }
     }
+    // A new crate needs a row above.
+    assert_eq!(unruled, ["arbiter-cli", "arbiter-custom-kind", "arbiter-features"].into());
     // The names above are real ones: the command, which may know everything, reaches them all.
     assert!(
-        [chess, burn, terminals, plans, machinery, network]
+        [chess, burn, terminals, plans, machinery, network, families]
             .concat()
             .iter()
             .all(|name| reach["arbiter-cli"].contains(*name))
     );
+}
+
+#[test]
+fn shared_machinery_has_one_home() {
+    let direct = direct();
+    for (library, home) in [
+        ("burn", "arbiter-models"),
+        ("plotters", "arbiter-report"),
+        ("csv-core", "arbiter-tables"),
+        ("reqwest", "arbiter-remote"),
+    ] {
+        let users = direct.iter().filter(|(_, names)| names.contains(library));
+        assert_eq!(users.map(|(name, _)| name).collect::<Vec<_>>(), [home], "{library}");
+    }
 }

@@ -9,6 +9,7 @@ mod damage;
 mod everyday;
 mod fake_slurm;
 mod faults;
+mod first_hour;
 mod fixtures;
 mod games;
 mod lab;
