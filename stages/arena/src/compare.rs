@@ -4,17 +4,13 @@
 //! tie, which another machine rounds the other way, and over the clock. A clock excuses a loss on
 //! time and an engine's other move, but never a model's.
 
+use arbiter_models::probabilities_agree;
 use arbiter_stage::Comparison;
 
 use crate::game::{Game, Ply};
 use crate::players::Sort;
 use crate::rules::Ending;
 use crate::terms::Terms;
-
-/// For the logarithm of a probability, as in the comparison of predictions.
-const TOLERANCE: f64 = 1e-4;
-/// Probabilities below this count as equal. Some devices round them to zero.
-const NEGLIGIBLE: f32 = 1e-30;
 
 #[derive(PartialEq)]
 enum Course {
@@ -64,7 +60,7 @@ fn course(terms: &Terms, recorded: &Game, rerun: &Game) -> Course {
         _ => Course::Departs(index),
     };
     for (index, (one, other)) in recorded.plies.iter().zip(&rerun.plies).enumerate() {
-        match (probabilities_agree(one, other), one.played == other.played) {
+        match (candidates_agree(one, other), one.played == other.played) {
             (true, true) => {}
             (false, _) => return Course::Departs(index),
             (true, false) if one.candidates.is_empty() => return parting(index),
@@ -83,14 +79,12 @@ fn course(terms: &Terms, recorded: &Game, rerun: &Game) -> Course {
 
 /// Whether each place in the list, and each recorded move, has the probability that the model gives
 /// it. A move that has dropped off the list must be level with the last one on it.
-fn probabilities_agree(recorded: &Ply, rerun: &Ply) -> bool {
-    let near = |a: f32, b: f32| {
-        libm::log(f64::from(a.max(NEGLIGIBLE)) / f64::from(b.max(NEGLIGIBLE))).abs() <= TOLERANCE
-    };
+fn candidates_agree(recorded: &Ply, rerun: &Ply) -> bool {
     let (recorded, rerun) = (&recorded.candidates, &rerun.candidates);
     recorded.len() == rerun.len()
         && recorded.iter().zip(rerun).all(|((listed, share), (_, in_its_place))| {
             let its_own = rerun.iter().find(|it| it.0 == *listed).or(rerun.last());
-            near(*share, *in_its_place) && its_own.is_some_and(|it| near(*share, it.1))
+            probabilities_agree(*share, *in_its_place)
+                && its_own.is_some_and(|it| probabilities_agree(*share, it.1))
         })
 }

@@ -47,20 +47,20 @@ with a row for each game, and `games.pgn`.";
 #[serde(default = "Contest::<MODELS>::default", deny_unknown_fields)]
 #[schemars(description = if MODELS { WITH_MODELS } else { WITHOUT_MODELS })]
 pub(crate) struct Contest<const MODELS: bool> {
-    /// Whose scores these are: `model`; `material`, which mates or else gains the most material in
-    /// one move; `random`; `builtin`, a small search; or a UCI engine's name or path.
+    /// The side that `arena.score` scores: `model`; `material`, which mates or else gains the most
+    /// material in one move; `random`; `builtin`, a small search; or a UCI engine's name or path.
     player: String,
-    /// The other side, named in the same way.
+    /// The other side: any word that `player` takes.
     opponent: String,
     /// What the games call the player. By default, `player` without its folders.
     player_name: Option<String>,
-    /// What the games call the opponent.
+    /// What the games call the opponent. By default, `opponent` without its folders.
     opponent_name: Option<String>,
     /// How many games: an even number, or 1. The player has White in the odd ones.
     games: usize,
     /// How many plies of each opening are drawn at random.
     opening_plies: usize,
-    /// The ply limit, which includes the opening.
+    /// The most plies in a game, the opening included. A game that reaches it is unfinished.
     plies: usize,
     /// The FEN of the position before the opening. By default, the start position.
     start: Option<String>,
@@ -71,13 +71,14 @@ pub(crate) struct Contest<const MODELS: bool> {
     seed: u64,
     /// How many nodes `builtin` searches for a move, and an engine that is not on the clock.
     nodes: u32,
-    /// The same for the opponent, if it differs.
+    /// How many nodes the opponent searches for a move. By default, `nodes`.
     opponent_nodes: Option<u32>,
-    /// Each side's time for a game, in seconds. Games on the clock are not reproducible.
+    /// Each side's time for a game, in seconds. By default there is no clock; games on one are not
+    /// reproducible.
     clock: Option<f64>,
     /// The seconds that each move adds to the clock.
     increment: f64,
-    /// An engine's hash, in megabytes.
+    /// The size of an engine's hash table, in megabytes.
     hash: u32,
     /// How many seconds an engine may take over an answer off the clock before the node fails.
     timeout: f64,

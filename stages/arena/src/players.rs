@@ -1,8 +1,9 @@
 //! Who can play, and the two players whose every move follows from a rule.
 
+use arbiter_chess::material::takings;
 use arbiter_chess::{Move, Position};
 use arbiter_stage::Stream;
-use shakmaty::{Position as _, Role};
+use shakmaty::Position as _;
 
 /// What sort of player a parameter names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ impl Rule {
     pub fn choose(self, position: &Position, seed: u64, game: usize, ply: usize) -> Option<Move> {
         let mut moves = position.legal_moves();
         if self == Self::Material {
-            let gains: Vec<u32> = moves.iter().map(|option| gain(position, *option)).collect();
+            let gains: Vec<i32> = moves.iter().map(|option| gain(position, *option)).collect();
             let (most, mut gains) = (gains.iter().max(), gains.iter());
             moves.retain(|_| gains.next() == most);
         }
@@ -52,22 +53,9 @@ impl Rule {
 }
 
 /// What a legal move wins, in pawns.
-fn gain(position: &Position, option: Move) -> u32 {
+fn gain(position: &Position, option: Move) -> i32 {
     let Ok(legal) = option.uci().to_move(position.rules()) else { return 0 };
     let mut after = position.rules().clone();
     after.play_unchecked(legal);
-    if after.is_checkmate() {
-        return u32::MAX;
-    }
-    legal.capture().map_or(0, worth) + legal.promotion().map_or(0, |role| worth(role) - 1)
-}
-
-fn worth(role: Role) -> u32 {
-    match role {
-        Role::Pawn => 1,
-        Role::Knight | Role::Bishop => 3,
-        Role::Rook => 5,
-        Role::Queen => 9,
-        Role::King => 0,
-    }
+    if after.is_checkmate() { i32::MAX } else { takings(legal) }
 }

@@ -5,6 +5,7 @@ mod calibrate;
 mod encoding;
 mod facts;
 mod labelled;
+pub mod material;
 mod position;
 mod predictions;
 mod puzzle;
@@ -36,7 +37,7 @@ pub fn kinds() -> Vec<Kind> {
     ]
 }
 
-/// Users' text for a message: in backticks, printable, and cut if it is long.
+/// Users' text for a message, like [`arbiter_tables::quoted`] but long enough for any FEN.
 fn quoted(text: &str) -> String {
     let end = text.floor_char_boundary(120);
     let rest = if end < text.len() { "..." } else { "" };

@@ -82,10 +82,11 @@ impl Stage for Score {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Baselines {
-    /// The rule.
+    /// The rule that chooses the moves.
     baseline: Rule,
 }
 
+/// A way to choose moves without a model.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Rule {

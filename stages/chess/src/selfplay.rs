@@ -48,7 +48,7 @@ pub(crate) struct SelfPlay {
     random_moves: f64,
     /// The seed, from which each game gets its own.
     seed: u64,
-    /// An engine's hash, in megabytes.
+    /// The size of an engine's hash table, in megabytes.
     hash: u32,
     /// How many seconds an engine may take over any one answer.
     timeout: f64,

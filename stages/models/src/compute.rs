@@ -95,6 +95,19 @@ impl Compute {
         share(if self.on_cpu { &self.pools } else { &self.pools[..1] }, jobs, work)
     }
 
+    /// The rows that `work` gives for each block, end to end, or the first block's error. It is
+    /// [`Compute::map_on_device`] inside [`Compute::run`].
+    pub(crate) fn map_blocks<B: Send, R: Send>(
+        &self,
+        blocks: Vec<B>,
+        work: impl Fn(B) -> Result<Vec<R>, StageError> + Send + Sync,
+    ) -> Result<Vec<R>, StageError> {
+        self.run(|| {
+            let blocks = self.map_on_device(blocks, work).into_iter();
+            Ok(blocks.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+        })
+    }
+
     /// Like [`Compute::map_on_device`], dealing the jobs out to the devices in turn. `work` is told
     /// the device's place in the list. Each GPU gets its jobs from a thread of its own.
     pub(crate) fn deal<J: Send, R: Send>(

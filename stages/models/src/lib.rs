@@ -31,7 +31,7 @@ pub use model::{Architecture, Model};
 pub use network::{Loss, Network, Pass, Weights};
 #[cfg(feature = "models")]
 pub use predict::MovePredictor;
-pub use predict::{Predict, Trained, trained_checkpoint};
+pub use predict::{Predict, Trained, probabilities_agree, trained_checkpoint};
 #[cfg(feature = "models")]
 pub use student::StudentExample;
 pub use student::{Core, Student, StudentModel, Wiring};

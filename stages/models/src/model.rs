@@ -56,6 +56,18 @@ impl Architecture {
         Checkpoint { header, tensors: draw_tensors(&self.tensors(), seed) }
     }
 
+    /// Writes the untrained checkpoint to the port `checkpoint`.
+    pub(crate) fn write_untrained(&self, seed: u64, context: &Context) -> Result<(), StageError> {
+        Ok(self.draw(seed, context.lineage).write(context.output("checkpoint")?)?)
+    }
+
+    /// How the port `checkpoint` fails to hold this network untrained.
+    pub(crate) fn untrained_faults(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        let checkpoint = Checkpoint::read(context.output("checkpoint")?)?;
+        let faults = self.faults(&checkpoint, context.lineage, 0);
+        Ok(faults.into_iter().map(|fault| format!("`checkpoint` {fault}")).collect())
+    }
+
     /// The names of its loss's parts.
     pub(crate) fn parts(&self) -> &'static [&'static str] {
         self.family().parts()

@@ -4,6 +4,7 @@ use shakmaty::{Bitboard, Chess, Color, Move, Position as _, Role, Square};
 
 use super::assets::Assets;
 use super::survey::{Survey, worth};
+use crate::material::takings;
 
 /// Boards are turned so that the mover is White.
 pub(super) const US: Color = Color::White;
@@ -74,10 +75,6 @@ pub(super) struct Outcome {
     pub gain: i32,
     /// The gain, less the other side's best exchange, plus the threats that this leaves standing.
     pub promise: i32,
-}
-
-fn takings(played: Move) -> i32 {
-    played.capture().map_or(0, worth) + played.promotion().map_or(0, |role| worth(role) - 1)
 }
 
 impl Outcome {

@@ -4,13 +4,7 @@ use shakmaty::{Bitboard, Board, ByColor, ByRole, Color, File, Rank, Role, Square
 
 /// In pawns. A king is never taken, so its worth only puts it last among attackers.
 pub(super) fn worth(role: Role) -> i32 {
-    match role {
-        Role::Pawn => 1,
-        Role::Knight | Role::Bishop => 3,
-        Role::Rook => 5,
-        Role::Queen => 9,
-        Role::King => 20,
-    }
+    if role == Role::King { 20 } else { crate::material::worth(role) }
 }
 
 /// What a pawn gains by becoming a queen.

@@ -27,9 +27,10 @@ const MOST_HELD_OUT: usize = 1_000_000;
 pub(crate) struct Encode {
     /// The most rows in `train`, drawn at random. By default, all that are not held out.
     train_rows: Option<usize>,
-    /// How many states to hold out, or as many as cost a fifth of the rows. It may be 0.
+    /// How many states `validation` holds: fewer if they would cost `train` more than a fifth of
+    /// the rows. It may be 0.
     held_out: usize,
-    /// The seed of both draws.
+    /// The seed of the draws for `train` and `validation`.
     seed: u64,
 }
 

@@ -12,9 +12,7 @@ use arbiter_themes::LabelPrediction;
 
 use super::Classifier;
 use crate::Trained;
-
-/// For the logarithm of a probability.
-const TOLERANCE: f64 = 1e-4;
+use crate::predict::TOLERANCE;
 
 pub(super) fn faults(
     classifier: &Classifier,

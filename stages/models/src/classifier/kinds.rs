@@ -1,6 +1,5 @@
 //! The kinds that make untrained classifiers.
 
-use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
@@ -104,15 +103,11 @@ impl Order {
             MetricRow::new("outputs", classifier.0.labels.size() as f64),
         ];
         MetricRow::write(&metrics, context.output("metrics")?)?;
-        let checkpoint = Architecture::Classifier(classifier).draw(self.seed, context.lineage);
-        Ok(checkpoint.write(context.output("checkpoint")?)?)
+        Architecture::Classifier(classifier).write_untrained(self.seed, context)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        let checkpoint = Checkpoint::read(context.output("checkpoint")?)?;
-        let architecture = Architecture::Classifier(self.classifier(context)?);
-        let faults = architecture.faults(&checkpoint, context.lineage, 0);
-        Ok(faults.into_iter().map(|fault| format!("`checkpoint` {fault}")).collect())
+        Architecture::Classifier(self.classifier(context)?).untrained_faults(context)
     }
 }
 

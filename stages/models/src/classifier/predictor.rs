@@ -45,11 +45,8 @@ impl LabelPredictor {
         &'a self,
         questions: &[(&'a str, Question)],
     ) -> Result<Vec<LabelPrediction<'a>>, StageError> {
-        self.compute.run(|| {
-            let blocks = questions.chunks(BLOCK).collect();
-            let blocks = self.compute.map_on_device(blocks, |block| self.predict_block(block));
-            Ok(blocks.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-        })
+        self.compute
+            .map_blocks(questions.chunks(BLOCK).collect(), |block| self.predict_block(block))
     }
 
     fn predict_block<'a>(

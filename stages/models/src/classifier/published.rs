@@ -1,7 +1,10 @@
 //! The published network: residual units and attention over the 64 squares.
 
+use arbiter_stage::ParamProblem;
 #[cfg(feature = "models")]
 use burn::tensor::Tensor;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::diagram::Row;
 #[cfg(feature = "models")]
@@ -10,9 +13,6 @@ use crate::Pass;
 use crate::layers::operations::{Activation::Relu, activate};
 use crate::layers::{Attention, Dropout, Embedding, Linear, Positions, ResidualUnit};
 use crate::{Declared, count_parameters};
-use arbiter_stage::ParamProblem;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 const SYMBOLS: usize = 13;
 const SQUARES: usize = 64;
@@ -29,13 +29,13 @@ pub(super) struct PublishedSizes {
     hidden: usize,
     /// The heads of attention.
     heads: usize,
-    /// The width of each head.
+    /// The channels of each head of attention.
     head_width: usize,
     /// The units of the two dense layers.
     dense: [usize; 2],
-    /// The dropout in a residual unit.
+    /// The share of values that dropout zeroes in a residual unit.
     block_dropout: f64,
-    /// The dropout after each dense layer.
+    /// The share of values that dropout zeroes after each dense layer.
     dense_dropout: f64,
 }
 

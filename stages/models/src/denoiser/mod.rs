@@ -13,11 +13,12 @@ mod transformer;
 #[cfg(feature = "models")]
 use std::ops::Range;
 
+#[cfg(feature = "models")]
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_diffusion::process::{Posterior, Process};
 use arbiter_diffusion::{GamePhase, Tokens};
 use arbiter_stage::{Context, Kind, ParamProblem, StageError};
-pub use board::{DenoiserModel, Noise};
+use board::{DenoiserModel, Noise};
 #[cfg(feature = "models")]
 use burn::tensor::Tensor;
 pub use sample::Sampling;
@@ -25,7 +26,7 @@ pub use sample::Sampling;
 pub use sampler::Sampler;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-pub use transformer::TransformerModel;
+use transformer::TransformerModel;
 
 #[cfg(feature = "models")]
 use crate::Pass;
@@ -172,16 +173,7 @@ impl Family for Denoiser {
 }
 
 impl Design {
-    /// Writes the untrained checkpoint.
-    fn write(self, seed: u64, context: &Context) -> Result<(), StageError> {
-        let checkpoint = Architecture::Denoiser(Denoiser(self)).draw(seed, context.lineage);
-        Ok(checkpoint.write(context.output("checkpoint")?)?)
-    }
-
-    /// What is wrong with the untrained checkpoint.
-    fn faults(self, context: &Context) -> Result<Vec<String>, StageError> {
-        let checkpoint = Checkpoint::read(context.output("checkpoint")?)?;
-        let faults = Architecture::Denoiser(Denoiser(self)).faults(&checkpoint, context.lineage, 0);
-        Ok(faults.into_iter().map(|fault| format!("`checkpoint` {fault}")).collect())
+    fn architecture(self) -> Architecture {
+        Architecture::Denoiser(Denoiser(self))
     }
 }

@@ -28,7 +28,7 @@ const FRAMES: usize = 12;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Sampling {
-    /// How many positions to draw.
+    /// How many positions to draw, up to a million.
     pub count: usize,
     /// Decides every draw.
     pub seed: u64,

@@ -71,10 +71,7 @@ impl Sampler {
         let starts = indices.clone().step_by(size as usize);
         let blocks =
             starts.map(|start| start..indices.end.min(start.saturating_add(size))).collect();
-        self.compute.run(|| {
-            let blocks = self.compute.map_on_device(blocks, |block| self.draw_block(block, watch));
-            Ok(blocks.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-        })
+        self.compute.map_blocks(blocks, |block| self.draw_block(block, watch))
     }
 
     fn draw_block(&self, indices: Range<u64>, watch: &Watch) -> Result<Vec<Sample>, StageError> {

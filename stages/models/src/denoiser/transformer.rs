@@ -32,19 +32,19 @@ const MOST_PARAMETERS: usize = 250_000_000;
 /// variational bound. Writes `checkpoint`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-pub struct TransformerModel {
+pub(super) struct TransformerModel {
     /// The channels of a token.
-    pub width: usize,
+    width: usize,
     /// The number of layers.
-    pub layers: usize,
+    layers: usize,
     /// The attention heads of a layer. Each gets an equal, even share of `width`.
-    pub heads: usize,
+    heads: usize,
     /// The width of a layer's SwiGLU. By default, three times `width`.
-    pub hidden: Option<usize>,
+    hidden: Option<usize>,
     /// The steps in which a position turns into noise.
-    pub timesteps: usize,
+    timesteps: usize,
     /// Decides the first weights.
-    pub seed: u64,
+    seed: u64,
 }
 
 impl Default for TransformerModel {
@@ -123,11 +123,11 @@ impl Stage for TransformerModel {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        Design::Transformer(self.clone()).write(self.seed, context)
+        Design::Transformer(self.clone()).architecture().write_untrained(self.seed, context)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        Design::Transformer(self.clone()).faults(context)
+        Design::Transformer(self.clone()).architecture().untrained_faults(context)
     }
 }
 

@@ -6,9 +6,20 @@ use arbiter_stage::Comparison;
 
 /// For a value, and for the logarithm of a probability: an absolute bound on probabilities would
 /// let a tiny one, and with it the log-likelihood, be forged.
-const TOLERANCE: f64 = 1e-4;
+pub(crate) const TOLERANCE: f64 = 1e-4;
 /// Probabilities below this count as equal. Some devices round them to zero.
 const NEGLIGIBLE: f32 = 1e-30;
+
+/// Whether two probabilities of one move differ by no more than an audit puts down to rounding.
+pub fn probabilities_agree(recorded: f32, rerun: f32) -> bool {
+    between(recorded, rerun) <= TOLERANCE
+}
+
+/// The distance between two probabilities' logarithms.
+fn between(one: f32, other: f32) -> f64 {
+    let floored = |p: f32| f64::from(if (0.0..NEGLIGIBLE).contains(&p) { NEGLIGIBLE } else { p });
+    libm::log(floored(one) / floored(other)).abs()
+}
 
 pub(super) fn moves(recorded: &[MovePrediction], rerun: &[MovePrediction]) -> Comparison {
     if recorded == rerun {
@@ -46,11 +57,6 @@ pub(super) fn moves(recorded: &[MovePrediction], rerun: &[MovePrediction]) -> Co
 /// The widest difference in one row. Another choice of move counts as much as the model's lead
 /// over it, halved, since each of the two probabilities may be off by the tolerance.
 fn gap(recorded: &MovePrediction, rerun: &MovePrediction) -> f64 {
-    let between = |a: f32, b: f32| {
-        let floored =
-            |p: f32| f64::from(if (0.0..NEGLIGIBLE).contains(&p) { NEGLIGIBLE } else { p });
-        libm::log(floored(a) / floored(b)).abs()
-    };
     let value = match (recorded.value, rerun.value) {
         (Some(recorded), Some(rerun)) => f64::from(recorded - rerun).abs(),
         (None, None) => 0.0,

@@ -13,6 +13,8 @@ use arbiter_stage::{
     Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
 };
 pub use choice::trained_checkpoint;
+pub(crate) use compare::TOLERANCE;
+pub use compare::probabilities_agree;
 #[cfg(feature = "models")]
 pub use moves::MovePredictor;
 use schemars::JsonSchema;
@@ -33,8 +35,9 @@ pub(crate) fn move_faults(context: &Context) -> Result<Vec<String>, StageError> 
 ///
 /// Reads `model` (a checkpoint) and `data` (a table like the one it learns from), and writes
 /// `predictions`, one row for each. For a student the columns are `id`, `move` (the most probable),
-/// `value` (empty for a ranker), and the lists `legal_moves` and `probabilities`. A row's
-/// prediction depends on no other row, nor on the number of cores.
+/// `value` (empty for a ranker), and the lists `legal_moves` and `probabilities`. For a classifier
+/// they are `id`, `input`, and the lists `labels` and `probabilities`: up to 100 labels, the
+/// likeliest first. A row's prediction depends on no other row, nor on the number of cores.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Predict {}

@@ -59,11 +59,8 @@ impl MovePredictor {
         &self,
         positions: &[(&str, &Position)],
     ) -> Result<Vec<MovePrediction>, StageError> {
-        self.compute.run(|| {
-            let blocks = positions.chunks(BLOCK).collect();
-            let blocks = self.compute.map_on_device(blocks, |block| self.predict_block(block));
-            Ok(blocks.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
-        })
+        self.compute
+            .map_blocks(positions.chunks(BLOCK).collect(), |block| self.predict_block(block))
     }
 
     fn predict_block(

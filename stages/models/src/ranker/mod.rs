@@ -5,6 +5,7 @@ mod network;
 
 use std::sync::LazyLock;
 
+#[cfg(feature = "models")]
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_chess::Facts;
 use arbiter_stage::{Context, Declaration, Kind, Level, Phase, PortType, Ports, Stage, StageError};
@@ -92,10 +93,10 @@ impl Family for Ranker {
 /// gives no value. Training keeps about 2 kB for each of its `shuffle_rows`. Writes `checkpoint`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct RankerModel {
+struct RankerModel {
     /// Decides the first weights.
     #[serde(default)]
-    pub seed: u64,
+    seed: u64,
 }
 
 impl Stage for RankerModel {
@@ -107,14 +108,11 @@ impl Stage for RankerModel {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let checkpoint = Architecture::Ranker(Ranker {}).draw(self.seed, context.lineage);
-        Ok(checkpoint.write(context.output("checkpoint")?)?)
+        Architecture::Ranker(Ranker {}).write_untrained(self.seed, context)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        let checkpoint = Checkpoint::read(context.output("checkpoint")?)?;
-        let faults = Architecture::Ranker(Ranker {}).faults(&checkpoint, context.lineage, 0);
-        Ok(faults.into_iter().map(|fault| format!("`checkpoint` {fault}")).collect())
+        Architecture::Ranker(Ranker {}).untrained_faults(context)
     }
 }
 

@@ -6,6 +6,7 @@ mod wiring;
 
 use std::sync::LazyLock;
 
+#[cfg(feature = "models")]
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_chess::{INPUT_COUNT, MOVE_COUNT, Move, VOCABULARY_SHA256};
 use arbiter_stage::{Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError};
@@ -23,7 +24,7 @@ use crate::{Architecture, Declared, Start};
 /// The number of units in the encoding and in the core.
 const WIDTH: usize = 64;
 
-pub(crate) const PARTS: &[&str] = &["policy_loss", "value_loss"];
+const PARTS: &[&str] = &["policy_loss", "value_loss"];
 
 struct Layers {
     encoder: Linear,
@@ -161,13 +162,10 @@ impl Stage for StudentModel {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let checkpoint = self.architecture().draw(self.seed, context.lineage);
-        Ok(checkpoint.write(context.output("checkpoint")?)?)
+        self.architecture().write_untrained(self.seed, context)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        let checkpoint = Checkpoint::read(context.output("checkpoint")?)?;
-        let faults = self.architecture().faults(&checkpoint, context.lineage, 0);
-        Ok(faults.into_iter().map(|fault| format!("`checkpoint` {fault}")).collect())
+        self.architecture().untrained_faults(context)
     }
 }

@@ -1,5 +1,6 @@
 //! What the pieces alone show. White is the side at the bottom, whoever that is.
 
+use arbiter_chess::material;
 use shakmaty::{Bitboard, Board, Color, File, Rank, Role, Square, attacks};
 
 use super::marks::{Marks, Pick, file, flag, number, rank, within};
@@ -8,7 +9,7 @@ use super::marks::{Marks, Pick, file, flag, number, rank, within};
 pub(super) const LEADS: [i32; 16] = [-12, -9, -7, -5, -4, -3, -2, -1, 1, 2, 3, 4, 5, 7, 9, 12];
 
 pub(super) fn worth(role: Option<Role>) -> i32 {
-    role.map_or(0, |role| [1, 3, 3, 5, 9, 0][usize::from(role) - 1])
+    role.map_or(0, material::worth)
 }
 
 /// White's material less Black's.

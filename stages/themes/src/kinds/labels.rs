@@ -26,9 +26,9 @@ use crate::vocabulary::{GROUPS, LONGEST_LABEL, MOST_LABELS, progress};
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Labels {
-    /// A label that fewer rows have is left out.
+    /// The fewest rows that a label must have to be in the vocabulary.
     least_count: u64,
-    /// How many labels of each group, the commonest, are in `pairs`.
+    /// How many labels of each group, the commonest, are in `pairs`: up to 400.
     paired: usize,
 }
 

@@ -46,7 +46,8 @@ pub(crate) struct Score {
     /// How many training positions the histograms are compared with, up to 100,000; or all, if
     /// there are fewer.
     reference: usize,
-    /// How many times to compare real positions with real ones, up to 100. A floor is the median.
+    /// How many times to compare real positions with real ones, up to 100. A divergence's floor is
+    /// the median of those comparisons.
     draws: usize,
     /// How many boards of each verdict the gallery shows, up to 40.
     gallery: usize,

@@ -46,27 +46,27 @@ const TAIL: [(&str, Range<usize>); 5] = [
 /// `checkpoint`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-pub struct DenoiserModel {
+pub(super) struct DenoiserModel {
     /// How positions are corrupted. The network's tensors are the same either way.
     pub noise: Noise,
     /// The channels of a square.
-    pub width: usize,
+    width: usize,
     /// The number of blocks.
-    pub blocks: usize,
+    blocks: usize,
     /// The channels that a block spreads over the board, and the sorts of pairs that are tallied.
-    pub spread: usize,
+    spread: usize,
     /// The hidden units of a block, on each square.
-    pub hidden: usize,
+    hidden: usize,
     /// The channels of the whole position.
-    pub overview: usize,
+    overview: usize,
     /// Decides the first weights.
-    pub seed: u64,
+    seed: u64,
 }
 
 /// How a denoiser's positions are corrupted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Noise {
+pub(super) enum Noise {
     /// Tokens are hidden: first the side to move, then the castling rights, en passant file and
     /// counters, then the squares in a random order. The loss is cross-entropy on the hidden ones.
     Masked,
@@ -175,11 +175,11 @@ impl Stage for DenoiserModel {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        Design::Board(self.clone()).write(self.seed, context)
+        Design::Board(self.clone()).architecture().write_untrained(self.seed, context)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        Design::Board(self.clone()).faults(context)
+        Design::Board(self.clone()).architecture().untrained_faults(context)
     }
 }
 
