@@ -18,7 +18,7 @@ pub use cell::{Cell, Coordinate, Spelling};
 pub use digest::{Digest, Key, NotADigest};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
-pub use text::{is_safe_relative_path, plain_text, printable};
+pub use text::{is_safe_relative_path, plain_text, printable, shortened};
 
 /// The format version of manifests, summaries, keys and checkpoints that this build writes.
 pub const FORMAT: u32 = 1;

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Artifact, Cell, Digest, Key, encoding};
+use crate::{Artifact, Cell, Digest, Key, encoding, shortened};
 
 /// Values by name, in the order of the names.
 pub type Params = BTreeMap<String, Value>;
@@ -177,13 +177,7 @@ impl Change {
                 short(&value["digest"]) + " (executable)"
             }
             ("input", _) => short(&value["digest"]),
-            _ => {
-                let text = value.to_string();
-                match text.char_indices().nth(60) {
-                    Some((end, _)) => format!("{}...", &text[..end]),
-                    None => text,
-                }
-            }
+            _ => shortened(&value.to_string(), 60),
         }
     }
 }

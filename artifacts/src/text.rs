@@ -24,6 +24,14 @@ pub fn printable(text: &str) -> String {
     line
 }
 
+/// The first `most` characters of `text`, and `...` if it has more.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// Whether a `/`-separated path stays below the folder it is joined to, on any system.
 pub fn is_safe_relative_path(path: &str) -> bool {
     path.len() <= 2048

@@ -173,5 +173,9 @@ fn exchange(one: &Path, other: &Path) -> io::Result<()> {
 
 /// Makes a file, or the names in a folder, durable.
 pub(crate) fn sync(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+    match File::open(path)?.sync_all() {
+        // Some network file systems cannot sync a folder, and need not.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput && path.is_dir() => Ok(()),
+        other => other,
+    }
 }

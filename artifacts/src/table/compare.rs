@@ -6,7 +6,7 @@ use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
 use super::{Table, TableError, TableReader};
-use crate::printable;
+use crate::{printable, shortened};
 
 /// How the values of two tables relate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -89,10 +89,7 @@ fn same_type(one: &DataType, other: &DataType) -> bool {
 }
 
 fn brief(text: &str) -> String {
-    match text.char_indices().nth(80) {
-        Some((end, _)) => format!("{}...", printable(&text[..end])),
-        None => printable(text),
-    }
+    printable(&shortened(text, 80))
 }
 
 fn shape_difference(recorded: &TableReader, rerun: &TableReader) -> Option<String> {

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arbiter_artifacts::{Digest, Form};
+use arbiter_artifacts::{Artifact, Digest, Form};
 use serde::Serialize;
 
 use crate::error::{At, StoreError};
 use crate::records::Record;
-use crate::{Access, Store, Visit, files};
+use crate::{Access, Store, Visit, files, jobs};
 
 /// How long the work of a run that failed or was interrupted is kept for its next attempt.
 const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
@@ -97,7 +97,8 @@ impl Store {
                     collected.nodes += usize::from(folder == "records");
                     doomed.push(path);
                 } else if folder == "records" {
-                    self.need_outputs(&path, &mut needs.objects);
+                    let outputs = files::unseal::<Record>(&path).map(|record| record.outputs);
+                    self.need(outputs.unwrap_or_default().into_values(), &mut needs.objects);
                 }
             }
         }
@@ -114,7 +115,7 @@ impl Store {
         // A job can wait in a cluster's queue while no process of ours holds the store's lock.
         for (_, path) in list("jobs")? {
             if !options.unfinished && is_recent(&path) {
-                self.need_for_job(&path, &mut needs.objects);
+                self.need(jobs::needs(&path), &mut needs.objects);
             } else {
                 doomed.push(path);
             }
@@ -139,13 +140,12 @@ impl Store {
         Ok(collected)
     }
 
-    fn need_outputs(&self, record: &Path, objects: &mut BTreeSet<Digest>) {
-        for output in
-            files::unseal::<Record>(record).iter().flat_map(|record| record.outputs.values())
-        {
-            objects.insert(output.digest);
-            if let Some(Ok(listing)) =
-                (output.form == Form::Folder).then(|| self.listing(output.digest))
+    /// Adds to `objects` these artifacts and, of a folder, its files.
+    fn need(&self, artifacts: impl IntoIterator<Item = Artifact>, objects: &mut BTreeSet<Digest>) {
+        for artifact in artifacts {
+            objects.insert(artifact.digest);
+            if artifact.form == Form::Folder
+                && let Ok(listing) = self.listing(artifact.digest)
             {
                 objects.extend(listing.files().map(|(_, file)| file.digest));
             }

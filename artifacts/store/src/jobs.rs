@@ -1,11 +1,10 @@
 //! What a run and a job on another machine tell each other. It outlives both, so that a later run
 //! finds the job, and `gc` knows what the job needs.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arbiter_artifacts::{Artifact, Digest, Form, Key};
+use arbiter_artifacts::{Artifact, Key};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
@@ -39,21 +38,13 @@ impl Store {
         let names = folders.iter().filter_map(|(name, _)| name.strip_prefix(&prefix));
         Ok(names.map(|name| self.job(key, name)).collect())
     }
+}
 
-    /// Adds to `objects` all that the documents in a job's folder need.
-    pub(crate) fn need_for_job(&self, folder: &Path, objects: &mut BTreeSet<Digest>) {
-        let documents = files::entries(folder).unwrap_or_default().into_iter();
-        let documents =
-            documents.filter_map(|(_, path)| files::unseal::<Document<IgnoredAny>>(&path));
-        for artifact in documents.flat_map(|document| document.needs) {
-            objects.insert(artifact.digest);
-            if artifact.form == Form::Folder
-                && let Ok(listing) = self.listing(artifact.digest)
-            {
-                objects.extend(listing.files().map(|(_, file)| file.digest));
-            }
-        }
-    }
+/// All that the documents in a job's folder need.
+pub(crate) fn needs(folder: &Path) -> impl Iterator<Item = Artifact> {
+    let paths = files::entries(folder).unwrap_or_default().into_iter();
+    let documents = paths.filter_map(|(_, path)| files::unseal::<Document<IgnoredAny>>(&path));
+    documents.flat_map(|document| document.needs)
 }
 
 impl JobFolder<'_> {

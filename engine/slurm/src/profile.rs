@@ -94,7 +94,7 @@ impl Default for Profile {
 
 impl Profile {
     /// The pause between two looks at the queue while news is expected.
-    pub fn shortest_pause(&self) -> Duration {
+    pub(crate) fn shortest_pause(&self) -> Duration {
         (self.poll / 30).clamp(Duration::from_millis(1), Duration::from_secs(5))
     }
 

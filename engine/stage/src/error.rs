@@ -1,5 +1,7 @@
 //! What can go wrong in a kind.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use arbiter_artifacts::checkpoint::CheckpointError;
 use arbiter_artifacts::table::TableError;
 
@@ -42,6 +44,15 @@ impl StageError {
             }
             other => other,
         }
+    }
+
+    /// Does `work`, and turns a panic in it into a failure.
+    pub fn contain<T, E: From<Self>>(work: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
+            Err(Self::new(format!("internal error: {}", text.unwrap_or("no message"))).into())
+        })
     }
 
     /// The advice, if there is any.

@@ -51,12 +51,12 @@ impl<S: Stage> Configured for Erased<S> {
     fn run(&self, context: &Context) -> Result<(), StageError> {
         match S::DECLARATION.unavailable {
             Some(reason) => Err(StageError::new(reason)),
-            None => contain(|| self.0.run(context)),
+            None => StageError::contain(|| self.0.run(context)),
         }
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        contain(|| self.0.check(context))
+        StageError::contain(|| self.0.check(context))
     }
 
     fn compare(
@@ -65,16 +65,8 @@ impl<S: Stage> Configured for Erased<S> {
         recorded: &Path,
         rerun: &Path,
     ) -> Result<Option<Comparison>, StageError> {
-        contain(|| self.0.compare(port, recorded, rerun))
+        StageError::contain(|| self.0.compare(port, recorded, rerun))
     }
-}
-
-fn contain<T>(work: impl FnOnce() -> Result<T, StageError>) -> Result<T, StageError> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(StageError::new(format!("internal error: {text}")))
-    })
 }
 
 type Configure = fn(&Kind, &Params) -> Result<Arc<dyn Configured>, Vec<ParamProblem>>;

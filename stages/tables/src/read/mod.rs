@@ -12,8 +12,8 @@ mod typed;
 
 use std::path::Path;
 
-use arbiter_artifacts::printable;
 use arbiter_artifacts::table::{MEMORY_LIMIT, Table, TableReader, column};
+use arbiter_artifacts::{printable, shortened};
 use arbiter_stage::StageError;
 pub(crate) use content::Content;
 pub use content::Format;
@@ -165,10 +165,7 @@ pub(crate) fn same_name(one: &str, other: &str) -> bool {
 
 /// A user's value in a message: in backticks, shortened, and unable to steer a terminal.
 pub fn quoted(value: &str) -> String {
-    match value.char_indices().nth(60) {
-        Some((end, _)) => format!("`{}...`", printable(&value[..end])),
-        None => format!("`{}`", printable(value)),
-    }
+    format!("`{}`", printable(&shortened(value, 60)))
 }
 
 fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<(), StageError> {
