@@ -1,7 +1,6 @@
 //! Makes `summary.json` and `report.html` again, and takes the verdict from what was recomputed.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use arbiter_artifacts::manifest::Output;
@@ -134,9 +133,7 @@ fn make(bundle: &Verified, reporter: &dyn Reporter, checked: &[Checked]) -> Made
 }
 
 fn contain<T>(work: impl FnOnce() -> Result<T, StageError>) -> Result<T, Unmade> {
-    let outcome = catch_unwind(AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err(StageError::new("internal error")));
-    outcome.map_err(|error| Unmade::Failed(error.to_string()))
+    StageError::contain(work).map_err(|error| Unmade::Failed(error.to_string()))
 }
 
 /// Says where two unequal documents first part.

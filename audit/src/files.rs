@@ -1,7 +1,6 @@
 //! Level `bytes`, first half: every file is there, has its digest, and belongs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 
 use arbiter_artifacts::manifest::{Manifest, ManifestError};
 use arbiter_artifacts::{Digest, Form};
@@ -13,7 +12,7 @@ use arbiter_bundle::{Contents, Member, limits, withheld};
 use rayon::prelude::*;
 
 use crate::report::{Code, Reason, Report, some_of};
-use crate::{AuditError, Options, json, spelling};
+use crate::{AuditError, Options, json, spelling, supplied};
 
 /// A bundle's files once they have been hashed.
 #[derive(Default)]
@@ -152,7 +151,7 @@ impl Checker<'_> {
     ) -> Result<Files, AuditError> {
         let wanted = self.wanted(manifest);
         let (withheld, is_list_sound) = self.read_withheld(&wanted);
-        let copies = supplied(manifest, options, &withheld, self.report)?;
+        let copies = supplied::copies(manifest, options, &withheld, self.report)?;
         let mut files = Files::default();
         let mut present = Vec::new();
         for (name, wanted) in &wanted {
@@ -367,50 +366,4 @@ fn check_folders(manifest: &Manifest) -> Result<(), String> {
         Some((name, _)) => Err(format!("it lists `{name}` twice")),
         None => Ok(()),
     }
-}
-
-/// The auditor's copies of withheld files, by their names in the bundle.
-fn supplied(
-    manifest: &Manifest,
-    options: &Options,
-    withheld: &BTreeSet<String>,
-    report: &mut Report,
-) -> Result<BTreeMap<String, Member>, AuditError> {
-    let mut copies = BTreeMap::new();
-    for (name, path) in &options.supplied {
-        let mut files =
-            withheld::resolve(manifest, name).map_err(|error| AuditError::call(error, None))?;
-        files.retain(|file| withheld.contains(file));
-        if files.is_empty() {
-            report.note(format!("`{name}` is not withheld, so your copy was not used"));
-            continue;
-        }
-        let top = folder_of(manifest, name, &files[0]);
-        if !path.is_dir() && files.len() > 1 {
-            let message = format!(
-                "`{name}` is {} files, and {} is not a folder",
-                files.len(),
-                path.display()
-            );
-            let hint = format!("supply each by its own name, such as `{}`", files[0]);
-            return Err(AuditError::call(message, hint));
-        }
-        for file in files {
-            let inner = file.strip_prefix(&top).filter(|_| path.is_dir());
-            let copy = inner.map_or(path.clone(), |inner| path.join(inner));
-            let found = fs::canonicalize(&copy)
-                .map_err(|error| AuditError::call(format!("{}: {error}", copy.display()), None))?;
-            copies.insert(file, Member::on_disk(found));
-        }
-    }
-    Ok(copies)
-}
-
-/// The place, with its slash, that a supplied folder stands for: `name` if that is a place, and
-/// otherwise the input or output that `file` lies in.
-fn folder_of(manifest: &Manifest, name: &str, file: &str) -> String {
-    let places = [name.trim_end_matches('/').to_owned()].into_iter();
-    let mut places =
-        places.chain(manifest.artifacts().map(|(place, _)| place)).map(|place| place + "/");
-    places.find(|place| file.starts_with(place)).unwrap_or_default()
 }

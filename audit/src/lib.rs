@@ -18,6 +18,7 @@ mod report;
 mod rerun;
 mod spelling;
 mod structure;
+mod supplied;
 mod verified;
 
 use arbiter_bundle::{BundleError, Contents};

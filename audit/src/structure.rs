@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::manifest::{self, Manifest};
 use arbiter_artifacts::{Change, Read, Recipe};
 use arbiter_bundle::names::{MANIFEST, PLAN};
-use arbiter_engine::{CompileOptions, Edge, Graph, Node, Work, compile};
+use arbiter_engine::{CompileOptions, Edge, Graph, Node, compile};
 use arbiter_stage::Registry;
 
 use crate::report::{Code, Report, some_of};
@@ -26,6 +26,7 @@ pub(crate) fn check(
 ) -> Option<Structure> {
     let mut options = CompileOptions::default();
     options.unknown_kinds = true;
+    options.has_run = true;
     let defaults = options.clone();
     options.params = manifest.params.clone();
     let graph = compile(PLAN, plan, registry, &options).map_err(|problems| {
@@ -202,12 +203,7 @@ impl Structure {
         {
             settings.params = kind.params();
         }
-        let seen_axes = node.axes.iter().filter(|_| matches!(node.work, Work::Command(_)));
-        let planned = Recipe {
-            params: node.params.clone(),
-            axes: seen_axes.map(|axis| (axis.name.clone(), axis.value.clone())).collect(),
-            ..settings.clone()
-        };
+        let planned = node.bare_recipe(recipe.code, recipe.outside.clone(), recipe.backend.clone());
         let changes = settings.changes_since(&planned);
         match some_of(changes.iter().map(Change::to_string)) {
             changes if changes.is_empty() => Ok(()),

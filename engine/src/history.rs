@@ -1,6 +1,6 @@
 //! Why a node runs: how its recipe differs from the last time that its plan ran it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use arbiter_artifacts::{Change, Digest, Recipe};
 use arbiter_store::Store;
@@ -49,8 +49,8 @@ impl Reason {
 pub(crate) struct History<'a> {
     store: &'a Store,
     project: &'a Project,
-    /// The runs still to read, the latest last.
-    unread: Option<Vec<Digest>>,
+    /// The runs still to read, the latest first.
+    unread: Option<VecDeque<Digest>>,
     recipes: HashMap<String, Recipe>,
 }
 
@@ -63,22 +63,13 @@ impl<'a> History<'a> {
     pub fn last(&mut self, name: &str) -> Option<&Recipe> {
         let unread = self.unread.get_or_insert_with(|| {
             let plan = self.store.plan_name(&self.project.path);
-            let visits = self
-                .store
-                .visits()
-                .unwrap_or_default()
-                .into_iter()
-                .filter(|visit| visit.plan == plan);
-            visits
-                .take(RUNS_SEARCHED)
-                .map(|visit| visit.run)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev()
-                .collect()
+            let visits = self.store.visits().unwrap_or_default().into_iter();
+            let runs = visits.filter(|visit| visit.plan == plan).map(|visit| visit.run);
+            runs.take(RUNS_SEARCHED).collect()
         });
         while !self.recipes.contains_key(name) {
-            let Ok(manifest) = self.store.run(unread.pop()?).and_then(|run| run.manifest()) else {
+            let Ok(manifest) = self.store.run(unread.pop_front()?).and_then(|run| run.manifest())
+            else {
                 continue;
             };
             // A run of the whole plan that lacks the node says that the node is new.

@@ -81,10 +81,9 @@ impl Lock {
 
     pub(crate) fn of_pins(project: &Project, pins: &Pins) -> Self {
         let graph = &project.graph;
-        // A lock holds neither the inputs of a recipe nor its backend, so any will do here.
-        let nothing = Artifact::of(&[]);
         let nodes = graph.nodes.iter().filter_map(|node| {
-            let recipe = pins.recipe_with(node, "", |_| Some(nothing))?;
+            // A lock holds no backend, so any will do here.
+            let recipe = pins.bare_recipe(node, "")?;
             Some(LockedNode::new(&node.name, &recipe, graph.reads(node)))
         });
         Self {
@@ -111,6 +110,14 @@ impl Lock {
             inputs: manifest.inputs.clone(),
             nodes: nodes.collect(),
         }
+    }
+
+    /// Whether `plan` is the locked one but for having LF in place of CRLF, or the reverse.
+    pub(crate) fn has_other_line_ends(&self, plan: &[u8]) -> bool {
+        let unix = String::from_utf8_lossy(plan).replace("\r\n", "\n");
+        let is_locked =
+            |text: &String| text.as_bytes() != plan && Digest::of(text.as_bytes()) == self.plan;
+        [unix.replace('\n', "\r\n"), unix].iter().any(is_locked)
     }
 
     /// Every way in which `actual` departs from this lock, one sentence each. A change that all of

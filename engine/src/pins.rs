@@ -1,6 +1,7 @@
 //! What a run takes from the machine, pinned by digest before any node starts: inputs, programs,
 //! fingerprints and variables.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use arbiter_artifacts::{Artifact, Digest, Recipe};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
 use crate::command::supervise;
+use crate::graph::work::file_name;
 use crate::{Command, Edge, EngineError, Lock, Node, Outside, Project, Work};
 
 /// Where Debian and its relatives put chess engines, which is often not on PATH.
@@ -18,6 +20,12 @@ const GAMES_FOLDERS: &str = "/usr/games:/usr/local/games";
 /// Finds a program by name on PATH, and then in the games folders.
 pub fn find_program(name: &str) -> Option<PathBuf> {
     which::which(name).or_else(|_| which::which_in(name, Some(GAMES_FOLDERS), "/")).ok()
+}
+
+/// Finds the program of `outside` by its bare `name`. A command finds its tools on PATH, so no other
+/// place may be pinned for one.
+fn look_for(outside: &Outside, name: &str) -> Option<PathBuf> {
+    if matches!(outside, Outside::Tool(_)) { which::which(name).ok() } else { find_program(name) }
 }
 
 /// What this machine has for something that a node takes from outside, with no project to look in:
@@ -29,13 +37,10 @@ pub fn probe(
     stop: &dyn Fn() -> bool,
 ) -> Option<(Digest, Option<PathBuf>)> {
     let path = match (outside, &node.work) {
-        (Outside::Program { program: name, .. } | Outside::Tool(name), _)
-            if name.starts_with('/') && Path::new(name).is_file() =>
-        {
-            PathBuf::from(name)
+        (Outside::Program { program: name, .. } | Outside::Tool(name), _) => {
+            let given = Some(PathBuf::from(name)).filter(|it| it.is_absolute() && it.is_file());
+            given.or_else(|| look_for(outside, file_name(name)))?
         }
-        (Outside::Program { program, .. }, _) => find_program(program.rsplit('/').next()?)?,
-        (Outside::Tool(name), _) => which::which(name.rsplit('/').next()?).ok()?,
         (Outside::Fingerprint(text), Work::Command(command)) => {
             return Some((fingerprint(text, command, folder, stop).ok()?, None));
         }
@@ -157,11 +162,9 @@ impl Pins {
             (Outside::Program { program: name, .. } | Outside::Tool(name), _)
                 if !self.programs.contains_key(outside) =>
             {
-                let path = match outside {
-                    _ if name.contains('/') => Some(project.program_path(name)),
-                    // A command finds its tools on PATH, so no other place may be pinned for it.
-                    Outside::Tool(_) => which::which(name).ok(),
-                    _ => find_program(name),
+                let path = match name.contains('/') {
+                    true => Some(project.program_path(name)),
+                    false => look_for(outside, name),
                 };
                 let program = path
                     .ok_or_else(|| io::Error::other("it is not on PATH"))
@@ -175,21 +178,20 @@ impl Pins {
             }
             (Outside::Fingerprint(text), Work::Command(command)) => {
                 let question = (text.clone(), command.passed().clone());
-                if let std::collections::btree_map::Entry::Vacant(entry) =
-                    self.fingerprints.entry(question)
-                {
-                    entry.insert(fingerprint(text, command, project.folder(), stop).map_err(
-                        |error| match stop() {
-                            true => EngineError::Interrupted,
-                            false => EngineError::call(
-                                format!(
-                                    "stage `{}`: fingerprint `{text}` failed: {error}",
-                                    node.stage
-                                ),
-                                None,
-                            ),
-                        },
-                    )?);
+                if let Entry::Vacant(entry) = self.fingerprints.entry(question) {
+                    let failed = |error| {
+                        let stage = &node.stage;
+                        let message =
+                            format!("stage `{stage}`: fingerprint `{text}` failed: {error}");
+                        if stop() {
+                            EngineError::Interrupted
+                        } else {
+                            EngineError::call(message, None)
+                        }
+                    };
+                    entry.insert(
+                        fingerprint(text, command, project.folder(), stop).map_err(failed)?,
+                    );
                 }
             }
             _ => {}
@@ -243,24 +245,32 @@ impl Pins {
         backend: &str,
         made: impl Fn(usize) -> Option<&'a Outputs>,
     ) -> Option<Recipe> {
-        self.recipe_with(node, backend, |edge| match edge.node {
+        let artifact = |edge: &Edge| match edge.node {
             Some(source) => made(source)?.get(&edge.port).copied(),
             None => self.inputs.get(&edge.port).copied(),
-        })
+        };
+        let (outside, backend) = self.of_machine(node, backend)?;
+        node.recipe(node.code()?, artifact, outside, backend)
     }
 
-    pub fn recipe_with(
+    /// The recipe of a needed node without what it reads.
+    pub fn bare_recipe(&self, node: &Node, backend: &str) -> Option<Recipe> {
+        let (outside, backend) = self.of_machine(node, backend)?;
+        Some(node.bare_recipe(node.code()?, outside, backend))
+    }
+
+    /// The `outside` and the `backend` of a node's recipe.
+    fn of_machine(
         &self,
         node: &Node,
         backend: &str,
-        artifact: impl Fn(&Edge) -> Option<Artifact>,
-    ) -> Option<Recipe> {
+    ) -> Option<(BTreeMap<String, Digest>, Option<String>)> {
         let outside = node
             .outside
             .iter()
             .map(|(name, outside)| Some((name.clone(), self.digest(node, outside)?)));
         let backend = node.declaration()?.on_device.then(|| backend.to_owned());
-        node.recipe(node.code()?, artifact, outside.collect::<Option<_>>()?, backend)
+        Some((outside.collect::<Option<_>>()?, backend))
     }
 }
 

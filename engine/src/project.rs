@@ -1,17 +1,16 @@
 //! A plan on this machine: its file, its graph, and where its inputs lie.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arbiter_artifacts::Artifact;
-use arbiter_stage::Registry;
+use arbiter_stage::{Registry, closest};
 use arbiter_store::{Downloader, RemoteCache, RemoteError, Store, is_address};
 
 use crate::plan::problems::suggest;
-use crate::{CompileOptions, EngineError, Graph, PLAN_BYTES, compile};
+use crate::plan::{slips, yaml};
+use crate::{CompileOptions, EngineError, Graph, compile};
 
 /// A plan on this machine.
 pub struct Project {
@@ -39,12 +38,9 @@ impl Project {
     ) -> Result<Self, EngineError> {
         let inside = path.join("plan.yaml");
         let path = if inside.is_file() { &inside } else { path };
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(PLAN_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| {
-                EngineError::call(format!("cannot read the plan {}: {error}", path.display()), None)
-            })?;
+        let bytes = yaml::read_file(path).map_err(|error| {
+            EngineError::call(format!("cannot read the plan {}: {error}", path.display()), None)
+        })?;
         Self::of_bytes(path, &bytes, registry, assignments, inputs)
     }
 
@@ -72,7 +68,7 @@ impl Project {
     }
 
     pub(crate) fn folder(&self) -> &Path {
-        self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+        folder_of(&self.path)
     }
 
     /// A path that the plan gives is relative to the plan; one from the call, to the caller.
@@ -126,12 +122,39 @@ impl Project {
                 hint,
             ));
         };
-        match path.metadata() {
-            Ok(_) => Ok(path),
-            Err(error) => Err(EngineError::call(
-                format!("cannot read input `{name}` at {}: {error}", path.display()),
-                hint,
-            )),
-        }
+        let Err(error) = path.metadata() else { return Ok(path) };
+        let hint = match misspelling(&path) {
+            Some(cause) => format!("{cause}; or, {hint}"),
+            None => hint,
+        };
+        let message = format!("cannot read input `{name}` at {}: {error}", path.display());
+        Err(EngineError::call(message, hint))
     }
+}
+
+/// What may be wrong with a path at which there is nothing.
+fn misspelling(path: &Path) -> Option<String> {
+    let name = path.file_name()?.to_str()?;
+    if name.contains('\\') {
+        return Some("write `/` between folders".to_owned());
+    }
+    if let Some(what) = slips::lookalike(path.to_str()?) {
+        return Some(format!("see whether the path should hold {what}"));
+    }
+    let entries = folder_of(path).read_dir().ok()?.flatten();
+    let names: BTreeSet<String> =
+        entries.filter_map(|it| it.file_name().into_string().ok()).collect();
+    let near = closest(name, names.iter().map(String::as_str)).filter(|near| *near != name)?;
+    // A name from macOS often has `e` and a combining accent where a keyboard gives `é`.
+    let is_decomposed = |name: &str| name.contains(|c| ('\u{300}'..='\u{36f}').contains(&c));
+    let is_respelt =
+        !name.is_ascii() && !near.is_ascii() && is_decomposed(name) != is_decomposed(near);
+    Some(match is_respelt {
+        true => format!("copy the name `{near}`, whose accents are encoded in another way"),
+        false => format!("write `{near}` if you mean that"),
+    })
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

@@ -1,6 +1,5 @@
 //! What a run would do, and why, without doing any of it.
 
-use arbiter_artifacts::Artifact;
 use arbiter_store::{Record, Store, StoreError};
 use serde::Serialize;
 
@@ -116,9 +115,8 @@ fn behind(
     device: &Device,
     history: &mut History,
 ) -> Reason {
-    let unknown = Artifact::of(&[]);
-    let recipe = pins.recipe_with(node, &device.backend, |_| Some(unknown));
-    let mut changes = recipe
+    let mut changes = pins
+        .bare_recipe(node, &device.backend)
         .zip(history.last(&node.name))
         .map_or_else(Vec::new, |(new, last)| new.changes_since(last));
     changes.retain(|change| change.part != "input");

@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 
 use crate::graph::work::{Settings, file_name};
 use crate::graph::{Outside, Slot};
-use crate::plan::fields;
 use crate::plan::limits::VARIABLE_BYTES;
 use crate::plan::problems::{Findings, Place};
 use crate::plan::scope::Ledger;
+use crate::plan::{fields, slips};
 
 /// A shell command, as one node runs it.
 #[derive(Clone, Debug)]
@@ -153,6 +153,19 @@ impl Command {
                 );
             }
         }
+    }
+
+    /// Advice for a command that failed, if it or a value has a character that looks like syntax.
+    pub(crate) fn hint(&self) -> Option<String> {
+        let values = self.with.iter().chain(&self.axes);
+        let values =
+            values.filter_map(|(name, value)| Some((format!("`{name}`"), value.as_str()?)));
+        let mut texts =
+            [("the command".to_owned(), self.script.as_str())].into_iter().chain(values);
+        texts.find_map(|(owner, text)| {
+            let what = slips::lookalike(text)?;
+            Some(format!("{owner} holds {what}, which YAML and the shell take for a letter"))
+        })
     }
 
     /// The names under `env`.

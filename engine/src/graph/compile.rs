@@ -14,7 +14,7 @@ use super::{Graph, Node, Outside, Work};
 use crate::plan::limits::{Allowance, EDGES, NODES};
 use crate::plan::problems::{Findings, Place, Problems};
 use crate::plan::scope::{Ledger, Scope};
-use crate::plan::{INPUTS, Plan, Stage, inputs, yaml};
+use crate::plan::{Action, INPUTS, Plan, Stage, inputs, slips, yaml};
 
 /// What a caller adds to a plan.
 #[derive(Clone, Debug, Default)]
@@ -27,6 +27,9 @@ pub struct CompileOptions {
     pub assignments: BTreeMap<String, String>,
     /// Whether a kind outside the registry gives [`Work::Unknown`] rather than a problem.
     pub unknown_kinds: bool,
+    /// Whether the plan is a bundle's, and so means what YAML made of it. Otherwise a slip such as
+    /// the decimal comma in `{ rate: 0,5 }` is a problem.
+    pub has_run: bool,
 }
 
 /// Compiles the plan in `bytes`, which messages call `file`. It reads no file and runs nothing.
@@ -77,8 +80,11 @@ fn compile_once(
 ) -> Result<Graph, Problems> {
     let text = yaml::decode(bytes).map_err(|problem| Problems::one(file, "", problem))?;
     let mut ledger = Ledger { findings: Findings::default(), allowance: Allowance::new() };
-    let document = yaml::parse(&text, &mut ledger.findings)
+    let mut document = yaml::parse(&text, &mut ledger.findings)
         .map_err(|problem| Problems::one(file, &text, problem))?;
+    if !options.has_run {
+        slips::refuse(&mut document, &text, &mut Place::default(), &mut ledger.findings);
+    }
     let mut plan = Plan::read(document, &mut ledger.findings);
     override_params(&mut plan.params, options, &mut ledger.findings);
     let inputs = input_paths(&plan, &mut ledger);
@@ -202,7 +208,8 @@ impl<'a> Expander<'a> {
         let settings: serde_json::Map<_, _> =
             settings.map(|(key, value)| (key.clone(), value.clone())).collect();
         let whole = settings.len() == stage.settings.len();
-        let unknown = matches!(&stage.action, Some(crate::plan::Action::Uses(kind)) if self.registry.get(kind).is_none());
+        let unknown =
+            matches!(&stage.action, Some(Action::Uses(kind)) if self.registry.get(kind).is_none());
         if whole || unknown {
             let stage = Stage { settings, ..stage.clone() };
             let settings =

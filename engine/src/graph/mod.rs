@@ -63,7 +63,7 @@ pub struct Node {
     /// How it is run. None of this is in its key.
     pub resources: Resources,
     /// What it asks of a cluster. Nor is this.
-    pub request: Request,
+    pub(crate) request: Request,
 }
 
 /// What a node does.
@@ -287,16 +287,27 @@ impl Node {
             };
             Some((port.clone(), read))
         };
+        let inputs = self.wires.iter().map(read).collect::<Option<_>>()?;
+        Some(Recipe { inputs, ..self.bare_recipe(code, outside, backend) })
+    }
+
+    /// Its [recipe](Node::recipe) without what it reads, which is known before any node runs.
+    pub fn bare_recipe(
+        &self,
+        code: Digest,
+        outside: BTreeMap<String, Digest>,
+        backend: Option<String>,
+    ) -> Recipe {
         let seen_axes = self.axes.iter().filter(|_| matches!(self.work, Work::Command(_)));
-        Some(Recipe {
+        Recipe {
             kind: self.kind().to_owned(),
             code,
             params: self.params.clone(),
             axes: seen_axes.map(|axis| (axis.name.clone(), axis.value.clone())).collect(),
-            inputs: self.wires.iter().map(read).collect::<Option<_>>()?,
+            inputs: BTreeMap::new(),
             outside,
             backend,
-        })
+        }
     }
 }
 

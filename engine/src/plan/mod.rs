@@ -8,6 +8,7 @@ pub(crate) mod problems;
 pub(crate) mod profile;
 pub(crate) mod request;
 pub(crate) mod scope;
+pub(crate) mod slips;
 pub(crate) mod yaml;
 
 use std::collections::BTreeMap;

@@ -3,11 +3,12 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use arbiter_artifacts::printable;
+use arbiter_artifacts::{printable, shortened};
 use arbiter_stage::closest;
 use serde::Serialize;
 
 use super::outline::{Outline, Spot};
+use super::slips;
 
 /// More problems than this are counted, not listed.
 const MOST_LISTED: usize = 100;
@@ -73,7 +74,7 @@ impl Problems {
     }
 
     fn new(file: &str, text: &str, mut problems: Vec<Problem>, unlisted: usize) -> Self {
-        problems.extend(no_break_space(text));
+        slips::explain(text, &mut problems);
         problems.sort_by_key(|problem| (problem.line, problem.column));
         Self { file: file.to_owned(), problems, unlisted, text: text.to_owned() }
     }
@@ -147,6 +148,7 @@ impl Findings {
         if self.listed.len() == MOST_LISTED {
             self.unlisted += 1;
         } else {
+            let shorten = |text: String| shortened(&text, 600);
             self.listed.push((place.cloned(), shorten(message), hint.map(shorten)));
         }
     }
@@ -189,24 +191,5 @@ pub(crate) fn suggest<'a>(
         Some(near) => format!("did you mean `{near}`?"),
         None if known.is_empty() => format!("there are no {plural}"),
         None => format!("the {plural} are {}", known.join(", ")),
-    }
-}
-
-/// Text pasted from a page often has these where YAML needs spaces, and nobody can see them.
-fn no_break_space(text: &str) -> Option<Problem> {
-    text.lines().zip(1..).find_map(|(line, number)| {
-        let (before, _) = line.split_once('\u{a0}')?;
-        (before.trim().is_empty() || before.ends_with([':', '-'])).then(|| {
-            let message = "this is a no-break space, which YAML takes for a letter".to_owned();
-            let spot = Spot::at(number, before.chars().count() + 1);
-            Problem::new(message, Some("replace each with a space".to_owned()), Some(spot))
-        })
-    })
-}
-
-fn shorten(text: String) -> String {
-    match text.char_indices().nth(600) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text,
     }
 }

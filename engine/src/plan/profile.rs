@@ -1,7 +1,5 @@
 //! Reading a site profile, which is YAML of the same dialect as a plan.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
@@ -20,12 +18,10 @@ const MOST_JOBS: u64 = 500;
 
 /// Reads the site profile at `path`, or lists all that is wrong with it.
 pub fn read_profile(path: &Path) -> Result<Profile, EngineError> {
-    let (file, mut bytes) = (path.to_string_lossy(), Vec::new());
-    File::open(path)
-        .and_then(|opened| opened.take(PLAN_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| {
-            EngineError::call(format!("cannot read the profile {file}: {error}"), None)
-        })?;
+    let file = path.to_string_lossy();
+    let bytes = yaml::read_file(path).map_err(|error| {
+        EngineError::call(format!("cannot read the profile {file}: {error}"), None)
+    })?;
     let unreadable = |text: &str, mut problem: Problem| {
         problem.message = problem.message.replacen("the plan", "the profile", 1);
         // The advice for a plan that is too large is about stages.

@@ -1,6 +1,9 @@
 //! From a plan file's bytes to plain values.
 
 use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Number, Value};
@@ -8,6 +11,13 @@ use serde_json::{Map, Number, Value};
 use super::limits::{ALIASED_WEIGHT, NESTING, PLAN_BYTES, VALUE_WEIGHT};
 use super::outline::{Outline, Spot, nesting_message};
 use super::problems::{Findings, Place, Problem};
+
+/// The bytes of a file, or enough of them for [`decode`] to refuse it as too large.
+pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(PLAN_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
 
 /// The text of a plan saved as UTF-8 or UTF-16, with or without a byte order mark.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, Problem> {
@@ -22,12 +32,15 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, Problem> {
         _ => encoding_rs::UTF_8,
     };
     let (text, encoding, malformed) = unmarked.decode(bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if malformed {
         let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
         let message = format!("line {line} of the plan is not valid {}", encoding.name());
-        return Err(Problem::new(message, Some("save the file as UTF-8".to_owned()), None));
+        let hint = "save the file as UTF-8, and not in a code page such as Windows-1252 or ANSI";
+        return Err(Problem::new(message, Some(hint.to_owned()), None));
     }
-    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+    // A file that was marked twice, or joined from two, has more marks than the decoder takes off.
+    Ok(text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n"))
 }
 
 /// The document as values. Faults that leave the rest readable go to `findings`.
@@ -52,8 +65,24 @@ pub(crate) fn parse(text: &str, findings: &mut Findings) -> Result<Value, Proble
         if message.contains("repetition limit") {
             return Problem::new(aliases_message(), None, spot);
         }
+        if message.contains("control characters")
+            && let Some(problem) = control_character(text)
+        {
+            return problem;
+        }
         let hint = syntax_hint(line.unwrap_or_default()).map(str::to_owned);
         Problem::new(format!("the plan is not valid YAML: {message}"), hint, spot)
+    })
+}
+
+/// libyaml neither names nor places one.
+fn control_character(text: &str) -> Option<Problem> {
+    let is_refused = |c: &char| c.is_control() && !['\t', '\u{85}'].contains(c);
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let (found, column) = line.chars().zip(1..).find(|(c, _)| is_refused(c))?;
+        let message = format!("the plan holds the control character U+{:04X}", u32::from(found));
+        let hint = "remove it, and save the file as UTF-8".to_owned();
+        Some(Problem::new(message, Some(hint), Some(Spot::at(number, column))))
     })
 }
 

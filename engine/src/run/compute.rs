@@ -233,7 +233,9 @@ impl Computation<'_> {
         let log = store.keep_log(self.key, &self.node.name, result.is_err(), attempt.log())?;
         result.map_err(|error| match error {
             CommandError::Stopped => Setback::Stopped(log),
-            other => Setback::Failed(Failure { log, ..Failure::new(other, None) }),
+            other => {
+                Setback::Failed(Failure { log, hint: command.hint(), ..Failure::new(other, None) })
+            }
         })
     }
 }

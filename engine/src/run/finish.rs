@@ -7,6 +7,7 @@ use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Digest, FORMAT, Form, to_json};
 use arbiter_bundle::Contents;
+use arbiter_bundle::names::{LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
 use arbiter_stage::{RunView, StageError};
 use arbiter_store::{StoreError, StoredRun};
 use serde::Serialize;
@@ -54,18 +55,18 @@ impl Execution<'_> {
             Some(run) => run,
             None => {
                 let mut documents = self.pages(id, &manifest)?;
-                documents.push(("manifest.json", bytes));
-                documents.push(("plan.yaml", self.project.graph.plan.clone()));
-                documents.extend(self.options.lock.clone().map(|lock| ("plan.lock", lock)));
-                documents.push(("receipt.json", self.receipt(id, progress)));
+                documents.push((MANIFEST, bytes));
+                documents.push((PLAN, self.project.graph.plan.clone()));
+                documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
+                documents.push((RECEIPT, self.receipt(id, progress)));
                 self.store.save_run(id, &documents)?
             }
         };
         self.store.save_visit(id, &self.project.path)?;
         if let Some(destination) = &self.options.bundle {
             let mut documents = run.documents()?;
-            documents.retain(|(name, _)| *name != "receipt.json");
-            documents.push(("receipt.json", self.receipt(id, progress)));
+            documents.retain(|(name, _)| *name != RECEIPT);
+            documents.push((RECEIPT, self.receipt(id, progress)));
             let contents =
                 Contents::of_run(&manifest, documents, &|digest| self.store.object_path(digest));
             arbiter_bundle::write(&contents, destination)?;
@@ -150,7 +151,7 @@ impl Execution<'_> {
             return Err(error.into());
         }
         let (page, summary) = pages.map_err(EngineError::Report)?;
-        Ok(vec![("summary.json", to_json(&summary)), ("report.html", page.into_bytes())])
+        Ok(vec![(SUMMARY, to_json(&summary)), (REPORT, page.into_bytes())])
     }
 
     fn receipt(&self, run: Digest, progress: &Progress) -> Vec<u8> {

@@ -206,7 +206,11 @@ impl Execution<'_> {
     }
 
     fn check_lock(&self, lock: &Lock, pins: &Pins) -> Result<(), EngineError> {
-        let drift = lock.drift(&Lock::of_pins(self.project, pins));
+        let mut drift = lock.drift(&Lock::of_pins(self.project, pins));
+        if !drift.is_empty() && lock.has_other_line_ends(&self.project.graph.plan) {
+            let cause = "the plan's line ends were converted, as git does under core.autocrlf";
+            drift.insert(0, cause.to_owned());
+        }
         if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
     }
 

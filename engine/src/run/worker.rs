@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -74,8 +73,7 @@ impl Execution<'_> {
         };
         let worker = Worker { execution: self, node, task: &task, computation };
         // The scheduler waits for every node that it started, so even a fault of ours must end one.
-        let result = catch_unwind(AssertUnwindSafe(|| worker.obtain(&mut report.seconds)))
-            .unwrap_or_else(|_| Err(StageError::new("internal error").into()));
+        let result = StageError::contain(|| worker.obtain(&mut report.seconds));
         report.notes = worker.computation.notes.take();
         let mut uncommitted = None;
         let ending = match result {

@@ -72,6 +72,14 @@ fn each_kind_of_drift_is_named() {
 }
 
 #[test]
+fn converted_line_ends_are_named_as_the_cause_of_drift() {
+    let lab = frozen();
+    let plan = std::fs::read_to_string(lab.path("plan.yaml")).unwrap();
+    lab.write("plan.yaml", &plan.replace('\n', "\r\n"));
+    assert!(drift(&lab)[0].starts_with("the plan's line ends were converted"));
+}
+
+#[test]
 fn a_frozen_run_cannot_leave_stages_out() {
     let mut lab = frozen();
     lab.options.targets = vec!["a".to_owned()];

@@ -9,3 +9,4 @@ mod locks;
 mod matrices;
 mod problems;
 mod scheduling;
+mod slips;

@@ -158,10 +158,14 @@ fn a_plan_reads_the_same_however_it_was_saved() {
     let marked = format!("\u{feff}{plan}");
     for saved in [
         marked.clone().into_bytes(),
+        format!("\u{feff}{marked}").into_bytes(),
+        format!("# A heading.\n{marked}").into_bytes(),
         plan.replace('\n', "\r\n").into_bytes(),
+        plan.replace('\n', "\r").into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
         utf16(plan, u16::to_le_bytes),
+        utf16(plan, u16::to_be_bytes),
     ] {
         assert_eq!(graph(saved).nodes[0].params["run"], "echo café\necho two\n");
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use arbiter_artifacts::{Artifact, Key, Recipe};
+use arbiter_artifacts::{Key, Recipe};
 use arbiter_stage::{Registry, StageError};
 use arbiter_store::{Batch, JobFolder, Outputs, Store, StoreError};
 
@@ -217,7 +217,7 @@ impl Assignment<'_> {
                 EngineError::Interrupted => Setback::Stopped(None),
                 other => refusal(other),
             })?;
-            let recipe = pins.recipe_with(node, backend, |_| Some(Artifact::of(b"")));
+            let recipe = pins.bare_recipe(node, backend);
             let recipe = recipe.ok_or_else(|| refusal("its build lacks the kind"))?;
             Ok::<_, Setback>((pins, Recipe { inputs: wanted.inputs.clone(), ..recipe }))
         };
