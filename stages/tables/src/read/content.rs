@@ -73,7 +73,7 @@ impl Content {
         }
         let (head, text) = peek(decode(&start, bytes, options)?, HEAD)?;
         let format = match head.trim_ascii_start() {
-            _ if head.contains(&0) => return Err(unsupported("not text")),
+            _ if head.contains(&0) => return Err(unsupported("not text (it holds a NUL byte)")),
             [b'{', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'}', ..]) => {
                 Format::JsonLines
             }
@@ -170,8 +170,8 @@ fn decode(start: &[u8], mut bytes: Bytes, options: &ReadOptions) -> io::Result<B
     Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes)))
 }
 
-pub(super) fn not_utf8(line: u64, bytes: &[u8], error: std::str::Utf8Error) -> StageError {
-    let start = error.valid_up_to().saturating_sub(20);
+pub(super) fn not_utf8(line: u64, bytes: &[u8]) -> StageError {
+    let start = bytes.utf8_chunks().next().map_or(0, |it| it.valid().len()).saturating_sub(20);
     let near = String::from_utf8_lossy(&bytes[start..bytes.len().min(start + 40)]);
     StageError::new(format!("line {line} is not UTF-8, near {}", super::quoted(&near))).with_hint(
         "save the file as UTF-8, or read it with `table.read` and `encoding: windows-1252`",

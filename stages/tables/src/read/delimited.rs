@@ -30,10 +30,14 @@ impl<R: BufRead> Splitter<R> {
             let line = self.line;
             let (length, cells) = self.split()?;
             let (bytes, ends) = (&self.bytes[..length], &self.ends[..cells]);
-            let text = std::str::from_utf8(bytes).map_err(|error| not_utf8(line, bytes, error))?;
-            if !ends.iter().all(|end| text.is_char_boundary(*end)) {
-                return Err(StageError::new(format!("line {line} is not UTF-8")));
-            }
+            // With their separators gone, the ends of two broken cells may spell one character.
+            let is_whole = |text: &&str| ends.iter().all(|end| text.is_char_boundary(*end));
+            let Some(text) = std::str::from_utf8(bytes).ok().filter(is_whole) else {
+                let starts = std::iter::once(&0).chain(ends);
+                let mut cells = starts.zip(ends).map(|(start, end)| &bytes[*start..*end]);
+                let broken = cells.find(|cell| std::str::from_utf8(cell).is_err());
+                return Err(not_utf8(line, broken.unwrap_or(bytes)));
+            };
             if !text.trim_start().is_empty() {
                 record.set(line, text, ends);
                 return Ok(true);

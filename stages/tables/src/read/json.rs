@@ -96,7 +96,7 @@ impl Lines {
                 _ => {}
             }
             let text = std::str::from_utf8(&self.bytes);
-            let text = text.map_err(|error| not_utf8(line, &self.bytes, error))?.trim();
+            let text = text.map_err(|_| not_utf8(line, &self.bytes))?.trim();
             if !text.is_empty() {
                 return flat_object(text).map(Some).map_err(|cause| {
                     let cause = cause.replace(" at line 1 column", " at column");

@@ -98,7 +98,10 @@ fn a_cut_off_archive_is_never_a_shorter_table() {
 
 #[test]
 fn what_cannot_be_read_is_named_with_its_line_and_its_fix() {
-    refused(read(b"id,town\n1,Bern\n2,Z\xfcrich\n"), &["line 3", "encoding: windows-1252"]);
+    refused(
+        read(b"id,town\n1,Bern\n2,Z\xfcrich\n"),
+        &["line 3", "near `Z", "encoding: windows-1252"],
+    );
     refused(read("id,town\r\n1,Bern\r\n\r\n2,Bern, BE\r\n3,Chur\r\n"), &["line 4", "3 cells"]);
     refused(read("id,town\n1,Bern\n2,Chur\nTotal\n"), &["line 4", "`Total`", "1 cell"]);
     refused(read("id,town\n1,\"Bern\n2,Chur\n"), &["line 2", "never closed"]);
