@@ -7,9 +7,11 @@ use arbiter_stage::{Context, PortType, Ports, StageError};
 use arbiter_tables::{Keep, column_name, keys, load_columns, numbers, quoted};
 
 const ROW_LIMIT: usize = 20_000_000;
+/// The ports of a scorer with one pair of tables.
+pub(crate) const PORTS: [&str; 2] = ["truth", "predictions"];
 
 pub(crate) fn ports() -> Ports {
-    let ports = Ports::new().input("truth", PortType::Table).input("predictions", PortType::Table);
+    let ports = Ports::new().input(PORTS[0], PortType::Table).input(PORTS[1], PortType::Table);
     ports.output("metrics", PortType::Metrics)
 }
 
@@ -99,16 +101,6 @@ impl Side {
 
 /// The truth, and the predictions in the truth's order. `typed` says which columns hold numbers.
 pub(crate) fn join(
-    context: &Context,
-    id: &str,
-    target: &str,
-    typed: &dyn Fn(&str) -> bool,
-) -> Result<(Side, Side), StageError> {
-    join_ports(context, ["truth", "predictions"], id, target, typed)
-}
-
-/// The same, from the ports with these names.
-pub(crate) fn join_ports(
     context: &Context,
     [truth_port, predictions_port]: [&'static str; 2],
     id: &str,

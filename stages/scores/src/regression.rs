@@ -50,9 +50,10 @@ impl Stage for Regression {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let columns = [&self.target, &self.prediction].map(|name| name.to_lowercase());
-        let (truth, predictions) = joined::join(context, &self.id, &self.target, &|name| {
-            columns.contains(&name.to_lowercase())
-        })?;
+        let (truth, predictions) =
+            joined::join(context, joined::PORTS, &self.id, &self.target, &|name| {
+                columns.contains(&name.to_lowercase())
+            })?;
         let (truths, guesses) =
             (truth.numbers(&self.target)?, predictions.numbers(&self.prediction)?);
         let metrics = self.bootstrap.score(context, truths.len(), 4, |times| {

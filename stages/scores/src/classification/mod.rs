@@ -86,7 +86,8 @@ impl Stage for Classification {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let typed = |name: &str| self.class_of_column(name).is_some();
-        let (truth, predictions) = joined::join(context, &self.id, &self.target, &typed)?;
+        let (truth, predictions) =
+            joined::join(context, joined::PORTS, &self.id, &self.target, &typed)?;
         let answers = Answers::read(self, &truth, &predictions)?;
         let scorer = Scorer::new(&answers, self.per_class);
         let (rows, cells) = (answers.truths.len(), 1 + answers.probabilities.len());

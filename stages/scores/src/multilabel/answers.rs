@@ -7,7 +7,7 @@ use arbiter_artifacts::table::arrow::datatypes::DataType;
 use arbiter_stage::{Context, StageError};
 use arbiter_tables::{Keep, column_name, load_columns, quoted};
 
-use crate::joined::{Side, join_ports};
+use crate::joined::{Side, join};
 use crate::metrics::{Counts, Curve};
 
 const MOST_LABELS: usize = 100_000;
@@ -62,6 +62,13 @@ impl Labels {
     /// Letter case counts only where two labels of the vocabulary differ in nothing else.
     pub fn place(&self, name: &str) -> Option<usize> {
         self.places.get(name).copied().or_else(|| *self.lower_case.get(&name.to_lowercase())?)
+    }
+
+    /// Whether a name is no label, but holds a known one beside a comma, a semicolon or a bar. It
+    /// would otherwise be scored as one unseen label.
+    fn is_list(&self, name: &str) -> bool {
+        let is_known = |part: &str| self.place(part).is_some_and(|place| place < self.known);
+        !is_known(name) && name.split([',', ';', '|']).any(is_known)
     }
 
     /// The label's place, which is new if it had none.
@@ -123,7 +130,7 @@ impl Answer {
 
 /// The truth and the predictions of one set of rows.
 pub(super) struct Answers {
-    ids: Vec<String>,
+    pub ids: Vec<String>,
     /// By the label's place.
     pub by_label: Vec<Answer>,
 }
@@ -136,11 +143,19 @@ impl Answers {
         column: &str,
         labels: &mut Labels,
     ) -> Result<Self, StageError> {
-        let (truth, predictions) = join_ports(context, ports, "id", column, &|_| false)?;
+        let (truth, predictions) = join(context, ports, "id", column, &|_| false)?;
         let mut by_label = vec![Answer::default(); labels.names.len()];
         let at = |port: &'static str| move |error: StageError| error.at(format!("`{port}`"));
-        for (row, names) in (0..).zip(words(&truth.table, column).map_err(at(ports[0]))?) {
+        let true_names = words(&truth.table, column).map_err(at(ports[0]))?;
+        let is_text =
+            !truth.table.array(column_name(&truth.table, column)?)?.data_type().is_nested();
+        for (row, names) in (0_u32..).zip(true_names) {
             for name in names {
+                if is_text && labels.is_list(name) {
+                    let fault = format!("has {}, which looks like several labels", quoted(name));
+                    let error = truth.fault(row as usize, &fault);
+                    return Err(error.with_hint("separate labels with spaces"));
+                }
                 let place = labels.add(name)?;
                 by_label.resize(labels.names.len(), Answer::default());
                 if by_label[place].rows.last() != Some(&row) {
@@ -158,14 +173,6 @@ impl Answers {
             answer.guesses.sort_by(|one, other| other.probability.total_cmp(&one.probability));
         }
         Ok(Self { ids: truth.into_ids(), by_label })
-    }
-
-    pub fn ids(&self) -> &[String] {
-        &self.ids
-    }
-
-    pub fn into_ids(self) -> BTreeSet<String> {
-        self.ids.into_iter().collect()
     }
 }
 

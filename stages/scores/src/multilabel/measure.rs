@@ -28,6 +28,8 @@ pub(super) struct Scores<'a> {
     counts: Vec<[Counts; 3]>,
     /// By the label's place: its average precision.
     pub areas: Vec<f64>,
+    /// By the label's place: its published F1.
+    pub published: BTreeMap<usize, f64>,
 }
 
 /// In an average, a label that was never given has a precision of 0: leaving it out would reward
@@ -51,9 +53,11 @@ impl<'a> Scores<'a> {
             Method::ALL.map(|(method, _)| answer.counts(thresholds.of(label, method), |_| 1))
         };
         let counts = answers.by_label.iter().enumerate().map(count).collect();
-        let area = |answer: &Answer| answer.curve(answers.ids().len()).average_precision();
+        let area = |answer: &Answer| answer.curve(answers.ids.len()).average_precision();
         let areas = answers.by_label.iter().map(area).collect();
-        Self { options, labels, answers, thresholds, counts, areas }
+        let placed = |(name, f1): (&String, &f64)| Some((labels.place(name)?, *f1));
+        let published = options.published.iter().filter_map(placed).collect();
+        Self { options, labels, answers, thresholds, counts, areas, published }
     }
 
     pub fn by(&self, label: usize, method: Method) -> Counts {
@@ -71,7 +75,7 @@ impl<'a> Scores<'a> {
 
     pub fn always_yes(&self, label: usize) -> f64 {
         let hits = self.of(label).support();
-        Counts { hits, false_alarms: self.answers.ids().len() as u64 - hits, misses: 0 }.f1()
+        Counts { hits, false_alarms: self.answers.ids.len() as u64 - hits, misses: 0 }.f1()
     }
 
     pub fn metrics(&self, context: &Context) -> Result<Vec<MetricRow>, StageError> {
@@ -102,8 +106,8 @@ impl<'a> Scores<'a> {
         Ok(metrics)
     }
 
-    fn places<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Vec<usize> {
-        names.into_iter().filter_map(|name| self.labels.place(name)).collect()
+    pub fn places(&self, names: &[String]) -> Vec<usize> {
+        names.iter().filter_map(|name| self.labels.place(name)).collect()
     }
 
     fn overall(&self, present: &[usize]) -> Vec<(String, f64)> {
@@ -129,7 +133,7 @@ impl<'a> Scores<'a> {
 
     /// A row with no label that is given none is wholly right: `min` turns its NaN into 1.
     fn mean_jaccard_of_rows(&self) -> f64 {
-        let mut rows = vec![Counts::default(); self.answers.ids().len()];
+        let mut rows = vec![Counts::default(); self.answers.ids.len()];
         for (label, answer) in self.answers.by_label.iter().enumerate() {
             answer.rows.iter().for_each(|row| rows[*row as usize].misses += 1);
             for guess in answer.given(self.threshold(label)) {
@@ -156,11 +160,10 @@ impl<'a> Scores<'a> {
 
     /// The figures of the labels that the plan names.
     fn named(&self, sets: &[(&str, Vec<usize>)]) -> Vec<(String, f64)> {
-        let published = |label: usize| self.options.published.get(&self.labels.names[label]);
         let (mut values, mut listed) = (Vec::new(), BTreeSet::new());
         for (name, labels) in sets {
             values.extend(self.means(labels, &format!(".{name}")));
-            let theirs = labels.iter().map(|label| published(*label).copied());
+            let theirs = labels.iter().map(|label| self.published.get(label).copied());
             if let Some(theirs) = theirs.collect::<Option<Vec<_>>>() {
                 values.push((format!("published_f1_macro.{name}"), mean(&theirs)));
             }
@@ -169,8 +172,7 @@ impl<'a> Scores<'a> {
                 values.push((name, or_zero(self.of(*label).f1())));
             }
         }
-        let compared = self.places(self.options.published.keys()).into_iter();
-        let leads = compared.filter_map(|it| Some(or_zero(self.of(it).f1()) - published(it)?));
+        let leads = self.published.iter().map(|(label, f1)| or_zero(self.of(*label).f1()) - f1);
         if let Some(least) = leads.clone().reduce(f64::min) {
             let behind = leads.filter(|lead| *lead < 0.0).count();
             values.push(("behind_published".to_owned(), behind as f64));
@@ -188,7 +190,7 @@ impl<'a> Scores<'a> {
         if sets.is_empty() {
             return Ok(Vec::new());
         }
-        let rows = self.answers.ids().len();
+        let rows = self.answers.ids.len();
         let each = sets.iter().flat_map(|(_, labels)| labels).map(|label| self.of(*label));
         let visits: u64 = each.map(|counts| 1 + counts.support() + 2 * counts.predicted()).sum();
         self.options.bootstrap.score(context, rows, 1 + visits as usize / rows, |times| {

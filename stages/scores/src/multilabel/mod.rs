@@ -39,7 +39,7 @@ pub(crate) struct Multilabel {
     truth: String,
     /// The thresholds behind the main scores. F1 is given for all three methods.
     thresholds: Method,
-    /// The fixed threshold. A label is given from this probability up.
+    /// The threshold of the method `fixed`: a label is given from this probability up.
     fixed: f64,
     /// A label that fewer rows of `tune` have takes the global threshold as its own.
     least_tune_support: u64,
@@ -121,12 +121,12 @@ impl Stage for Multilabel {
         let mut labels = Labels::read(context)?;
         let tune = Answers::read(context, ["tune", "tune_predictions"], &self.truth, &mut labels)?;
         let thresholds = Thresholds::fit(&tune, self);
-        let tuned_on = tune.into_ids();
+        let tuned_on = BTreeSet::from_iter(tune.ids);
         for name in self.sets.values().flatten().chain(self.published.keys()) {
             labels.add(name)?;
         }
         let answers = Answers::read(context, ["data", "predictions"], &self.truth, &mut labels)?;
-        if let Some(id) = answers.ids().iter().find(|id| tuned_on.contains(*id)) {
+        if let Some(id) = answers.ids.iter().find(|id| tuned_on.contains(*id)) {
             return Err(StageError::new(format!(
                 "the id {} is in `tune` and in `data`",
                 quoted(id)

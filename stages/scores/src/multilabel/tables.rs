@@ -77,8 +77,7 @@ fn names(scores: &Scores, labels: &[usize]) -> Columns {
 fn labels(scores: &Scores, labels: &[usize]) -> Columns {
     let mut sets = vec![None; labels.len()];
     for (set, names) in scores.options.sets.iter().rev() {
-        let places = names.iter().filter_map(|name| scores.labels.place(name));
-        places.for_each(|label| sets[label] = Some(set.as_str()));
+        scores.places(names).into_iter().for_each(|label| sets[label] = Some(set.as_str()));
     }
     let mut columns = names(scores, labels);
     columns.extend([
@@ -94,7 +93,7 @@ fn labels(scores: &Scores, labels: &[usize]) -> Columns {
     }));
     columns.push(figures("always_yes_f1", labels, |label| scores.always_yes(label)));
     columns.push(figures("published_f1", labels, |label| {
-        scores.options.published.get(&scores.labels.names[label]).copied().unwrap_or(f64::NAN)
+        scores.published.get(&label).copied().unwrap_or(f64::NAN)
     }));
     columns
 }
@@ -117,7 +116,7 @@ fn curves(scores: &Scores, ranked: &[usize]) -> Columns {
     let best = ranked.iter().filter(|label| scores.of(**label).support() >= least);
     let (mut labels, mut points) = (Vec::new(), Vec::new());
     for &label in best.take(scores.options.curves) {
-        let curve = scores.answers.by_label[label].curve(scores.answers.ids().len());
+        let curve = scores.answers.by_label[label].curve(scores.answers.ids.len());
         points.extend(thinned(curve.points()));
         labels.resize(points.len(), label);
     }

@@ -40,7 +40,7 @@ impl Thresholds {
         let own = |answer: &Answer| {
             let support = answer.rows.len() as u64;
             let curve =
-                (support >= options.least_tune_support).then(|| answer.curve(tune.ids().len()));
+                (support >= options.least_tune_support).then(|| answer.curve(tune.ids.len()));
             (support, curve.as_ref().and_then(best_between))
         };
         let fitted = tune.by_label.iter().map(own).collect();

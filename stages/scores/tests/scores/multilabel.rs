@@ -145,6 +145,16 @@ fn letter_case_counts_only_where_the_vocabulary_tells_labels_apart_by_it() {
     let both = format!("{VOCABULARY}Fork,other\n");
     let apart = score(json!({}), &[("data", &data), ("vocabulary", &both)]).unwrap();
     near(apart.metrics()["f1_macro.other"], 0.0);
+    let published = score(json!({ "published": { "Fork": 0.6 } }), &[]).unwrap();
+    near(published.metrics()["least_lead_over_published"], -0.1);
+}
+
+#[test]
+fn true_labels_with_other_separators_are_not_taken_for_one_unseen_label() {
+    for cell in ["fork|pin", "\"fork,pin\"", "\"fork, pin\"", "fork;skewer"] {
+        let data = DATA.replace("fork pin", cell);
+        says(score(json!({}), &[("data", &data)]), "which looks like several labels");
+    }
 }
 
 #[test]
