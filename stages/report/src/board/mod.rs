@@ -14,18 +14,17 @@ pub use pieces::definitions;
 use crate::text::FAMILY;
 
 /// The side of a square, in the units of [`definitions`].
-pub const SQUARE: u32 = 100;
+pub(crate) const SQUARE: u32 = 100;
 /// The colour of a light square.
-pub const LIGHT: &str = "#EEF1F4";
+const LIGHT: &str = "#EEF1F4";
 /// The colour of a dark square.
-pub const DARK: &str = "#9DB4C8";
+const DARK: &str = "#9DB4C8";
 /// The colour laid over a highlighted square.
-pub const HIGHLIGHT: &str = "#F5CE3E";
+const HIGHLIGHT: &str = "#F5CE3E";
 /// The colour laid over a square that needs attention.
-pub const ALERT: &str = "#E5482B";
+const ALERT: &str = "#E5482B";
 /// The colour of an arrow.
-pub const ARROW: &str = "#00805C";
-
+const ARROW: &str = "#00805C";
 const COORDINATE: &str = "#3D5266";
 pub(crate) const MASKED: char = '?';
 

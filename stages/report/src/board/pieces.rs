@@ -77,7 +77,7 @@ const SIDES: [(char, &str, &str); 2] = [('w', "#FFFFFF", OUTLINE), ('b', "#2A2F3
 /// A `<defs>` element with everything that a board refers to. A document holds it once.
 ///
 /// The pieces have the ids `wK`, `wQ`, `wR`, `wB`, `wN`, `wP` and `bK` to `bP`, and a square whose
-/// content is hidden is `masked`. Each fills a box of [`SQUARE`] units at the origin, and is placed
+/// content is hidden is `masked`. Each fills a box of 100 units at the origin, and is placed
 /// with `<use href="#wK" x="400" y="700"/>`. The id `squares` is the empty board.
 pub fn definitions() -> String {
     let side = 8 * SQUARE;

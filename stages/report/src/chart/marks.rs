@@ -85,9 +85,8 @@ pub fn draw_marks(area: &Area, marks: &[Mark], plot: &Plot) -> Drawn {
             Mark::Diagonal(low, high) => {
                 draw_dashes(area, place((*low, *low)), place((*high, *high)))?;
             }
-            // Both need a layout of their own.
-            Mark::Name(..) | Mark::Remark(..) => {}
-            Mark::Room(..) => {}
+            // Text is laid out apart, and room is never seen.
+            Mark::Name(..) | Mark::Remark(..) | Mark::Room(..) => {}
         }
     }
     draw_names(area, marks, plot)

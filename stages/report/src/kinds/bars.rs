@@ -17,6 +17,8 @@ use crate::number::{Format, Style, whole};
 /// With more labels or more bars than these, labels no longer get a row each.
 const NAMED_LABELS: usize = 100;
 const NAMED_BARS: usize = 200;
+/// In a profile, a column with more marks than these is drawn as small dots.
+const FULL_MARKS: usize = 30;
 const MOST_BARS: usize = 5000;
 const SHAPES: [Shape; 4] = [Shape::Diamond, Shape::Circle, Shape::Triangle, Shape::Square];
 
@@ -34,7 +36,7 @@ pub struct Bars {
     #[serde(default = "label")]
     label: Names,
     /// The column that gives a bar's length.
-    #[serde(default = "value")]
+    #[serde(default = "super::value")]
     value: String,
     /// Up to four columns to mark on each bar's row, each with a symbol of its own.
     #[serde(default)]
@@ -42,7 +44,7 @@ pub struct Bars {
     /// The column with the lower end of each value's interval.
     #[serde(default)]
     low: Option<String>,
-    /// The column with the upper end.
+    /// The column with the upper end of each value's interval.
     #[serde(default)]
     high: Option<String>,
     /// The columns that choose a bar's colour, of at most seven. Bars with one label share a row.
@@ -80,10 +82,6 @@ pub struct Bars {
 
 fn label() -> Names {
     Names::One("label".to_owned())
-}
-
-fn value() -> String {
-    "value".to_owned()
 }
 
 /// What is drawn. Columns are indexed by row.
@@ -191,11 +189,10 @@ impl Data {
             marks.push(Mark::Shade(colour, outline));
         }
         for (index, column) in self.marks.iter().enumerate() {
-            // A column that few labels have deserves its full symbol.
             let spots: Vec<Point> = bars().filter_map(|(row, x)| Some((x, column[row]?))).collect();
             let (colour, shape) = sign(index);
             marks.extend(spots.iter().map(|at| match spots.len() {
-                ..=30 => Mark::At(Symbol::Dot(colour, shape), *at),
+                ..=FULL_MARKS => Mark::At(Symbol::Dot(colour, shape), *at),
                 _ => Mark::Spot { colour, at: *at, radius: 1.25 },
             }));
         }
@@ -281,17 +278,20 @@ impl Stage for Bars {
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let data = self.read(&Rows::read(context, &self.filter, &self.labels)?)?;
         let bars = || data.shown.iter().flatten();
+        let is_named = data.shown.len() <= NAMED_LABELS && bars().count() <= NAMED_BARS;
         let mut legend = legend(&data.series, |_, colour| Symbol::Patch(colour));
         if legend.is_empty() && !data.marks.is_empty() {
             legend.push((Symbol::Patch(Colour::nth(0, 1)), self.labels.of(&self.value)));
         }
         for (index, (name, column)) in self.mark_columns().iter().zip(&data.marks).enumerate() {
-            if bars().any(|row| column[*row].is_some()) {
+            let marked = bars().filter(|row| column[**row].is_some()).count();
+            if marked > 0 {
                 let (colour, shape) = sign(index);
+                let shape = if is_named || marked <= FULL_MARKS { shape } else { Shape::Circle };
                 legend.push((Symbol::Dot(colour, shape), self.labels.of(name)));
             }
         }
-        let label = self.value_label.clone().unwrap_or_else(|| self.labels.of(&self.value));
+        let label = self.labels.axis(&self.value_label, &self.value);
         let names = self.labels.list(self.label.all());
         let title = or(&self.title, format!("{label} by {names}"));
         if data.shown.is_empty() {
@@ -299,7 +299,7 @@ impl Stage for Bars {
         }
         let mut subtitle = first_of(data.shown.len(), data.labels.names.len());
         let axis = Axis { label, format: self.format, logarithmic: false };
-        let (x, y, marks) = if data.shown.len() <= NAMED_LABELS && bars().count() <= NAMED_BARS {
+        let (x, y, marks) = if is_named {
             if bars().any(|row| data.intervals[*row].is_some()) {
                 legend.push((Symbol::Line(Colour::BLACK), self.labels.of("interval")));
             }

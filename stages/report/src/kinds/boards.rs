@@ -57,7 +57,7 @@ pub struct Boards {
     /// Whether files and ranks are named. By default, on boards of at least 190 pixels.
     #[serde(default)]
     coordinates: Option<bool>,
-    /// The title.
+    /// The title. By default, "Positions".
     #[serde(default)]
     title: String,
     /// A remark that the report shows under the figure.

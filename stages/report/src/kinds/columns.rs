@@ -55,7 +55,8 @@ pub struct Shown {
     /// How to write its numbers.
     #[serde(default)]
     format: Format,
-    /// Digits after the point, as in `report.table`.
+    /// Digits after the point, at most 12. By default 2 for percentages, none for whole numbers,
+    /// and otherwise enough for four significant digits.
     #[serde(default)]
     decimals: Option<usize>,
 }

@@ -12,10 +12,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arms::grouping_axes;
-use super::{Labels, Names, declaration, place, unknown, write_figure};
+use super::{Labels, Names, declaration, or, place, unknown, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Symbol, Vertical, thin};
-use crate::number::Format;
-use crate::text::listed;
+use crate::number::{Format, whole};
 
 const MOST_COLOURS: usize = 40;
 const MOST_LINES: usize = 1000;
@@ -192,9 +191,8 @@ impl Curves {
     fn subtitle(&self, lines: &Lines) -> String {
         let mut remarks = Vec::new();
         if lines.lines.len() > lines.names.len() && !lines.repeated.is_empty() {
-            let axes: Vec<String> =
-                lines.repeated.iter().map(|axis| self.labels.of(axis)).collect();
-            remarks.push(format!("One line for each {}.", listed(&axes)));
+            let axes: Vec<String> = lines.repeated.iter().cloned().collect();
+            remarks.push(format!("One line for each {}.", self.labels.list(&axes)));
         }
         if self.smooth > 1 {
             let but = match Names::of(&self.raw) {
@@ -204,7 +202,7 @@ impl Curves {
             remarks.push(format!("Moving average of {} values{but}.", self.smooth));
         }
         if lines.left_out > 0 {
-            remarks.push(format!("Values that these axes cannot show: {}.", lines.left_out));
+            remarks.push(format!("Values that these axes cannot show: {}.", whole(lines.left_out)));
         }
         remarks.join(" ")
     }
@@ -279,14 +277,10 @@ impl Stage for Curves {
         let legend = named.map(|(index, name)| (Symbol::Line(colour(index)), name.clone()));
 
         let columns: Vec<String> = self.y.all().iter().map(|name| self.labels.of(name)).collect();
-        let x_label = self.x_label.clone().unwrap_or_else(|| self.labels.of(&self.x));
+        let x_label = self.labels.axis(&self.x_label, &self.x);
         let y_label = self.y_label.clone().unwrap_or_else(|| columns.join(", "));
         let chart = Chart {
-            title: if self.title.is_empty() {
-                format!("{y_label} by {x_label}")
-            } else {
-                self.title.clone()
-            },
+            title: or(&self.title, format!("{y_label} by {x_label}")),
             subtitle: self.subtitle(&lines),
             x: Axis { label: x_label, format: Format::Number, logarithmic: self.log_x },
             y: Vertical::Numbers(Axis {

@@ -40,10 +40,10 @@ enum Cell {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Range {
-    /// The least.
+    /// The least number that passes.
     #[serde(default)]
     min: Option<f64>,
-    /// The greatest.
+    /// The greatest number that passes.
     #[serde(default)]
     max: Option<f64>,
 }

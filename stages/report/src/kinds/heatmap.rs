@@ -31,13 +31,13 @@ pub struct Heatmap {
     #[serde(default = "column")]
     column: String,
     /// The column of values.
-    #[serde(default = "value")]
+    #[serde(default = "super::value")]
     value: String,
     /// Whether each pair also stands for its reverse.
     #[serde(default)]
     mirror: bool,
     /// Whether a label's cell with itself is drawn.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     diagonal: bool,
     /// The rows of the table to keep.
     #[serde(default, rename = "where")]
@@ -64,7 +64,8 @@ pub struct Heatmap {
     /// How to write the numbers.
     #[serde(default)]
     format: Format,
-    /// Digits after the point in each cell, as in `report.bars`.
+    /// Digits after the point in each cell. By default, enough to show the largest to three or four
+    /// digits.
     #[serde(default)]
     decimals: Option<usize>,
     /// What to show in place of a column's name or a cell's text.
@@ -78,14 +79,6 @@ fn row() -> String {
 
 fn column() -> String {
     "column".to_owned()
-}
-
-fn value() -> String {
-    "value".to_owned()
-}
-
-fn yes() -> bool {
-    true
 }
 
 /// The labels along one side, in the order first met, each with the sum of its values.
@@ -170,7 +163,7 @@ impl Stage for Heatmap {
             }
         }
 
-        let label = self.value_label.clone().unwrap_or_else(|| self.labels.of(&self.value));
+        let label = self.labels.axis(&self.value_label, &self.value);
         let [row, column] = [&self.row, &self.column].map(|name| self.labels.of(name));
         let mut remarks = vec![first_of(side.len(), down.names.len())];
         if !square && head.len() < across.names.len() {

@@ -27,7 +27,7 @@ const LARGEST: f64 = 1e100;
 #[serde(deny_unknown_fields)]
 pub struct Histograms {
     /// The column of values.
-    #[serde(default = "value")]
+    #[serde(default = "super::value")]
     x: String,
     /// The column that says how often each row's value occurs. By default, once.
     #[serde(default)]
@@ -43,7 +43,7 @@ pub struct Histograms {
     #[serde(default)]
     width: Option<f64>,
     /// Whether each series is drawn as shares of its total in the panel, and not as counts.
-    #[serde(default = "yes")]
+    #[serde(default = "super::yes")]
     shares: bool,
     /// The rows to keep.
     #[serde(default, rename = "where")]
@@ -51,7 +51,7 @@ pub struct Histograms {
     /// The panels in a row, from 1 to 4.
     #[serde(default = "two")]
     across: usize,
-    /// The title.
+    /// The title. By default, it names `panel` or else `x`.
     #[serde(default)]
     title: String,
     /// A remark that the report shows under the chart.
@@ -63,14 +63,6 @@ pub struct Histograms {
     /// What to show in place of a column's name or a cell's text: `{ pawns: White pawns }`.
     #[serde(default)]
     labels: Labels,
-}
-
-fn value() -> String {
-    "value".to_owned()
-}
-
-fn yes() -> bool {
-    true
 }
 
 fn two() -> usize {

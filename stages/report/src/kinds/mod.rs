@@ -31,6 +31,14 @@ const fn declaration(name: &'static str) -> Declaration {
     Declaration::new(name, Phase::Report, Level::Results, env!("ARBITER_CODE"))
 }
 
+fn value() -> String {
+    "value".to_owned()
+}
+
+fn yes() -> bool {
+    true
+}
+
 /// One name, or a list of names.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a name or a list of names")]
@@ -77,6 +85,11 @@ impl Labels {
     /// As [`Labels::of`], but not cut short.
     fn whole<'a>(&'a self, name: &'a str) -> &'a str {
         self.0.get(name).map_or(name, String::as_str)
+    }
+
+    /// The label that the plan gives an axis, or else that of its column.
+    fn axis(&self, given: &Option<String>, column: &str) -> String {
+        given.clone().unwrap_or_else(|| self.of(column))
     }
 
     /// `a and b`

@@ -52,7 +52,7 @@ pub struct Network {
     /// The rows to keep.
     #[serde(default, rename = "where")]
     filter: Filter,
-    /// The title.
+    /// The title. By default, "Architecture".
     #[serde(default)]
     title: String,
     /// A remark that the report shows under the diagram.
@@ -108,7 +108,7 @@ impl Stage for Network {
         let total = |rows: &[usize]| rows.iter().map(|row| parameters[*row] * repeats[*row]).sum();
         let layer = |row: &usize| Layer {
             name: text(&names[*row]),
-            detail: text(&details[*row]),
+            detail: text(&details[*row]).replace('`', ""),
             shape: text(&shapes[*row]),
             parameters: if parameters[*row] > 0 { number(parameters[*row]) } else { String::new() },
         };

@@ -36,6 +36,11 @@ pub struct Panels {
     /// The columns that choose a line and its colour, of at most seven.
     #[serde(default)]
     by: Option<Names>,
+    /// Whether lines are steps that start from 0, in which each `y` holds from the `x` before it. The
+    /// area under a precision-recall curve is then its average precision. By default, they are if
+    /// `x` is `recall` and `y` is `precision`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    steps: Option<bool>,
     /// Up to four columns whose values, in each panel's first row, stand under its caption.
     #[serde(default)]
     details: Vec<Choice<Shown>>,
@@ -51,7 +56,7 @@ pub struct Panels {
     /// Two values that the horizontal axis holds whatever the data: `[0, 1]`.
     #[serde(default)]
     x_range: Option<[f64; 2]>,
-    /// The same for the vertical axis.
+    /// Two values that the vertical axis holds whatever the data.
     #[serde(default)]
     y_range: Option<[f64; 2]>,
     /// The title. By default, the two axes' labels.
@@ -86,6 +91,12 @@ fn ordered(mut points: Vec<Point>) -> Vec<Point> {
     }
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
     points
+}
+
+/// The corners of the steps through ordered points.
+fn stepped(points: &[Point]) -> Vec<Point> {
+    let starts = std::iter::once(0.0_f64).chain(points.iter().map(|point| point.0));
+    points.iter().zip(starts).flat_map(|(&(x, y), start)| [(start.min(x), y), (x, y)]).collect()
 }
 
 impl Panels {
@@ -129,6 +140,7 @@ impl Stage for Panels {
         let (xs, ys) = (rows.numbers(&self.x)?, rows.numbers(&self.y)?);
         let point = |row: &usize| xs[*row].zip(ys[*row]);
         let firsts: Vec<usize> = members.iter().map(|rows| rows[0]).collect();
+        let steps = self.steps.unwrap_or(self.x == "recall" && self.y == "precision");
 
         let mut panels = Vec::new();
         let captions = groups.names.iter().cloned().zip(self.details(&rows, &firsts)?);
@@ -136,14 +148,15 @@ impl Stage for Panels {
             let line = |index: usize| {
                 let own = members.iter().filter(|row| series.of[**row] == index);
                 let points = thin(&ordered(own.filter_map(point).collect()), POINTS_IN_A_LINE);
+                let points = if steps { stepped(&points) } else { points };
                 Mark::Line(Colour::nth(index, Colour::DISTINCT), points)
             };
             let marks = (0..series.names.len()).map(line).chain([room(self.x_range, self.y_range)]);
             panels.push(Panel { caption, detail, marks: marks.collect() });
         }
         let missing = members.iter().flatten().filter(|row| point(row).is_none()).count();
-        let x_label = self.x_label.clone().unwrap_or_else(|| self.labels.of(&self.x));
-        let y_label = self.y_label.clone().unwrap_or_else(|| self.labels.of(&self.y));
+        let x_label = self.labels.axis(&self.x_label, &self.x);
+        let y_label = self.labels.axis(&self.y_label, &self.y);
         let title = or(&self.title, format!("{y_label} by {x_label}"));
         if panels.is_empty() {
             return write_blank(context, &title);

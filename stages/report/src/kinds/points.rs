@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arms::{Arms, Sample, defined, mean};
-use super::{Labels, Names, declaration, write_figure};
+use super::{Labels, Names, declaration, or, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
 use crate::number::{Format, Style};
-use crate::text::listed;
 
 const MOST_ARMS: usize = 100;
 
@@ -39,7 +38,8 @@ pub struct Points {
     /// How to write the numbers.
     #[serde(default)]
     format: Format,
-    /// Digits after the point in each mean, as in `report.table`.
+    /// Digits after the point in each mean, at most 12. By default 2 for percentages, none for whole
+    /// numbers, and otherwise enough for four significant digits.
     #[serde(default)]
     decimals: Option<usize>,
     /// What to show in place of the name of an axis, a value, a port or a metric: `{ gru: GRU }`.
@@ -151,12 +151,9 @@ impl Stage for Points {
         legend.extend(has_baseline.then(|| (Symbol::Dashes, "baseline".to_owned())));
 
         let label = self.labels.of(self.label.as_ref().unwrap_or(&self.metric));
-        let axes: Vec<String> = by.iter().map(|axis| self.labels.of(axis)).collect();
-        let title = match (self.title.is_empty(), axes.is_empty()) {
-            (false, _) => self.title.clone(),
-            (true, true) => label.clone(),
-            (true, false) => format!("{label} by {}", listed(&axes)),
-        };
+        let axes =
+            if by.is_empty() { String::new() } else { format!(" by {}", self.labels.list(&by)) };
+        let title = or(&self.title, format!("{label}{axes}"));
         let x = Axis { label, format: self.format, logarithmic: false };
         let chart =
             Chart { title, subtitle: String::new(), x, y: Vertical::Rows(rows), marks, legend };

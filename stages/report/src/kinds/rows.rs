@@ -10,7 +10,7 @@ use arbiter_tables::{column_name, key, keys, load, numbers};
 
 use super::filter::Filter;
 use super::{Labels, place, unknown};
-use crate::text::count;
+use crate::number::whole;
 
 const MOST_ROWS: usize = 1_000_000;
 /// The column that holds the name of each row's port.
@@ -229,5 +229,5 @@ pub fn at_most(found: usize, most: usize, what: &str, hint: &str) -> Result<(), 
     if found <= most {
         return Ok(());
     }
-    Err(StageError::new(format!("there are more than {}", count(most, what, what))).with_hint(hint))
+    Err(StageError::new(format!("there are more than {} {what}", whole(most))).with_hint(hint))
 }

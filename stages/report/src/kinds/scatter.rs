@@ -48,7 +48,7 @@ pub struct Scatter {
     /// Two values that the horizontal axis holds whatever the data: `[0, 1]`.
     #[serde(default)]
     x_range: Option<[f64; 2]>,
-    /// The same for the vertical axis.
+    /// Two values that the vertical axis holds whatever the data.
     #[serde(default)]
     y_range: Option<[f64; 2]>,
     /// The rows to keep.
@@ -218,8 +218,8 @@ impl Stage for Scatter {
             .extend(self.size.iter().map(|name| format!("Area shows {}.", self.labels.of(name))));
         remarks.push(left_out(rows.count() - points.len()));
 
-        let x_label = self.x_label.clone().unwrap_or_else(|| self.labels.of(&self.x));
-        let y_label = self.y_label.clone().unwrap_or_else(|| self.labels.of(&self.y));
+        let x_label = self.labels.axis(&self.x_label, &self.x);
+        let y_label = self.labels.axis(&self.y_label, &self.y);
         let title = or(&self.title, format!("{y_label} against {x_label}"));
         if rows.count() == 0 {
             return write_blank(context, &title);

@@ -96,8 +96,17 @@ pub struct Grid {
 struct Heading {
     text: String,
     numeric: bool,
-    /// The characters in the column's longest spread. Every cell leaves that room, so means line up.
+    /// The column's widest spread, in tenths of a digit. Every cell leaves that room, so means line up.
     spread: usize,
+}
+
+/// At least the width of a character in the page's fonts, in tenths of a digit's.
+fn tenths(character: char) -> usize {
+    match character {
+        ' ' | '.' | ',' | '[' | ']' | '(' | ')' => 6,
+        '±' | '%' | '=' => 16,
+        _ => 10,
+    }
 }
 
 impl Grid {
@@ -119,7 +128,7 @@ impl Grid {
             {
                 let start = cell.find(' ').filter(|at| cell[at + 1..].starts_with(['±', '(', '[']));
                 *rest = cell.split_off(start.unwrap_or(cell.len()));
-                spread = spread.max(rest.chars().count());
+                spread = spread.max(rest.chars().map(tenths).sum());
             }
             columns.push(Heading { text: text.replace("± ", "±\u{a0}"), numeric, spread });
         }

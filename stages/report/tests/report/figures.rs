@@ -170,13 +170,21 @@ fn a_panel_follows_its_curve_through_ties_even_if_it_is_listed_backwards() {
     let rows = "label,recall,precision,f1\nmate,4,1,0.5\nmate,2,2,0.5\nmate,2,5,0.5\nmate,0,6,0.5\n\
                 fork,0,60,0.25\n";
     let params = json!({
-        "panel": "label", "x": "recall", "y": "precision", "top": 1,
+        "panel": "label", "x": "recall", "y": "precision", "top": 1, "steps": false,
         "details": [{ "name": "f1", "label": "F1", "decimals": 2 }],
     });
     let drawn = table(rows).svg("report.panels", params);
     assert_says(&drawn, &["The first 1 of 2.", "mate", "F1 0.50"]);
     let points = curves(&drawn).remove(0).1;
     assert_close(points.iter().flat_map(|(x, y)| [*x, *y]), &[0., 6., 2., 5., 2., 2., 4., 1.]);
+}
+
+#[test]
+fn a_precision_recall_curve_is_steps_from_a_recall_of_zero() {
+    let params = json!({ "panel": "label", "x": "recall", "y": "precision" });
+    let drawn = table("label,recall,precision\nmate,2,6\nmate,4,3\n").svg("report.panels", params);
+    let points = curves(&drawn).remove(0).1;
+    assert_close(points.iter().flat_map(|(x, y)| [*x, *y]), &[0., 6., 2., 6., 2., 3., 4., 3.]);
 }
 
 #[test]
