@@ -60,6 +60,11 @@ impl Digest {
         &self.0
     }
 
+    /// The first eight bytes as a little-endian number, for drawing lots.
+    pub fn to_u64(self) -> u64 {
+        u64::from_le_bytes(std::array::from_fn(|index| self.0[index]))
+    }
+
     /// The first twelve digits, for messages.
     pub fn short(&self) -> String {
         self.to_string()[..12].to_owned()

@@ -15,7 +15,7 @@ use crate::print;
 use crate::transfers::Transfers;
 
 /// In a graph larger than this, cached and skipped nodes are counted and not listed.
-const MOST_LISTED: usize = 100;
+pub(crate) const MOST_LISTED: usize = 100;
 /// Names longer than this push their line's other columns aside.
 const WIDEST_NAME: usize = 48;
 

@@ -31,6 +31,7 @@ pub use plan::fields::parse_duration;
 pub use plan::limits::PLAN_BYTES;
 pub use plan::problems::{Problem, Problems};
 pub use plan::profile::read_profile;
+pub use plan::schema::plan_schema;
 pub use project::Project;
 pub use run::{
     Assignment, Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved,

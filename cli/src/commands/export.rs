@@ -7,7 +7,7 @@ use arbiter_bundle::withheld::{self, Derived, Request, WithholdError};
 use serde_json::json;
 
 use super::audit::verified;
-use super::report::lies_in;
+use super::paths::lies_in;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;

@@ -14,7 +14,7 @@ use arbiter_stage::StageError;
 use arbiter_store::{Access, Store, StoredRun};
 use serde_json::{Map, Value, json};
 
-use super::report::lies_in;
+use super::paths::lies_in;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;

@@ -1,6 +1,6 @@
 //! `arbiter report`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arbiter_artifacts::manifest::Output;
 use arbiter_artifacts::printable;
@@ -10,6 +10,7 @@ use arbiter_stage::RunView;
 use serde_json::json;
 
 use super::audit::verified;
+use super::paths::lies_in;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -88,11 +89,4 @@ impl Report {
             exit::UNCHECKED
         })
     }
-}
-
-/// Whether `path`, which need not exist yet, is in `folder`.
-pub(super) fn lies_in(path: &Path, folder: &Path) -> bool {
-    let path = std::path::absolute(path).unwrap_or_default();
-    let existing = path.ancestors().find_map(|ancestor| ancestor.canonicalize().ok());
-    existing.zip(folder.canonicalize().ok()).is_some_and(|(path, folder)| path.starts_with(folder))
 }

@@ -9,10 +9,8 @@ use super::remote::RemoteArgument;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
+use crate::progress::MOST_LISTED;
 use crate::transfers::Transfers;
-
-/// In a graph larger than this, cached nodes are counted and not listed.
-const MOST_LISTED: usize = 100;
 
 /// Say what a run would do, and why
 #[derive(clap::Args)]

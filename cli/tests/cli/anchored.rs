@@ -109,7 +109,7 @@ fn a_frozen_plans_digest_admits_only_runs_that_follow_it() {
 #[test]
 fn the_manual_shows_the_example_as_it_is() {
     let read = |name| fs::read_to_string(repository().join(name)).unwrap();
-    let manual = read("docs/ranker.md");
+    let manual = read("docs/students.md");
     let (_, shown) = manual.split_once("```rust\n").unwrap();
     assert!(read("cli/examples/ask.rs").contains(shown.split_once("```").unwrap().0));
 }

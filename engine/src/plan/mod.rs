@@ -7,6 +7,7 @@ mod outline;
 pub(crate) mod problems;
 pub(crate) mod profile;
 pub(crate) mod request;
+pub(crate) mod schema;
 pub(crate) mod scope;
 pub(crate) mod slips;
 pub(crate) mod yaml;

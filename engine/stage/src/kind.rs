@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use arbiter_artifacts::{Digest, Params, sorted};
 use serde_json::Value;
 
+use crate::placeholder::placeholder;
 use crate::{Comparison, Context, Declaration, ParamProblem, Ports, Stage, StageError, closest};
 
 /// A kind with its parameters set. The methods are those of [`Stage`].
@@ -75,6 +76,7 @@ type Configure = fn(&Kind, &Params) -> Result<Arc<dyn Configured>, Vec<ParamProb
 pub struct Kind {
     declaration: Declaration,
     configure: Configure,
+    ports: fn(Value) -> Option<Ports>,
     make_schema: fn() -> Value,
     schema: OnceLock<Value>,
 }
@@ -85,6 +87,7 @@ impl Kind {
         Self {
             declaration: S::DECLARATION,
             configure: configure::<S>,
+            ports: |params| Some(serde_json::from_value::<S>(params).ok()?.ports()),
             make_schema: || schemars::schema_for!(S).to_value(),
             schema: OnceLock::new(),
         }
@@ -104,6 +107,12 @@ impl Kind {
     /// The JSON Schema of the parameters, with their documentation.
     pub fn schema(&self) -> &Value {
         self.schema.get_or_init(self.make_schema)
+    }
+
+    /// The ports with the default parameters, for documentation. Required ones get placeholders
+    /// such as `NAME`; the result is none if the kind's types refuse those.
+    pub fn usual_ports(&self) -> Option<Ports> {
+        (self.ports)(placeholder(self.schema()))
     }
 
     /// Sets the parameters, or lists what is wrong with them.

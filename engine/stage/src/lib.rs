@@ -6,6 +6,7 @@
 mod context;
 mod error;
 mod kind;
+mod placeholder;
 mod ports;
 mod process;
 mod random;

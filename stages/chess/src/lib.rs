@@ -39,7 +39,5 @@ pub fn kinds() -> Vec<Kind> {
 
 /// Users' text for a message, like [`arbiter_tables::quoted`] but long enough for any FEN.
 fn quoted(text: &str) -> String {
-    let end = text.floor_char_boundary(120);
-    let rest = if end < text.len() { "..." } else { "" };
-    format!("`{}{rest}`", arbiter_artifacts::printable(&text[..end]))
+    format!("`{}`", arbiter_artifacts::printable(&arbiter_artifacts::shortened(text, 120)))
 }

@@ -121,7 +121,6 @@ impl State {
     /// 64 bits that are spread evenly and depend only on the state and the seed.
     pub fn hash(&self, seed: u64) -> u64 {
         let words = [seed, self.0[0], self.0[1], self.0[2], self.0[3], self.0[4]];
-        let digest = Digest::of(words.map(u64::to_le_bytes).as_flattened());
-        u64::from_le_bytes(*digest.as_bytes().first_chunk().expect("a digest has 32 bytes"))
+        Digest::of(words.map(u64::to_le_bytes).as_flattened()).to_u64()
     }
 }

@@ -90,7 +90,6 @@ impl State {
 
     /// 64 bits that are spread evenly and depend only on the state and the seed.
     pub fn hash(&self, seed: u64) -> u64 {
-        let digest = arbiter_artifacts::Digest::of(&[&seed.to_le_bytes()[..], &self.0.0].concat());
-        u64::from_le_bytes(*digest.as_bytes().first_chunk().expect("a digest has 32 bytes"))
+        arbiter_artifacts::Digest::of(&[&seed.to_le_bytes()[..], &self.0.0].concat()).to_u64()
     }
 }

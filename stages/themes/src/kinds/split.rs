@@ -60,8 +60,7 @@ impl Split {
         let planes = [board.white(), odd, minors | board.kings(), majors | board.kings()];
         let [a, b, c, d] =
             planes.map(u64::from).min(planes.map(Bitboard::flip_horizontal).map(u64::from));
-        let digest = Digest::of([self.seed, a, b, c, d].map(u64::to_le_bytes).as_flattened());
-        u64::from_le_bytes(*digest.as_bytes().first_chunk().expect("a digest has 32 bytes"))
+        Digest::of([self.seed, a, b, c, d].map(u64::to_le_bytes).as_flattened()).to_u64()
     }
 
     fn boards(&self, row: &Tagged) -> Result<Boards, StageError> {

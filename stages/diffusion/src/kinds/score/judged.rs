@@ -6,9 +6,6 @@ use super::histogram::{Histograms, measure};
 use crate::rules::{Reading, Reason, State};
 use crate::{GamePhase, Sample};
 
-/// The standard normal quantile of a two-sided 95% interval.
-const Z: f64 = 1.959963984540054;
-
 /// A sample and what was found in it.
 pub(super) struct Judged {
     pub sample: Sample,
@@ -55,17 +52,12 @@ impl Share {
         (self.whole > 0).then(|| self.part as f64 / self.whole as f64)
     }
 
-    /// Wilson's 95% interval, which unlike a bootstrap has a width at 0 and at 1.
     pub fn interval(self) -> Option<(f64, f64)> {
-        let (share, whole) = (self.value()?, self.whole as f64);
-        let pull = Z * Z / whole;
-        let centre = (share + pull / 2.0) / (1.0 + pull);
-        let reach = Z * libm::sqrt((share * (1.0 - share) + pull / 4.0) / whole) / (1.0 + pull);
-        Some(((centre - reach).clamp(0.0, share), (centre + reach).clamp(share, 1.0)))
+        self.metric("").interval
     }
 
     pub fn metric(self, name: impl Into<String>) -> MetricRow {
-        MetricRow { name: name.into(), value: self.value(), interval: self.interval() }
+        MetricRow::share(name, self.part, self.whole)
     }
 }
 
