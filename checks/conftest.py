@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -36,3 +37,18 @@ def students_run(arbiter, plans, tmp_path_factory):
     """A folder whose store holds a local run of the students study, and that run's id."""
     folder = tmp_path_factory.mktemp("students-run")
     return folder, json.loads(arbiter(folder, "run", plans / "students.yaml", "--json"))["run"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    # The checks under torch/ share this file, and their Python has no Playwright.
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "Chromium must be on PATH"
+    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+    quiet += ["--disable-component-update", "--disable-sync", "--no-first-run"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=quiet, chromium_sandbox=os.geteuid() != 0
+        )

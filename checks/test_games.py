@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -12,7 +11,6 @@ import chess.pgn
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import sync_playwright
 
 NAME = '</script><img src="http://localhost/a" onerror=alert(1)> ${seed} "q\\" ] & é'
 CAPTION = "<b>Bold</b> {{ 7 * 7 }}\n'${caption}' <!-- </template></p><script>alert(2)</script>"
@@ -189,18 +187,6 @@ def test_stockfish_plays_the_same_games_again(arbiter, bundle):
     flags = ["--level", "replay", "--allow-commands", "--node", "engine", "--json"]
     nodes = json.loads(arbiter(bundle.parent, "audit", "bundle", *flags))["audits"][0]["nodes"]
     assert {node["name"]: node["status"] for node in nodes}["engine"] == "identical"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "Chromium must be on PATH"
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    quiet += ["--disable-component-update", "--disable-sync", "--no-first-run"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=quiet, chromium_sandbox=os.geteuid() != 0
-        )
 
 
 @pytest.fixture

@@ -1,10 +1,6 @@
 """Chromium opens the report of the students study, on a desktop and on a phone."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture(scope="module")
@@ -12,18 +8,6 @@ def report(arbiter, plans, students_run, tmp_path_factory):
     bundle = tmp_path_factory.mktemp("report") / "bundle"
     arbiter(students_run[0], "run", plans / "students.yaml", "--out", bundle)
     return (bundle / "report.html").as_uri()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert program, "Chromium must be on PATH"
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
-    quiet += ["--disable-component-update", "--disable-sync", "--no-first-run"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=program, args=quiet, chromium_sandbox=os.geteuid() != 0
-        )
 
 
 @pytest.mark.parametrize("width", [1280, 375])

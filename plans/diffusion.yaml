@@ -81,52 +81,52 @@ stages:
 
   verdict:
     uses: gate
-    gather: { free: score.metrics, asked: ask_score.metrics }
+    gather: { unconditional: score.metrics, conditional: ask_score.metrics }
     with:
       criteria:
         - name: valid by the lenient reading
           metric: valid_lenient
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_least: 0.90
         - name: valid by the strict reading
           metric: valid_strict
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_least: 0.85
         - name: absent from the training set
           metric: new
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_least: 0.99
         - name: white pawns as in the data
           metric: kl_white_pawns
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_most: 0.03
         - name: material balance as in the data
           metric: kl_balance
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_most: 0.25
         - name: passed pawns as in the data
           metric: kl_passed_pawns
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_most: 0.02
         - name: total material as in the data
           metric: kl_total_material
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_most: 0.30
         - name: phases as in the data
           metric: phase_gap
-          from: free
+          from: unconditional
           where: { arm: masked }
           at_most: 0.05
         - name: every phase on request
           metric: delivered_least
-          from: asked
+          from: conditional
           where: { arm: masked }
           at_least: 0.90
 

@@ -294,6 +294,11 @@ stages:
       label: label
       labels: *names
 
+  counts:
+    uses: report.bars
+    in: { vocabulary: labels.vocabulary }
+    with: { title: Training rows by theme, where: { group: theme }, value: count }
+
   best_curves:
     uses: report.panels
     matrix: { input: [position, line] }
@@ -307,11 +312,6 @@ stages:
       x_range: [0, 1]
       y_range: [0, 1]
       details: [{ name: f1, label: F1, decimals: 2 }, { name: area, decimals: 2 }]
-
-  counts:
-    uses: report.bars
-    in: { vocabulary: labels.vocabulary }
-    with: { title: Training rows by theme, where: { group: theme }, value: count }
 
   together:
     uses: report.heatmap
