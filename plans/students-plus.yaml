@@ -30,6 +30,7 @@ stages:
   large: # other games, without any state of that set; its own `dev` is for tuning and calibration
     uses: chess.selfplay
     in: { exclude: published.dev }
+    cores: 16 # or all there are: this is most of the work, and would otherwise share them at its start
     with:
       teacher: "${teacher}"
       nodes: 2000

@@ -61,7 +61,7 @@ fn stages_describes_every_kind_with_its_ports_and_parameters() {
     lab.arbiter(&["stages", "trian"]).expect(2).saying("did you mean `train`?");
     lab.arbiter(&["stages", "train"]).expect(0).saying("batch = 64").saying("lamb");
     lab.arbiter(&["stages", "table.split"])
-        .saying("Reads `table` (table).\nWrites `NAME` (table).");
+        .saying("Inputs: `table` (table)\nOutputs: `NAME` (table)");
     for kind in lab.arbiter(&["stages", "--json"]).expect(0).json()["kinds"].as_array().unwrap() {
         assert_ne!(kind["writes"], json!([]), "{} shows no ports", kind["name"]);
         for (name, param) in kind["schema"]["properties"].as_object().into_iter().flatten() {

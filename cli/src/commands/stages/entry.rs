@@ -65,16 +65,13 @@ impl Entry {
         vec![it.name.to_owned(), it.phase.to_string(), it.level.to_string(), sentence.to_owned()]
     }
 
-    /// A sentence on what it reads, and one on what it writes.
+    /// A line on what it reads, and one on what it writes.
     pub fn ports(&self) -> Vec<String> {
-        let sentence = |(verb, ports): (&str, &Vec<Port>)| {
+        let line = |(heading, ports): (&str, &Vec<Port>)| {
             let ports: Vec<String> = ports.iter().map(Port::phrase).collect();
-            (!ports.is_empty()).then(|| format!("{verb} {}.", ports.join(", ")))
+            (!ports.is_empty()).then(|| format!("{heading}: {}", ports.join(", ")))
         };
-        [("Reads", &self.reads), ("Writes", &self.writes)]
-            .into_iter()
-            .filter_map(sentence)
-            .collect()
+        [("Inputs", &self.reads), ("Outputs", &self.writes)].into_iter().filter_map(line).collect()
     }
 }
 

@@ -25,7 +25,8 @@ pub(super) fn page(entries: &[Entry]) -> String {
     for entry in entries {
         let name = entry.declaration.name;
         blocks.extend([format!("## {name}"), entry.params.about.clone()]);
-        blocks.extend([entry.ports().join(" "), items(&entry.params)]);
+        let ports: Vec<String> = entry.ports().iter().map(|line| format!("- {line}")).collect();
+        blocks.extend([ports.join("\n"), items(&entry.params)]);
         let mut elsewhere: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for part in &entry.types {
             let text = format!("**{}**: {}\n\n{}", part.name, part.about, items(part));
