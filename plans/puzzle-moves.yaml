@@ -194,4 +194,5 @@ stages:
       title: Loss on the training batches and on the tuning half
       y: [loss, validation_loss]
       y_label: cross-entropy
+      smooth: 25
       labels: { loss: training, validation_loss: tuning half, student: GRU student }
