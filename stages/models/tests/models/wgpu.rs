@@ -73,7 +73,14 @@ fn training_on_two_adapters_matches_training_on_one() {
         lab.training(&model, &data, params).with(on_devices).run()
     };
     let one = train("wgpu:0");
-    assert_eq!(train("wgpu:0,wgpu:0").digests(), one.digests());
+    // burn sums with atomic additions there, so even one adapter does not repeat its last bits.
+    let two = train("wgpu:0,wgpu:0");
+    for figure in ["loss", "grad_norm"] {
+        let expected = one.log().get::<f64>(figure).unwrap();
+        assert_close(&two.log().get::<f32>(figure).unwrap(), &expected, 1e-5);
+    }
+    let found = two.compare("checkpoint", &one);
+    assert!(!matches!(found, Comparison::Differs(_)), "{found:?}");
     if resolve_device("wgpu:1").is_ok() {
         let found = train("wgpu:0,wgpu:1").compare("checkpoint", &one);
         assert!(!matches!(found, Comparison::Differs(_)), "{found:?}");
