@@ -234,7 +234,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=options.scratch) as scratch:
         bench = Bench(options, Path(scratch).resolve())
         for program in (bench.arbiter, bench.snakemake[0], bench.dvc):
-            version = subprocess.check_output([program, "--version"], text=True).split()[-1]
+            said = subprocess.check_output([program, "--version"], text=True)
+            version = said.splitlines()[0].split()[-1]
             print(f"{Path(program).name} {version}")
         print("\n| work | Arbiter | Snakemake | DVC | Arbiter is |\n|---|---|---|---|---|")
         parts = {"large-input": bench.large_input, "graphs": bench.graphs}
