@@ -82,6 +82,14 @@ def test_sample_prints_the_first_models_own_samples(arbiter, ours):
     assert asked == {"index": 2, "fen": expected, "asked": "endgame"}
 
 
+def test_sample_draws_only_from_the_expected_run(arbiter, ours, smoke):
+    run_id = json.loads(arbiter(ours.parent, "audit", ours, "--json"))["audits"][0]["run"]
+    first = column(ours, "draw/arm=masked/samples", "fen")[:1]
+    assert arbiter(ours.parent, "sample", ours, "-n", 1, "--expect", run_id).splitlines() == first
+    for anchor in ["--expect", "--expect-lock"]:
+        assert arbiter(ours.parent, "sample", smoke, "-n", 1, anchor, run_id, code=1) == ""
+
+
 def test_valid_only_keeps_exactly_what_python_chess_accepts(arbiter, ours):
     raw = column(ours, "draw/arm=masked/samples", "fen")
     valid = [fen for fen in raw if chess.Board(fen).is_valid()]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use arbiter_diffusion::GamePhase;
 
+use super::anchors::Anchors;
 use crate::app::App;
 use crate::failure::Outcome;
 
@@ -42,6 +43,8 @@ pub(crate) struct Sample {
     /// Print only strictly valid positions, and give up after 200 invalid ones in a row
     #[arg(long)]
     valid_only: bool,
+    #[command(flatten)]
+    anchors: Anchors,
     /// Where to compute; `arbiter devices` lists the choices
     #[arg(long, default_value = "cpu", value_name = "D")]
     device: String,
@@ -72,7 +75,7 @@ mod positions {
 
     impl Sample {
         pub fn run(self, app: &App) -> Outcome {
-            let run = app.open_run(Some(&self.run))?;
+            let run = self.anchors.open(app, &self.run)?;
             let trained = run.trained(self.node.as_deref())?;
             let planned = Sampling::of_run(&run.manifest, trained.checkpoint)?;
             let (seed, phases) = (self.seed, Vec::from_iter(self.phase));
