@@ -19,7 +19,7 @@ use serde_json::json;
 
 use super::anchors::digest;
 use super::findings;
-use super::plan::DeviceArgument;
+use super::machine::DeviceArgument;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;

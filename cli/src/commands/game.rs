@@ -14,6 +14,7 @@ use arbiter_stage::StageError;
 use arbiter_store::{Access, Store, StoredRun};
 use serde_json::{Map, Value, json};
 
+use super::machine::all_cores;
 use super::paths::lies_in;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
@@ -111,8 +112,7 @@ impl Drawing {
         let project = Project::load(&plan, &app.registry, draft.programs, draft.inputs)?;
         let store = Store::open(&scratch.path().join("store"), Access::Write, &|| {})?;
 
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let mut options = RunOptions::new(cores, device);
+        let mut options = RunOptions::new(all_cores(), device);
         options.bundle = Some(out.clone());
         let display = Arc::new(Display::new(&project.graph));
         let observer: Arc<dyn Observer> = display.clone();

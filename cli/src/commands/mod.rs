@@ -13,6 +13,7 @@ mod game;
 mod gc;
 mod graph;
 mod init;
+mod machine;
 mod paths;
 mod plan;
 mod play;

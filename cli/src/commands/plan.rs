@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use arbiter_engine::{Device, Project};
-use arbiter_stage::StageError;
+use arbiter_engine::Project;
 
 use crate::app::App;
 use crate::failure::Failure;
@@ -38,31 +37,4 @@ impl PlanArguments {
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("write a name, `=`, and a value")?;
     Ok((name.to_owned(), value.to_owned()))
-}
-
-#[derive(clap::Args)]
-pub(super) struct DeviceArgument {
-    /// What models compute on: cpu, wgpu, wgpu:N, or several for training, as in wgpu:0,wgpu:1
-    #[arg(long, default_value = "cpu")]
-    device: String,
-}
-
-impl DeviceArgument {
-    pub fn resolve(&self) -> Result<Device, Failure> {
-        Ok(find_device(&self.device)?)
-    }
-
-    /// The device of a cluster's machines, which this one need not have.
-    pub fn elsewhere(&self) -> Result<Device, Failure> {
-        Ok(Device {
-            name: self.device.clone(),
-            backend: arbiter_models::device_backend(&self.device)?,
-            description: "that of each job, given in its node's notes".to_owned(),
-        })
-    }
-}
-
-pub(super) fn find_device(name: &str) -> Result<Device, StageError> {
-    let found = arbiter_models::resolve_device(name)?;
-    Ok(Device { name: found.name, backend: found.backend, description: found.description })
 }

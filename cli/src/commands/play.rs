@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::anchors::Anchors;
 use super::game::{Draft, Drawing, literal, validate};
-use super::plan::find_device;
+use super::machine::find_device;
 use crate::app::{App, OpenRun};
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;

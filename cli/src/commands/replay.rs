@@ -10,7 +10,7 @@ use arbiter_stage::closest;
 
 use super::anchors::Anchors;
 use super::game::{Draft, Drawing, validate};
-use super::plan::find_device;
+use super::machine::find_device;
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::print;

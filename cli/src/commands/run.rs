@@ -16,7 +16,8 @@ use arbiter_report::Pages;
 use arbiter_store::{Access, StoredRun};
 use serde::Serialize;
 
-use super::plan::{DeviceArgument, PlanArguments};
+use super::machine::{DeviceArgument, all_cores};
+use super::plan::PlanArguments;
 use super::remote::{self, RemoteArgument};
 use super::results;
 use crate::app::App;
@@ -164,10 +165,7 @@ impl Run {
     }
 
     fn options(&self, project: &Project) -> Result<RunOptions, Failure> {
-        let jobs = self
-            .jobs
-            .or_else(|| std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get);
+        let jobs = self.jobs.map_or_else(all_cores, NonZeroUsize::get);
         let slurm = self.site_profile()?;
         let device =
             if slurm.is_some() { self.device.elsewhere()? } else { self.device.resolve()? };

@@ -65,6 +65,7 @@ mod positions {
     use serde_json::json;
 
     use super::{App, Outcome, Sample};
+    use crate::commands::machine::all_cores;
     use crate::failure::{Failure, exit};
     use crate::print;
 
@@ -80,7 +81,7 @@ mod positions {
             let planned = Sampling::of_run(&run.manifest, trained.checkpoint)?;
             let (seed, phases) = (self.seed, Vec::from_iter(self.phase));
             let options = Sampling { seed, phases, steps: self.steps.or(planned.steps), ..planned };
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let cores = all_cores();
             let compute = Compute::new(&self.device, cores)?;
             let sampler = Sampler::new(&trained.model, &options, compute)?;
 

@@ -4,7 +4,8 @@ use arbiter_engine::{Forecast, Observer, Prospect};
 use arbiter_store::Access;
 use serde_json::json;
 
-use super::plan::{DeviceArgument, PlanArguments};
+use super::machine::DeviceArgument;
+use super::plan::PlanArguments;
 use super::remote::RemoteArgument;
 use crate::app::App;
 use crate::failure::{Outcome, exit};

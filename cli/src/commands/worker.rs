@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use arbiter_artifacts::{Key, printable};
+use arbiter_artifacts::Key;
 use arbiter_engine::{Assignment, Observer};
 use arbiter_store::Access;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::plan::find_device;
+use super::machine::find_device;
 use super::run::duration;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
@@ -37,7 +37,7 @@ struct Log(Arc<AtomicBool>);
 
 impl Observer for Log {
     fn notice(&self, message: &str) {
-        print::message(&format!("note: {}", printable(message)));
+        print::note(message);
     }
 
     fn interrupted(&self) -> bool {

@@ -75,6 +75,7 @@ mod asking {
     use arbiter_themes::Question;
 
     use super::{App, Outcome, Predict, labels, moves};
+    use crate::commands::machine::all_cores;
     use crate::failure::{Failure, exit};
     use crate::print;
 
@@ -101,8 +102,7 @@ mod asking {
             let run = self.anchors.open(app, &self.run)?;
             let trained = run.trained(self.node.as_deref())?;
             let name = printable(&trained.node.name);
-            let cores = std::thread::available_parallelism().map_or(1, usize::from);
-            let compute = Compute::new(&self.device, cores)?;
+            let compute = Compute::new(&self.device, all_cores())?;
             let brief = !app.json && std::io::stdout().is_terminal();
             let style = Style { brief, with_id: self.puzzles.is_some() };
             if brief {
