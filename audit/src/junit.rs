@@ -10,11 +10,26 @@ use crate::report::{Report, Status, line};
 pub fn junit<'a>(
     audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
 ) -> Vec<u8> {
+    document(audits, false)
+}
+
+/// As [`junit`], for a caller who demands a passing verdict: each gate is a case too, and a verdict
+/// that was not recomputed is a failure.
+pub fn junit_with_gates<'a>(
+    audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
+) -> Vec<u8> {
+    document(audits, true)
+}
+
+fn document<'a>(
+    audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
+    gates: bool,
+) -> Vec<u8> {
     let mut document = quick_junit::Report::new("arbiter audit");
     for (name, audit) in audits {
         let name = text(&line(name));
         document.add_test_suite(
-            audit.map_or_else(|error| unmade(&name, error), |report| suite(&name, report)),
+            audit.map_or_else(|error| unmade(&name, error), |report| suite(&name, report, gates)),
         );
     }
     document.to_string().expect("writing to memory cannot fail").into_bytes()
@@ -33,7 +48,7 @@ fn text(text: &str) -> String {
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
-fn suite(name: &str, report: &Report) -> TestSuite {
+fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
     let mut suite = TestSuite::new(name);
     let run = report.run.map(|run| run.to_string()).unwrap_or_default();
     let anchored = if report.anchors.is_empty() { "false" } else { "true" };
@@ -53,9 +68,11 @@ fn suite(name: &str, report: &Report) -> TestSuite {
         status.set_type(code).set_message(text(message));
         status
     };
+    let failure = |code: &str, message: &str| {
+        explained(TestCaseStatus::non_success(NonSuccessKind::Failure), code.to_owned(), message)
+    };
     for finding in &report.findings {
-        let failure = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        add(&finding.subject, explained(failure, finding.code.to_string(), &finding.message));
+        add(&finding.subject, failure(&finding.code.to_string(), &finding.message));
     }
     for gap in &report.unchecked {
         add(
@@ -65,6 +82,17 @@ fn suite(name: &str, report: &Report) -> TestSuite {
     }
     for node in report.nodes.iter().filter(|node| node.status < Status::Unchecked) {
         add(&node.name, TestCaseStatus::success());
+    }
+    if gates && report.passed.is_none() {
+        add("gates", failure("gate", "no verdict was recomputed"));
+    } else if gates {
+        for gate in report.gates.iter().map(|gate| &gate.item) {
+            let value = gate.value.map_or("undefined".to_owned(), |value| value.to_string());
+            let miss = line(&format!("{} is {value}, and must be {}", gate.measure, gate.bound));
+            let status =
+                if gate.passed { TestCaseStatus::success() } else { failure("gate", &miss) };
+            add(&line(&format!("{}: {}", gate.node, gate.name)), status);
+        }
     }
     suite
 }

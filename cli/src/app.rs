@@ -11,6 +11,9 @@ use arbiter_store::{Access, RemoteError, Store, is_address};
 use crate::failure::Failure;
 use crate::{origin, print};
 
+const NO_RUN_YET: &str =
+    "a run is recorded once all its nodes succeed; `arbiter status PLAN` says which are left";
+
 pub(crate) struct App {
     pub registry: Registry,
     /// The store that the user named, if any.
@@ -44,8 +47,16 @@ impl App {
             let failure = Failure::call("only `arbiter audit` takes a bundle's address");
             return Err(failure.hint("download the bundle, or `arbiter pull` the run"));
         }
+        let name = name.map_or("latest".into(), Path::to_string_lossy);
+        // No run's name has either character.
+        if name.contains(['/', '.']) {
+            return Err(Failure::call(format!("there is no file or folder `{name}`")));
+        }
         let store = self.store(Access::Read)?;
-        let run = store.find_run(&name.map_or("latest".into(), Path::to_string_lossy))?;
+        let run = store.find_run(&name).map_err(|error| match store.run_ids() {
+            Ok(ids) if ids.is_empty() => Failure::from(error).hint(NO_RUN_YET),
+            _ => error.into(),
+        })?;
         if whole {
             origin::complete(&store, &run).map_err(|error| match error {
                 // That says nothing about the run, so it must not look like a finding.

@@ -48,7 +48,7 @@ impl EngineError {
         match self {
             Self::Call { hint, .. } => hint.as_deref(),
             Self::Drift(_) => {
-                Some("undo those changes, or freeze again and publish the new digest")
+                Some("undo those changes, or `arbiter freeze --force` and publish the new digest")
             }
             Self::Store(error) => error.hint(),
             Self::Bundle(error) => error.hint(),

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arbiter_artifacts::{Digest, printable};
-use arbiter_audit::{AuditError, Options, Report, Verified, audit, audit_path, junit};
+use arbiter_audit::{
+    AuditError, Options, Report, Verified, audit, audit_path, junit, junit_with_gates,
+};
 use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_remote::{Address, download_bundle};
@@ -159,7 +161,8 @@ impl Audit {
                 Ok(report) => {
                     if !app.json {
                         let gap = if index == 0 { "" } else { "\n" };
-                        print::line(&format!("{gap}{}", findings::text(&audited.bundle, &report)))?;
+                        let text = findings::text(&audited.bundle, &report, self.gives_anchor());
+                        print::line(&format!("{gap}{text}"))?;
                     }
                     codes.push(self.exit_code(&audited.bundle, &report));
                     audited.report = Some(report);
@@ -175,6 +178,10 @@ impl Audit {
             audits.push(audited);
         }
         self.conclude(app, &audits, &codes)
+    }
+
+    fn gives_anchor(&self) -> bool {
+        !(self.expect.is_empty() && self.expect_lock.is_empty() && self.trust.is_empty())
     }
 
     fn options(&self) -> Result<Options, Failure> {
@@ -233,7 +240,8 @@ impl Audit {
             let results = audits.iter().map(|it| {
                 (&*it.bundle, it.report.as_ref().ok_or(it.error.as_deref().unwrap_or_default()))
             });
-            std::fs::write(path, junit(results)).map_err(|error| {
+            let xml = if self.require_gates { junit_with_gates(results) } else { junit(results) };
+            std::fs::write(path, xml).map_err(|error| {
                 Failure::call(format!("cannot write {}: {error}", path.display()))
             })?;
         }

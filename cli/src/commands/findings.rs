@@ -9,7 +9,7 @@ use super::results::{gate_name, has_several_nodes};
 use crate::print;
 
 /// What was audited and checked, the verdict, what is wrong, and last how the audit came out.
-pub(super) fn text(bundle: &str, report: &Report) -> String {
+pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String {
     let mut facts = vec![("bundle", bundle.to_owned())];
     facts.extend(report.name.clone().map(|name| ("plan", name)));
     facts.extend(report.run.map(|run| ("run", run.to_string())));
@@ -19,7 +19,7 @@ pub(super) fn text(bundle: &str, report: &Report) -> String {
             format!("only {} and what that reads was run", report.targets.join(", ")),
         ));
     }
-    facts.push(("anchor", anchors(report)));
+    facts.push(("anchor", anchors(report, anchor_given)));
     facts.extend(report.signers.iter().map(|signer| {
         let trust = signer
             .trusted_as
@@ -72,13 +72,14 @@ fn tally<T: Ord>(
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 
-fn anchors(report: &Report) -> String {
+fn anchors(report: &Report, given: bool) -> String {
     let words = |anchor: &Anchor| match anchor {
         Anchor::Run => "the expected run id",
         Anchor::Lock => "the expected lock",
         _ => "a trusted signature",
     };
     match report.anchors.iter().map(words).collect::<Vec<_>>() {
+        none if none.is_empty() && given => "none that you gave is confirmed".to_owned(),
         none if none.is_empty() => {
             "unanchored; --expect, --expect-lock or --trust ties it to what was published"
                 .to_owned()
@@ -149,7 +150,7 @@ fn outcome(report: &Report) -> String {
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
-                (level == Level::Bytes, "; no number was recomputed"),
+                (level == Level::Bytes, "; no number was recomputed, nor the summary or the page"),
             ];
             let caveats: String =
                 caveats.iter().filter(|(holds, _)| *holds).map(|(_, text)| *text).collect();

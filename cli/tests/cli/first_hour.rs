@@ -129,6 +129,26 @@ stages:
     lab.arbiter(&["audit", "passes", "fails", "--require-gates"]).expect(4).saying("a gate failed");
     lab.arbiter(&["audit", "no-gate", "--require-gates"]).expect(4).saying("no verdict");
 
+    let failures = |arguments: &[&str]| {
+        lab.arbiter(&[&["audit", "--junit", "audit.xml"], arguments].concat());
+        let xml = fs::read_to_string(lab.path("audit.xml")).unwrap();
+        (xml.matches("<failure").count(), xml.matches(r#"type="gate""#).count())
+    };
+    assert_eq!(failures(&["passes", "fails", "no-gate"]), (0, 0));
+    for (bundle, count) in [("passes", 0), ("fails", 1), ("no-gate", 1)] {
+        assert_eq!(failures(&[bundle, "--require-gates"]), (count, count), "{bundle}");
+    }
+
     fs::remove_file(lab.path("passes/summary.json")).unwrap();
     lab.arbiter(&["audit", "passes", "fails", "--require-gates"]).expect(1);
+}
+
+#[test]
+fn a_bundle_or_a_run_that_is_not_there_gets_the_right_cause() {
+    let lab = Lab::with_plan("stages: { a: { run: exit 1 } }");
+    lab.arbiter(&["run", "plan.yaml"]).expect(1);
+    lab.arbiter(&["show", "a"]).expect(2).saying("once all its nodes succeed");
+    for path in ["study.zip", "results/study"] {
+        lab.arbiter(&["audit", path]).expect(2).saying(&format!("no file or folder `{path}`"));
+    }
 }

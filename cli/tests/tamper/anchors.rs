@@ -38,6 +38,17 @@ fn each_anchor_is_named_and_without_one_the_audit_says_unanchored() {
 }
 
 #[test]
+fn an_anchor_that_fails_is_not_asked_for_again() {
+    let (lab, other) = (Lab::houses(), Digest::of(b"another").to_string());
+    lab.make_key("author");
+    for anchor in [["--expect", &other], ["--expect-lock", &other], ["--trust", "author.pub"]] {
+        let done = lab.arbiter(&[&["audit", "bundle"], &anchor[..]].concat());
+        assert_eq!(done.code, 1);
+        assert!(done.stdout.contains("none that you gave is confirmed"), "{}", done.stdout);
+    }
+}
+
+#[test]
 fn a_loosened_gate_against_the_published_run_id() {
     let lab = Lab::running("houses/plan.yaml", &["--set", "limit=9"]);
     let report = lab.audit(&[], 0);
