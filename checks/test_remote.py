@@ -148,7 +148,7 @@ def test_a_spoilt_object_stays_out_of_the_store_and_a_later_fetch_works(
     data, prefix = random.Random(2).randbytes(size), f"lab/{tmp_path.name}"
     author = user("author", **WRITER, ARBITER_REMOTE=f"s3://{prefix}").with_plan(COPY, data)
     run = author.json("run", "plan.yaml")["run"]
-    author.call("push", "--without-inputs")
+    author.call("push", "--without-inputs", "--derived", "keep")
     copy = b"copy\n" + data
     path = f"{prefix}/v1/objects/{author.digest(copy)}"
     s3.put(path, spoil(copy))
@@ -156,7 +156,7 @@ def test_a_spoilt_object_stays_out_of_the_store_and_a_later_fetch_works(
     reader = user("reader", **READER, ARBITER_REMOTE=f"s3://{prefix}")
     assert "is damaged" in reader.call("pull", code=1).stderr
     assert [it.read_text() for it in reader.objects().values()] == [f"{len(copy)}\n"]
-    author.call("push", "--without-inputs", "--force")
+    author.call("push", "--without-inputs", "--derived", "keep", "--force")
     assert reader.json("pull")["runs"] == [run]
     assert reader.digest(copy) == author.digest(copy)
 

@@ -4,6 +4,14 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use crate::report::{Report, Status, line};
 
+const NAME: &str = "arbiter audit";
+
+/// Whether these are the bytes of an earlier [`junit`].
+pub fn is_junit(bytes: &[u8]) -> bool {
+    let (text, root) = (String::from_utf8_lossy(bytes), format!("<testsuites name=\"{NAME}\""));
+    text.starts_with("<?xml") && text.lines().nth(1).is_some_and(|line| line.starts_with(&root))
+}
+
 /// One suite for each named audit: a failure for each finding, a skipped case for each thing that
 /// could not be checked, and a passed case for each node that holds. An audit that could not be
 /// made, given as its error message, is one case in error.
@@ -25,7 +33,7 @@ fn document<'a>(
     audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
     gates: bool,
 ) -> Vec<u8> {
-    let mut document = quick_junit::Report::new("arbiter audit");
+    let mut document = quick_junit::Report::new(NAME);
     for (name, audit) in audits {
         let name = text(&line(name));
         document.add_test_suite(

@@ -23,7 +23,7 @@ mod verified;
 
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_stage::{Level, Registry, Reporter};
-pub use junit::{junit, junit_with_gates};
+pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{

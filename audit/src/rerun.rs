@@ -123,7 +123,7 @@ impl Rerun<'_> {
     }
 
     fn command(&self, index: usize, command: &Command, scratch: &Path) -> Result<Made, AuditError> {
-        let attempt = match Attempt::new(command, scratch) {
+        let attempt = match Attempt::new(command, &scratch.join("work"), scratch) {
             Ok(attempt) => attempt,
             Err(CommandError::Io(error)) => return Err(error.into()),
             Err(other) => {

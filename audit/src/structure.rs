@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::manifest::{self, Manifest};
 use arbiter_artifacts::{Change, Read, Recipe};
 use arbiter_bundle::names::{MANIFEST, PLAN};
-use arbiter_engine::{CompileOptions, Edge, Graph, Node, compile};
+use arbiter_engine::{CompileOptions, Edge, FOR_PEOPLE, Graph, Node, compile};
 use arbiter_stage::Registry;
 
 use crate::report::{Code, Report, some_of};
@@ -27,6 +27,8 @@ pub(crate) fn check(
     let mut options = CompileOptions::default();
     options.unknown_kinds = true;
     options.has_run = true;
+    let plain = manifest.nodes.iter().filter(|node| !node.recipe.params.contains_key(FOR_PEOPLE));
+    options.for_programs = plain.map(|node| node.stage.clone()).collect();
     let defaults = options.clone();
     options.params = manifest.params.clone();
     let graph = compile(PLAN, plan, registry, &options).map_err(|problems| {

@@ -43,6 +43,16 @@ pub(crate) fn copies(
             copies.insert(file, Member::on_disk(found));
         }
     }
+    // Withholding a file withholds its copies, so supplying it supplies them.
+    let files: BTreeMap<_, _> = manifest.files().filter(|(it, _)| withheld.contains(it)).collect();
+    let by_digest =
+        copies.iter().filter_map(|(name, copy)| Some((files.get(name)?.digest, copy.clone())));
+    let by_digest: BTreeMap<_, _> = by_digest.collect();
+    for (name, file) in files {
+        if let Some(copy) = by_digest.get(&file.digest) {
+            copies.entry(name).or_insert_with(|| copy.clone());
+        }
+    }
     Ok(copies)
 }
 

@@ -98,6 +98,19 @@ impl OpenRun {
         self.run.file(output)
     }
 
+    /// The same for an output that becomes an input of another bundle, unless it may not be published.
+    pub fn file_to_publish(&self, output: &Output) -> Result<&Path, Failure> {
+        let withheld = arbiter_bundle::withheld::names(&self.contents).unwrap_or_default();
+        let secret = self.store.as_ref().and_then(|store| store.secret_in(output.artifact.digest));
+        let cause = match secret {
+            Some(secret) => format!("holds {secret}"),
+            None if withheld.contains(&output.file) => "is withheld".to_owned(),
+            None => return Ok(self.file(output)?),
+        };
+        let failure = Failure::call(format!("{} {cause}, and would be published", output.file));
+        Err(failure.hint("to publish it all the same, name the file itself"))
+    }
+
     /// The model that `node` names, or the first trained one.
     #[cfg(feature = "models")]
     pub fn trained(&self, node: Option<&str>) -> Result<arbiter_models::Trained<'_>, Failure> {

@@ -6,7 +6,9 @@ use std::sync::{Mutex, PoisonError};
 use arbiter_artifacts::printable;
 use arbiter_audit::RunError;
 use arbiter_bundle::BundleError;
+use arbiter_bundle::publication::Refusal;
 use arbiter_engine::{EngineError, Problems};
+use arbiter_remote::PushError;
 use arbiter_stage::StageError;
 use arbiter_store::{RemoteError, StoreError};
 use serde_json::json;
@@ -105,6 +107,7 @@ impl From<EngineError> for Failure {
             EngineError::Drift(drift) => failure.details(drift),
             EngineError::Store(error) => error.into(),
             EngineError::Bundle(error) => error.into(),
+            EngineError::Refused(refusal) => refusal.into(),
             EngineError::Interrupted => Self { code: exit::INTERRUPTED, ..failure },
             EngineError::Report(_) => Self { code: exit::FAILED, ..failure },
             _ => failure,
@@ -114,7 +117,10 @@ impl From<EngineError> for Failure {
 
 impl From<StoreError> for Failure {
     fn from(error: StoreError) -> Self {
-        let wrong_call = matches!(error, StoreError::NoSuchRun(_) | StoreError::Refused(_));
+        let wrong_call = matches!(
+            error,
+            StoreError::NoSuchRun(_) | StoreError::Refused(_) | StoreError::NotAStore { .. }
+        );
         Self::new(if wrong_call { exit::WRONG_CALL } else { exit::FAILED }, &error)
             .hint(error.hint())
     }
@@ -139,9 +145,25 @@ impl From<BundleError> for Failure {
             BundleError::Io { source, .. } if source.kind() == std::io::ErrorKind::StorageFull => {
                 exit::FAILED
             }
+            BundleError::Interrupted => exit::INTERRUPTED,
             _ => exit::WRONG_CALL,
         };
         Self::new(code, &error).hint(error.hint())
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::call(&refusal).details(refusal.files().to_vec()).hint(refusal.hint())
+    }
+}
+
+impl From<PushError> for Failure {
+    fn from(error: PushError) -> Self {
+        match error {
+            PushError::Refused(refusal) => refusal.into(),
+            PushError::Remote(error) => error.into(),
+        }
     }
 }
 

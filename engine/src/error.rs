@@ -1,6 +1,7 @@
 //! Why a plan could not be run. A node that fails is no such error: it is part of the outcome.
 
 use arbiter_bundle::BundleError;
+use arbiter_bundle::publication::Refusal;
 use arbiter_stage::StageError;
 use arbiter_store::StoreError;
 
@@ -30,6 +31,9 @@ pub enum EngineError {
     /// The bundle could not be written.
     #[error(transparent)]
     Bundle(#[from] BundleError),
+    /// The run may not leave the machine as asked.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     /// The summary or the report could not be assembled.
     #[error("the report could not be made: {0}")]
     Report(StageError),
@@ -52,6 +56,7 @@ impl EngineError {
             }
             Self::Store(error) => error.hint(),
             Self::Bundle(error) => error.hint(),
+            Self::Refused(refusal) => Some(refusal.hint()),
             Self::Report(error) => error.hint(),
             Self::Plan(_) | Self::Interrupted => None,
         }

@@ -5,6 +5,7 @@
 mod command;
 mod diff;
 mod error;
+mod export;
 mod graph;
 mod history;
 mod lock;
@@ -20,9 +21,10 @@ pub use arbiter_slurm::{Profile, Request};
 pub use command::{Attempt, Command, CommandError};
 pub use diff::{Difference, MetricChange, NodeChange, diff};
 pub use error::EngineError;
+pub use export::{Export, ExportOptions};
 pub use graph::{
-    CompileOptions, Edge, Graph, Node, Outside, Resources, Slot, UnknownTarget, Vertex, Wire, Work,
-    compile,
+    CompileOptions, Edge, FOR_PEOPLE, Graph, Node, Outside, Resources, Slot, UnknownTarget, Vertex,
+    Wire, Work, compile,
 };
 pub use history::Reason;
 pub use lock::{Lock, LockError, LockedNode};

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use arbiter_artifacts::{Artifact, Digest, Recipe};
+use arbiter_artifacts::{Artifact, Digest, Recipe, shortened};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
 use crate::command::supervise;
@@ -67,6 +67,8 @@ impl Program {
 pub(crate) struct Pins {
     pub inputs: BTreeMap<String, Artifact>,
     pub programs: BTreeMap<Outside, Program>,
+    /// What input folders were read without, a sentence for each.
+    pub remarks: Vec<String>,
     /// By the command and the variables that it is passed.
     fingerprints: BTreeMap<(String, BTreeSet<String>), Digest>,
 }
@@ -121,16 +123,23 @@ impl Pins {
                 return Err(EngineError::Interrupted);
             }
             let path = fs::canonicalize(&path).unwrap_or(path);
-            let artifact =
-                store.snapshot(&path, &own, &mut memo, &mut batch).map_err(
-                    |error| match &error {
-                        StoreError::Io { path, .. } if path.starts_with(store.folder()) => {
-                            EngineError::Store(error)
-                        }
-                        _ => EngineError::call(format!("input `{name}`: {error}"), None),
-                    },
-                )?;
+            let (artifact, left_out) = store.snapshot(&path, &own, &mut memo, &mut batch).map_err(
+                |error| match &error {
+                    StoreError::Io { path, .. } if path.starts_with(store.folder()) => {
+                        EngineError::Store(error)
+                    }
+                    _ => EngineError::call(format!("input `{name}`: {error}"), None),
+                },
+            )?;
             pins.inputs.insert(name.to_owned(), artifact);
+            if !left_out.is_empty() {
+                let names = Vec::from_iter(left_out.iter().map(|path| path.to_string_lossy()));
+                pins.remarks.push(format!(
+                    "input `{name}` is read without credentials and litter: {}; \
+                     a file that a stage needs can be an input of its own",
+                    shortened(&names.join(", "), 400)
+                ));
+            }
         }
         store.save_memo(&mut memo)?;
         Ok((pins, batch))

@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use crate::contents::{Census, LINK, SPECIAL, UNSAFE_NAME, safe_name};
 use crate::error::at;
 use crate::folder::WRAPPERS;
-use crate::write::Format;
+use crate::pack::Format;
 use crate::{BundleError, Contents, Member, limits, names};
 
 /// Unpacks the archive at `path`; gives nothing if neither its bytes nor its name say it is one.

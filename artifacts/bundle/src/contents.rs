@@ -55,11 +55,7 @@ impl Contents {
         for (name, bytes) in documents {
             contents.insert(name, Member::in_memory(bytes));
         }
-        let digests = contents
-            .members()
-            .filter_map(|(name, member)| Some((name.to_owned(), member.expected?.digest)));
-        let sums = sums::to_bytes(&digests.collect());
-        contents.insert(names::SUMS, Member::in_memory(sums));
+        contents.renew_sums();
         contents
     }
 
@@ -88,6 +84,21 @@ impl Contents {
     /// Every regular file, in the order of the names.
     pub fn members(&self) -> impl Iterator<Item = (&str, &Member)> {
         self.files.iter().map(|(name, member)| (name.as_str(), member))
+    }
+
+    /// The name of everything in it, regular or not.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let all = self.files.keys().chain(&self.litter_folders).chain(self.irregular.keys());
+        all.map(String::as_str)
+    }
+
+    /// Makes `B3SUMS` list the files as they are now.
+    pub(crate) fn renew_sums(&mut self) {
+        let digests = self.members().filter_map(|(name, member)| {
+            let expected = member.expected.map(|expected| expected.digest);
+            Some((name.to_owned(), expected.or_else(|| Some(member.digest().ok()?.0))?))
+        });
+        self.insert(names::SUMS, Member::in_memory(sums::to_bytes(&digests.collect())));
     }
 
     /// Everything that no bundle may hold, such as a link, with a clause that says what it is.

@@ -32,14 +32,25 @@ pub enum BundleError {
     /// The bundle is a broken archive, or is past a limit.
     #[error("{}", printable(.0))]
     Broken(String),
-    /// Writing would destroy something that is not part of an earlier bundle.
-    #[error("cannot write the bundle to {}: {}", show(.path), printable(.cause))]
+    /// Something is in the way that Arbiter never removes.
+    #[error("cannot write to {}: {}", show(.path), printable(.cause))]
     Occupied {
         /// The destination.
         path: PathBuf,
         /// What is there.
         cause: String,
     },
+    /// Writing would replace something that cannot be made again.
+    #[error("{} is not replaced: {}", show(.path), printable(.cause))]
+    Irreplaceable {
+        /// The destination.
+        path: PathBuf,
+        /// What would be lost.
+        cause: String,
+    },
+    /// The user asked to stop.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 impl BundleError {
@@ -50,7 +61,8 @@ impl BundleError {
                 Some("a bundle is a folder, or a .zip, .tar, .tar.gz or .tar.zst archive of one")
             }
             Self::Occupied { .. } => Some("move that away, or choose another place"),
-            Self::Io { .. } | Self::Damaged { .. } | Self::Broken(_) => None,
+            Self::Irreplaceable { .. } => Some("choose another place, or give --overwrite"),
+            Self::Io { .. } | Self::Damaged { .. } | Self::Broken(_) | Self::Interrupted => None,
         }
     }
 }

@@ -58,7 +58,7 @@ pub struct Moved {
     pub objects: usize,
     /// Their bytes.
     pub bytes: u64,
-    /// The inputs that stayed behind, by their places in a bundle.
+    /// The files that stayed behind, by their places in a bundle.
     pub left_out: BTreeSet<String>,
 }
 

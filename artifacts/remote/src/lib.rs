@@ -15,6 +15,7 @@ mod place;
 mod published;
 mod pull;
 mod push;
+mod shipment;
 mod transfer;
 mod web;
 
@@ -23,4 +24,4 @@ pub use cache::{Cache, Moved};
 pub use client::{Client, Meter, Watch};
 pub use inputs::Downloads;
 pub use published::download_bundle;
-pub use push::PushOptions;
+pub use push::{PushError, PushOptions};

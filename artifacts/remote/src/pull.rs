@@ -12,7 +12,7 @@ use arbiter_store::{Batch, Record, RemoteCache, RemoteError, Store, open_sealed}
 use crate::cache::{Cache, Moved};
 use crate::client::{ABREAST, each};
 use crate::fault::{Fault, wrong_call};
-use crate::push::records_of;
+use crate::shipment::records_of;
 
 const MEND: Option<&str> =
     Some("`arbiter push --force`, from a store that has the run, mends the cache");

@@ -4,29 +4,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Digest, Key};
+use arbiter_bundle::limits::DOCUMENT;
 use arbiter_bundle::names::RECEIPT;
+use arbiter_bundle::publication::{Memory, Refusal, Request};
 use arbiter_store::{
-    Outputs, Record, RemoteCache, RemoteError, Store, StoreError, StoredRun, seal,
+    Record, RemoteCache, RemoteError, Store, StoreError, StoredRun, open_sealed, seal,
 };
 
 use crate::bucket::PART;
 use crate::cache::{Cache, LARGE_ABREAST, MARKER, Moved};
 use crate::client::{ABREAST, each};
-use crate::fault::Fault;
+use crate::fault::{Fault, wrong_call};
+use crate::shipment::{Outgoing, Shipment};
 
+/// The file in which a cache remembers what was withheld from it.
+const WITHHELD: &str = "withheld";
 /// A page of 1,000 names takes about as long as asking for twenty objects one by one.
 const LISTED_FOR_EACH: usize = 50;
 
 /// What a push sends.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct PushOptions {
-    /// Keep the plan's inputs here.
+    /// What to withhold.
+    pub request: Request,
+    /// Withhold all inputs too.
     pub without_inputs: bool,
     /// Also send what the cache seems to have, which mends any damage there.
     pub force: bool,
+}
+
+/// Why runs were not pushed.
+#[derive(Debug, thiserror::Error)]
+pub enum PushError {
+    /// They may not leave the machine as asked, and nothing was sent.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// The cache or the store failed.
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
 }
 
 impl Cache {
@@ -35,47 +52,82 @@ impl Cache {
         &self,
         store: &Store,
         runs: &[StoredRun],
-        options: PushOptions,
-    ) -> Result<Moved, RemoteError> {
-        self.send(store, runs, options)
-            .map_err(|fault| fault.doing(&format!("push to {}", self.name())))
+        options: &PushOptions,
+    ) -> Result<Moved, PushError> {
+        let outgoing = runs.iter().map(|run| Outgoing::read(store, run));
+        let outgoing = outgoing.collect::<Result<Vec<_>, _>>().map_err(RemoteError::from)?;
+        let earlier = self.memory().map_err(|fault| self.unwritable(fault))?;
+        let mut memory = earlier.clone();
+        let PushOptions { request, without_inputs, .. } = options;
+        let shipment = Shipment::of(store, &outgoing, request, *without_inputs, &mut memory)?;
+        shipment.announcement.iter().for_each(|line| self.client.watch.notice(line));
+        let send = || {
+            self.mark()?;
+            if memory != earlier {
+                self.stored(WITHHELD)?.put(&self.client, seal(&memory))?;
+            }
+            self.send(store, shipment, options.force)
+        };
+        let moved = send().map_err(|fault| self.unwritable(fault))?;
+        Ok(Moved { runs: runs.iter().map(StoredRun::id).collect(), ..moved })
     }
 
     /// Starts the cache if there is none yet, ahead of a run that will be pushed to it.
     pub fn prepare(&self) -> Result<(), RemoteError> {
-        self.mark(false).map_err(|fault| fault.doing(&format!("push to {}", self.name())))
+        self.check_writable()?;
+        self.mark().map_err(|fault| self.unwritable(fault))
     }
 
-    fn mark(&self, force: bool) -> Result<(), Fault> {
-        let marker = self.stored(MARKER.0)?;
-        if force || marker.size(&self.client)? != Some(MARKER.1.len() as u64) {
-            marker.put(&self.client, MARKER.1.to_vec())?;
+    fn unwritable(&self, fault: Fault) -> RemoteError {
+        fault.doing(&format!("push to {}", self.name()))
+    }
+
+    fn memory(&self) -> Result<Memory, Fault> {
+        let Some(bytes) = self.read(WITHHELD, DOCUMENT)? else { return Ok(Memory::default()) };
+        let cause = format!("its `v1/{WITHHELD}` is not a list of what was withheld from it");
+        let hint = "remove that file, and then withhold again what must stay here";
+        open_sealed(&bytes).ok_or(Fault::Lasting(cause, Some(hint)))
+    }
+
+    /// Marks the place as a cache, unless it holds files that a cache would not.
+    fn mark(&self) -> Result<(), Fault> {
+        if self.read(MARKER.0, 1 << 10)?.is_some_and(|bytes| bytes == MARKER.1) {
+            return Ok(());
         }
-        Ok(())
-    }
-
-    fn send(
-        &self,
-        store: &Store,
-        runs: &[StoredRun],
-        options: PushOptions,
-    ) -> Result<Moved, Fault> {
-        let mut moved = Moved::default();
-        let (mut objects, mut records) = (BTreeMap::new(), BTreeMap::new());
-        for run in runs {
-            let manifest = run.manifest()?;
-            for (place, object) in manifest.artifacts().chain(manifest.files()) {
-                if options.without_inputs && place.starts_with("inputs/") {
-                    moved.left_out.insert(place);
-                } else {
-                    objects.insert(object.digest, *object);
-                }
+        let listed = match self.stored("")?.list(&self.client, 1000) {
+            Err(Fault::Denied(..)) => Vec::new(),
+            other => other?,
+        };
+        // These two are asked for by name, since a listing may be refused or cut short.
+        for name in listed.iter().map(|(name, _)| name.as_str()).chain([MARKER.0, "latest"]) {
+            if !self.is_own(name)? {
+                let message =
+                    format!("{} is no cache: Arbiter did not make `v1/{name}`", self.name());
+                return Err(wrong_call(message, Some("name a cache, or a new place")).into());
             }
-            records.extend(records_of(&manifest));
         }
-        self.mark(options.force)?;
+        self.stored(MARKER.0)?.put(&self.client, MARKER.1.to_vec())
+    }
+
+    /// Whether a cache that has lost its marker, or that another push is starting, may hold this.
+    fn is_own(&self, name: &str) -> Result<bool, Fault> {
+        let is_digest = |text: &str| text.trim().parse::<Digest>().is_ok();
+        let holds = |is_right: &dyn Fn(&[u8]) -> bool| {
+            let is_absent = self.stored(name)?.size(&self.client)?.is_none();
+            Ok(is_absent || self.read(name, 1 << 10)?.is_some_and(|bytes| is_right(&bytes)))
+        };
+        match name.split('/').collect::<Vec<_>>()[..] {
+            ["objects" | "records", digest] | ["runs", digest, _] => Ok(is_digest(digest)),
+            ["latest"] => holds(&|bytes| is_digest(&String::from_utf8_lossy(bytes))),
+            _ if name == MARKER.0 => holds(&|bytes| MARKER.1.starts_with(bytes)),
+            _ => Ok(name == WITHHELD),
+        }
+    }
+
+    fn send(&self, store: &Store, shipment: Shipment, force: bool) -> Result<Moved, Fault> {
+        let Shipment { objects, mut records, runs, left_out, .. } = shipment;
         let mut objects: Vec<Artifact> = objects.into_values().collect();
-        if !options.force {
+        if !force {
             objects = self.absent(objects)?;
             // The first record of a key stays, so that all readers go on getting the same run.
             let keys: Vec<Key> = records.keys().copied().collect();
@@ -88,14 +140,18 @@ impl Cache {
             let record = Record { key: *key, outputs: outputs.clone(), origin: None };
             self.stored(&format!("records/{key}"))?.put(&self.client, seal(&record))
         })?;
-        each(runs, ABREAST, |run| self.send_documents(run, options.force))?;
-        if let Some(last) = runs.last() {
-            self.stored("latest")?.put(&self.client, format!("{}\n", last.id()).into_bytes())?;
+        each(&runs, ABREAST, |(id, documents)| self.send_documents(*id, documents, force))?;
+        if let Some((last, _)) = runs.last() {
+            self.stored("latest")?.put(&self.client, format!("{last}\n").into_bytes())?;
         }
-        moved.runs = runs.iter().map(StoredRun::id).collect();
-        (moved.nodes, moved.objects) = (records.len(), objects.len());
-        moved.bytes = objects.iter().map(|object| object.size).sum();
-        Ok(moved)
+        let bytes = objects.iter().map(|object| object.size).sum();
+        Ok(Moved {
+            runs: Vec::new(),
+            nodes: records.len(),
+            objects: objects.len(),
+            bytes,
+            left_out,
+        })
     }
 
     /// The objects that the cache lacks, or has with another size. It is listed for as long as
@@ -136,26 +192,23 @@ impl Cache {
     }
 
     /// The index goes last, so a run with an index is whole.
-    fn send_documents(&self, run: &StoredRun, force: bool) -> Result<(), Fault> {
-        let (folder, documents) = (self.stored(&format!("runs/{}", run.id()))?, run.documents()?);
+    fn send_documents(
+        &self,
+        id: Digest,
+        documents: &[(&str, Vec<u8>)],
+        force: bool,
+    ) -> Result<(), Fault> {
+        let folder = self.stored(&format!("runs/{id}"))?;
         let indexed = documents.iter().filter(|(name, _)| *name != RECEIPT);
         let digests: BTreeMap<_, _> =
             indexed.map(|(name, bytes)| (name, Digest::of(bytes))).collect();
         let (index, bytes) = (folder.join("index")?, seal(&digests));
         if force || index.size(&self.client)? != Some(bytes.len() as u64) {
-            each(&documents, ABREAST, |(name, bytes)| {
+            each(documents, ABREAST, |(name, bytes)| {
                 folder.join(name)?.put(&self.client, bytes.clone())
             })?;
             index.put(&self.client, bytes)?;
         }
         Ok(())
     }
-}
-
-/// What each node of a run made, by key.
-pub(crate) fn records_of(manifest: &Manifest) -> impl Iterator<Item = (Key, Outputs)> {
-    manifest.nodes.iter().map(|node| {
-        let outputs = node.outputs.iter().map(|(port, output)| (port.clone(), output.artifact));
-        (node.key, outputs.collect())
-    })
 }

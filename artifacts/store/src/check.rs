@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::error::{At, StoreError};
 use crate::records::Record;
-use crate::{Access, Store, files};
+use crate::{Access, Store, files, layout};
 
 /// The result of checking a store.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -24,22 +24,37 @@ pub struct Checked {
     pub runs: usize,
     /// What is wrong, one sentence each.
     pub problems: Vec<String>,
+    /// What could not be read, which may be sound and is left alone.
+    pub unreadable: Vec<String>,
 }
 
 impl Store {
     /// Hashes every object, and reads every record and run. A store opened with
-    /// [`Access::Remove`] is repaired too: what is damaged is set aside, for a run to make again.
+    /// [`Access::Remove`] is repaired too: what has wrong bytes is set aside, for a run to make
+    /// again.
     pub fn check(&self) -> Result<Checked, StoreError> {
         let repair = self.access == Access::Remove;
         let mut checked = Checked::default();
         let runs = self.run_ids()?;
-        let records = files::entries(&self.root.join("records"))?;
+        let own = |folder| {
+            let mut entries = files::entries(&self.root.join(folder))?;
+            entries.retain(|(name, path)| layout::is_own(folder, name) && !path.is_dir());
+            Ok::<_, StoreError>(entries)
+        };
+        let records = own("records")?;
         // Listed last, so that a run in progress cannot add a pointer to an object not listed here.
-        let objects = files::entries(&self.root.join("objects"))?;
+        let objects = own("objects")?;
         let digests: Vec<Digest> =
             objects.iter().filter_map(|(name, _)| name.parse().ok()).collect();
-        let damaged: BTreeSet<Digest> =
-            digests.par_iter().copied().filter(|it| self.verified(*it).is_err()).collect();
+        let mut damaged = BTreeSet::new();
+        for error in
+            digests.par_iter().filter_map(|it| self.verified(*it).err()).collect::<Vec<_>>()
+        {
+            match error {
+                StoreError::Damaged(digest) => drop(damaged.insert(digest)),
+                other => checked.unreadable.push(other.to_string()),
+            }
+        }
         let present: BTreeSet<&Digest> = digests.iter().collect();
         let mut places = BTreeMap::new();
         for &id in &runs {
@@ -59,6 +74,7 @@ impl Store {
                     }
                     checked.problems.extend(lost);
                 }
+                Err(error @ StoreError::Io { .. }) => checked.unreadable.push(error.to_string()),
                 Err(error) => {
                     checked.problems.push(error.to_string());
                     if repair {
@@ -68,11 +84,15 @@ impl Store {
             }
         }
         for (name, path) in &records {
-            if files::unseal::<Record>(path).is_none_or(|record| record.key.to_string() != *name) {
-                checked.problems.push(format!("the record of key {name} is damaged"));
-                if repair {
-                    files::remove(path).at(path)?;
+            match files::try_unseal::<Record>(path) {
+                Ok(Some(record)) if record.key.to_string() == *name => {}
+                Ok(_) => {
+                    checked.problems.push(format!("the record of key {name} is damaged"));
+                    if repair {
+                        files::remove(path).at(path)?;
+                    }
                 }
+                Err(error) => checked.unreadable.push(error.to_string()),
             }
         }
         for &digest in &damaged {
@@ -88,10 +108,7 @@ impl Store {
     }
 
     fn set_run_aside(&self, id: Digest) -> Result<(), StoreError> {
-        for visit in self.visits()?.iter().filter(|visit| visit.run == id) {
-            let path = self.visit_path(visit);
-            files::remove(&path).at(&path)?;
-        }
+        self.sharing.create_folder(&self.root.join("damaged"))?;
         let aside = self.path("damaged", format!("run-{id}"));
         files::remove(&aside)
             .and_then(|()| std::fs::rename(self.path("runs", id), &aside))

@@ -1,6 +1,7 @@
 //! Garbage collection: removing what no kept run needs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use serde::Serialize;
 
 use crate::error::{At, StoreError};
 use crate::records::Record;
-use crate::{Access, Store, Visit, files, jobs};
+use crate::{Access, Store, Visit, attempts, files, jobs, layout};
 
 /// How long the work of a run that failed or was interrupted is kept for its next attempt.
 const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
@@ -18,9 +19,11 @@ const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct CollectOptions {
-    /// Forget all but this many of each plan file's latest runs. None keeps every run.
+    /// Forget all but this many of each plan file's latest runs, and its latest whole run.
+    /// None keeps every run.
     pub keep_last: Option<usize>,
-    /// Remove the nodes, logs, snapshots and downloads of unfinished runs, however recent.
+    /// Remove the nodes, logs, snapshots, downloads and commands' folders that no finished run
+    /// needs, however recent.
     pub unfinished: bool,
     /// Only say what would be removed.
     pub dry_run: bool,
@@ -40,130 +43,222 @@ pub struct Collected {
     pub bytes: u64,
     /// The number of runs kept.
     pub kept_runs: usize,
+    /// The number of folders with what commands wrote and no run took, which are kept for now.
+    pub kept_attempts: usize,
+    /// What lies among the store's files and is not Arbiter's, and so was left alone.
+    pub foreign: Vec<String>,
 }
 
-#[derive(Default)]
-struct Needs {
+/// A collection as it is being planned.
+struct Collection<'a> {
+    store: &'a Store,
+    options: CollectOptions,
+    collected: Collected,
     keys: BTreeSet<String>,
     objects: BTreeSet<Digest>,
     /// Keys of runs that are being forgotten, which therefore are not unfinished work.
     forgotten: BTreeSet<String>,
+    doomed: Vec<PathBuf>,
+    /// Folders that go if nothing else is left in them.
+    emptied: Vec<PathBuf>,
 }
 
 impl Store {
-    /// Removes what no kept run needs. Unless this is a dry run the store must be open with
-    /// [`Access::Remove`], so that no run is in progress.
+    /// Removes what no kept run needs, and only what Arbiter made. Unless this is a dry run the
+    /// store must be open with [`Access::Remove`], so that no run is in progress.
     pub fn collect(&self, options: CollectOptions) -> Result<Collected, StoreError> {
         if !options.dry_run && self.access != Access::Remove {
             return Err(StoreError::ReadOnly);
         }
-        let (kept, dropped) = split_visits(self.visits()?, options.keep_last);
-        let mut collected = Collected::default();
-        let mut needs = Needs::default();
-        // Pointers go before what they point at, so an interrupted collection leaves a sound store.
-        let mut doomed: Vec<PathBuf> = dropped.iter().map(|visit| self.visit_path(visit)).collect();
-        let [kept, dropped] =
-            [kept, dropped].map(|visits| visits.iter().map(|it| it.run).collect::<BTreeSet<_>>());
-        let ids = self.run_ids()?;
-        for &id in &ids {
-            let manifest = self.run(id).and_then(|run| run.manifest());
-            if dropped.contains(&id) && !kept.contains(&id) {
-                needs.forgotten.extend(
-                    manifest.iter().flat_map(|it| &it.nodes).map(|node| node.key.to_string()),
-                );
-                doomed.push(self.path("runs", id));
-                collected.runs.push(id);
-            } else {
-                // A run that cannot be read stops everything: nobody knows what it needs.
-                let manifest = manifest?;
-                needs.keys.extend(manifest.nodes.iter().map(|node| node.key.to_string()));
-                needs
-                    .objects
-                    .extend(manifest.artifacts().chain(manifest.files()).map(|(_, it)| it.digest));
-                collected.kept_runs += 1;
-            }
-        }
-        let list = |folder: &str| files::entries(&self.root.join(folder));
-        let half_written = list("runs")?
-            .into_iter()
-            .filter(|(name, _)| !name.parse().is_ok_and(|id| ids.contains(&id)));
-        doomed.extend(half_written.map(|(_, path)| path));
-        for folder in ["records", "logs", "snapshots"] {
-            for (name, path) in list(folder)? {
-                let key = name.split('.').next().unwrap_or_default();
-                let unfinished =
-                    !options.unfinished && !needs.forgotten.contains(key) && is_recent(&path);
-                if !needs.keys.contains(key) && !unfinished {
-                    collected.nodes += usize::from(folder == "records");
-                    doomed.push(path);
-                } else if folder == "records" {
-                    let outputs = files::unseal::<Record>(&path).map(|record| record.outputs);
-                    self.need(outputs.unwrap_or_default().into_values(), &mut needs.objects);
-                }
-            }
-        }
-        for (name, path) in list("downloads")? {
-            let digest =
-                name.parse().ok().and_then(|name| Some(self.download(name)?.artifact.digest));
-            let is_needed = digest.is_some_and(|digest| needs.objects.contains(&digest));
-            if is_needed || !options.unfinished && is_recent(&path) {
-                needs.objects.extend(digest);
-            } else {
-                doomed.push(path);
-            }
-        }
-        // A job can wait in a cluster's queue while no process of ours holds the store's lock.
-        for (_, path) in list("jobs")? {
-            if !options.unfinished && is_recent(&path) {
-                self.need(jobs::needs(&path), &mut needs.objects);
-            } else {
-                doomed.push(path);
-            }
-        }
-        for (name, path) in list("objects")? {
-            if !name.parse().is_ok_and(|digest| needs.objects.contains(&digest)) {
-                collected.objects += 1;
-                doomed.push(path);
-            }
-        }
-        let litter = [list("damaged")?, list("locks")?, list("tmp")?]
-            .into_iter()
-            .flatten()
-            .map(|(_, path)| path);
-        doomed.extend(litter.filter(|path| !self.workspace().is_ok_and(|own| own.owns(path))));
+        let (collected, keys, objects, forgotten, doomed, emptied) = Default::default();
+        let mut collection = Collection {
+            store: self,
+            options,
+            collected,
+            keys,
+            objects,
+            forgotten,
+            doomed,
+            emptied,
+        };
+        // Wherever this is interrupted, the store is sound and the next collection ends the same:
+        // records go while their runs still tell that they are forgotten, and objects go last.
+        let runs = collection.runs()?;
+        collection.work()?;
+        collection.doomed.extend(runs);
+        collection.objects()?;
+        let Collection { mut collected, doomed, emptied, .. } = collection;
         for path in doomed {
             collected.bytes += files::size(&path);
             if !options.dry_run {
                 files::remove(&path).at(&path)?;
             }
         }
+        if !options.dry_run {
+            emptied.iter().for_each(|folder| drop(fs::remove_dir(folder)));
+        }
         Ok(collected)
     }
+}
 
-    /// Adds to `objects` these artifacts and, of a folder, its files.
-    fn need(&self, artifacts: impl IntoIterator<Item = Artifact>, objects: &mut BTreeSet<Digest>) {
-        for artifact in artifacts {
-            objects.insert(artifact.digest);
-            if artifact.form == Form::Folder
-                && let Ok(listing) = self.listing(artifact.digest)
-            {
-                objects.extend(listing.files().map(|(_, file)| file.digest));
+impl Collection<'_> {
+    /// The entries of a folder whose names are ours. The others are noted.
+    fn own(
+        &mut self,
+        folder: &Path,
+        is_own: impl Fn(&str, &Path) -> bool,
+    ) -> Result<Vec<(String, PathBuf)>, StoreError> {
+        let entries = files::entries(folder)?.into_iter();
+        let (own, foreign): (_, Vec<_>) = entries.partition(|(name, path)| is_own(name, path));
+        self.collected.foreign.extend(foreign.iter().map(|(_, path)| path.display().to_string()));
+        Ok(own)
+    }
+
+    fn list(&mut self, folder: &str) -> Result<Vec<(String, PathBuf)>, StoreError> {
+        let is_nested = ["attempts", "jobs", "runs"].contains(&folder);
+        let is_either = ["damaged", "tmp"].contains(&folder);
+        self.own(&self.store.root.join(folder), |name, path| {
+            layout::is_own(folder, name) && (is_either || is_nested == is_folder(path))
+        })
+    }
+
+    fn is_unfinished(&self, path: &Path) -> bool {
+        let age = path.metadata().and_then(|found| found.modified()).map(|it| it.elapsed());
+        !self.options.unfinished && age.is_ok_and(|age| age.unwrap_or_default() < UNFINISHED_FOR)
+    }
+
+    /// Learns what the kept runs need, and gives the files of the others. A run's index goes
+    /// first, which makes the rest of it a leftover.
+    fn runs(&mut self) -> Result<Vec<PathBuf>, StoreError> {
+        let store = self.store;
+        let visits = self.kept_visits()?;
+        let kept: BTreeSet<Digest> = visits.iter().map(|visit| visit.run).collect();
+        for id in store.run_ids()? {
+            let manifest = store.run(id).and_then(|run| run.manifest());
+            let keys = manifest.iter().flat_map(|it| &it.nodes).map(|node| node.key.to_string());
+            if kept.contains(&id) {
+                self.keys.extend(keys);
+                // A run that cannot be read stops everything: nobody knows what it needs.
+                let manifest = manifest?;
+                let files = manifest.artifacts().chain(manifest.files());
+                self.objects.extend(files.map(|(_, file)| file.digest));
+                self.collected.kept_runs += 1;
+            } else {
+                self.forgotten.extend(keys);
+                self.collected.runs.push(id);
             }
         }
+        let mut doomed = Vec::new();
+        for (name, folder) in self.list("runs")? {
+            if !name.parse().is_ok_and(|id| kept.contains(&id)) {
+                let own = self.own(&folder, |name, _| layout::RUN_FILES.contains(&name))?;
+                doomed.extend(own.into_iter().map(|(_, path)| path));
+                self.emptied.push(folder);
+            }
+        }
+        let kept: BTreeSet<PathBuf> = visits.iter().map(|it| store.visit_path(it)).collect();
+        let saved = store.saved_visits()?.into_iter().map(|visit| store.visit_path(&visit));
+        doomed.extend(saved.filter(|path| !kept.contains(path)));
+        Ok(doomed)
+    }
+
+    /// Each plan file's latest visits, and its latest to a run of the whole plan.
+    fn kept_visits(&self) -> Result<Vec<Visit>, StoreError> {
+        let mut visits = self.store.visits()?;
+        let Some(most) = self.options.keep_last else { return Ok(visits) };
+        // A visit that cannot be read would make its run look older than it is.
+        for (_, path) in files::entries(&self.store.root.join("history"))? {
+            path.is_file().then(|| files::read(&path)).transpose()?;
+        }
+        let mut newer = BTreeMap::<String, (usize, bool)>::new();
+        visits.retain(|visit| {
+            let (count, has_whole) = newer.entry(visit.plan.clone()).or_default();
+            let manifest = || self.store.run(visit.run).and_then(|run| run.manifest());
+            let is_latest_whole = !*has_whole && manifest().is_ok_and(|it| it.targets.is_empty());
+            *has_whole |= is_latest_whole;
+            *count += 1;
+            *count <= most || is_latest_whole && most > 0
+        });
+        Ok(visits)
+    }
+
+    /// Decides about nodes, downloads, jobs and attempts, and learns what those that stay need.
+    fn work(&mut self) -> Result<(), StoreError> {
+        for folder in ["records", "logs", "snapshots"] {
+            for (name, path) in self.list(folder)? {
+                let key = name.split('.').next().unwrap_or_default();
+                let is_unfinished = !self.forgotten.contains(key) && self.is_unfinished(&path);
+                if !self.keys.contains(key) && !is_unfinished {
+                    self.collected.nodes += usize::from(folder == "records");
+                    self.doomed.push(path);
+                } else if folder == "records" {
+                    let outputs = files::try_unseal::<Record>(&path)?.map(|it| it.outputs);
+                    self.need(outputs.unwrap_or_default().into_values())?;
+                }
+            }
+        }
+        for (name, path) in self.list("downloads")? {
+            let download = name.parse().ok().and_then(|name| self.store.download(name));
+            let digest = download.map(|download| download.artifact.digest);
+            if digest.is_some_and(|it| self.objects.contains(&it)) || self.is_unfinished(&path) {
+                self.objects.extend(digest);
+            } else {
+                self.doomed.push(path);
+            }
+        }
+        // A job can wait in a cluster's queue while no process of ours holds the store's lock.
+        for (_, path) in self.list("jobs")? {
+            if self.is_unfinished(&path) {
+                self.need(jobs::needs(&path))?;
+            } else {
+                self.doomed.push(path);
+            }
+        }
+        for (_, folder) in self.list("attempts")? {
+            for (_, path) in self.own(&folder, |name, _| attempts::is_attempt(name))? {
+                if self.is_unfinished(&path) {
+                    self.collected.kept_attempts += 1;
+                } else {
+                    self.doomed.push(path);
+                }
+            }
+            self.emptied.push(folder);
+        }
+        Ok(())
+    }
+
+    /// Decides about objects and the notes on them, and about what no live process can own.
+    fn objects(&mut self) -> Result<(), StoreError> {
+        for folder in ["objects", "secrets"] {
+            for (name, path) in self.list(folder)? {
+                if !name.parse().is_ok_and(|digest| self.objects.contains(&digest)) {
+                    self.collected.objects += usize::from(folder == "objects");
+                    self.doomed.push(path);
+                }
+            }
+        }
+        for folder in ["damaged", "locks", "tmp"] {
+            let litter = self.list(folder)?;
+            self.doomed.extend(litter.into_iter().map(|(_, path)| path));
+        }
+        Ok(())
+    }
+
+    /// Keeps these artifacts and, of a folder, its files.
+    fn need(&mut self, artifacts: impl IntoIterator<Item = Artifact>) -> Result<(), StoreError> {
+        for artifact in artifacts {
+            if self.objects.insert(artifact.digest) && artifact.form == Form::Folder {
+                match self.store.listing(artifact.digest) {
+                    Ok(listing) => self.objects.extend(listing.files().map(|(_, it)| it.digest)),
+                    Err(StoreError::Damaged(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(())
     }
 }
 
-/// The visits to keep and those to drop, given all with the latest first.
-fn split_visits(visits: Vec<Visit>, keep_last: Option<usize>) -> (Vec<Visit>, Vec<Visit>) {
-    let mut newer = BTreeMap::<String, usize>::new();
-    visits.into_iter().partition(|visit| {
-        let count = newer.entry(visit.plan.clone()).or_default();
-        *count += 1;
-        keep_last.is_none_or(|most| *count <= most)
-    })
-}
-
-fn is_recent(path: &Path) -> bool {
-    let modified = path.metadata().and_then(|found| found.modified());
-    modified.is_ok_and(|modified| modified.elapsed().unwrap_or_default() < UNFINISHED_FOR)
+fn is_folder(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| found.is_dir())
 }

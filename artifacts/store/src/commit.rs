@@ -24,6 +24,8 @@ pub struct Batch {
     pub(crate) contents: Vec<Move>,
     /// Files that name contents. They appear only once all contents are safely in place.
     pub(crate) pointers: Vec<Move>,
+    /// Attempts' folders, which are removed once all the rest is in place.
+    pub(crate) spent: Vec<PathBuf>,
 }
 
 impl Batch {
@@ -31,6 +33,7 @@ impl Batch {
     pub fn absorb(&mut self, mut other: Self) {
         self.contents.append(&mut other.contents);
         self.pointers.append(&mut other.pointers);
+        self.spent.append(&mut other.spent);
     }
 }
 
@@ -46,6 +49,7 @@ impl Store {
     pub(crate) fn write_aside(&self, bytes: &[u8], to: PathBuf) -> Result<Move, StoreError> {
         let from = self.workspace()?.fresh_path();
         fs::write(&from, bytes).at(&from)?;
+        self.sharing.apply(&from)?;
         Ok(Move { from, to })
     }
 
@@ -83,6 +87,9 @@ impl Store {
         batch.pointers.iter().try_for_each(rename)?;
         batch.contents.clear();
         batch.pointers.clear();
+        for attempt in &batch.spent {
+            let _ = files::remove(attempt).map(|()| attempt.parent().map(fs::remove_dir));
+        }
         Ok(())
     }
 

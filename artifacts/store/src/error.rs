@@ -17,6 +17,12 @@ pub enum StoreError {
         /// Why.
         source: io::Error,
     },
+    /// The folder holds this, which Arbiter did not make, where a store's files would lie.
+    #[error("this is no store: Arbiter did not make {}", .found.display())]
+    NotAStore {
+        /// The file or folder.
+        found: PathBuf,
+    },
     /// The file system has no locks.
     #[error("the store's file system cannot lock {}: {source}", .path.display())]
     NoLocks {
@@ -59,6 +65,12 @@ impl StoreError {
                 Some(
                     "make room, with `arbiter gc` for instance, and run again; finished nodes stay cached",
                 )
+            }
+            Self::Io { source, .. } if source.kind() == io::ErrorKind::PermissionDenied => {
+                Some("in a shared store, its owner can mend this with `chmod -R g+rwX`")
+            }
+            Self::NotAStore { .. } => {
+                Some("name a store, or a new folder, with --store or ARBITER_STORE")
             }
             Self::NoLocks { .. } => {
                 Some("put the store on a file system with locks, using --store or ARBITER_STORE")

@@ -17,12 +17,24 @@ pub fn seal(value: &impl Serialize) -> Vec<u8> {
     [format!("{}\n", Digest::of(&body)).into_bytes(), body].concat()
 }
 
-/// The value in a file written by [`seal`]; none if the file is missing or damaged.
+/// The value in a file written by [`seal`]; none if the file is missing, damaged or unreadable.
 pub(crate) fn unseal<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    try_unseal(path).ok()?
+}
+
+/// The same for whoever removes things: a file that cannot be read may be sound, and is an error.
+pub(crate) fn try_unseal<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, StoreError> {
+    Ok(read(path)?.and_then(|bytes| open_sealed(&bytes)))
+}
+
+/// A file's bytes; none if it is missing.
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>, StoreError> {
     // Behind `take`, reading does not first ask for the size: a run reads thousands of these.
     let mut bytes = Vec::with_capacity(1024);
-    File::open(path).ok()?.take(u64::MAX).read_to_end(&mut bytes).ok()?;
-    open_sealed(&bytes)
+    match File::open(path).and_then(|file| file.take(u64::MAX).read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(|_| Some(bytes)).at(path),
+    }
 }
 
 /// The value in bytes that [`seal`] gave; none if they are anything else.

@@ -1,45 +1,53 @@
-//! How files and folders become artifacts: inputs are copied, outputs are moved.
+//! How files and folders become artifacts: inputs are copied, outputs are moved or linked.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
 
 use crate::commit::{Move, start_writing};
 use crate::error::{At, StoreError};
-use crate::{Access, Batch, Memo, Store, copy};
-
-/// What an input folder is read without: history, caches, and compiled code that may be stale.
-const NOT_INPUT: [&str; 3] = [".git", ".arbiter", "__pycache__"];
+use crate::{Access, Batch, Memo, Store, copy, litter};
 
 type Take<'a> = dyn FnMut(&Path, &Metadata) -> Result<(Digest, u64), StoreError> + 'a;
 
 impl Store {
     /// Adds a copy of the user's file or folder to the batch. The bytes hashed are the bytes
     /// copied, whatever happens to the original meanwhile. A store opened for reading only hashes.
-    /// A folder is read without the store, and without what lies at the paths in `leave_out`.
+    ///
+    /// A folder is read without the store, what lies at the paths in `leave_out`, credentials and
+    /// litter. The last two are given beside the artifact, by their paths in the folder.
     pub fn snapshot(
         &self,
         path: &Path,
         leave_out: &[&Path],
         memo: &mut Memo,
         batch: &mut Batch,
-    ) -> Result<Artifact, StoreError> {
+    ) -> Result<(Artifact, Vec<PathBuf>), StoreError> {
         let found = fs::metadata(path).at(path)?;
         let identity = |found: &Metadata| (found.dev(), found.ino());
         let own = leave_out.iter().copied().chain([self.root.as_path()]).flat_map(fs::metadata);
         let own: Vec<_> = own.map(|found| identity(&found)).collect();
-        let skip = |name: &str, found: &Metadata| {
-            NOT_INPUT.contains(&name) || own.contains(&identity(found))
+        let mut left_out = Vec::new();
+        let mut skip = |name: &str, entry: &Path, found: &Metadata| {
+            if litter::is_unremarkable(name) || own.contains(&identity(found)) {
+                return true;
+            }
+            let is_left_out = litter::is_left_out(name, entry, found.is_file());
+            if is_left_out {
+                left_out.push(entry.strip_prefix(path).unwrap_or(entry).to_owned());
+            }
+            is_left_out
         };
-        let (artifact, listing) = describe(path, &found, &skip, &mut |file, found| {
+        let (artifact, listing) = describe(path, &found, &mut skip, &mut |file, found| {
             if self.access == Access::Read {
                 return memo.digest(file, found).at(file);
             }
             let held = |(digest, size)| {
                 matches!(self.holds(&Artifact { digest, size, form: Form::File }), Ok(true))
+                    && (!self.sharing.is_shared() || self.open_object(digest).is_ok())
             };
             // A file that was only touched is hashed, which costs much less than another copy.
             if memo.last_seen(file).is_some_and(|last| last.1 == found.len() && held(last)) {
@@ -48,51 +56,78 @@ impl Store {
                     return Ok(now);
                 }
             }
-            memo.read(file, |source| self.copy_in(source, file, batch))
+            memo.read(file, |source| self.copy_in(source, file, !self.sharing.is_shared(), batch))
         })?;
-        if let Some(listing) = listing.filter(|_| self.access != Access::Read)
+        if let Some(listing) = listing.as_ref().filter(|_| self.access != Access::Read)
             && self.verified(artifact.digest).is_err()
         {
             self.add_bytes(&listing.to_bytes(), batch)?;
         }
-        Ok(artifact)
+        // A credential that is an input by itself is read, since the plan asks for it, and stays here.
+        let end: PathBuf = path.iter().skip(path.iter().count().saturating_sub(2)).collect();
+        if self.is_writable() && arbiter_secrets::is_credential_path(&end.to_string_lossy()) {
+            let files = listing.iter().flat_map(Listing::files).map(|(_, file)| file);
+            for file in files.chain([&artifact]).filter(|it| it.size > 0 && it.form != Form::Folder)
+            {
+                self.note_secret(file.digest, "a credential", batch)?;
+            }
+        }
+        left_out.sort();
+        Ok((artifact, left_out))
     }
 
-    /// Moves a node's finished file or folder, which lies in a [`crate::Scratch`], into the batch.
+    /// Moves a finished file or folder, which lies in the store's temporary files, into the batch.
     pub fn adopt(&self, path: &Path, batch: &mut Batch) -> Result<Artifact, StoreError> {
+        self.take_in(path, |from, to| fs::rename(from, to), batch)
+    }
+
+    /// The same for a command's output. It stays where it is too, in case the batch is given up.
+    pub fn link(&self, path: &Path, batch: &mut Batch) -> Result<Artifact, StoreError> {
+        self.take_in(path, |from, to| fs::hard_link(from, to), batch)
+    }
+
+    fn take_in(
+        &self,
+        path: &Path,
+        bring: fn(&Path, &Path) -> io::Result<()>,
+        batch: &mut Batch,
+    ) -> Result<Artifact, StoreError> {
         let found = fs::symlink_metadata(path).at(path)?;
-        let (artifact, listing) = describe(path, &found, &|_, _| false, &mut |file, found| {
-            let from = self.workspace()?.fresh_path();
-            // A file with another name elsewhere could still be changed through that name.
-            if found.nlink() > 1 || fs::rename(file, &from).is_err() {
-                return self.copy_in(&File::open(file).at(file)?, file, batch);
-            }
-            let read_only = fs::Permissions::from_mode(found.mode() & 0o444 | 0o400);
-            let (digest, size) = fs::set_permissions(&from, read_only)
-                .and_then(|()| Digest::of_file(&from))
-                .at(file)?;
-            batch.contents.push(Move { from, to: self.object_path(digest) });
-            Ok((digest, size))
-        })?;
+        let (artifact, listing) =
+            describe(path, &found, &mut |_, _, _| false, &mut |file, found| {
+                let from = self.workspace()?.fresh_path();
+                // A file with another name elsewhere could still be changed through that name.
+                if found.nlink() > 1 || bring(file, &from).is_err() {
+                    return self.copy_in(&File::open(file).at(file)?, file, false, batch);
+                }
+                self.sharing.apply_to_object(&from)?;
+                let (digest, size) = Digest::of_file(&from).at(file)?;
+                batch.contents.push(Move { from, to: self.object_path(digest) });
+                Ok((digest, size))
+            })?;
         if let Some(listing) = listing {
             self.add_bytes(&listing.to_bytes(), batch)?;
         }
         Ok(artifact)
     }
 
+    /// A `private` copy is no more widely readable than the original.
     fn copy_in(
         &self,
         source: &File,
         name: &Path,
+        private: bool,
         batch: &mut Batch,
     ) -> Result<(Digest, u64), StoreError> {
         let from = self.workspace()?.fresh_path();
-        // The copy is no more widely readable than the original.
         let mode = source.metadata().at(name)?.mode() & 0o444 | 0o400;
         let file = File::options().write(true).create_new(true).mode(mode).open(&from).at(&from)?;
         let mut target = Eager { file, written: 0, started: 0, failed: false };
         let copied = copy::hashed(source, &mut target);
         let (digest, size) = copied.at(if target.failed { &from } else { name })?;
+        if !private {
+            self.sharing.apply_to_object(&from)?;
+        }
         batch.contents.push(Move { from, to: self.object_path(digest) });
         Ok((digest, size))
     }
@@ -126,7 +161,7 @@ impl Write for Eager {
 fn describe(
     path: &Path,
     found: &Metadata,
-    skip: &dyn Fn(&str, &Metadata) -> bool,
+    skip: &mut dyn FnMut(&str, &Path, &Metadata) -> bool,
     take: &mut Take,
 ) -> Result<(Artifact, Option<Listing>), StoreError> {
     if !found.is_dir() {
@@ -144,7 +179,7 @@ fn describe(
                 StoreError::Refused(format!("`{place}` has a name or a target that is not UTF-8"))
             };
             let found = entry.metadata().at(&path)?;
-            if skip(name.to_str().ok_or_else(not_text)?, &found) {
+            if skip(name.to_str().ok_or_else(not_text)?, &path, &found) {
                 continue;
             }
             let entry = if found.is_dir() {

@@ -69,7 +69,8 @@ impl JobFolder<'_> {
 
     /// Makes the folder.
     pub fn create(&self) -> Result<(), StoreError> {
-        fs::create_dir_all(self.folder()).at(&self.folder())?;
+        self.store.sharing.create_folder(&self.store.root.join("jobs"))?;
+        self.store.sharing.create_folder(&self.folder())?;
         files::sync(&self.store.root.join("jobs"))
     }
 

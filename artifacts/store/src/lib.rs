@@ -5,6 +5,7 @@
 //! Whatever is read is hashed again. Only a record or a run that names the remote cache that it
 //! came from may be ahead of its bytes.
 
+mod attempts;
 mod check;
 mod collect;
 mod commit;
@@ -14,18 +15,24 @@ mod error;
 mod files;
 mod intake;
 mod jobs;
+mod layout;
+mod litter;
 mod memo;
 mod objects;
 mod records;
 mod remote;
 mod runs;
 mod scratch;
+mod secrets;
+mod sharing;
+mod visits;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::RwLock;
 
+pub use attempts::Attempts;
 pub use check::Checked;
 pub use collect::{CollectOptions, Collected};
 pub use commit::Batch;
@@ -37,25 +44,11 @@ pub use jobs::JobFolder;
 pub use memo::{Memo, Stamp};
 pub use records::{KeyLock, Outputs, Record};
 pub use remote::{Downloader, RemoteCache, RemoteError, is_address};
-pub use runs::{StoredRun, Visit};
+pub use runs::StoredRun;
 pub use scratch::Scratch;
 use scratch::Workspace;
-
-/// The folder of this layout inside a store.
-const LAYOUT: &str = "v1";
-const FOLDERS: [&str; 11] = [
-    "objects",
-    "records",
-    "runs",
-    "history",
-    "memos",
-    "downloads",
-    "logs",
-    "snapshots",
-    "damaged",
-    "locks",
-    "tmp",
-];
+use sharing::Sharing;
+pub use visits::Visit;
 
 /// How a store is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +57,7 @@ pub enum Access {
     Read,
     /// Adds to the store, beside any number of other readers and writers.
     Write,
-    /// Removes from the store, alone.
+    /// Removes from the store, alone. This takes no room, so it works on a full disk.
     Remove,
 }
 
@@ -73,6 +66,7 @@ pub enum Access {
 pub struct Store {
     root: PathBuf,
     access: Access,
+    sharing: Sharing,
     /// Declared before the lock, so that it is cleared while the lock is still held.
     workspace: Option<Workspace>,
     /// Objects whose commit is under way, by their final paths, and where they can be read meanwhile.
@@ -82,14 +76,18 @@ pub struct Store {
 
 impl Store {
     /// Opens the store in `folder`. If another process is in the way, calls `waiting`, then waits.
+    /// A folder that holds other things where a store's would lie is refused.
     pub fn open(folder: &Path, access: Access, waiting: &dyn Fn()) -> Result<Self, StoreError> {
-        let root = std::path::absolute(folder).at(folder)?.join(LAYOUT);
-        let path = root.join("lock");
-        let lock = if access == Access::Read {
+        let root = std::path::absolute(folder).at(folder)?.join(layout::LAYOUT);
+        layout::recognise(&root)?;
+        if access == Access::Write {
+            layout::create(&root)?;
+        }
+        let (path, sharing) = (root.join(layout::LOCK), Sharing::of(&root));
+        let lock = if access == Access::Read || !root.exists() {
             File::open(&path).ok()
         } else {
-            create_layout(&root)?;
-            Some(File::options().read(true).append(true).create(true).open(&path).at(&path)?)
+            Some(layout::open_lock(&path, sharing)?)
         };
         if let Some(lock) = &lock {
             let alone = access == Access::Remove;
@@ -106,8 +104,14 @@ impl Store {
             }
         }
         let workspace =
-            (access != Access::Read).then(|| Workspace::claim(&root.join("tmp"))).transpose()?;
-        Ok(Self { root, access, workspace, early: RwLock::default(), _lock: lock })
+            (access == Access::Write).then(|| Workspace::claim(&root.join("tmp"), sharing));
+        let workspace = workspace.transpose()?;
+        Ok(Self { root, access, sharing, workspace, early: RwLock::default(), _lock: lock })
+    }
+
+    /// Whether a store has been made in the folder.
+    pub fn exists(&self) -> bool {
+        self.root.exists()
     }
 
     /// The folder that the store was opened with, as an absolute path.
@@ -117,7 +121,7 @@ impl Store {
 
     /// Whether anything can be added.
     pub fn is_writable(&self) -> bool {
-        self.access != Access::Read
+        self.access == Access::Write
     }
 
     fn path(&self, folder: &str, name: impl ToString) -> PathBuf {
@@ -132,18 +136,4 @@ impl Store {
     pub fn scratch(&self) -> Result<Scratch, StoreError> {
         Scratch::create(self.workspace()?.fresh_path())
     }
-}
-
-fn create_layout(root: &Path) -> Result<(), StoreError> {
-    let mut created = false;
-    for folder in FOLDERS.map(|name| root.join(name)).iter().filter(|folder| !folder.is_dir()) {
-        fs::create_dir_all(folder).at(folder)?;
-        created = true;
-    }
-    if created {
-        let ignore = root.join(".gitignore");
-        fs::write(&ignore, "*\n").at(&ignore)?;
-        root.ancestors().take(2).try_for_each(files::sync)?;
-    }
-    Ok(())
 }

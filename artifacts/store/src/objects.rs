@@ -27,7 +27,7 @@ impl Store {
         early.get(&path).cloned().unwrap_or(path)
     }
 
-    fn open_object(&self, digest: Digest) -> Result<File, StoreError> {
+    pub(crate) fn open_object(&self, digest: Digest) -> Result<File, StoreError> {
         let path = self.readable_path(digest);
         match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
@@ -129,14 +129,16 @@ impl Store {
     }
 
     /// Moves a damaged object to `damaged/`, so that whatever made it makes it again. An object
-    /// that another process has mended meanwhile stays.
+    /// that another process has mended meanwhile stays, and so does one that cannot be read.
     pub fn set_aside(&self, digest: Digest) -> Result<(), StoreError> {
         if self.access == Access::Read {
             return Err(StoreError::ReadOnly);
         }
-        if self.verified(digest).is_ok() {
-            return Ok(());
+        match self.verified(digest) {
+            Err(StoreError::Damaged(_)) => {}
+            other => return other.map(drop),
         }
+        self.sharing.create_folder(&self.root.join("damaged"))?;
         let path = self.object_path(digest);
         match fs::rename(&path, self.path("damaged", digest)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),

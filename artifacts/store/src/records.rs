@@ -8,7 +8,7 @@ use arbiter_artifacts::{Artifact, Digest, Key};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, StoreError};
-use crate::{Batch, Store, files};
+use crate::{Batch, Store, files, layout};
 
 /// What a node made, by port.
 pub type Outputs = BTreeMap<String, Artifact>;
@@ -81,7 +81,7 @@ impl Store {
     pub(crate) fn try_lock_named(&self, name: &str) -> Result<Option<KeyLock>, StoreError> {
         use std::os::unix::fs::MetadataExt;
         let path = self.path("locks", name);
-        let file = File::options().append(true).create(true).open(&path).at(&path)?;
+        let file = layout::open_lock(&path, self.sharing)?;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(source)) => Err(StoreError::NoLocks { path, source }),
@@ -116,6 +116,7 @@ impl Store {
         if !fs::metadata(log).is_ok_and(|log| log.len() > 0) {
             return files::remove(&kept).at(&kept).map(|()| None);
         }
+        self.sharing.apply(log)?;
         fs::rename(log, &kept).at(&kept)?;
         if failed {
             let _ = std::os::unix::fs::symlink(failed_name, self.failed_log_path(node));

@@ -1,20 +1,17 @@
-//! Finished runs, and which plan file led to each, and when.
+//! Finished runs.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::PathBuf;
 
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::summary::Summary;
-use serde::{Deserialize, Serialize};
 
 use crate::error::{At, StoreError};
 use crate::{Batch, Store, files};
 
 /// The digest of each document. It is written last, so a run with an index is whole.
-const INDEX: &str = "index";
+pub(crate) const INDEX: &str = "index";
 /// The one document that changes from one execution to the next, and so is not in the index.
 const RECEIPT: &str = "receipt.json";
 /// The remote cache that holds those of the run's files that the store lacks.
@@ -26,18 +23,6 @@ pub struct StoredRun {
     id: Digest,
     folder: PathBuf,
     index: BTreeMap<String, Digest>,
-}
-
-/// The last time that one plan file led to one run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Visit {
-    /// The run id.
-    pub run: Digest,
-    /// The plan file: relative to the folder that holds the store if it lies there, else absolute.
-    pub plan: String,
-    /// When the run ended.
-    pub finished: SystemTime,
 }
 
 impl StoredRun {
@@ -58,8 +43,7 @@ impl StoredRun {
     /// The verified bytes of one document, such as `plan.yaml`.
     pub fn document(&self, name: &str) -> Result<Vec<u8>, StoreError> {
         let expected = if name == "manifest.json" { Some(&self.id) } else { self.index.get(name) };
-        let bytes = fs::read(self.path(name)).ok();
-        bytes
+        files::read(&self.path(name))?
             .filter(|bytes| name == RECEIPT || expected == Some(&Digest::of(bytes)))
             .ok_or_else(|| self.damaged(name))
     }
@@ -91,15 +75,18 @@ impl Store {
     /// The run with this id.
     pub fn run(&self, id: Digest) -> Result<StoredRun, StoreError> {
         let mut run = StoredRun { id, folder: self.path("runs", id), index: BTreeMap::new() };
-        run.index = files::unseal(&run.path(INDEX)).ok_or_else(|| run.damaged("the index"))?;
+        run.index = files::try_unseal(&run.path(INDEX))?.ok_or_else(|| run.damaged("the index"))?;
         Ok(run)
     }
 
     /// The ids of all runs whose recording finished.
     pub fn run_ids(&self) -> Result<Vec<Digest>, StoreError> {
         let folders = files::entries(&self.root.join("runs"))?.into_iter();
+        // One that cannot be looked into may well be whole.
         Ok(folders
-            .filter(|(_, folder)| folder.join(INDEX).exists())
+            .filter(|(_, folder)| {
+                folder.is_dir() && folder.join(INDEX).try_exists().unwrap_or(true)
+            })
             .filter_map(|(name, _)| name.parse().ok())
             .collect())
     }
@@ -140,7 +127,7 @@ impl Store {
         documents: &[(&str, Vec<u8>)],
     ) -> Result<StoredRun, StoreError> {
         let folder = self.path("runs", id);
-        fs::create_dir_all(&folder).at(&folder)?;
+        self.sharing.create_folder(&folder)?;
         files::sync(&self.root.join("records"))?;
         let mut batch = Batch::default();
         for (name, bytes) in documents {
@@ -159,42 +146,7 @@ impl Store {
         let folder = self.path("runs", id);
         let path = folder.join(ORIGIN);
         let Some(origin) = origin else { return files::remove(&path).at(&path) };
-        fs::create_dir_all(&folder).at(&folder)?;
+        self.sharing.create_folder(&folder)?;
         self.replace(&files::seal(&origin), path)
-    }
-
-    /// How visits and memos name a plan file, so that they survive moving the whole project.
-    pub fn plan_name(&self, plan: &Path) -> String {
-        let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let (plan, project) = (real(plan), self.folder().parent().map(real));
-        let inside = project.and_then(|project| plan.strip_prefix(project).ok());
-        inside.unwrap_or(&plan).to_string_lossy().into_owned()
-    }
-
-    pub(crate) fn visit_path(&self, visit: &Visit) -> PathBuf {
-        self.path("history", format!("{}-{}", visit.run, Digest::of(visit.plan.as_bytes()).short()))
-    }
-
-    /// Notes that the plan at `plan` has just led to `run`, which makes that the latest run.
-    pub fn save_visit(&self, run: Digest, plan: &Path) -> Result<(), StoreError> {
-        let visit = Visit { run, plan: self.plan_name(plan), finished: SystemTime::now() };
-        let (bytes, path) = (files::seal(&visit), self.visit_path(&visit));
-        // Even without a sync, ext4 and its like keep the old file or the new when one replaces
-        // another; a first visit has no old file to fall back on.
-        if path.exists() {
-            return self.replace(&bytes, path);
-        }
-        let mut batch = Batch::default();
-        batch.contents.push(self.write_aside(&bytes, path)?);
-        self.commit(batch)
-    }
-
-    /// Every visit, the latest first.
-    pub fn visits(&self) -> Result<Vec<Visit>, StoreError> {
-        let files = files::entries(&self.root.join("history"))?;
-        let mut visits: Vec<Visit> =
-            files.iter().filter_map(|(_, path)| files::unseal(path)).collect();
-        visits.sort_by_key(|visit| std::cmp::Reverse(visit.finished));
-        Ok(visits)
     }
 }

@@ -8,7 +8,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use arbiter_artifacts::Digest;
 
 use crate::error::{At, StoreError};
-use crate::files;
+use crate::sharing::Sharing;
+use crate::{files, layout};
 
 #[derive(Debug)]
 pub(crate) struct Workspace {
@@ -19,11 +20,11 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     /// Makes this process's folder in `tmp`, and clears those of processes that have died.
-    pub fn claim(tmp: &Path) -> Result<Self, StoreError> {
+    pub fn claim(tmp: &Path, sharing: Sharing) -> Result<Self, StoreError> {
         // Some shared file systems keep locks per machine, so other machines' folders are left to `gc`.
         let host = Digest::of(gethostname::gethostname().as_encoded_bytes()).short();
         let is_ours = |name: &str| {
-            !name.ends_with(".lock") && name.split_once('@').is_none_or(|(_, other)| other == host)
+            layout::is_process(name) && name.split_once('@').is_some_and(|(_, other)| other == host)
         };
         // A lock is taken before its folder is made, so a folder with a free lock has no owner.
         for (_, folder) in files::entries(tmp)?.into_iter().filter(|(name, _)| is_ours(name)) {
@@ -38,7 +39,7 @@ impl Workspace {
         let lock = File::create_new(&path).at(&path)?;
         lock.lock().map_err(|source| StoreError::NoLocks { path, source })?;
         let workspace = Self { folder, next: AtomicU64::new(0), _lock: lock };
-        fs::create_dir(&workspace.folder).at(&workspace.folder)?;
+        sharing.create_folder(&workspace.folder)?;
         Ok(workspace)
     }
 
@@ -47,9 +48,14 @@ impl Workspace {
         self.folder.join(self.next.fetch_add(1, Ordering::Relaxed).to_string())
     }
 
-    /// Whether `path` is this process's folder or its lock.
-    pub fn owns(&self, path: &Path) -> bool {
-        path.with_extension("") == self.folder
+    /// The name of this process's folder.
+    pub fn name(&self) -> &str {
+        self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    /// A name that nothing in the store has yet, and that tells whose it is.
+    pub fn fresh_name(&self) -> String {
+        format!("{}.{}", self.name(), self.next.fetch_add(1, Ordering::Relaxed))
     }
 }
 

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arbiter_artifacts::{Digest, printable};
 use arbiter_audit::{
-    AuditError, Options, Report, Verified, audit, audit_path, junit, junit_with_gates,
+    AuditError, Options, Report, Verified, audit, audit_path, is_junit, junit, junit_with_gates,
 };
 use arbiter_bundle::signatures::KeyError;
-use arbiter_bundle::{BundleError, Contents};
+use arbiter_bundle::{BundleError, Contents, check_file, write_file};
 use arbiter_remote::{Address, download_bundle};
 use arbiter_report::Pages;
 use arbiter_stage::{Level, Monitor};
@@ -65,6 +65,9 @@ pub(crate) struct Audit {
     /// Also write the result as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Let --junit replace a file that is no earlier audit's
+    #[arg(long, requires = "junit")]
+    overwrite: bool,
     /// The cores that reruns share [default: all]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -136,6 +139,7 @@ impl Audit {
                 return Err(Failure::call(message).hint("give it once for each bundle, in order"));
             }
         }
+        self.junit.iter().try_for_each(|path| check_file(path, &|it| self.may_replace(it)))?;
         let (mut options, interrupted) = (self.options()?, catch_interrupts());
         let (mut audits, mut codes) = (Vec::new(), Vec::new());
         for (index, name) in names.iter().enumerate() {
@@ -178,6 +182,10 @@ impl Audit {
             audits.push(audited);
         }
         self.conclude(app, &audits, &codes)
+    }
+
+    fn may_replace(&self, file: &[u8]) -> bool {
+        self.overwrite || is_junit(file)
     }
 
     fn gives_anchor(&self) -> bool {
@@ -241,9 +249,7 @@ impl Audit {
                 (&*it.bundle, it.report.as_ref().ok_or(it.error.as_deref().unwrap_or_default()))
             });
             let xml = if self.require_gates { junit_with_gates(results) } else { junit(results) };
-            std::fs::write(path, xml).map_err(|error| {
-                Failure::call(format!("cannot write {}: {error}", path.display()))
-            })?;
+            write_file(path, &xml, &|earlier| self.may_replace(earlier))?;
         }
         if app.json {
             print::json(&json!({ "exit_code": code, "audits": audits }))?;

@@ -1,9 +1,7 @@
 //! `arbiter freeze`.
 
 use std::collections::BTreeSet;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use arbiter_artifacts::{Digest, to_json};
 use arbiter_engine::{Lock, Node, Project};
@@ -31,6 +29,9 @@ pub(crate) struct Freeze {
     /// Replace a lock that pins something else
     #[arg(long)]
     force: bool,
+    /// Replace any file in the lock's place
+    #[arg(long)]
+    overwrite: bool,
     /// First download unpinned inputs again if they have changed
     #[arg(long)]
     refresh: bool,
@@ -46,18 +47,16 @@ impl Freeze {
         let lock = Lock::of_project(&project, &app.store(Access::Read)?)?;
         let (bytes, path) = (to_json(&lock), self.lock.unwrap_or_else(|| project.lock_path()));
         // Its digest may be published already, and no other bytes will ever have that digest.
-        if let Some(earlier) =
-            std::fs::read(&path).ok().filter(|earlier| *earlier != bytes && !self.force)
-        {
-            let drift = Lock::parse(&earlier)
-                .map_or_else(|error| vec![error.to_string()], |it| it.drift(&lock));
+        let earlier = path.is_file().then(|| std::fs::read(&path).ok()).flatten();
+        let earlier = earlier.filter(|earlier| *earlier != bytes && !self.force && !self.overwrite);
+        if let Some(earlier) = earlier.and_then(|earlier| Lock::parse(&earlier).ok()) {
             let failure = Failure::call(format!("{} already pins something else", path.display()));
             return Err(failure
-                .details(drift)
+                .details(earlier.drift(&lock))
                 .hint("replace it with --force, or write another with --lock FILE"));
         }
-        write_atomically(&path, &bytes)
-            .map_err(|error| Failure::call(format!("cannot write {}: {error}", path.display())))?;
+        let may_replace = |it: &[u8]| self.overwrite || self.force && Lock::parse(it).is_ok();
+        arbiter_bundle::write_file(&path, &bytes, &may_replace)?;
         let digest = Digest::of(&bytes);
         if app.json {
             print::json(
@@ -83,15 +82,4 @@ fn download_inputs(app: &App, project: &Project) -> Result<(), Failure> {
         project.download(name, &app.store(Access::Write)?, None)?;
     }
     Ok(())
-}
-
-fn write_atomically(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let readable = std::fs::Permissions::from_mode(0o666);
-    let mut file = tempfile::Builder::new()
-        .permissions(readable)
-        .tempfile_in(path.parent().unwrap_or(&path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    Ok(file.persist(path).map(drop)?)
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arbiter_artifacts::table::Table;
 use arbiter_artifacts::{Params, printable};
-use arbiter_bundle::{BundleError, Contents};
+use arbiter_bundle::{Contents, Destination, Replace};
 use arbiter_engine::{Device, Observer, Project, RunOptions};
 use arbiter_report::Pages;
 use arbiter_stage::StageError;
@@ -16,6 +16,7 @@ use serde_json::{Map, Value, json};
 
 use super::machine::all_cores;
 use super::paths::lies_in;
+use super::publishing::Exporting;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -49,6 +50,8 @@ pub(super) struct Drawing {
     /// Put Black at the bottom
     #[arg(long)]
     flip: bool,
+    #[command(flatten)]
+    exporting: Exporting,
 }
 
 /// The first part of a plan, which leads to a table of games.
@@ -60,6 +63,7 @@ pub(super) struct Draft {
     pub programs: BTreeMap<String, String>,
     pub inputs: BTreeMap<String, PathBuf>,
     pub stages: Map<String, Value>,
+    pub is_on_the_clock: bool,
 }
 
 /// A user's words as one line of a plan, in which `${` reads no param.
@@ -94,26 +98,27 @@ impl Drawing {
         Ok(())
     }
 
-    /// Draws game `number` of what `games` names in the draft. `blame` words a node's failure.
+    /// Draws the one game that `games` names in the draft. `blame` words a node's failure.
     pub fn publish(
         &self,
         app: &App,
         draft: Draft,
-        (games, number): (&str, usize),
+        games: &str,
         device: Device,
         blame: impl Fn(&str) -> Failure,
     ) -> Outcome {
-        let out = self.destination()?;
+        let out = self.destination(draft.is_on_the_clock)?;
         // The user's store is left alone: `latest` keeps its meaning, and a game on the clock is
         // played again each time.
         let scratch = tempfile::tempdir().map_err(StageError::from)?;
         let plan = scratch.path().join("plan.yaml");
-        std::fs::write(&plan, self.plan(&draft, games, number)).map_err(StageError::from)?;
+        std::fs::write(&plan, self.plan(&draft, games)).map_err(StageError::from)?;
         let project = Project::load(&plan, &app.registry, draft.programs, draft.inputs)?;
         let store = Store::open(&scratch.path().join("store"), Access::Write, &|| {})?;
 
         let mut options = RunOptions::new(all_cores(), device);
         options.bundle = Some(out.clone());
+        options.export = self.exporting.options();
         let display = Arc::new(Display::new(&project.graph));
         let observer: Arc<dyn Observer> = display.clone();
         let outcome = arbiter_engine::run(&project, &store, &Pages, &options, &observer);
@@ -127,15 +132,12 @@ impl Drawing {
     }
 
     /// The inputs are named as they lie in the bundle, so `arbiter run BUNDLE` runs it again.
-    fn plan(&self, draft: &Draft, games: &str, number: usize) -> String {
+    fn plan(&self, draft: &Draft, games: &str) -> String {
         let text = |given: &Option<String>| literal(given.as_deref().unwrap_or_default());
         let look =
             json!({ "title": text(&self.title), "note": text(&self.caption), "flip": self.flip });
         let mut stages = draft.stages.clone();
-        stages.insert(
-            GAME.to_owned(),
-            json!({ "uses": "arena.game", "in": { "games": games }, "with": { "game": number } }),
-        );
+        stages.insert(GAME.to_owned(), json!({ "uses": "arena.game", "in": { "games": games } }));
         stages.insert(
             REPLAY.to_owned(),
             json!({ "uses": "report.replay", "in": { "plies": "game.plies" }, "with": look }),
@@ -155,19 +157,17 @@ impl Drawing {
         serde_yaml::to_string(&plan).expect("JSON can be written as YAML")
     }
 
-    /// A game on the clock cannot be made again. So without --out none is replaced, and a place
-    /// that cannot take the bundle is refused before the game.
-    fn destination(&self) -> Result<PathBuf, Failure> {
+    /// Without --out nothing is replaced. A game on the clock cannot be made again, so a place that
+    /// cannot take its bundle is refused before the game.
+    fn destination(&self, is_on_the_clock: bool) -> Result<PathBuf, Failure> {
         let Some(out) = &self.out else {
             let names = (2_u64..).map(|number| format!("game-{number}"));
             let mut paths = std::iter::once("game".to_owned()).chain(names).map(PathBuf::from);
             return Ok(paths.find(|it| it.symlink_metadata().is_err()).expect("some name is free"));
         };
-        let is_empty = out.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        if !is_empty && matches!(Contents::open(out), Err(BundleError::NotABundle { .. })) {
-            let message = format!("{} is in the way, and is no earlier bundle", print::path(out));
-            return Err(Failure::call(message).hint("give --out a new place"));
-        }
+        let overwrite = !is_on_the_clock || self.exporting.options().overwrite;
+        Destination::survey(out)?
+            .check(&mut Contents::default(), Replace { copies: &[], overwrite })?;
         Ok(out.clone())
     }
 }

@@ -19,6 +19,7 @@ mod plan;
 mod play;
 mod predict;
 mod preview;
+mod publishing;
 mod pull;
 mod push;
 mod remote;

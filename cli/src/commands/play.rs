@@ -134,6 +134,7 @@ impl Play {
             return Err(Failure::call("no player comes from a run, so none can be expected")
                 .hint("name a model by its bundle or its run id, as in model:bundle"));
         }
+        draft.is_on_the_clock = self.terms.clock.is_some();
         let Value::Object(terms) = json!(self.terms) else { unreachable!("it is a struct") };
         params.extend(terms.into_iter().filter(|(_, value)| !value.is_null()));
         params.insert("games".to_owned(), 1.into());
@@ -150,7 +151,7 @@ impl Play {
             .stages
             .insert("play".to_owned(), json!({ "uses": kind, "in": ports, "with": params }));
         let blame = |cause: &str| Failure::new(exit::FAILED, cause.trim_start_matches("game 1: "));
-        self.drawing.publish(app, draft, ("play.games", 1), find_device(&self.device)?, blame)
+        self.drawing.publish(app, draft, "play.games", find_device(&self.device)?, blame)
     }
 
     fn seat(&self, app: &App, side: &Side, seating: &mut Seating) -> Result<(), Failure> {
@@ -210,12 +211,16 @@ impl Play {
         let run = self.anchors.open(app, source)?;
         let trained = run.trained(side.node)?;
         can_play(&trained.model, &trained.node.name)?;
-        let checkpoint = run.file(trained.checkpoint)?.to_owned();
+        let checkpoint = run.file_to_publish(trained.checkpoint)?.to_owned();
         seating.wire(role.to_owned(), format!("{colour}.safetensors"), checkpoint);
         let calibration = trained.fitted(arbiter_chess::CALIBRATE, "tune_predictions");
         if let Some(metrics) = calibration.and_then(|node| node.outputs.get("metrics")) {
             let input = format!("{colour}-calibration.parquet");
-            seating.wire(format!("{role}_calibration"), input, run.file(metrics)?.to_owned());
+            seating.wire(
+                format!("{role}_calibration"),
+                input,
+                run.file_to_publish(metrics)?.to_owned(),
+            );
         }
         let (name, file) = (trained.node.name.clone(), &trained.checkpoint.file);
         seating.draft.remarks.push(format!("The {colour} model is {file} of run {}.", run.id));

@@ -3,6 +3,7 @@
 use arbiter_remote::{Cache, Moved, PushOptions};
 use arbiter_store::{Access, RemoteCache, Store, StoredRun};
 
+use super::publishing::Withholding;
 use super::remote::{RemoteArgument, sentence};
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
@@ -12,7 +13,7 @@ use crate::{origin, print};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arbiter push --remote s3://lab/cache
-  arbiter push --all --without-inputs --remote /shared/cache")]
+  arbiter push --all --without-inputs --derived keep --remote /shared/cache")]
 pub(crate) struct Push {
     /// Runs in the store [default: the latest run]
     runs: Vec<String>,
@@ -21,12 +22,14 @@ pub(crate) struct Push {
     all: bool,
     #[command(flatten)]
     remote: RemoteArgument,
-    /// Keep the plan's inputs here; what nodes made of them still goes
+    /// Withhold all of the plan's inputs
     #[arg(long)]
     without_inputs: bool,
     /// Also send what the cache seems to have, which mends any damage there
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    withholding: Withholding,
 }
 
 impl Push {
@@ -36,7 +39,8 @@ impl Push {
         let store = app.store(Access::Read)?;
         let mut options = PushOptions::default();
         (options.without_inputs, options.force) = (self.without_inputs, self.force);
-        let moved = push(&cache, &store, &self.chosen(&store)?, options)?;
+        options.request = self.withholding.request();
+        let moved = push(&cache, &store, &self.chosen(&store)?, &options)?;
         if app.json {
             print::json(&moved)?;
         } else {
@@ -61,7 +65,7 @@ pub(super) fn push(
     cache: &Cache,
     store: &Store,
     runs: &[StoredRun],
-    options: PushOptions,
+    options: &PushOptions,
 ) -> Result<Moved, Failure> {
     for run in
         runs.iter().filter(|run| options.force || run.origin().as_deref() != Some(cache.name()))

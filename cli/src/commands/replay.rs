@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use arbiter_artifacts::Params;
 use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_bundle::{BundleError, Contents};
-use arbiter_stage::closest;
+use arbiter_stage::{StageError, closest};
 
 use super::anchors::Anchors;
 use super::game::{Draft, Drawing, validate};
@@ -51,13 +51,17 @@ impl Replay {
                 let (node, port) = games_in(&run.manifest, self.node.as_deref())?;
                 let output = &node.outputs[port];
                 draft.remarks.push(format!("Game {number} in {} of run {}.", output.file, run.id));
-                (node.name.clone(), run.file(output)?)
+                (node.name.clone(), run.file_to_publish(output)?)
             }
             None => (print::path(&self.source), self.source.as_path()),
         };
-        draft.inputs.insert("games".to_owned(), file.to_owned());
+        // The bundle holds its input, so that is this game alone.
+        let scratch = tempfile::tempdir().map_err(StageError::from)?;
+        let game = scratch.path().join("game");
+        arbiter_arena::copy_game(file, number, &game).map_err(|error| error.at(&place))?;
+        draft.inputs.insert("games".to_owned(), game);
         let blame = |cause: &str| Failure::call(cause.replacen("`games`", &place, 1));
-        self.drawing.publish(app, draft, ("inputs.games", number), find_device("cpu")?, blame)
+        self.drawing.publish(app, draft, "inputs.games", find_device("cpu")?, blame)
     }
 
     /// Whether the source is a run or a bundle, as opposed to a file of games.

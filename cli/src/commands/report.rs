@@ -1,19 +1,25 @@
 //! `arbiter report`.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering;
 
 use arbiter_artifacts::manifest::Output;
 use arbiter_artifacts::printable;
 use arbiter_audit::{Options, Reason, audit};
+use arbiter_bundle::publication::{Memory, decide};
+use arbiter_bundle::{BundleError, Staging};
 use arbiter_report::{Pages, redraw};
 use arbiter_stage::RunView;
+use arbiter_store::Access;
 use serde_json::json;
 
 use super::audit::verified;
 use super::paths::lies_in;
+use super::publishing::Withholding;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
+use crate::progress::catch_interrupts;
 
 /// Audit a bundle, then draw its report and its charts (SVG and PNG) again from its tables
 #[derive(clap::Args)]
@@ -25,11 +31,14 @@ pub(crate) struct Report {
     /// The folder to write, which must be new or empty
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    #[command(flatten)]
+    withholding: Withholding,
 }
 
 impl Report {
     pub fn run(self, app: &App) -> Outcome {
-        let (contents, _store) = app.contents(self.bundle.as_deref())?;
+        let (contents, store) = app.contents(self.bundle.as_deref())?;
+        let store = store.map_or_else(|| app.store(Access::Read), Ok)?;
         if contents.folder().is_some_and(|bundle| lies_in(&self.out, bundle)) {
             let failure =
                 Failure::call("--out lies in the bundle, which would then fail its audit");
@@ -43,7 +52,17 @@ impl Report {
                 .details(findings.take(5).collect())
                 .hint("`arbiter audit` lists them all"));
         }
-        let bundle = verified(app, &contents)?;
+        let (whole, request) = (verified(app, &contents)?, self.withholding.request());
+        let noted = |object| store.secret_in(object);
+        let publication =
+            decide(&whole.contents(), whole.manifest(), &request, &Memory::default(), &noted)?;
+        // Everything is drawn from what may be published, so nothing else can show.
+        let bundle = if publication.withheld.is_empty() {
+            whole
+        } else {
+            verified(app, &publication.contents)?
+        };
+        let (interrupted, staging) = (catch_interrupts(), Staging::for_empty(&self.out)?);
         let lacks_file = std::cell::Cell::new(false);
         let open =
             |output: &Output| bundle.path(&output.artifact).inspect_err(|_| lacks_file.set(true));
@@ -53,12 +72,20 @@ impl Report {
             description: bundle.description(),
             open: &open,
         };
-        let redrawn =
-            redraw(&run, &app.registry, &|node, folder| bundle.rerun(node, folder), &self.out)
-                .map_err(|error| {
-                    let code = if lacks_file.get() { exit::UNCHECKED } else { exit::WRONG_CALL };
-                    Failure::new(code, &error).hint(error.hint())
-                })?;
+        let redrawn = redraw(
+            &run,
+            &app.registry,
+            &|node, folder| bundle.rerun(node, folder),
+            &staging.path(),
+        )
+        .map_err(|error| {
+            let code = if lacks_file.get() { exit::UNCHECKED } else { exit::WRONG_CALL };
+            Failure::new(code, &error).hint(error.hint())
+        })?;
+        if interrupted.load(Ordering::Relaxed) {
+            return Err(BundleError::Interrupted.into());
+        }
+        staging.fill(&self.out)?;
 
         // What other code drew has just been drawn again, so that gap is closed.
         let gaps: Vec<_> =

@@ -8,8 +8,8 @@ use std::time::Duration;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::{Gate, Summary};
 use arbiter_engine::{
-    NodeReport, NodeStatus, Observer, Outcome as RunOutcome, Profile, Project, RunOptions,
-    read_profile,
+    EngineError, NodeReport, NodeStatus, Observer, Outcome as RunOutcome, Profile, Project,
+    RunOptions, read_profile,
 };
 use arbiter_remote::PushOptions;
 use arbiter_report::Pages;
@@ -18,6 +18,7 @@ use serde::Serialize;
 
 use super::machine::{DeviceArgument, all_cores};
 use super::plan::PlanArguments;
+use super::publishing::Exporting;
 use super::remote::{self, RemoteArgument};
 use super::results;
 use crate::app::App;
@@ -80,6 +81,8 @@ pub(crate) struct Run {
     /// Write training curves to this folder as they grow, for TensorBoard
     #[arg(long, value_name = "DIR")]
     tensorboard: Option<PathBuf>,
+    #[command(flatten)]
+    exporting: Exporting,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -121,6 +124,9 @@ impl Run {
             &(display.clone() as Arc<dyn Observer>),
         );
         display.close();
+        if let Err(EngineError::Bundle(_) | EngineError::Refused(_)) = outcome {
+            print::note("the run is in the store, so trying again computes nothing");
+        }
         let outcome = outcome?;
         report_nodes(&outcome.nodes);
         if app.json {
@@ -144,12 +150,9 @@ impl Run {
             self.print_results(app, run, summary)?;
         }
         if let Some(cache) = &destination {
-            match super::push::push(
-                cache,
-                &store,
-                std::slice::from_ref(run),
-                PushOptions::default(),
-            ) {
+            let mut pushing = PushOptions::default();
+            pushing.request = options.export.request;
+            match super::push::push(cache, &store, std::slice::from_ref(run), &pushing) {
                 Ok(moved) => print::message(&remote::sentence("pushed", "to", cache, &moved)),
                 // The run's own document is on standard output already.
                 Err(failure) => return Ok(failure.report(false)),
@@ -176,6 +179,7 @@ impl Run {
         options.keep_going = self.keep_going;
         options.snapshot_every = self.snapshot_every;
         options.bundle.clone_from(&self.out);
+        options.export = self.exporting.options();
         if let Some(folder) = &self.tensorboard {
             let made = std::fs::create_dir_all(folder).and_then(|()| std::path::absolute(folder));
             options.tensorboard = Some(made.map_err(|error| {
@@ -249,6 +253,7 @@ fn report_nodes(nodes: &[NodeReport]) {
         let mut details: Vec<String> =
             failure.tail.iter().map(|line| format!("| {}", line.replace('\t', "    "))).collect();
         details.extend(failure.log.as_deref().map(|log| format!("log: {}", print::path(log))));
+        details.extend(failure.kept.as_deref().map(|it| format!("its files: {}", print::path(it))));
         print::message("");
         print::error(
             &format!("{} failed: {}", node.name, failure.message),

@@ -35,6 +35,9 @@ impl StoreCommand {
             for problem in &checked.problems {
                 print::line(&printable(problem))?;
             }
+            for cause in &checked.unreadable {
+                print::line(&format!("not checked: {}", printable(cause)))?;
+            }
             print::line(&format!(
                 "checked {} ({}), {} and {}: {}",
                 print::count(checked.objects, "object"),
@@ -45,7 +48,7 @@ impl StoreCommand {
             ))?;
         }
         if checked.problems.is_empty() {
-            return Ok(exit::SUCCESS);
+            return Ok(if checked.unreadable.is_empty() { exit::SUCCESS } else { exit::UNCHECKED });
         }
         print::message(match repair {
             true => "hint: the damage is set aside; run the plans again to remake what is missing",

@@ -243,7 +243,7 @@ fn a_run_whose_documents_are_not_its_own_is_not_pulled() {
 fn inputs_can_stay_at_home() {
     let (lab, other) = (newcomer(), Lab::empty());
     lab.run();
-    lab.arbiter(&["push", "--remote", "cache", "--without-inputs"]).expect(0);
+    lab.arbiter(&["push", "--remote", "cache", "--without-inputs", "--derived", "keep"]).expect(0);
     assert!(!lab.path("cache").join(object("a seed\n")).exists());
     other
         .arbiter(&["pull", "--remote", lab.path("cache").to_str().unwrap()])

@@ -72,8 +72,9 @@ verdict      may run    waits for fit[seed=1]
 4 nodes: 2 would run, 1 may run, 1 cached
 "
     );
-    lab.run_with(&["--set", "score=0.9", "--out", "bundle"]).saying("score changed: 0.5 -> 0.9");
-    let receipt: Value = serde_json::from_str(&lab.read("bundle/receipt.json")).unwrap();
+    let id = lab.run_with(&["--set", "score=0.9"]).saying("score changed: 0.5 -> 0.9").id();
+    let receipt = lab.read(&format!(".arbiter/v1/runs/{id}/receipt.json"));
+    let receipt: Value = serde_json::from_str(&receipt).unwrap();
     assert_eq!(
         receipt["nodes"][1]["changes"],
         json!([{ "part": "param", "name": "score", "old": 0.5, "new": 0.9 }])

@@ -3,6 +3,8 @@
 
 use std::process::Command;
 
+use rustix::process::Signal;
+
 use crate::lab::{Lab, Said, repository};
 
 const PLAN: &str = "inputs: { data: data.csv }
@@ -19,10 +21,10 @@ fn lab() -> Lab {
 }
 
 /// Builds `faults.c` with the C compiler that Rust itself links with.
-struct Faults(Lab);
+pub struct Faults(Lab);
 
 impl Faults {
-    fn build() -> Self {
+    pub fn build() -> Self {
         let lab = Lab::empty();
         let mut compile = Command::new("cc");
         compile.args(["-shared", "-fPIC", "-o"]).arg(lab.path("faults.so"));
@@ -34,12 +36,19 @@ impl Faults {
     }
 
     fn run(&self, lab: &Lab, fault: &str, value: &str) -> Said {
-        let mut command = lab.command(&["run", "plan.yaml", "--out", "bundle"]);
-        command
-            .env("LD_LIBRARY_PATH", self.0.path(""))
-            .env("LD_PRELOAD", "faults.so")
-            .env(fault, value);
-        Said::of(command.output().unwrap())
+        self.arbiter(lab, &["run", "plan.yaml", "--out", "bundle"], &[(fault, value)])
+    }
+
+    pub fn arbiter(&self, lab: &Lab, arguments: &[&str], faults: &[(&str, &str)]) -> Said {
+        let mut command = lab.command(arguments);
+        command.env("LD_LIBRARY_PATH", self.0.path("")).env("LD_PRELOAD", "faults.so");
+        Said::of(command.envs(faults.iter().copied()).output().unwrap())
+    }
+
+    /// Runs a command that gets `signal` before its `at`th change to the file system.
+    pub fn strike(&self, lab: &Lab, arguments: &[&str], signal: Signal, at: usize) -> Said {
+        let (signal, at) = (signal.as_raw().to_string(), at.to_string());
+        self.arbiter(lab, arguments, &[("FAULT_SIGNAL", &signal), ("FAULT_AT", &at)])
     }
 }
 
@@ -93,4 +102,67 @@ fn a_large_file_is_copied_whole_or_not_at_all() {
     lab.run();
     assert_eq!(lab.output("a.o"), "\n1\n");
     lab.arbiter(&["audit"]).expect(0);
+}
+
+#[test]
+fn gc_frees_space_on_a_disk_that_is_full() {
+    let lab = lab();
+    lab.run();
+    let gc = ["gc", "--keep-last", "0"];
+    Faults::build().arbiter(&lab, &gc, &[("FAULT_FULL_FROM", "1")]).expect(0).saying("1 run");
+    assert!(!lab.object(DATA).exists());
+}
+
+#[test]
+fn a_gc_that_is_killed_at_any_moment_strands_nothing() {
+    let (faults, before) = (Faults::build(), lab());
+    before.run();
+    before.write("data.csv", "id,x\n5,6\n");
+    let id = before.run().id();
+    let gc = ["gc", "--keep-last", "1"];
+    let names = |lab: &Lab| Vec::from_iter(lab.files(".arbiter").into_keys());
+    let copy = || {
+        let lab = Lab::empty();
+        lab.copy(&before.path("."), ".");
+        lab
+    };
+    let unbroken = copy();
+    unbroken.arbiter(&gc).expect(0).saying("removed 1 run");
+    for at in 1.. {
+        let lab = copy();
+        if faults.strike(&lab, &gc, Signal::KILL, at).code.is_some() {
+            return assert!(at > 10, "only {at} moments were tried");
+        }
+        lab.arbiter(&["store", "check"]).expect(0);
+        lab.arbiter(&gc).expect(0);
+        assert_eq!(names(&lab), names(&unbroken), "killed at {at}");
+        lab.arbiter(&["audit", "--expect", &id]).expect(0);
+    }
+}
+
+#[test]
+fn an_interrupted_export_leaves_nothing_and_harms_no_checkout() {
+    let (faults, lab) = (Faults::build(), lab());
+    lab.run();
+    lab.write("data.csv", "id,x\n5,6\n");
+    let id = lab.run().id();
+    let leftovers =
+        || lab.files("").into_keys().filter(|it| it.contains(".arbiter-partial")).count();
+    for out in ["plain", "checkout", "b.zip"] {
+        for signal in [Signal::INT, Signal::KILL] {
+            for at in (1..).step_by(2) {
+                lab.arbiter(&["export", "latest~1", "--out", out]).expect(0);
+                lab.write("checkout/.git/HEAD", "mine");
+                let said = faults.strike(&lab, &["export", "--out", out], signal, at);
+                assert!(signal == Signal::KILL || leftovers() == 0, "{out} at {at}");
+                lab.arbiter(&["export", "--out", out]).expect(0);
+                lab.arbiter(&["audit", out, "--level", "bytes", "--expect", &id]).expect(0);
+                assert_eq!((leftovers(), lab.read("checkout/.git/HEAD")), (0, "mine".into()));
+                if said.code == Some(0) {
+                    assert!(at > 1);
+                    break;
+                }
+            }
+        }
+    }
 }

@@ -105,7 +105,9 @@ fn any_stored_game_is_drawn_from_a_run_a_table_or_pgn() {
     let stored = "bundle/outputs/match/seed=2/games";
     let (table, pgn) = (format!("{stored}.parquet"), format!("{stored}.pgn"));
     for source in [&["latest", "--node", "match[seed=2]"][..], &[&table], &[&pgn]] {
-        let arguments = [&["replay", "--game", "2", "--out", "drawn", "--json"], source].concat();
+        let arguments =
+            [&["replay", "--game", "2", "--out", "drawn", "--overwrite", "--json"], source]
+                .concat();
         let shown = lab.arbiter(&arguments).expect(0).json();
         assert_eq!([&shown["white"], &shown["black"]], ["material", "random"]);
         assert!(lab.read(&pgn).trim().ends_with(file(&lab, &shown, "pgn").trim()));
@@ -126,7 +128,7 @@ fn a_wrong_call_is_refused_in_its_own_words_and_writes_nothing() {
         ("play random builtin --black-nodes 0", "--black-nodes must be from 1"),
         ("play random random --fen e4", "not a usable FEN"),
         ("play random random --white-node fit", "that player is no run"),
-        ("play random random --out bad.pgn", "bad.pgn is in the way"),
+        ("play random random --out bad.pgn", "bad.pgn: a file is in the way"),
         ("replay bad.pgn", "bad.pgn: line 2: `Ke3`"),
         ("replay absent.pgn", "there is no file absent.pgn"),
     ] {

@@ -1,5 +1,6 @@
 //! A project in a temporary folder, worked on through the real binary.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -46,6 +47,21 @@ impl Lab {
         fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// The bytes of every regular file at or below `name`, by its path in the lab.
+    pub fn files(&self, name: &str) -> BTreeMap<String, Vec<u8>> {
+        let path = self.path(name);
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.is_file() => [(name.to_owned(), fs::read(path).unwrap())].into(),
+            Ok(found) if found.is_dir() => {
+                let inside = fs::read_dir(path).unwrap().map(|it| it.unwrap().file_name());
+                inside
+                    .flat_map(|it| self.files(Path::new(name).join(it).to_str().unwrap()))
+                    .collect()
+            }
+            _ => BTreeMap::new(),
+        }
+    }
+
     pub fn edit(&self, name: &str, from: &str, to: &str) {
         assert!(self.read(name).contains(from), "{name} does not hold {from}");
         self.write(name, &self.read(name).replace(from, to));
@@ -75,6 +91,16 @@ impl Lab {
 
     pub fn arbiter(&self, arguments: &[&str]) -> Said {
         Said::of(self.command(arguments).output().unwrap())
+    }
+
+    /// The same for arguments that hold no spaces, given as one line.
+    pub fn call(&self, line: &str) -> Said {
+        self.call_with(line, &[])
+    }
+
+    pub fn call_with(&self, line: &str, variables: &[(&str, &str)]) -> Said {
+        let mut command = self.command(&Vec::from_iter(line.split_whitespace()));
+        Said::of(command.envs(variables.iter().copied()).output().unwrap())
     }
 
     /// Runs the plan, which must succeed.

@@ -3,6 +3,7 @@
 mod addresses;
 #[cfg(feature = "models")]
 mod anchored;
+mod bystanders;
 mod caches;
 mod crashes;
 mod damage;
@@ -14,6 +15,9 @@ mod fixtures;
 mod games;
 mod lab;
 mod layout;
+mod leaks;
+mod losses;
+mod markers;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]

@@ -76,6 +76,7 @@ fn a_bundle_can_be_written_into_the_folder_that_one_stands_in() {
         "../store",
         "--out",
         ".",
+        "--overwrite",
     ];
     assert_eq!(lab.arbiter_in(&lab.path("bundle"), &arguments).code, 0);
     assert_eq!(lab.audit(&[], 0)["passed"], true);

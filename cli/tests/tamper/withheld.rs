@@ -56,7 +56,7 @@ fn a_verdict_on_metrics_that_could_not_be_recomputed_is_not_called_recomputed() 
 #[test]
 fn withholding_all_that_was_derived_leaves_none_of_the_data() {
     let lab = Lab::houses();
-    lab.export(&["--withhold", "notes", "--derived", "withhold"]);
+    lab.export(&["--withhold", "notes", "--derived", "withhold", "--keep-names"]);
     for (name, member) in lab.contents().members() {
         assert!(!String::from_utf8_lossy(&member.read().unwrap()).contains("cellar"), "{name}");
     }

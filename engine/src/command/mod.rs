@@ -1,6 +1,7 @@
 //! A stage that is a shell command.
 
 mod contract;
+mod log;
 mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -68,6 +69,14 @@ impl Command {
         }
         fields::apart(out.iter().map(|(file, place)| (port_of(file), place.clone())), findings);
         fields::apart(tools.iter().map(|(tool, place)| (file_name(tool), place.clone())), findings);
+        for (name, place) in passed.iter().filter(|_| !settings.options.has_run) {
+            if arbiter_secrets::is_credential_variable(name) {
+                let message =
+                    format!("`{name}` sounds like a credential, and `env` publishes its digest");
+                let hint = "list it under `secrets`; if it is a setting, pass it through `with`";
+                findings.add(place, message, hint.to_owned());
+            }
+        }
         let mut outside = BTreeMap::new();
         outside.extend(
             tools

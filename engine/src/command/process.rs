@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStringExt;
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ExitStatus};
@@ -11,9 +10,10 @@ use std::time::{Duration, Instant};
 
 use arbiter_artifacts::Artifact;
 use arbiter_artifacts::{Read as PortRead, Recipe};
+use arbiter_secrets::Secrets;
 use arbiter_stage::Supervised;
 
-use super::{Command, port_of};
+use super::{Command, log, port_of};
 
 /// How long a command has to end by itself after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -55,18 +55,21 @@ pub struct Attempt<'a> {
     work: PathBuf,
     home: PathBuf,
     log: PathBuf,
+    secrets: Option<Secrets>,
     variables: &'a [&'a str],
 }
 
 impl<'a> Attempt<'a> {
-    /// Lays out the command's folders in `scratch`, which is empty and absolute.
-    pub fn new(command: &'a Command, scratch: &Path) -> Result<Self, CommandError> {
+    /// Lays out the command's folder at `work`, where nothing is yet, and its home and its log in
+    /// the empty `scratch`. Both are absolute.
+    pub fn new(command: &'a Command, work: &Path, scratch: &Path) -> Result<Self, CommandError> {
         if let Some(name) = command.secrets.iter().find(|name| std::env::var_os(name).is_none()) {
             return Err(CommandError::NoSecret(name.clone()));
         }
-        let [work, home, log] = ["work", "home", "log"].map(|name| scratch.join(name));
-        command.make_folders(&work, &home)?;
-        Ok(Self { command, work, home, log, variables: &[] })
+        let [home, log] = ["home", "log"].map(|name| scratch.join(name));
+        command.make_folders(work, &home)?;
+        let secrets = Secrets::of_environment(command.secrets.iter().map(String::as_str));
+        Ok(Self { command, work: work.to_owned(), home, log, secrets, variables: &[] })
     }
 
     /// The same attempt, with those of our `variables` that the stage does not set. Like its cores,
@@ -108,8 +111,7 @@ impl<'a> Attempt<'a> {
             let is_set = shell.get_envs().any(|(set, _)| set == *name);
             shell.envs(std::env::var_os(name).filter(|_| !is_set).map(|value| (name, value)));
         }
-        let status = supervise(shell.stdout(log.try_clone()?).stderr(log), stop);
-        self.hide_secrets()?;
+        let status = log::capture(shell, log, self.secrets(), |shell| supervise(shell, stop));
         match status? {
             None => Err(CommandError::Stopped),
             Some(status) if !status.success() => Err(CommandError::Failed(status)),
@@ -144,32 +146,39 @@ impl<'a> Attempt<'a> {
         Ok((port.to_owned(), path))
     }
 
-    fn hide_secrets(&self) -> io::Result<()> {
-        let values =
-            self.command.secrets.iter().filter_map(std::env::var_os).map(OsStringExt::into_vec);
-        let mut secrets: Vec<Vec<u8>> = values.filter(|value| !value.is_empty()).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let Some(longest) = secrets.first().map(Vec::len) else { return Ok(()) };
-        let mut raw = File::open(&self.log)?;
-        fs::remove_file(&self.log)?;
-        let mut clean = io::BufWriter::new(File::create(&self.log)?);
-        let mut window = Vec::new();
-        loop {
-            let ended = (&mut raw).take(1 << 16).read_to_end(&mut window)? == 0;
-            // A secret may straddle two reads, so the end of the window waits for the next one.
-            let decided = if ended { window.len() } else { window.len().saturating_sub(longest) };
-            let mut at = 0;
-            while at < decided {
-                let secret = secrets.iter().find(|secret| window[at..].starts_with(secret));
-                clean.write_all(if secret.is_some() { b"***" } else { &window[at..=at] })?;
-                at += secret.map_or(1, Vec::len);
+    /// The secrets that the command is given.
+    pub(crate) fn secrets(&self) -> Option<&Secrets> {
+        self.secrets.as_ref()
+    }
+
+    /// What it wrote in `out/` beside its outputs, as paths in its folder.
+    pub(crate) fn undeclared(&self) -> Vec<PathBuf> {
+        let ports =
+            Vec::from_iter(self.command.out.iter().map(|it| Path::new("out").join(port_of(it))));
+        files_in(&self.work, "out", |path| ports.iter().any(|port| port == path))
+    }
+
+    /// Whether its folder holds any file but `params.json`.
+    pub(crate) fn has_written(&self) -> bool {
+        !files_in(&self.work, "", |path| path == Path::new("params.json")).is_empty()
+    }
+}
+
+/// The regular files below `start` in `top`, relative to `top`. Links are not followed.
+fn files_in(top: &Path, start: &str, skip: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let (mut files, mut waiting) = (Vec::new(), vec![PathBuf::from(start)]);
+    while let Some(path) = waiting.pop() {
+        match fs::symlink_metadata(top.join(&path)) {
+            Ok(found) if found.is_file() => files.push(path),
+            Ok(found) if found.is_dir() => {
+                let entries = fs::read_dir(top.join(&path)).into_iter().flatten().flatten();
+                waiting.extend(entries.map(|it| path.join(it.file_name())).filter(|it| !skip(it)));
             }
-            window.drain(..at);
-            if ended {
-                return clean.flush();
-            }
+            _ => {}
         }
     }
+    files.sort();
+    files
 }
 
 /// Runs a process to its end; none if `stop` ended it first.

@@ -1,6 +1,6 @@
 //! From a plan file's bytes to a graph, or to everything that is wrong with the plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::{Params, sorted};
 use arbiter_stage::Registry;
@@ -30,6 +30,8 @@ pub struct CompileOptions {
     /// Whether the plan is a bundle's, and so means what YAML made of it. Otherwise a slip such as
     /// the decimal comma in `{ rate: 0,5 }` is a problem.
     pub has_run: bool,
+    /// The stages that a bundle records without [`FOR_PEOPLE`](super::FOR_PEOPLE), whoever reads them.
+    pub for_programs: BTreeSet<String>,
 }
 
 /// Compiles the plan in `bytes`, which messages call `file`. It reads no file and runs nothing.
@@ -94,6 +96,7 @@ fn compile_once(
         registry,
         options,
         inputs: &inputs,
+        read: plan.stages.iter().flat_map(|it| &it.links).map(|it| it.source.as_str()).collect(),
         nodes: Vec::new(),
         expanded: BTreeMap::new(),
     };
@@ -185,6 +188,8 @@ struct Expander<'a> {
     registry: &'a Registry,
     options: &'a CompileOptions,
     inputs: &'a BTreeMap<String, Option<String>>,
+    /// The stages that some stage reads.
+    read: BTreeSet<&'a str>,
     nodes: Vec<Node>,
     expanded: BTreeMap<&'a str, Expanded>,
 }
@@ -202,6 +207,12 @@ impl<'a> Expander<'a> {
         self.expanded.insert(&stage.name, Expanded { matrix, first });
     }
 
+    fn settings<'b>(&'b self, stage: &'b Stage, scope: Scope<'b>) -> Settings<'b> {
+        let is_for_people =
+            !self.read.contains(&*stage.name) && !self.options.for_programs.contains(&stage.name);
+        Settings { stage, scope, options: self.options, is_for_people }
+    }
+
     /// Finds what problems it can in a stage whose axes are unknown because of another's problem.
     fn check_alone(&self, stage: &Stage, ledger: &mut Ledger) {
         let settings = stage.settings.iter().filter(|(_, value)| !value.to_string().contains("${"));
@@ -212,10 +223,9 @@ impl<'a> Expander<'a> {
             matches!(&stage.action, Some(Action::Uses(kind)) if self.registry.get(kind).is_none());
         if whole || unknown {
             let stage = Stage { settings, ..stage.clone() };
-            let settings =
-                Settings { stage: &stage, scope: Scope { params: &self.plan.params, axes: &[] } };
+            let settings = self.settings(&stage, Scope { params: &self.plan.params, axes: &[] });
             settings.resources(ledger);
-            settings.job(self.registry, self.options.unknown_kinds, ledger);
+            settings.job(self.registry, ledger);
         }
     }
 
@@ -229,9 +239,9 @@ impl<'a> Expander<'a> {
         ledger.spend(matrix.weight(positions), &stage.place).then_some(())?;
         let axes = matrix.cell(positions);
         let scope = Scope { params: &self.plan.params, axes: &axes };
-        let settings = Settings { stage, scope };
+        let settings = self.settings(stage, scope);
         let (resources, request) = settings.resources(ledger);
-        let job = settings.job(self.registry, self.options.unknown_kinds, ledger);
+        let job = settings.job(self.registry, ledger);
         let reader = Reader {
             stage,
             matrix,

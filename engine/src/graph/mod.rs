@@ -17,6 +17,7 @@ use arbiter_slurm::Request;
 use arbiter_stage::{Configured, Declaration, Level};
 pub use compile::{CompileOptions, compile};
 pub use draw::Vertex;
+pub use work::FOR_PEOPLE;
 
 use crate::command::Command;
 use crate::plan::problems::suggest;

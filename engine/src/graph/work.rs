@@ -7,12 +7,15 @@ use arbiter_slurm::Request;
 use arbiter_stage::{Ports, Registry};
 use serde_json::Value;
 
-use super::{Outside, Resources, Slot, Work};
+use super::{CompileOptions, Outside, Resources, Slot, Work};
 use crate::command::Command;
 use crate::plan::limits::weight;
 use crate::plan::problems::Place;
 use crate::plan::scope::{Ledger, Scope};
 use crate::plan::{Action, Stage, fields, request};
+
+/// A kind that has a parameter of this name gets `true` for it if no stage reads its outputs.
+pub const FOR_PEOPLE: &str = "for_people";
 
 /// The part of a node that does not depend on other nodes.
 pub(super) struct Job {
@@ -28,6 +31,9 @@ pub(super) struct Job {
 pub(crate) struct Settings<'a> {
     pub stage: &'a Stage,
     pub scope: Scope<'a>,
+    pub options: &'a CompileOptions,
+    /// Whether no stage reads this one's outputs, which are therefore for people.
+    pub is_for_people: bool,
 }
 
 impl Settings<'_> {
@@ -68,13 +74,8 @@ impl Settings<'_> {
         )
     }
 
-    pub(super) fn job(
-        &self,
-        registry: &Registry,
-        unknown_kinds: bool,
-        ledger: &mut Ledger,
-    ) -> Option<Job> {
-        let (with, complete) = self.with(ledger);
+    pub(super) fn job(&self, registry: &Registry, ledger: &mut Ledger) -> Option<Job> {
+        let (mut with, complete) = self.with(ledger);
         let name = match self.stage.action.as_ref()? {
             Action::Uses(name) => name,
             Action::Run(script) => {
@@ -90,7 +91,7 @@ impl Settings<'_> {
             }
         };
         let Some(kind) = registry.get(name) else {
-            if unknown_kinds && name != arbiter_artifacts::manifest::COMMAND {
+            if self.options.unknown_kinds && name != arbiter_artifacts::manifest::COMMAND {
                 let work = Work::Unknown(name.clone());
                 return Some(Job {
                     work,
@@ -113,6 +114,9 @@ impl Settings<'_> {
             return None;
         };
         complete.then_some(())?;
+        if self.is_for_people && kind.schema()["properties"].get(FOR_PEOPLE).is_some() {
+            with.entry(FOR_PEOPLE.to_owned()).or_insert(true.into());
+        }
         let configured = kind.configure(&with).map_err(|problems| {
             for problem in problems {
                 let steps = problem.path.split('.').filter(|step| !step.is_empty());

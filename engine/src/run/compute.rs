@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use arbiter_artifacts::{Form, Key, Read as PortRead, Recipe};
+use arbiter_artifacts::{Artifact, Digest, Form, Key, Read as PortRead, Recipe, to_json};
 use arbiter_stage::{Configured, Context, Monitor, Snapshots, StageError};
-use arbiter_store::{Batch, Outputs, Store, StoreError};
+use arbiter_store::{Attempts, Batch, Outputs, Store, StoreError};
 
 use super::{Failure, Observer, RunOptions};
 use crate::pins::Pins;
@@ -127,15 +127,24 @@ impl Computation<'_> {
     }
 
     fn compute(&self, watch: Arc<Watch>) -> Result<(Outputs, Batch), Setback> {
-        let store = self.store;
-        let scratch = store.scratch()?;
-        let files = match &self.node.work {
-            Work::Kind { configured, .. } => self.run_kind(&**configured, scratch.path(), watch)?,
-            Work::Command(command) => self.run_command(command, scratch.path(), &watch)?,
-            Work::Unknown(kind) => {
-                return Err(StageError::new(format!("there is no kind `{kind}`")).into());
+        let scratch = self.store.scratch()?;
+        match &self.node.work {
+            Work::Kind { configured, .. } => {
+                self.take(self.run_kind(&**configured, scratch.path(), watch)?, Store::adopt)
             }
-        };
+            Work::Command(command) => self.compute_command(command, scratch.path(), &watch),
+            Work::Unknown(kind) => {
+                Err(StageError::new(format!("there is no kind `{kind}`")).into())
+            }
+        }
+    }
+
+    /// Brings the outputs into a batch, if the node's key is still true.
+    fn take(
+        &self,
+        files: BTreeMap<String, PathBuf>,
+        bring: fn(&Store, &Path, &mut Batch) -> Result<Artifact, StoreError>,
+    ) -> Result<(Outputs, Batch), Setback> {
         let stop = || self.observer.interrupted();
         match self.pins.changed(self.project, self.node, &stop) {
             Some(_) if stop() => return Err(Setback::Stopped(None)),
@@ -148,7 +157,7 @@ impl Computation<'_> {
         }
         let (mut outputs, mut batch) = (Outputs::new(), Batch::default());
         for (port, path) in files {
-            let artifact = store.adopt(&path, &mut batch).map_err(|error| match error {
+            let artifact = bring(self.store, &path, &mut batch).map_err(|error| match error {
                 StoreError::Refused(cause) => Setback::Failed(Failure::new(
                     format!("output `{port}` is refused: {cause}"),
                     None,
@@ -217,24 +226,66 @@ impl Computation<'_> {
         Ok(context.outputs)
     }
 
-    fn run_command(
+    /// The node's attempts. Mending its script or its inputs leads to the same ones, so its success
+    /// clears them; other parameters make it another piece of work.
+    fn attempts(&self) -> Attempts<'_> {
+        let (plan, with) =
+            (self.store.plan_name(&self.project.path), self.recipe.params.get("with"));
+        self.store.attempts(Digest::of(&to_json(&(plan, &self.node.name, with))))
+    }
+
+    /// The folder of the latest attempt that wrote something, and gave no outputs.
+    pub fn kept(&self) -> Option<PathBuf> {
+        matches!(self.node.work, Work::Command(_)).then(|| self.attempts().kept().pop())?
+    }
+
+    fn compute_command(
         &self,
         command: &Command,
         scratch: &Path,
         watch: &Watch,
-    ) -> Result<BTreeMap<String, PathBuf>, Setback> {
-        let store = self.store;
+    ) -> Result<(Outputs, Batch), Setback> {
+        let (store, attempts) = (self.store, self.attempts());
+        let work = attempts.start()?;
         let failed = |error: CommandError| Setback::Failed(Failure::new(error, None));
-        let attempt = Attempt::new(command, scratch).map_err(failed)?.passing(self.variables);
-        for (path, artifact) in attempt.inputs(self.recipe).map_err(|error| failed(error.into()))? {
-            store.copy_out(&artifact, &path)?;
-        }
-        let result = attempt.run(self.cores, &|| watch.interrupted());
-        let log = store.keep_log(self.key, &self.node.name, result.is_err(), attempt.log())?;
-        result.map_err(|error| match error {
-            CommandError::Stopped => Setback::Stopped(log),
-            other => {
-                Setback::Failed(Failure { log, hint: command.hint(), ..Failure::new(other, None) })
+        let prepare = || {
+            let attempt = Attempt::new(command, &work, scratch).map_err(failed)?;
+            let inputs = attempt.inputs(self.recipe).map_err(|error| failed(error.into()))?;
+            inputs.iter().try_for_each(|(path, artifact)| store.copy_out(artifact, path))?;
+            Ok::<_, Setback>((attempt.passing(self.variables), inputs))
+        };
+        let (attempt, inputs) = prepare().inspect_err(|_| attempts.discard(&work))?;
+        let made = attempt.run(self.cores, &|| watch.interrupted());
+        let finish = || {
+            let log = store.keep_log(self.key, &self.node.name, made.is_err(), attempt.log())?;
+            let files = made.map_err(|error| match error {
+                CommandError::Stopped => Setback::Stopped(log),
+                other => {
+                    let hint = command.hint();
+                    Setback::Failed(Failure { log, hint, ..Failure::new(other, None) })
+                }
+            })?;
+            let (outputs, mut batch) = self.take(files, Store::link)?;
+            if let Some(secrets) = attempt.secrets()
+                && store.note_secrets(secrets, &mut batch)?
+            {
+                self.notes.set("secret", "in an output, which will not be published");
+            }
+            let undeclared = attempt.undeclared();
+            if let Some(first) = undeclared.first() {
+                let kept =
+                    store.attempts(Digest::of(&to_json(&self.key))).rescue(&work, &undeclared)?;
+                let others = if undeclared.len() > 1 { " and more" } else { "" };
+                let (first, kept) = (first.display(), kept.display());
+                self.notes.set("undeclared", format!("`{first}`{others}: kept in {kept}"));
+            }
+            attempts.succeed(&mut batch);
+            Ok((outputs, batch))
+        };
+        finish().inspect_err(|_| {
+            inputs.iter().for_each(|(path, artifact)| store.remove_copy(artifact, path));
+            if !attempt.has_written() {
+                attempts.discard(&work);
             }
         })
     }

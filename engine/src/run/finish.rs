@@ -15,9 +15,10 @@ use serde::Serialize;
 use super::schedule::Done;
 use super::{Device, Execution, NodeReport, NodeStatus, Progress};
 use crate::pins::Pins;
-use crate::{EngineError, Node};
+use crate::{EngineError, Export, Node};
 
-/// How a run went. It is informative only: no verdict depends on it.
+/// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
+/// `arbiter_bundle::publication` picks the fields that are published.
 #[derive(Serialize)]
 struct Receipt<'a> {
     format: u32,
@@ -69,7 +70,10 @@ impl Execution<'_> {
             documents.push((RECEIPT, self.receipt(id, progress)));
             let contents =
                 Contents::of_run(&manifest, documents, &|digest| self.store.object_path(digest));
-            arbiter_bundle::write(&contents, destination)?;
+            let Self { store, observer, options, .. } = self;
+            let export = Export { store, id, manifest: &manifest, contents: &contents };
+            let (announce, stop) = (|line: &str| observer.notice(line), || observer.interrupted());
+            export.write(destination, &options.export, &announce, &stop)?;
         }
         let summary = run.summary()?;
         Ok((run, summary))

@@ -27,7 +27,7 @@ use serde::Serialize;
 use crate::history::History;
 use crate::pins::Pins;
 use crate::read_through::ReadThrough;
-use crate::{EngineError, Lock, Project};
+use crate::{EngineError, ExportOptions, Lock, Project};
 
 /// What a run's models compute on. The caller has checked that it is present.
 #[derive(Clone, Debug, Serialize)]
@@ -60,6 +60,8 @@ pub struct RunOptions {
     pub lock: Option<Vec<u8>>,
     /// Where to write the bundle.
     pub bundle: Option<PathBuf>,
+    /// What the bundle withholds, and may replace.
+    pub export: ExportOptions,
     /// Where trainings write their curves as they go, for TensorBoard.
     pub tensorboard: Option<PathBuf>,
     /// Makes Slurm jobs of the nodes that are not cheap. Unless the profile names another, they
@@ -79,6 +81,7 @@ impl RunOptions {
             snapshot_every: Duration::from_secs(60),
             lock: None,
             bundle: None,
+            export: ExportOptions::default(),
             tensorboard: None,
             slurm: None,
         }
@@ -186,6 +189,7 @@ impl Execution<'_> {
         let lock = lock.map_err(|error| EngineError::call(error.to_string(), None))?;
         let (pins, mut inputs) =
             Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
+        pins.remarks.iter().for_each(|remark| self.observer.notice(remark));
         lock.map_or(Ok(()), |lock| self.check_lock(&lock, &pins))?;
         if self.cluster.is_some() {
             // Only this process could read them while they are being published.

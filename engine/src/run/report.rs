@@ -77,6 +77,8 @@ pub struct Failure {
     pub log: Option<PathBuf>,
     /// The last lines of that.
     pub tail: Vec<String>,
+    /// The folder with what its command wrote, if it wrote anything.
+    pub kept: Option<PathBuf>,
 }
 
 impl Failure {

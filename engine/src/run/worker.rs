@@ -89,14 +89,19 @@ impl Execution<'_> {
                 uncommitted = made;
                 Ending::Outputs(outputs)
             }
-            Err(Setback::Store(error)) => Ending::StoreFailed(error),
+            Err(Setback::Store(error)) => {
+                worker.tell_kept("");
+                Ending::StoreFailed(error)
+            }
             Err(Setback::Stopped(_)) => {
+                worker.tell_kept("");
                 (report.status, report.reason) = (NodeStatus::Skipped, Reason::new("interrupted"));
                 Ending::Nothing
             }
             Err(Setback::Failed(mut failure)) => {
                 failure.tail =
                     failure.log.as_deref().and_then(|log| tail(log).ok()).unwrap_or_default();
+                failure.kept = worker.computation.kept();
                 (report.status, report.error) = (NodeStatus::Failed, Some(failure));
                 Ending::Nothing
             }
@@ -118,6 +123,7 @@ impl Worker<'_> {
             return Ok((outputs, None));
         }
         self.execution.cache.fetch_inputs(&self.task.recipe)?;
+        self.tell_kept(" before");
         self.execution.observer.started(&self.node.name);
         let start = Instant::now();
         let result = self.attempts();
@@ -125,6 +131,14 @@ impl Worker<'_> {
         let (outputs, mut batch) = result?;
         store.record(key, &outputs, &mut batch)?;
         Ok((outputs, Some((batch, lock))))
+    }
+
+    fn tell_kept(&self, when: &str) {
+        if let Some(folder) = self.computation.kept() {
+            let (node, folder) = (&self.node.name, folder.display());
+            let notice = format!("what {node} wrote{when} is kept in {folder} until it succeeds");
+            self.execution.observer.notice(&notice);
+        }
     }
 
     fn wait_for_lock(&self) -> Result<KeyLock, Setback> {

@@ -139,7 +139,7 @@ fn plan(steps: &[Step], prefix: &str, comments: usize) -> String {
     out: o
     run: |
       seen=$(grep -r . in params.json | sort)
-      echo {at} $seen >> ../../../../../executions
+      echo {at} $seen >> ../../../../executions
       sum=$((number + ${{a{at}:-0}}))
       for line in $seen; do case $line in in/*) sum=$((sum + ${{line##*:}}));; esac; done
       echo $((sum % 3)) > out/o\n",

@@ -18,6 +18,7 @@ mod seat;
 mod terms;
 
 use arbiter_stage::Kind;
+pub use plies::copy_game;
 
 const CODE: &str = env!("ARBITER_CODE");
 

@@ -62,11 +62,28 @@ impl Stage for OneGame {
     }
 }
 
+/// Copies game `number` of a table of games or a PGN file to `to`, in the same form, without the
+/// other games.
+pub fn copy_game(from: &Path, number: usize, to: &Path) -> Result<(), StageError> {
+    if !is_table(from)? {
+        return Ok(fs::write(to, pgn::read(from, number)?.text)?);
+    }
+    let games = record::read(from)?;
+    record::write(
+        games.get(number - 1..number).ok_or_else(|| no_such_game(number, games.len()))?,
+        to,
+    )
+}
+
+fn is_table(path: &Path) -> Result<bool, StageError> {
+    let mut magic = Vec::new();
+    File::open(path)?.take(4).read_to_end(&mut magic)?;
+    Ok(magic == b"PAR1")
+}
+
 impl OneGame {
     fn read(&self, path: &Path) -> Result<Story, StageError> {
-        let mut magic = Vec::new();
-        File::open(path)?.take(4).read_to_end(&mut magic)?;
-        if magic != b"PAR1" {
+        if !is_table(path)? {
             return Story::of_import(pgn::read(path, self.game)?);
         }
         let games = record::read(path)?;

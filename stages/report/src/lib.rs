@@ -5,6 +5,7 @@
 
 pub mod board;
 pub mod chart;
+mod inert;
 mod kinds;
 mod number;
 mod page;

@@ -10,7 +10,7 @@ use arbiter_stage::{Level, Registry, Reporter, RunView, StageError};
 use serde::Serialize;
 
 use crate::summary::{figures, is_command};
-use crate::{Pages, png};
+use crate::{Pages, inert, png};
 
 /// Runs the named node again on its verified inputs, and gives each output's file in the folder.
 pub type Rerun<'a> = &'a dyn Fn(&str, &Path) -> Result<BTreeMap<String, PathBuf>, StageError>;
@@ -28,10 +28,10 @@ pub struct Redrawn {
     pub failed: BTreeMap<String, String>,
 }
 
-/// Draws a run's figures as SVG and PNG, and then its page, into `out`, which must be new or empty.
-/// After a failure `out` is still empty.
+/// Draws a run's figures as SVG and PNG, and then its page, into the new folder `out`.
 ///
-/// Only figures that this build draws get a PNG, so a stranger's SVG is never interpreted.
+/// Only figures that this build draws get a PNG, so a stranger's SVG is never drawn. Its copy
+/// runs no script.
 pub fn redraw(
     run: &RunView,
     registry: &Registry,
@@ -40,32 +40,26 @@ pub fn redraw(
 ) -> Result<Redrawn, StageError> {
     let at_out =
         |error: std::io::Error| StageError::new(format!("cannot write {}: {error}", out.display()));
-    fs::create_dir_all(out).map_err(at_out)?;
-    if fs::read_dir(out).map_err(at_out)?.next().is_some() {
-        let error = StageError::new(format!("{} is not empty", out.display()));
-        return Err(error.with_hint("name a new folder; nothing is ever overwritten"));
-    }
-    let staging = tempfile::tempdir_in(out).map_err(at_out)?;
+    fs::create_dir(out).map_err(at_out)?;
     let mut redrawn = Redrawn::default();
     let mut places = BTreeMap::new();
     for (node, port, output) in figures(run.manifest) {
         if !is_safe_relative_path(&output.file) {
             return Err(StageError::new(format!("`{}` is not a portable file name", output.file)));
         }
-        let place = staging.path().join(&output.file);
-        fs::create_dir_all(place.parent().unwrap_or(staging.path())).map_err(at_out)?;
+        let place = out.join(&output.file);
+        fs::create_dir_all(place.parent().unwrap_or(out)).map_err(at_out)?;
         match draw(node, port, registry, rerun) {
             Ok(Some((svg, picture))) => {
                 let twin =
                     format!("{}.png", output.file.strip_suffix(".svg").unwrap_or(&output.file));
                 fs::write(&place, svg).map_err(at_out)?;
-                fs::write(staging.path().join(&twin), picture).map_err(at_out)?;
+                fs::write(out.join(&twin), picture).map_err(at_out)?;
                 redrawn.drawn.extend([output.file.clone(), twin]);
             }
             other => {
                 let recorded = (run.open)(output).map_err(|error| error.at(&output.file))?;
-                let mut copy = fs::File::create(&place).map_err(at_out)?;
-                std::io::copy(&mut fs::File::open(recorded)?, &mut copy).map_err(at_out)?;
+                fs::write(&place, inert::figure(fs::read(recorded)?)).map_err(at_out)?;
                 match other {
                     Err(cause) => {
                         drop(redrawn.failed.insert(output.file.clone(), cause.to_string()))
@@ -80,11 +74,8 @@ pub fn redraw(
         |output: &Output| places.get(&output.file).cloned().map_or_else(|| (run.open)(output), Ok);
     let run = RunView { open: &open, ..*run };
     let summary = Pages.summary(&run)?;
-    fs::write(staging.path().join("report.html"), Pages.page(&run, &summary)?).map_err(at_out)?;
-    fs::write(staging.path().join("summary.json"), to_json(&summary)).map_err(at_out)?;
-    for entry in fs::read_dir(staging.path())?.collect::<Result<Vec<_>, _>>()? {
-        fs::rename(entry.path(), out.join(entry.file_name())).map_err(at_out)?;
-    }
+    fs::write(out.join("report.html"), Pages.page(&run, &summary)?).map_err(at_out)?;
+    fs::write(out.join("summary.json"), to_json(&summary)).map_err(at_out)?;
     Ok(redrawn)
 }
 

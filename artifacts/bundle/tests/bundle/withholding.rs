@@ -1,4 +1,5 @@
-use arbiter_bundle::withheld::{self, Derived, Request, WithholdError};
+use arbiter_bundle::publication::{Derived, Memory, Refusal, Request, decide};
+use arbiter_bundle::withheld;
 
 use crate::run::Run;
 
@@ -6,26 +7,33 @@ fn withhold(
     names: &[&str],
     keep: &[&str],
     derived: Option<Derived>,
-) -> Result<Vec<String>, WithholdError> {
-    let run = Run::new("Ada\n");
+) -> Result<Vec<String>, Refusal> {
+    withhold_from(&Run::new("Ada\n"), names, keep, derived)
+}
+
+fn withhold_from(
+    run: &Run,
+    names: &[&str],
+    keep: &[&str],
+    derived: Option<Derived>,
+) -> Result<Vec<String>, Refusal> {
     let owned = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
-    let mut contents = run.contents();
-    let request = Request { withhold: owned(names), keep: owned(keep), derived };
-    let withheld = withheld::apply(&mut contents, &run.manifest, &request)?;
-    assert_eq!(withheld::names(&contents).unwrap(), withheld);
-    assert!(withheld.iter().all(|name| contents.get(name).is_none()));
-    Ok(withheld.into_iter().collect())
+    let request = Request { withhold: owned(names), keep: owned(keep), derived, keep_names: true };
+    let decided = decide(&run.contents(), &run.manifest, &request, &Memory::default(), &|_| None)?;
+    assert_eq!(withheld::names(&decided.contents).unwrap(), decided.withheld);
+    assert!(decided.withheld.iter().all(|name| decided.contents.get(name).is_none()));
+    Ok(decided.withheld.into_iter().collect())
 }
 
 #[test]
 fn the_user_must_decide_about_everything_downstream_and_the_pages_that_show_it() {
-    let Err(WithholdError::Undecided(open)) = withhold(&["patients"], &[], None) else { panic!() };
+    let Err(Refusal::Undecided(open)) = withhold(&["patients"], &[], None) else { panic!() };
     assert_eq!(open, ["outputs/clean/out", "outputs/score/out", "report.html", "summary.json"]);
 }
 
 #[test]
 fn one_file_of_a_folder_taints_what_read_the_folder_and_no_page() {
-    let Err(WithholdError::Undecided(open)) = withhold(&["inputs/notes/a.txt"], &[], None) else {
+    let Err(Refusal::Undecided(open)) = withhold(&["inputs/notes/a.txt"], &[], None) else {
         panic!()
     };
     assert_eq!(open, ["outputs/count/out"]);
@@ -34,13 +42,12 @@ fn one_file_of_a_folder_taints_what_read_the_folder_and_no_page() {
 #[test]
 fn a_copy_under_another_name_counts_as_derived() {
     let run = Run::new("first note\n");
-    let request = Request {
-        withhold: vec!["patients".to_owned()],
-        derived: Some(Derived::Withhold),
-        ..Request::default()
-    };
-    let withheld = withheld::apply(&mut run.contents(), &run.manifest, &request).unwrap();
-    assert!(withheld.contains("inputs/notes/a.txt") && withheld.contains("outputs/count/out"));
+    let withheld = |derived| withhold_from(&run, &["patients"], &[], Some(derived)).unwrap();
+    assert_eq!(withheld(Derived::Keep), ["inputs/notes/a.txt", "inputs/patients"]);
+    let all = withheld(Derived::Withhold);
+    assert!(
+        all.contains(&"inputs/notes/a.txt".into()) && all.contains(&"outputs/count/out".into())
+    );
 }
 
 #[test]
@@ -58,10 +65,10 @@ fn derived_files_are_decided_by_name_or_all_at_once() {
 #[test]
 fn what_an_audit_cannot_do_without_cannot_be_withheld() {
     for name in ["manifest.json", "plan.yaml", "patient", "inputs/note", ""] {
-        assert!(matches!(withhold(&[name], &[], None), Err(WithholdError::Unknown(_))), "{name}");
+        assert!(matches!(withhold(&[name], &[], None), Err(Refusal::Unknown(_))), "{name}");
     }
     assert!(matches!(
         withhold(&["notes"], &["inputs/notes/a.txt"], None),
-        Err(WithholdError::Conflict(_))
+        Err(Refusal::Conflict(_))
     ));
 }

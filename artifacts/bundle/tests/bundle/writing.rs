@@ -2,11 +2,17 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use arbiter_artifacts::Digest;
-use arbiter_bundle::{BundleError, Contents, Member, write};
+use arbiter_bundle::{Admitted, BundleError, Contents, Destination, Member, Replace, write};
 
 use crate::run::{Run, files, files_at};
 
 const DESTINATIONS: [&str; 5] = ["b", "b.zip", "b.tar", "b.tar.gz", "b.tar.zst"];
+
+/// Writes `run` over a bundle of `earlier`, which stays at hand.
+fn replace(earlier: &Run, run: &Run, path: &std::path::Path) -> Result<(), BundleError> {
+    let replace = Replace { copies: &[&earlier.contents()], overwrite: false };
+    Admitted::new(Destination::survey(path)?, run.contents(), replace)?.write(&|| false)
+}
 
 #[test]
 fn a_bundle_holds_the_documents_and_the_regular_files_of_every_artifact() {
@@ -65,7 +71,7 @@ fn a_damaged_or_lost_object_is_named_and_leaves_the_earlier_bundle_whole() {
             damage
                 .map_or_else(|| fs::remove_file(&object), |text| fs::write(&object, text))
                 .unwrap();
-            let error = write(&run.contents(), &earlier.path(name)).unwrap_err();
+            let error = replace(&earlier, &run, &earlier.path(name)).unwrap_err();
             assert!(
                 matches!(error, BundleError::Damaged { digest: named } if named == digest),
                 "{error}"
@@ -85,7 +91,7 @@ fn a_new_run_replaces_an_earlier_bundle_and_keeps_the_checkout_around_it() {
     for name in [".git/HEAD", ".gitattributes", "outputs/.DS_Store"] {
         fs::write(run.path("b").join(name), name).unwrap();
     }
-    write(&run.contents(), &run.path("b")).unwrap();
+    replace(&earlier, &run, &run.path("b")).unwrap();
     assert_eq!(fs::read(run.path("b/inputs/patients")).unwrap(), b"Bo\n");
     assert!(!run.path("b/outputs/count").exists());
     assert!(run.path("b/.git/objects").is_dir());
@@ -96,11 +102,15 @@ fn a_new_run_replaces_an_earlier_bundle_and_keeps_the_checkout_around_it() {
 }
 
 #[test]
-fn a_bundle_with_a_damaged_manifest_is_still_replaced() {
+fn a_bundle_with_a_damaged_manifest_is_replaced_if_the_user_says_so() {
     let run = Run::new("Ada\n");
     write(&run.contents(), &run.path("b")).unwrap();
     fs::write(run.path("b/manifest.json"), "{").unwrap();
-    write(&run.contents(), &run.path("b")).unwrap();
+    let error = write(&run.contents(), &run.path("b")).unwrap_err();
+    assert!(matches!(error, BundleError::Irreplaceable { .. }), "{error}");
+    let (there, replace) =
+        (Destination::survey(&run.path("b")).unwrap(), Replace { copies: &[], overwrite: true });
+    Admitted::new(there, run.contents(), replace).unwrap().write(&|| false).unwrap();
     assert_eq!(files_at(&run.path("b")), files(&run.contents()));
 }
 
@@ -118,7 +128,10 @@ fn nothing_that_is_not_a_bundles_own_is_ever_deleted() {
     for (destination, file) in cases {
         fs::write(run.path(file), "mine").unwrap();
         let error = write(&run.contents(), &run.path(destination)).unwrap_err();
-        assert!(matches!(error, BundleError::Occupied { .. }), "{error}");
+        assert!(
+            matches!(error, BundleError::Occupied { .. } | BundleError::Irreplaceable { .. }),
+            "{error}"
+        );
         assert!(error.to_string().contains(file.rsplit('/').next().unwrap()), "{error}");
         assert_eq!(fs::read(run.path(file)).unwrap(), b"mine");
     }
@@ -142,7 +155,7 @@ fn signatures_stay_with_the_same_run_and_stop_another_from_replacing_it() {
     for name in DESTINATIONS {
         write(&signed, &run.path(name)).unwrap();
         write(&run.contents(), &run.path(name)).unwrap();
-        let error = write(&other.contents(), &run.path(name)).unwrap_err();
+        let error = replace(&run, &other, &run.path(name)).unwrap_err();
         assert!(error.to_string().contains("vouch for another run"), "{error}");
         assert_eq!(files_at(&run.path(name)), files(&signed));
     }

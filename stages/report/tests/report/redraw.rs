@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use arbiter_artifacts::PortType::{Figure, Metrics};
+use arbiter_artifacts::PortType::Figure;
 use arbiter_report::{Redrawn, redraw};
 use arbiter_stage::{Registry, StageError};
 
@@ -31,27 +31,46 @@ fn a_kinds_figure_is_drawn_again_and_any_other_is_copied() {
     run.node("chart", "report.points", &[], Figure, b"<svg/>");
     run.node("script", "command", &[], Figure, b"<svg id='script'/>");
     run.node("private", "report.points", &[], Figure, b"<svg id='private'/>");
-    let out = tempfile::tempdir().unwrap();
-    let result = redrawn(&run, out.path()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("out");
+    let result = redrawn(&run, &out).unwrap();
     assert_eq!(result.drawn, ["outputs/chart/out", "outputs/chart/out.png"]);
     assert_eq!(result.copied, ["outputs/script/out"]);
     assert_eq!(result.failed["outputs/private/out"], "its input is withheld");
-    let read = |file: &str| fs::read_to_string(out.path().join(file)).unwrap();
+    let read = |file: &str| fs::read_to_string(out.join(file)).unwrap();
     assert_eq!(
         [read("outputs/chart/out"), read("outputs/script/out")],
         [FRESH, "<svg id='script'/>"]
     );
     let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, FRESH);
     assert!(read("report.html").contains(&encoded));
-    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(out).unwrap().count(), 3);
 }
 
 #[test]
-fn a_failure_leaves_the_folder_empty() {
-    let mut run = Run::new("broken");
-    run.node("chart", "report.points", &[], Figure, b"<svg/>");
-    run.node("score", "score", &[], Metrics, b"not parquet");
-    let out = tempfile::tempdir().unwrap();
-    assert!(redrawn(&run, out.path()).is_err());
-    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 0);
+fn a_copied_figure_runs_no_script_and_loads_nothing() {
+    let copy = |inside: &str| {
+        let svg = format!(r#"<svg xmlns="http://www.w3.org/2000/svg">{inside}</svg>"#);
+        let (mut run, folder) = (Run::new("figures"), tempfile::tempdir().unwrap());
+        run.node("script", "command", &[], Figure, svg.as_bytes());
+        redrawn(&run, &folder.path().join("out")).unwrap();
+        (fs::read_to_string(folder.path().join("out/outputs/script/out")).unwrap(), svg)
+    };
+    let (copied, svg) =
+        copy(r##"<g clip-path="url(#c)"><use href="#m"/><text>a &lt; b</text></g>"##);
+    assert_eq!(copied, svg);
+    for active in [
+        "<script>go()</script>",
+        "<rect onclick='go()'/>",
+        "<a href='javascript:go()'/>",
+        "<set attributeName='href' to='javascript:go()'/>",
+        "<foreignObject><p xmlns='http://www.w3.org/1999/xhtml'>go()</p></foreignObject>",
+        "<image href='https://example.org/go()'/>",
+        "<style>@im<!-- -->port 'go()'</style>",
+        "<g>go()",
+    ] {
+        let (copied, svg) = copy(active);
+        let encoded = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, svg);
+        assert!(!copied.contains("go()") && copied.contains(&encoded), "{copied}");
+    }
 }

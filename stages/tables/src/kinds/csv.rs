@@ -14,13 +14,17 @@ use serde::{Deserialize, Serialize};
 use super::{open, scan};
 use crate::column_name;
 
-/// Writes `table` to `file` as plain CSV, for a command that cannot read Parquet: UTF-8, a header,
-/// commas, and decimal points. Cells are written as they are, for a program to read.
+/// Writes `table` to `file` as plain CSV, for a command that cannot read Parquet or for a
+/// spreadsheet: UTF-8, a header, commas, and decimal points.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Csv {
     /// Columns to leave out, such as the answers to a test.
     without: Vec<String>,
+    /// Whether text that a spreadsheet would run as a formula gets an apostrophe before it. By
+    /// default it does if no stage reads the file, and a stage gets every cell as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    for_people: Option<bool>,
 }
 
 /// Empty text is quoted, and an empty cell is not, unless that would leave a blank line.
@@ -43,13 +47,16 @@ fn write_line<'a>(
     file.write_all(b"\n")
 }
 
-/// Writes a table as CSV for people. Text that a spreadsheet would take for a formula gets an
-/// apostrophe before it.
-pub fn write_spreadsheet(table: &Table, path: &Path) -> Result<(), StageError> {
-    let as_text = |text: String| match text.trim_start_matches(' ').chars().next() {
+/// Text that a spreadsheet would take for a formula, with an apostrophe before it.
+fn as_text(text: String) -> String {
+    match text.trim_start_matches(' ').chars().next() {
         Some('=' | '+' | '-' | '@' | '\t' | '\r') => format!("'{text}"),
         _ => text,
-    };
+    }
+}
+
+/// Writes a table as CSV for people, in which text stays text.
+pub fn write_spreadsheet(table: &Table, path: &Path) -> Result<(), StageError> {
     let mut columns = Vec::new();
     for (name, array) in table.columns() {
         let guard = |cell| if array.data_type().is_numeric() { cell } else { as_text(cell) };
@@ -94,9 +101,17 @@ impl Stage for Csv {
         let rows = open(context.input("table")?)?;
         let names = self.kept(rows.empty())?;
         let mut file = BufWriter::new(File::create(context.output("file")?)?);
-        write_line(&mut file, names.iter().map(|name| Some(name.as_str())))?;
+        // A signed number is no formula, whatever the type of its column.
+        let guard = |cell: String| match self.for_people {
+            Some(true) if cell.parse::<f64>().is_err() => as_text(cell),
+            _ => cell,
+        };
+        let header = Vec::from_iter(names.iter().cloned().map(guard));
+        write_line(&mut file, header.iter().map(|name| Some(name.as_str())))?;
         scan(rows, context, |part, _| {
-            let columns = names.iter().map(|name| part.display(name));
+            let guarded =
+                |cells: Vec<Option<_>>| Vec::from_iter(cells.into_iter().map(|it| it.map(guard)));
+            let columns = names.iter().map(|name| part.display(name).map(guarded));
             let columns = columns.collect::<Result<Vec<_>, _>>()?;
             let line =
                 |row: usize| write_line(&mut file, columns.iter().map(|it| it[row].as_deref()));

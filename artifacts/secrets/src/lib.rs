@@ -1,0 +1,9 @@
+//! What must not be published: the values of secrets, and credentials known by their names.
+
+mod credentials;
+mod values;
+
+pub use credentials::{
+    KEY_FILE_BYTES, holds_private_key, is_credential_path, is_credential_variable,
+};
+pub use values::Secrets;

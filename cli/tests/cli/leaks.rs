@@ -1,0 +1,224 @@
+//! One decision on what leaves the machine, whichever way it goes.
+
+use serde_json::Value;
+
+use crate::lab::Lab;
+
+const PLAN: &str = "params: { seed: 1 }
+inputs: { t: t.csv, notes: notes }
+stages:
+  data: { uses: table.read, in: { file: inputs.t } }
+  split: { uses: table.split, in: { table: data.table }, with: { parts: { train: 0.5, test: 0.5 }, seed: '${seed}' } }
+  text: { uses: table.csv, in: { table: data.table } }
+  count: { in: { n: inputs.notes }, run: 'ls in/n | wc -l > out/n', out: [n] }";
+
+fn lab() -> Lab {
+    let lab = Lab::with_plan(PLAN);
+    lab.write(
+        "t.csv",
+        &("id,x\n".to_owned() + &String::from_iter((1..=20).map(|it| format!("p{it},{it}\n")))),
+    );
+    lab.write("notes/ada-lovelace.txt", "a note");
+    lab.run();
+    lab
+}
+
+fn withheld(lab: &Lab, arguments: &str) -> Vec<String> {
+    let said = lab.call(&format!("export --json {arguments}")).expect(0).json();
+    serde_json::from_value(said["withheld"].clone()).unwrap()
+}
+
+#[test]
+fn a_place_remembers_what_was_withheld_from_it() {
+    for (out, run_out) in [
+        ("export --out p", "--out p"),
+        ("export --out p.zip", "--out p.zip"),
+        ("push --remote p", "--push --remote p"),
+    ] {
+        let lab = lab();
+        let withhold = "--withhold t --derived withhold";
+        lab.call(&format!("{out} {withhold}")).expect(0).saying("publishing run");
+        let place = out.rsplit(' ').next().unwrap();
+        let before = lab.files(place);
+        lab.call(out).expect(2).saying("withheld from that place before").saying("inputs/t");
+        lab.call(&format!("{out} --withhold t --derived keep"))
+            .expect(2)
+            .saying("outputs/data/table");
+        // Nor does another run, with other bytes under that name, get through.
+        lab.edit("t.csv", "p1,", "q1,");
+        lab.call(&format!("run plan.yaml --overwrite {run_out}")).expect(2).saying("inputs/t");
+        assert!(lab.files(place) == before);
+        lab.call(&format!("run plan.yaml {run_out} {withhold}")).expect(0);
+        lab.call(&format!("{out} --keep t --keep outputs --keep summary.json --keep report.html"))
+            .expect(0);
+        lab.call(out).expect(0).saying("nothing withheld");
+    }
+}
+
+#[test]
+fn withholding_follows_the_data_upstream() {
+    let lab = lab();
+    let refused = lab.call("export --out a --withhold split.test").expect(2);
+    refused.saying("inputs/t").saying("outputs/data/table.parquet").saying("outputs/text/file");
+    let sources = [
+        "inputs/t",
+        "outputs/data/table.parquet",
+        "outputs/split/test.parquet",
+        "outputs/text/file",
+    ];
+    assert_eq!(withheld(&lab, "--out b --withhold split.test --derived keep"), sources);
+    let all = withheld(&lab, "--out c --withhold split.test --derived withhold");
+    assert!(sources.iter().all(|name| all.iter().any(|it| it == name)));
+    assert!(
+        all.contains(&"outputs/split/train.parquet".into())
+            && lab.path("c/outputs/count/n").exists()
+    );
+    // What is public needs no decision, and nor does anything behind it.
+    let public = "--out d --withhold split.test --keep data --keep split";
+    assert_eq!(withheld(&lab, public), ["outputs/split/test.parquet"]);
+}
+
+#[test]
+fn the_user_decides_about_the_names_in_a_withheld_folder() {
+    let lab = lab();
+    let export = "export --out p --withhold notes --derived withhold";
+    lab.call(export).expect(2).saying("inputs/notes").saying("--keep-names");
+    assert!(!lab.path("p").exists());
+    lab.call(&format!("{export} --keep-names"))
+        .expect(0)
+        .saying("the names of the withheld files in");
+}
+
+#[test]
+fn a_push_without_inputs_sends_no_copy_of_them() {
+    let lab = lab();
+    lab.call("push --remote c --without-inputs").expect(2).saying("outputs/text/file");
+    assert!(!lab.path("c").exists());
+    lab.call("push --remote c --without-inputs --derived keep")
+        .expect(0)
+        .saying("cannot be pulled");
+    let input = lab.read("t.csv").into_bytes();
+    assert!(lab.files("c").values().all(|bytes| *bytes != input));
+    assert_eq!(lab.run_with(&["--store", "new", "--remote", "c"]).executed(), ["text"]);
+}
+
+#[test]
+fn a_secret_in_an_output_stays_here_even_once_its_value_is_forgotten() {
+    for write in
+        ["echo $TOKEN > out/o", "echo $TOKEN | gzip > out/o", "mkdir out/o; touch out/o/$TOKEN"]
+    {
+        let lab = Lab::with_plan(&format!(
+            "stages: {{ a: {{ secrets: [TOKEN], out: [o], run: '{write}' }} }}"
+        ));
+        let secret = [("TOKEN", "made-up-value")];
+        lab.call_with("run plan.yaml --out p", &secret)
+            .expect(2)
+            .saying("holds the secret `TOKEN`");
+        lab.call("gc").expect(0);
+        for way_out in ["export --out p", "push --remote p", "report --out p"] {
+            lab.call(way_out).expect(2).saying("holds the secret `TOKEN`");
+        }
+        // A store from before such notes, while the variable is set.
+        std::fs::remove_dir_all(lab.path(".arbiter/v1/secrets")).unwrap();
+        lab.call_with("export --out p", &secret).expect(2).saying("holds the secret `TOKEN`");
+        assert!(!lab.path("p").exists());
+    }
+}
+
+#[test]
+fn a_credential_that_is_an_input_by_itself_is_read_and_not_published() {
+    let lab = Lab::with_plan(
+        "inputs: { login: .env }\nstages: { a: { in: { e: inputs.login }, run: 'wc -l < in/e > out/o', out: [o] } }",
+    );
+    lab.write(".env", "TOKEN=made-up\n");
+    lab.call("run plan.yaml --out p").expect(2).saying("inputs/login holds a credential");
+    assert_eq!(
+        withheld(&lab, "--out q --withhold login --keep a --derived withhold"),
+        ["inputs/login", "report.html", "summary.json"]
+    );
+}
+
+#[test]
+fn env_is_named_on_the_way_out_and_takes_no_credential() {
+    let lab = Lab::with_plan("stages: { a: { env: [MODE], run: 'true' } }");
+    lab.call("run plan.yaml --out p").expect(0).saying("a digest of the variable `MODE`");
+    lab.edit("plan.yaml", "MODE", "DB_PIN");
+    lab.call("check plan.yaml").expect(2).saying("`DB_PIN` sounds like a credential");
+}
+
+#[test]
+fn an_input_folder_is_read_without_credentials_and_litter() {
+    let lab = Lab::with_plan(
+        "inputs: { src: src }\nstages: { a: { in: { s: inputs.src }, run: 'ls -A in/s > out/o', out: [o] } }",
+    );
+    lab.write("src/.gitignore", "data.csv\n");
+    lab.write("src/data.csv", "x\n");
+    lab.write("src/.env", "TOKEN=made-up\n");
+    let id = lab.run().saying("without credentials and litter: .env;").id();
+    assert_eq!(lab.output("a.o"), ".gitignore\ndata.csv\n");
+    for litter in [".ipynb_checkpoints/n.ipynb", "py/pyvenv.cfg", ".arbiter-partial-abc/bundle/x"] {
+        lab.write(&format!("src/{litter}"), "");
+    }
+    std::os::unix::fs::symlink("/usr/bin/python3", lab.path("src/py/python")).unwrap();
+    assert_eq!(lab.run().saying(".env, .ipynb_checkpoints, py;").id(), id);
+}
+
+#[test]
+fn each_line_of_a_secret_is_blanked_while_the_command_still_runs() {
+    let lab = Lab::with_plan(
+        r#"stages: { a: { secrets: [LAB, KEY], run: 'echo "$KEY" | tail -n 2 >/dev/stderr; until test -e "$LAB/go"; do sleep 0.01; done; exit 1' } }"#,
+    );
+    let mut command = lab.command(&["run", "plan.yaml"]);
+    let run = crate::lab::Running::of(command.env("KEY", "plum-head\nplum-tail\n"));
+    let log = || {
+        let folders = lab.path(".arbiter/v1/tmp").read_dir().into_iter().flatten().flatten();
+        let mut scratches = folders.flat_map(|it| it.path().read_dir()).flatten().flatten();
+        scratches.find_map(|it| std::fs::read_to_string(it.path().join("log")).ok())
+    };
+    crate::lab::wait_until("the live log", || log().is_some_and(|log| log.ends_with("\n\n")));
+    assert_eq!(log().unwrap(), "***\n\n");
+    lab.write("go", "");
+    assert!(!run.finish().expect(1).saying("| ***").stderr.contains("plum"));
+}
+
+#[test]
+fn a_formula_is_text_for_people_and_itself_for_a_command() {
+    let lab = Lab::with_plan(
+        "inputs: { t: t.csv }
+stages:
+  sheet: { uses: table.csv, in: { table: inputs.t } }
+  plain: { uses: table.csv, in: { table: inputs.t } }
+  copy: { in: { t: plain.file }, run: cp in/t out/t, out: [t] }",
+    );
+    let text = "id,@note,x\na,=1+1,-2\nb,-3,4\n";
+    lab.write("t.csv", text);
+    lab.run();
+    assert_eq!(lab.output("sheet.file"), "id,'@note,x\na,'=1+1,-2\nb,-3,4\n");
+    assert_eq!(lab.output("copy.t"), text);
+    lab.call("audit").expect(0);
+}
+
+#[test]
+fn a_report_holds_no_script_and_nothing_withheld() {
+    let lab = Lab::with_plan(
+        r#"stages: { a: { out: [f.svg], run: 'echo "<svg><script>go()</script></svg>" > out/f.svg' } }"#,
+    );
+    lab.call("run plan.yaml --out whole").expect(0);
+    lab.call("report whole --out r").expect(0);
+    assert!(!lab.read("r/outputs/a/f.svg").contains("<script"));
+    // An auditor has put their copy of the withheld figure in its place.
+    lab.call("export --out public --withhold a --derived withhold").expect(0);
+    lab.write("public/outputs/a/f.svg", &lab.read("whole/outputs/a/f.svg"));
+    lab.call("report public --out s").expect(3).saying("withheld");
+    assert!(lab.files("s").is_empty());
+}
+
+#[test]
+fn a_published_receipt_has_the_listed_fields_alone() {
+    let lab = lab();
+    lab.call("run plan.yaml --set seed=2 --out p").expect(0);
+    let receipt: Value = serde_json::from_str(&lab.read("p/receipt.json")).unwrap();
+    let keys = |value: &Value| Vec::from_iter(value.as_object().unwrap().keys().cloned()).join(" ");
+    assert_eq!(keys(&receipt), "format run arbiter started seconds system device jobs nodes");
+    assert_eq!(keys(&receipt["nodes"][1]), "name status seconds");
+}

@@ -1,0 +1,68 @@
+//! Writing a run as a bundle, under both rules: what may leave, and what may be replaced.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::manifest::Manifest;
+use arbiter_bundle::publication::{Memory, Request, decide};
+use arbiter_bundle::{Admitted, Contents, Destination, Replace};
+use arbiter_store::Store;
+
+use crate::EngineError;
+
+/// What the user has said about a bundle.
+#[derive(Clone, Debug, Default)]
+pub struct ExportOptions {
+    /// What to withhold.
+    pub request: Request,
+    /// Whether to replace an earlier bundle that cannot be made again.
+    pub overwrite: bool,
+}
+
+/// A run whose contents have been verified, and the store at hand, which need not hold it.
+pub struct Export<'a> {
+    /// The store.
+    pub store: &'a Store,
+    /// The run id.
+    pub id: Digest,
+    /// The manifest.
+    pub manifest: &'a Manifest,
+    /// All of the run's files.
+    pub contents: &'a Contents,
+}
+
+impl Export<'_> {
+    /// Tells `announce` what goes, writes the bundle unless `stop` says otherwise, and gives the
+    /// names of the files that it withholds.
+    pub fn write(
+        &self,
+        path: &Path,
+        options: &ExportOptions,
+        announce: &dyn Fn(&str),
+        stop: &dyn Fn() -> bool,
+    ) -> Result<BTreeSet<String>, EngineError> {
+        let Self { store, manifest, contents, .. } = self;
+        let destination = Destination::survey(path)?;
+        let memory = Memory::of_bundle(destination.earlier());
+        let publication =
+            decide(contents, manifest, &options.request, &memory, &|it| store.secret_in(it))?;
+        let earlier = destination.earlier_run().and_then(|id| self.stored_copy(id));
+        let copies = Vec::from_iter([*contents].into_iter().chain(&earlier));
+        let replace = Replace { copies: &copies, overwrite: options.overwrite };
+        let admitted = Admitted::new(destination, publication.contents, replace)?;
+        publication.announcement.iter().for_each(|line| announce(line));
+        admitted.write(stop)?;
+        Ok(publication.withheld)
+    }
+
+    /// The store's copy of an earlier run of the same plan file. A bundle of another plan is more
+    /// likely in the way by a slip than meant to be replaced.
+    fn stored_copy(&self, id: Digest) -> Option<Contents> {
+        let store = self.store;
+        let run =
+            store.run(id).ok().filter(|_| id == self.id || store.share_a_plan(id, self.id))?;
+        let documents = run.documents().ok()?;
+        Some(Contents::of_run(&run.manifest().ok()?, documents, &|it| store.object_path(it)))
+    }
+}
