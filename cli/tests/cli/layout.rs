@@ -55,7 +55,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ),
         ("remote", [plans, chess, burn, terminals, families].concat()),
         ("engine audit", [chess, burn, terminals, network, families].concat()),
-        ("stage tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
+        ("stage stats tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
         ("chess themes diffusion", [kinds.as_slice(), burn].concat()),
         ("models arena", kinds.clone()),
     ] {

@@ -25,21 +25,6 @@ impl MetricRow {
         }
     }
 
-    /// The share that `part` is of `whole`, with Wilson's 95% interval, which unlike a bootstrap
-    /// has a width at 0 and at 1. A share of nothing is undefined.
-    pub fn share(name: impl Into<String>, part: usize, whole: usize) -> Self {
-        /// The standard normal quantile of a two-sided 95% interval.
-        const Z: f64 = 1.959_963_984_540_054;
-        let (row, whole) = (Self::new(name, part as f64 / whole as f64), whole as f64);
-        let interval = row.value.map(|share| {
-            let pull = Z * Z / whole;
-            let centre = (share + pull / 2.0) / (1.0 + pull);
-            let reach = Z * ((share * (1.0 - share) + pull / 4.0) / whole).sqrt() / (1.0 + pull);
-            ((centre - reach).max(0.0).min(share), (centre + reach).min(1.0).max(share))
-        });
-        Self { interval, ..row }
-    }
-
     /// Writes a metrics table: `name`, `value`, `low`, `high`.
     pub fn write(rows: &[Self], path: &Path) -> Result<(), TableError> {
         Table::new([

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_scores::metrics::Bootstrap;
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
+use arbiter_stats::Bootstrap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shakmaty::{Color, Outcome};

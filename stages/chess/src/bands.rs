@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arbiter_artifacts::table::{Table, TableReader, column};
-use arbiter_stage::{MetricRow, StageError};
+use arbiter_stage::StageError;
 
 /// The column `rating` of a table, or empty cells if it has none.
 pub(crate) fn ratings(path: &Path) -> Result<Vec<Option<f64>>, StageError> {
@@ -36,7 +36,7 @@ pub(crate) fn by_band(
     }
     let held = names.into_iter().zip(tallies).filter(|(_, (_, count))| *count > 0);
     let (bands, counts): (Vec<_>, Vec<_>) = held
-        .map(|(name, (right, count))| (MetricRow::share(name, right, count), count as i64))
+        .map(|(name, (right, count))| (arbiter_stats::proportion(name, right, count), count as i64))
         .unzip();
     Ok(Table::new([
         ("band", column(bands.iter().map(|band| band.name.as_str()))),

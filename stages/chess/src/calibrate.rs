@@ -8,10 +8,11 @@ use arbiter_artifacts::table::{Table, column};
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
+use arbiter_stats::Summation::Plain;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::score::{mean, read_joined};
+use crate::score::read_joined;
 use crate::{LabelledPosition, MovePrediction, quoted};
 
 /// The name of the kind that fits a temperature.
@@ -117,7 +118,7 @@ fn fit(cases: &[Case], context: &Context) -> Result<f64, StageError> {
     for halving in 0..HALVINGS {
         context.advance(halving as u64, HALVINGS as u64)?;
         let middle = libm::sqrt(low * high);
-        match mean(cases.iter().map(|case| case.slope(middle))) {
+        match Plain.mean(cases.iter().map(|case| case.slope(middle))) {
             slope if slope > 0.0 => low = middle,
             slope if slope < 0.0 => high = middle,
             _ => return Ok(middle),
@@ -138,7 +139,7 @@ impl Calibrate {
     /// The mean NLL, and the bins' sums.
     fn measure(&self, cases: &[Case], temperature: f64) -> (f64, Vec<Bin>) {
         let mut bins = vec![Bin::default(); self.bins];
-        let nll = mean(cases.iter().map(|case| {
+        let nll = Plain.mean(cases.iter().map(|case| {
             let scale = log_total(&case.logits, temperature);
             let confidence = libm::exp(-scale);
             let bin = &mut bins[((confidence * self.bins as f64) as usize).min(self.bins - 1)];

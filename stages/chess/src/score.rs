@@ -6,6 +6,7 @@ use arbiter_artifacts::table::TableReader;
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
+use arbiter_stats::Summation::Plain;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -65,10 +66,10 @@ impl Stage for Score {
         let agreements = pairs().map(|(row, guess)| f64::from(guess.choice == row.label));
         let surprises = pairs().map(|(row, guess)| -libm::log(guess.probability(row.label).into()));
         let metrics = [
-            MetricRow::new("agreement", mean(agreements)),
-            MetricRow::new("nll", mean(surprises)),
-            MetricRow::new("value_mae", mean(errors().map(f64::abs))),
-            MetricRow::new("value_mse", mean(errors().map(|error| error * error))),
+            MetricRow::new("agreement", Plain.mean(agreements)),
+            MetricRow::new("nll", Plain.mean(surprises)),
+            MetricRow::new("value_mae", Plain.mean(errors().map(f64::abs))),
+            MetricRow::new("value_mse", Plain.mean(errors().map(|error| error * error))),
         ];
         Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
     }
@@ -115,8 +116,8 @@ impl Stage for Baselines {
             Rule::Uniform => {
                 let choices = || data.iter().map(|row| row.position.legal_moves().len() as f64);
                 vec![
-                    MetricRow::new("agreement", mean(choices().map(f64::recip))),
-                    MetricRow::new("nll", mean(choices().map(libm::log))),
+                    MetricRow::new("agreement", Plain.mean(choices().map(f64::recip))),
+                    MetricRow::new("nll", Plain.mean(choices().map(libm::log))),
                 ]
             }
             Rule::Frequent => {
@@ -125,7 +126,10 @@ impl Stage for Baselines {
                     let legal = row.position.legal_moves().into_iter();
                     legal.min_by_key(|option| Reverse(counts[option.index()])) == Some(row.label)
                 };
-                vec![MetricRow::new("agreement", mean(data.iter().map(agrees).map(f64::from)))]
+                vec![MetricRow::new(
+                    "agreement",
+                    Plain.mean(data.iter().map(agrees).map(f64::from)),
+                )]
             }
         };
         Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
@@ -165,10 +169,4 @@ pub(crate) fn read_joined(
             .with_hint(format!("wire `{data}` to the table that `{predictions}` was made from"))
     })?;
     Ok(rows.into_iter().zip(joined.into_iter().cloned()).collect())
-}
-
-/// Summed in the data's order, so that it is the same on every machine.
-pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
-    let count = values.len() as f64;
-    values.fold(0.0, |sum, value| sum + value) / count
 }

@@ -1,10 +1,9 @@
 //! What the scorers do with their metrics: measure, resample, write.
 
 use arbiter_stage::{Context, MetricRow, ParamProblem, StageError};
+use arbiter_stats::Bootstrap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::metrics::Bootstrap;
 
 /// The most cells that all resamples together may visit, and the most values that they may give.
 const VISIT_LIMIT: usize = 20_000_000_000;

@@ -191,11 +191,3 @@ impl<'a> Arm<'a> {
 pub fn defined(samples: &[&Sample]) -> Option<Vec<f64>> {
     samples.iter().map(|sample| sample.value).collect()
 }
-
-/// The mean of one or more values, summed in order.
-pub fn mean(values: &[f64]) -> f64 {
-    if values.iter().all(|value| *value == values[0]) {
-        return values[0];
-    }
-    values.iter().map(|value| value / values.len() as f64).sum()
-}

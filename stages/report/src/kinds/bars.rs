@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stats::Summation::Scaled;
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arms::mean;
 use super::filter::{Filter, Order, top_problem};
 use super::rows::{Groups, Rows, at_most};
 use super::{Labels, Names, declaration, first_of, legend, or, series, write_blank, write_figure};
@@ -211,9 +211,8 @@ impl Data {
         if values.is_empty() || self.shown.iter().any(|bars| bars.len() > 1) {
             return String::new();
         }
-        values.sort_by(f64::total_cmp);
-        let middle = [values[(values.len() - 1) / 2], values[values.len() / 2]];
-        let [centre, median] = [mean(&values), mean(&middle)].map(|it| self.style.write(it));
+        let median = self.style.write(arbiter_stats::median(&mut values));
+        let centre = self.style.write(Scaled.mean(values.iter().copied()));
         let zeros = values.iter().filter(|value| **value == 0.0).count();
         let [zeros, all] = [zeros, values.len()].map(whole);
         format!("Mean {centre}, median {median}; {zeros} of {all} are zero.")

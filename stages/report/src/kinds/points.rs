@@ -2,10 +2,11 @@
 
 use arbiter_artifacts::plain_text;
 use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stats::Summation::Scaled;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arms::{Arms, Sample, defined, mean};
+use super::arms::{Arms, Sample, defined};
 use super::{Labels, Names, declaration, or, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
 use crate::number::{Format, Style};
@@ -93,7 +94,7 @@ impl Stage for Points {
         for arm in &arms {
             let samples = arm.samples(&self.metric, None)?;
             if !samples.is_empty() {
-                let centre = defined(&samples).map(|values| mean(&values));
+                let centre = defined(&samples).map(|values| Scaled.mean(values.into_iter()));
                 shown.push((arm, samples, centre));
             }
         }

@@ -1,10 +1,11 @@
 //! `report.table`: a results table.
 
 use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stats::Summation::Scaled;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arms::{Arms, MOST_METRICS, Sample, defined, mean};
+use super::arms::{Arms, MOST_METRICS, Sample, defined};
 use super::columns::Choice;
 use super::{Labels, Names, declaration, unknown, write_sheet};
 use crate::number::{Format, Style};
@@ -100,7 +101,7 @@ impl ResultsTable {
     ) -> (String, Vec<String>) {
         let values = rows.iter().flatten().filter_map(|sample| sample.value);
         let means = rows.iter().filter(|row| !row.is_empty()).filter_map(|row| defined(row));
-        let means = means.map(|values| mean(&values));
+        let means = means.map(|values| Scaled.mean(values.iter().copied()));
         let style = Style::fitting(column.format, column.decimals, values.chain(means));
         let differ = |row: &Vec<&Sample>| row.iter().any(|sample| sample.value != row[0].value);
         let varies = rows.iter().any(|row| defined(row).is_some() && differ(row));
@@ -113,7 +114,7 @@ impl ResultsTable {
                 Some(values) => values,
                 None => return "undefined".to_owned(),
             };
-            let mut text = style.write(mean(&values));
+            let mut text = style.write(Scaled.mean(values.iter().copied()));
             if values.len() > 1 {
                 text += &spread.write(&values, style);
             } else if let Some((low, high)) =
@@ -143,7 +144,7 @@ impl Spread {
     fn write(self, values: &[f64], style: Style) -> String {
         match self {
             Self::Sd => {
-                let centre = mean(values);
+                let centre = Scaled.mean(values.iter().copied());
                 let squares: f64 = values.iter().map(|x| (x - centre) * (x - centre)).sum();
                 format!(" ± {}", style.digits((squares / (values.len() - 1) as f64).sqrt()))
             }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::plain_text;
 use arbiter_stage::StageError;
+use arbiter_stats::sum;
 use arbiter_tables::{column_name, key, quoted};
 use serde_json::Value;
 
 use super::Classification;
 use crate::joined::Side;
-use crate::metrics::sum;
 
 const CLASS_LIMIT: usize = 10_000;
 const PROBABILITY_LIMIT: usize = 100_000_000;

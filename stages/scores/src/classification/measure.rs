@@ -1,9 +1,9 @@
 //! A classifier's metrics, over rows that each count any number of times.
 
+use arbiter_stats::{mean, sum};
+
 use super::Answers;
-use crate::metrics::{
-    Confusion, Counts, Curve, log_loss, macro_average, mean, sum, weighted_average,
-};
+use crate::metrics::{Confusion, Counts, Curve, log_loss, macro_average, weighted_average};
 
 type Metric = fn(&Counts) -> f64;
 

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::plain_text;
 use arbiter_stage::{GateRow, ParamProblem, StageError};
+use arbiter_stats::mean;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::evidence::{Evidence, Filters, Selection};
-use crate::metrics::mean;
 
 /// A value this near a bound, relative to the numbers it came from, is on the bound: in binary,
 /// 0.15 - 0.12 is not quite 0.03.

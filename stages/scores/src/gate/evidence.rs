@@ -204,7 +204,7 @@ impl<'a> Selection<'a> {
             }
         }
         // Only the mean of a side without the axis matters, so it is not copied for each value.
-        let shared = second.map(|second| vec![crate::metrics::mean(&second.values())]);
+        let shared = second.map(|second| vec![arbiter_stats::mean(&second.values())]);
         let pair = |(key, (value, first)): (String, (&'a Value, Vec<f64>))| {
             let second = theirs.as_ref().map(|theirs| theirs[&key].1.clone());
             Pair { value, first, second: second.or_else(|| shared.clone()) }

@@ -1,6 +1,8 @@
 //! Metrics of hard decisions.
 
-use super::{ratio, sum};
+use arbiter_stats::sum;
+
+use super::ratio;
 
 /// How the decisions about one class or label went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

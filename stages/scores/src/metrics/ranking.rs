@@ -1,7 +1,9 @@
 //! Metrics of scores and probabilities.
 
+use arbiter_stats::sum;
+
 use super::confusion::Counts;
-use super::{ratio, sum};
+use super::ratio;
 
 /// One row's log loss, from the probability given to its true class. That is first clipped to
 /// the machine epsilon from either end, so that one certain mistake leaves the mean finite.

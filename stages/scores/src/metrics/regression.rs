@@ -1,6 +1,8 @@
 //! Metrics of predicted numbers.
 
-use super::{ratio, sum};
+use arbiter_stats::{Summation, quantile};
+
+use super::ratio;
 
 /// How far predicted numbers are from the truth. Each is undefined for no rows.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +34,7 @@ impl Errors {
     /// The errors of finite pairs of truth and prediction.
     pub fn of(pairs: &[(f64, f64)]) -> Self {
         let mean = |term: &dyn Fn(f64, f64) -> f64| {
-            sum(pairs.iter().map(|&(truth, guess)| term(truth, guess))) / pairs.len() as f64
+            Summation::Compensated.mean(pairs.iter().map(|&(truth, guess)| term(truth, guess)))
         };
         // Measured from the first row, a constant column has a variance of exactly 0.
         let (truth_origin, guess_origin) = pairs.first().copied().unwrap_or_default();
@@ -49,12 +51,12 @@ impl Errors {
         let mut sizes: Vec<f64> =
             pairs.iter().map(|(truth, guess)| (guess - truth).abs()).collect();
         Self {
-            mae: super::mean(&sizes),
+            mae: arbiter_stats::mean(&sizes),
             mse,
             rmse: libm::sqrt(mse),
             bias,
             max_error: sizes.iter().copied().fold(f64::NAN, f64::max),
-            median_absolute_error: super::quantile(&mut sizes, 0.5),
+            median_absolute_error: quantile(&mut sizes, 0.5),
             mape: mean(&|truth, guess| ratio((guess - truth).abs(), truth.abs())),
             r2: 1.0 - ratio(mse, variance),
             explained_variance: 1.0

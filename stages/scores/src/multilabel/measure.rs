@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_stage::{Context, MetricRow, StageError};
+use arbiter_stats::{mean, sum};
 use arbiter_tables::quoted;
 
 use super::Multilabel;
 use super::answers::{Answer, Answers, Labels};
 use super::thresholds::{Method, Thresholds};
-use crate::metrics::{Counts, mean, sum};
+use crate::metrics::Counts;
 
 type Measure = fn(&Counts) -> f64;
 

@@ -1,17 +1,9 @@
 //! The metric functions, against hand calculations.
 
-use arbiter_scores::metrics::{Curve, Errors, quantile, standard_deviation, sum};
+use arbiter_scores::metrics::{Curve, Errors};
 use proptest::prelude::*;
 
 use crate::node::near;
-
-#[test]
-fn sums_lose_nothing_to_a_large_term() {
-    assert_eq!(sum([1.0, 1e100, 1.0, -1e100]), 2.0);
-    near(standard_deviation(&[1.0, 3.0, 5.0]), 2.0);
-    assert!(standard_deviation(&[1.0]).is_nan());
-    near(quantile(&mut [40.0, 10.0, 30.0, 20.0], 0.25), 17.5);
-}
 
 #[test]
 fn a_curve_takes_ties_together() {

@@ -57,7 +57,7 @@ impl Share {
     }
 
     pub fn metric(self, name: impl Into<String>) -> MetricRow {
-        MetricRow::share(name, self.part, self.whole)
+        arbiter_stats::proportion(name, self.part, self.whole)
     }
 }
 

@@ -130,13 +130,6 @@ fn delivery(samples: &Samples) -> Vec<MetricRow> {
     [vec![overall.metric("delivered")], each, vec![least]].concat()
 }
 
-/// The median of one or more values. Networks depend on this crate, so to take this from the
-/// metrics layer would retrain them whenever a scorer is edited.
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
-}
-
 impl Score {
     /// Each divergence beside its floor: what as many real positions would score.
     fn divergences(
@@ -153,7 +146,7 @@ impl Score {
             for (index, quantity) in QUANTITIES.iter().enumerate() {
                 let name = format!("kl_{}{suffix}", quantity.name);
                 let real = pairs.iter().map(|[one, other]| one.divergence(other, index, estimator));
-                let floor = median(real.collect());
+                let floor = arbiter_stats::median(&mut Vec::from_iter(real));
                 let value = reference.divergence(generated, index, estimator);
                 metrics.push(MetricRow::new(&name, value));
                 metrics.push(MetricRow::new(format!("{name}_floor"), floor));

@@ -1,18 +1,25 @@
-//! Percentile intervals from rows drawn again with replacement.
+//! Confidence intervals.
 
 use arbiter_stage::{MetricRow, StageError, Stream};
 
-/// The value below which `share` of `values` lie, interpolated as NumPy does by default; undefined
-/// for no values. The order of `values` changes.
-pub fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
-    let place = share.clamp(0.0, 1.0) * last as f64;
-    let (_, &mut below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
-    let above = rest.iter().copied().reduce(f64::min).unwrap_or(below);
-    below + (above - below) * place.fract()
+use crate::averages::quantile;
+
+/// The share that `part` is of `whole`, with Wilson's 95% interval, which unlike a bootstrap
+/// has a width at 0 and at 1. A share of nothing is undefined.
+pub fn proportion(name: impl Into<String>, part: usize, whole: usize) -> MetricRow {
+    /// The standard normal quantile of a two-sided 95% interval.
+    const Z: f64 = 1.959_963_984_540_054;
+    let (row, whole) = (MetricRow::new(name, part as f64 / whole as f64), whole as f64);
+    let interval = row.value.map(|share| {
+        let pull = Z * Z / whole;
+        let centre = (share + pull / 2.0) / (1.0 + pull);
+        let reach = Z * ((share * (1.0 - share) + pull / 4.0) / whole).sqrt() / (1.0 + pull);
+        ((centre - reach).max(0.0).min(share), (centre + reach).min(1.0).max(share))
+    });
+    MetricRow { interval, ..row }
 }
 
-/// How intervals are drawn.
+/// Percentile intervals, from rows drawn again with replacement.
 #[derive(Clone, Copy, Debug)]
 pub struct Bootstrap {
     /// How many times the rows are drawn again; 0 gives no intervals.
