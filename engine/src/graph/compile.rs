@@ -10,7 +10,7 @@ use super::matrix::Matrix;
 use super::order::order;
 use super::wiring::{Expanded, Reader};
 use super::work::{Settings, file_name};
-use super::{Graph, Node, Outside, Work};
+use super::{Graph, Node, Outside, Work, identifiers};
 use crate::plan::limits::{Allowance, EDGES, NODES};
 use crate::plan::problems::{Findings, Place, Problems};
 use crate::plan::scope::{Ledger, Scope};
@@ -247,7 +247,7 @@ impl<'a> Expander<'a> {
         let job = job?;
         let mut folder = format!("outputs/{}/{}", stage.name, matrix.folder(positions));
         folder.pop();
-        Some(Node {
+        let mut node = Node {
             name: matrix.node_name(&stage.name, positions),
             stage: stage.name.clone(),
             axes,
@@ -259,6 +259,8 @@ impl<'a> Expander<'a> {
             outside: job.outside,
             resources,
             request,
-        })
+        };
+        identifiers::inherit(&mut node, &self.nodes, self.registry, &stage.place, ledger)?;
+        Some(node)
     }
 }

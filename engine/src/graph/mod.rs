@@ -2,6 +2,7 @@
 
 mod compile;
 mod draw;
+mod identifiers;
 mod matrix;
 mod order;
 mod wiring;

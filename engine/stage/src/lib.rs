@@ -94,12 +94,26 @@ pub struct Declaration {
     pub on_device: bool,
     /// Why this build cannot run it, if it cannot. It can still check it.
     pub unavailable: Option<&'static str>,
+    /// The parameter, if any, that names a column which tells rows or groups apart.
+    pub identifier: Option<&'static str>,
+    /// The parameter, a list of names, to which a plan adds each such column upstream of the node.
+    pub identifiers: Option<&'static str>,
 }
 
 impl Declaration {
     /// A kind that uses one core and no device.
     pub const fn new(name: &'static str, phase: Phase, level: Level, code: &'static str) -> Self {
-        Self { name, phase, level, code, parallel: false, on_device: false, unavailable: None }
+        Self {
+            name,
+            phase,
+            level,
+            code,
+            parallel: false,
+            on_device: false,
+            unavailable: None,
+            identifier: None,
+            identifiers: None,
+        }
     }
 
     /// The same kind, taking a share of the free cores.
@@ -111,6 +125,19 @@ impl Declaration {
     /// The same kind, computing on the run's device.
     pub const fn on_device(mut self) -> Self {
         self.on_device = true;
+        self
+    }
+
+    /// The same kind, whose parameter `param` names a column of ids or groups.
+    pub const fn names_identifier(mut self, param: &'static str) -> Self {
+        self.identifier = Some(param);
+        self
+    }
+
+    /// The same kind, told in its parameter `param` of the columns that nodes upstream
+    /// [name so](Self::names_identifier). A model can thus leave out a split's `group`.
+    pub const fn inherits_identifiers(mut self, param: &'static str) -> Self {
+        self.identifiers = Some(param);
         self
     }
 

@@ -52,6 +52,11 @@ pub fn keys(table: &Table, name: &str) -> Result<Vec<Option<String>>, StageError
     Ok(table.display(name)?.into_iter().map(|cell| key(&cell.filter(is_value)?)).collect())
 }
 
+/// A cell that must hold a number: none if it marks a gap, or else why it is not one.
+pub fn number(cell: &str) -> Result<Option<f64>, &'static str> {
+    Some(cell.trim()).filter(|cell| !is_missing(cell)).map(lone_number).transpose()
+}
+
 /// A column that must hold numbers. Empty cells, `NA` and `NaN` give none; any other text is an
 /// error that names the row and the value.
 pub fn numbers(table: &Table, name: &str) -> Result<Vec<Option<f64>>, StageError> {
@@ -61,10 +66,8 @@ pub fn numbers(table: &Table, name: &str) -> Result<Vec<Option<f64>>, StageError
         return Ok(cells.map(|cell| cell.filter(|value| !value.is_nan())).collect());
     }
     let number = |(row, cell): (usize, Option<&str>)| {
-        let Some(cell) = cell.map(str::trim).filter(|cell| !is_missing(cell)) else {
-            return Ok(None);
-        };
-        lone_number(cell).map(Some).map_err(|cause| {
+        let cell = cell.unwrap_or_default().trim();
+        number(cell).map_err(|cause| {
             let (row, name, cell) = (row + 1, quoted(name), quoted(cell));
             StageError::new(format!("row {row} of column {name} holds {cell}, {cause}"))
                 .with_hint("write numbers as 1234.5, with no unit")

@@ -10,12 +10,12 @@ mod metrics;
 mod read;
 
 use arbiter_stage::Kind;
-pub use cells::{column_name, key, keys, numbers};
+pub use cells::{column_name, key, keys, number, numbers};
 pub use gathered::load_gathered;
 pub use kinds::{Csv, Leakage, Sample, Split, write_spreadsheet};
 pub use metrics::load_metrics;
 pub use read::{
-    Decimal, Format, Keep, ReadOptions, Record, Records, Rows, load, load_columns, quoted,
+    Decimal, Format, Keep, ReadOptions, Record, Records, Rows, is_code, load, load_columns, quoted,
 };
 
 /// The kinds of this family.

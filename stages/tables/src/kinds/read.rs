@@ -10,7 +10,8 @@ use crate::{ReadOptions, Rows, column_name};
 
 impl Stage for ReadOptions {
     const DECLARATION: Declaration =
-        Declaration::new("table.read", Phase::Data, Level::Results, env!("ARBITER_CODE"));
+        Declaration::new("table.read", Phase::Data, Level::Results, env!("ARBITER_CODE"))
+            .names_identifier("row_id");
 
     fn ports(&self) -> Ports {
         Ports::new().input("file", PortType::File).output("table", PortType::Table)

@@ -18,7 +18,7 @@ use arbiter_stage::StageError;
 pub(crate) use content::Content;
 pub use content::Format;
 pub(crate) use json::flat_object;
-pub use number::Decimal;
+pub use number::{Decimal, is_code};
 pub(crate) use number::{is_missing, lone_number, parse_bool};
 pub use options::ReadOptions;
 pub use records::{Record, Records};
@@ -87,7 +87,13 @@ impl Rows {
         Ok(Self { empty, parts: Box::new(self.parts.map(move |part| number(part?))) })
     }
 
-    fn choosing(path: &Path, options: &ReadOptions, choose: Choose) -> Result<Self, StageError> {
+    /// Opens the columns that `choose` keeps, given their names as the file spells them. It takes
+    /// the place of the options `columns`, `text` and `row_id`.
+    pub fn choosing(
+        path: &Path,
+        options: &ReadOptions,
+        choose: Choose,
+    ) -> Result<Self, StageError> {
         let content = Content::open(path, options)?;
         match content.format {
             Format::Parquet => Self::parquet(path, choose),

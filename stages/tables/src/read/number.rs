@@ -34,7 +34,7 @@ pub(super) fn parse_whole(cell: &str) -> Option<i64> {
 }
 
 /// Whether a cell is digits that a float would change: `007`, `+7`, or more than it holds.
-pub(super) fn is_code(cell: &str) -> bool {
+pub fn is_code(cell: &str) -> bool {
     let digits = cell.strip_prefix(['-', '+']).unwrap_or(cell);
     digits.bytes().all(|byte| byte.is_ascii_digit())
         && (digits.len() > 15
