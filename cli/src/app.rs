@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use arbiter_artifacts::manifest::Output;
 use arbiter_audit::RunError;
 use arbiter_bundle::Contents;
+use arbiter_learn::{Families, Trained};
 use arbiter_stage::Registry;
 use arbiter_store::{Access, RemoteError, Store, is_address};
 
@@ -16,6 +17,7 @@ const NO_RUN_YET: &str =
 
 pub(crate) struct App {
     pub registry: Registry,
+    pub families: Families,
     /// The store that the user named, if any.
     pub store_folder: Option<PathBuf>,
     pub json: bool,
@@ -99,12 +101,11 @@ impl OpenRun {
     }
 
     /// The model that `node` names, or the first trained one.
-    #[cfg(feature = "models")]
-    pub fn trained(&self, node: Option<&str>) -> Result<arbiter_models::Trained<'_>, Failure> {
+    pub fn trained(&self, app: &App, node: Option<&str>) -> Result<Trained<'_>, Failure> {
         // A wrong name is the caller's fault; whatever fails after that is the run's.
-        arbiter_models::trained_checkpoint(&self.manifest, node)?;
+        arbiter_learn::trained_checkpoint(&self.manifest, node)?;
         let file = |output: &_| Ok(self.file(output)?);
-        let loaded = arbiter_models::Trained::load(&self.manifest, node, &file);
+        let loaded = Trained::load(&self.manifest, node, &file, &app.families);
         loaded.map_err(|error| arbiter_audit::RunError::Broken(error.to_string()).into())
     }
 }

@@ -1,6 +1,6 @@
 //! The `arbiter` command: arguments, progress and printing. It has no logic of its own.
 //!
-//! Another crate can build the same command with kinds of its own: see `examples/custom-kind`.
+//! Another crate can build the same command with kinds of its own: see `examples/`.
 
 mod app;
 mod commands;
@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use app::App;
+use arbiter_learn::{Families, Family};
 use arbiter_stage::{Kind, Registry};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
@@ -46,12 +47,24 @@ struct Arguments {
 
 /// The built-in kinds.
 pub fn registry() -> Registry {
+    registry_with(&families())
+}
+
+/// The built-in model families.
+pub fn families() -> Families {
+    arbiter_models::families()
+}
+
+/// The built-in kinds, with a `train` and a `predict` that know `families`.
+fn registry_with(families: &Families) -> Registry {
     Registry::default()
         .with(arbiter_tables::kinds())
         .with(arbiter_chess::kinds())
         .with(arbiter_themes::kinds())
         .with(arbiter_diffusion::kinds())
-        .with(arbiter_models::kinds())
+        .with(arbiter_learn::kinds(families))
+        .with(arbiter_students::kinds())
+        .with(arbiter_denoiser::kinds())
         .with(arbiter_arena::kinds())
         .with(arbiter_scores::kinds())
         .with(arbiter_report::kinds())
@@ -59,14 +72,23 @@ pub fn registry() -> Registry {
 
 /// Runs the command line of this process, with the built-in kinds and `more_kinds`.
 pub fn main(more_kinds: impl IntoIterator<Item = Kind>) -> ExitCode {
-    let registry = registry().with(more_kinds);
+    main_with_families(more_kinds, [])
+}
+
+/// The same, with `more_families` of models for `train` and `predict`.
+pub fn main_with_families(
+    more_kinds: impl IntoIterator<Item = Kind>,
+    more_families: impl IntoIterator<Item = Family>,
+) -> ExitCode {
+    let families = families().with(more_families);
+    let registry = registry_with(&families).with(more_kinds);
     let version: &str = version::describe(&registry).leak();
     let matches = Arguments::command().long_version(version).get_matches();
     let Arguments { command, store, json } =
         Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let from_environment = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
     let store_folder = store.or(from_environment.map(PathBuf::from));
-    let app = App { registry, store_folder, json };
+    let app = App { registry, families, store_folder, json };
     match failure::contain_panics(|| command.run(&app)) {
         Ok(code) => ExitCode::from(code),
         Err(failure) => ExitCode::from(failure.report(json)),

@@ -13,7 +13,7 @@ pub(crate) struct Devices {}
 
 impl Devices {
     pub fn run(self, app: &App) -> Outcome {
-        let devices = arbiter_models::list_devices();
+        let devices = arbiter_learn::list_devices();
         if app.json {
             print::json(&json!({ "devices": devices }))?;
             return Ok(exit::SUCCESS);

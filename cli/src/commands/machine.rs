@@ -21,14 +21,14 @@ impl DeviceArgument {
     pub fn elsewhere(&self) -> Result<Device, Failure> {
         Ok(Device {
             name: self.device.clone(),
-            backend: arbiter_models::device_backend(&self.device)?,
+            backend: arbiter_learn::device_backend(&self.device)?,
             description: "that of each job, given in its node's notes".to_owned(),
         })
     }
 }
 
 pub(super) fn find_device(name: &str) -> Result<Device, StageError> {
-    let found = arbiter_models::resolve_device(name)?;
+    let found = arbiter_learn::resolve_device(name)?;
     Ok(Device { name: found.name, backend: found.backend, description: found.description })
 }
 

@@ -191,7 +191,10 @@ impl Play {
                 .hint("name its bundle or its run id instead"));
         }
         let name = print::path(file);
-        can_play(&Model::read(file).map_err(|error| error.at(&name))?, &name)?;
+        can_play(
+            &Model::read(file, &arbiter_models::families()).map_err(|error| error.at(&name))?,
+            &name,
+        )?;
         seating.wire(side.role.to_owned(), format!("{}.safetensors", side.colour), file.into());
         Ok(file.file_stem().unwrap_or_default().to_string_lossy().into_owned())
     }
@@ -208,7 +211,7 @@ impl Play {
         let (colour, role) = (side.colour, side.role);
         self.drawing.spare(source)?;
         let run = self.anchors.open(app, source)?;
-        let trained = run.trained(side.node)?;
+        let trained = run.trained(app, side.node)?;
         can_play(&trained.model, &trained.node.name)?;
         let checkpoint = run.file(trained.checkpoint)?.to_owned();
         seating.wire(role.to_owned(), format!("{colour}.safetensors"), checkpoint);
@@ -246,7 +249,7 @@ impl Seating {
 
 fn can_play(model: &Model, name: &str) -> Result<(), Failure> {
     let refusal = || Failure::call(format!("the model `{name}` does not choose moves"));
-    model.architecture.chooses_moves().then_some(()).ok_or_else(refusal)
+    arbiter_students::chooses_moves(model).then_some(()).ok_or_else(refusal)
 }
 
 /// Any word that names no other player must name a program.

@@ -77,7 +77,7 @@ mod positions {
     impl Sample {
         pub fn run(self, app: &App) -> Outcome {
             let run = self.anchors.open(app, &self.run)?;
-            let trained = run.trained(self.node.as_deref())?;
+            let trained = run.trained(app, self.node.as_deref())?;
             let planned = Sampling::of_run(&run.manifest, trained.checkpoint)?;
             let (seed, phases) = (self.seed, Vec::from_iter(self.phase));
             let options = Sampling { seed, phases, steps: self.steps.or(planned.steps), ..planned };

@@ -56,8 +56,9 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ("remote", [plans, chess, burn, terminals, families].concat()),
         ("engine audit", [chess, burn, terminals, network, families].concat()),
         ("stage stats tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
-        ("chess themes diffusion", [kinds.as_slice(), burn].concat()),
-        ("models arena", kinds.clone()),
+        ("chess", [kinds.as_slice(), burn].concat()),
+        ("learn denoiser", [kinds.as_slice(), chess].concat()),
+        ("students themes diffusion models arena", kinds.clone()),
     ] {
         for name in crates.split(' ').map(|name| format!("arbiter-{name}")) {
             let known: Vec<_> =
@@ -81,7 +82,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
 fn shared_machinery_has_one_home() {
     let direct = direct();
     for (library, home) in [
-        ("burn", "arbiter-models"),
+        ("burn", "arbiter-learn"),
         ("plotters", "arbiter-report"),
         ("csv-core", "arbiter-tables"),
         ("reqwest", "arbiter-remote"),

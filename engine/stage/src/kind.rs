@@ -1,5 +1,6 @@
 //! Kinds with their types erased, so that a registry can hold them side by side.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -70,12 +71,15 @@ impl<S: Stage> Configured for Erased<S> {
     }
 }
 
-type Configure = fn(&Kind, &Params) -> Result<Arc<dyn Configured>, Vec<ParamProblem>>;
+type Configure =
+    dyn Fn(&Kind, &Params) -> Result<Arc<dyn Configured>, Vec<ParamProblem>> + Send + Sync;
 
 /// A kind as a registry holds it.
 pub struct Kind {
     declaration: Declaration,
-    configure: Configure,
+    /// The identities of the other crates whose code it runs.
+    extensions: BTreeSet<&'static str>,
+    configure: Box<Configure>,
     ports: fn(Value) -> Option<Ports>,
     make_schema: fn() -> Value,
     schema: OnceLock<Value>,
@@ -84,9 +88,19 @@ pub struct Kind {
 impl Kind {
     /// The kind that `S` implements.
     pub fn of<S: Stage>() -> Self {
+        Self::extended::<S>([], |_| {})
+    }
+
+    /// A kind that also runs code of crates that it does not depend on, as `train` runs each model
+    /// family's. `attach` hands that code to each node, and `codes` are its identities.
+    pub fn extended<S: Stage>(
+        codes: impl IntoIterator<Item = &'static str>,
+        attach: impl Fn(&mut S) + Send + Sync + 'static,
+    ) -> Self {
         Self {
             declaration: S::DECLARATION,
-            configure: configure::<S>,
+            extensions: codes.into_iter().collect(),
+            configure: Box::new(move |kind, params| configure(kind, params, &attach)),
             ports: |params| Some(serde_json::from_value::<S>(params).ok()?.ports()),
             make_schema: || schemars::schema_for!(S).to_value(),
             schema: OnceLock::new(),
@@ -100,7 +114,8 @@ impl Kind {
 
     /// The identity of the kind's code.
     pub fn code(&self) -> Digest {
-        let code = self.declaration.code;
+        let codes = [self.declaration.code].into_iter().chain(self.extensions.iter().copied());
+        let code = Vec::from_iter(codes).join(" ");
         code.parse().unwrap_or_else(|_| Digest::of(code.as_bytes()))
     }
 
@@ -155,13 +170,15 @@ impl Kind {
 fn configure<S: Stage>(
     kind: &Kind,
     params: &Params,
+    attach: &dyn Fn(&mut S),
 ) -> Result<Arc<dyn Configured>, Vec<ParamProblem>> {
     let mut params: serde_json::Map<String, Value> = params.clone().into_iter().collect();
     let mut problems = kind.name_problems(&mut params);
     // serde stops at the first fault, so each faulty parameter is taken out and the rest tried again.
     loop {
         let error = match serde_path_to_error::deserialize::<_, S>(Value::Object(params.clone())) {
-            Ok(stage) => {
+            Ok(mut stage) => {
+                attach(&mut stage);
                 problems.extend(stage.validate());
                 return if problems.is_empty() {
                     Ok(Arc::new(Erased(stage)))

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::printable;
 use arbiter_audit::{OpenRun, RunError};
+use arbiter_learn::{Compute, Trained};
 use arbiter_models::classifier::{LabelPredictor, fitted_thresholds};
-use arbiter_models::{Compute, Trained};
 use arbiter_stage::StageError;
 use arbiter_themes::{Input, LabelPrediction, Question};
 use serde::Serialize;

@@ -69,8 +69,10 @@ mod asking {
     use std::io::IsTerminal;
 
     use arbiter_artifacts::printable;
+    use arbiter_audit::RunError;
     use arbiter_chess::Puzzles;
-    use arbiter_models::{Architecture, Compute};
+    use arbiter_models::classifier::Classifier;
+    use arbiter_models::{Compute, MovePredictor};
     use arbiter_stage::StageError;
     use arbiter_themes::Question;
 
@@ -100,7 +102,7 @@ mod asking {
     impl Predict {
         pub fn run(self, app: &App) -> Outcome {
             let run = self.anchors.open(app, &self.run)?;
-            let trained = run.trained(self.node.as_deref())?;
+            let trained = run.trained(app, self.node.as_deref())?;
             let name = printable(&trained.node.name);
             let compute = Compute::new(&self.device, all_cores())?;
             let brief = !app.json && std::io::stdout().is_terminal();
@@ -108,11 +110,11 @@ mod asking {
             if brief {
                 print::message(&format!("{name} of run {}", run.id.short()));
             }
-            if let Architecture::Classifier(_) = trained.model.architecture {
+            if trained.model.architecture::<Classifier>().is_some() {
                 let tagger = labels::Tagger::new(&run, &trained, self.threshold, compute)?;
                 return self.ask(|questions| tagger.lines(questions, style));
             }
-            if !trained.model.architecture.chooses_moves() {
+            if !arbiter_students::chooses_moves(&trained.model) {
                 return Err(Failure::call(format!("`{name}` gives neither moves nor labels"))
                     .hint("`arbiter sample` draws positions from a denoiser"));
             }
@@ -121,7 +123,11 @@ mod asking {
                     format!("--threshold is for a classifier, and `{name}` chooses moves");
                 return Err(Failure::call(message));
             }
-            let predictor = trained.move_predictor(compute)?;
+            let temperature =
+                arbiter_students::fitted_temperature(&trained, &|it| Ok(run.file(it)?))
+                    .map_err(|error| RunError::Broken(error.to_string()))?;
+            let predictor =
+                MovePredictor::new(&trained.model, compute)?.with_temperature(temperature);
             self.ask(|questions| moves::lines(&predictor, questions, style))
         }
 

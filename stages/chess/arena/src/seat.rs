@@ -1,0 +1,219 @@
+//! A player at work: a loaded model, running engines, or a rule.
+
+use std::time::Duration;
+
+use arbiter_chess::teacher::{Engine, Limit, Settings, builtin_move};
+use arbiter_chess::{Move, Position};
+use arbiter_stage::{Context, StageError};
+use arbiter_tables::quoted;
+
+use crate::clock::timed;
+use crate::game::Ply;
+use crate::play::Live;
+use crate::players::{Rule, Sort};
+use crate::rules::Ending;
+use crate::terms::{Entrant, Terms};
+
+/// A move, or the ending that stands in its place.
+pub(crate) type Answer = Result<Ply, Ending>;
+
+pub(crate) enum Seat<'a> {
+    Rule {
+        rule: Rule,
+        seed: u64,
+    },
+    Builtin {
+        nodes: u32,
+    },
+    /// One for each core.
+    Engines(Vec<Hired<'a>>),
+    #[cfg(feature = "models")]
+    Model(Box<arbiter_students::MovePredictor>),
+}
+
+impl<'a> Seat<'a> {
+    pub fn take(
+        entrant: &'a Entrant,
+        terms: &'a Terms,
+        context: &Context,
+    ) -> Result<Self, StageError> {
+        let hire = |_| Hired { entrant, terms, engine: None, last_game: 0 };
+        Ok(match entrant.sort {
+            Sort::Rule(rule) => Self::Rule { rule, seed: terms.seed },
+            Sort::Builtin => Self::Builtin { nodes: entrant.nodes },
+            Sort::Engine => Self::Engines((0..context.cores.max(1)).map(hire).collect()),
+            #[cfg(feature = "models")]
+            Sort::Model => Self::Model(Box::new(model::load(entrant.role, context)?)),
+            #[cfg(not(feature = "models"))]
+            Sort::Model => return Err(StageError::new("this build cannot run models")),
+        })
+    }
+
+    /// An answer for each game, in order. Off the clock, none depends on the other games.
+    pub fn answer(
+        &mut self,
+        games: &[&Live],
+        context: &Context,
+    ) -> Result<Vec<Answer>, StageError> {
+        match self {
+            Self::Rule { rule, seed } => side_by_side(&mut [()], games, |(), live| {
+                let (game, ply) = (live.game.number, live.game.plies.len());
+                choice(live, |position| rule.choose(position, *seed, game, ply))
+            }),
+            Self::Builtin { nodes } => {
+                side_by_side(&mut vec![(); context.cores.max(1)], games, |(), live| {
+                    if context.monitor.interrupted() {
+                        return Err(StageError::Interrupted);
+                    }
+                    choice(live, |position| builtin_move(position, *nodes))
+                })
+            }
+            Self::Engines(hired) => side_by_side(hired, games, |it, live| it.answer(live, context)),
+            #[cfg(feature = "models")]
+            Self::Model(predictor) => model::answer(predictor, games),
+        }
+    }
+}
+
+fn choice(
+    live: &Live,
+    choose: impl FnOnce(&Position) -> Option<Move>,
+) -> Result<Answer, StageError> {
+    let (chosen, spent) = timed(|| choose(live.referee.position()));
+    let chosen = chosen.ok_or_else(|| StageError::new("there is no legal move"))?;
+    Ok(Ok(Ply { spent, ..Ply::plain(chosen) }))
+}
+
+/// Shares the games out among the workers, each on a thread of its own.
+fn side_by_side<W: Send>(
+    workers: &mut [W],
+    games: &[&Live],
+    work: impl Fn(&mut W, &Live) -> Result<Answer, StageError> + Sync,
+) -> Result<Vec<Answer>, StageError> {
+    let all = |worker: &mut W, games: &[&Live]| -> Result<Vec<Answer>, StageError> {
+        let answer = |live: &&Live| work(worker, live).map_err(|e| e.at(live.game.place()));
+        games.iter().map(answer).collect()
+    };
+    let share = games.len().div_ceil(workers.len());
+    if share == games.len() {
+        return all(&mut workers[0], games);
+    }
+    std::thread::scope(|scope| {
+        let (all, shares) = (&all, workers.iter_mut().zip(games.chunks(share)));
+        let threads: Vec<_> = shares.map(|(it, some)| scope.spawn(move || all(it, some))).collect();
+        let mut answers = Vec::with_capacity(games.len());
+        for thread in threads {
+            answers.extend(thread.join().unwrap_or_else(|p| std::panic::resume_unwind(p))?);
+        }
+        Ok(answers)
+    })
+}
+
+/// An engine that is started when it is needed, and again after it has crashed or overrun.
+pub(crate) struct Hired<'a> {
+    entrant: &'a Entrant,
+    terms: &'a Terms,
+    engine: Option<Engine>,
+    last_game: usize,
+}
+
+impl Hired<'_> {
+    /// An engine that cannot be started, or that hangs off the clock, fails the node: neither says
+    /// anything of its play.
+    fn answer(&mut self, live: &Live, context: &Context) -> Result<Answer, StageError> {
+        let mut engine = self.engine.take().map_or_else(|| self.start(context), Ok)?;
+        let note = |name, what: &dyn std::fmt::Display| {
+            context.monitor.note(name, &format!("in {}: {what}", live.game.place()));
+        };
+        match self.ask(&mut engine, live, context) {
+            Ok((Some(text), spent)) => {
+                self.engine = Some(engine);
+                let chosen = live.referee.position().parse_move(&text).map_err(|_| {
+                    note("illegal_move", &quoted(&text));
+                    Ending::IllegalMove
+                });
+                Ok(chosen.map(|chosen| Ply { spent, ..Ply::plain(chosen) }))
+            }
+            Ok((None, _)) => Ok(Err(Ending::Time)),
+            Err(error @ StageError::Failed { .. }) if engine.has_ended() => {
+                note("crash", &error);
+                Ok(Err(Ending::Crash))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn start(&self, context: &Context) -> Result<Engine, StageError> {
+        let Terms { hash_megabytes, patience, .. } = *self.terms;
+        let settings = Settings { name: &self.entrant.name, hash_megabytes, patience };
+        Engine::start(context.program(self.entrant.role)?, &settings, context)
+    }
+
+    /// Off the clock the engine forgets everything before each move, so that its move depends on
+    /// this game alone. On the clock it remembers until the game ends.
+    fn ask(
+        &mut self,
+        engine: &mut Engine,
+        live: &Live,
+        context: &Context,
+    ) -> Result<(Option<String>, Duration), StageError> {
+        let is_new_game =
+            std::mem::replace(&mut self.last_game, live.game.number) != live.game.number;
+        if is_new_game || live.clocks.is_none() {
+            engine.forget(context)?;
+        }
+        let limit = live.clocks.map_or(Limit::Nodes(self.entrant.nodes), |clocks| Limit::Clock {
+            white: clocks.left.white,
+            black: clocks.left.black,
+            increment: clocks.increment,
+        });
+        let moves: Vec<Move> = live.game.plies.iter().map(|ply| ply.played).collect();
+        let (text, spent) = timed(|| engine.best_move(&live.game.start, &moves, limit, context));
+        Ok((text?, spent))
+    }
+}
+
+#[cfg(feature = "models")]
+mod model {
+    use arbiter_chess::{MovePrediction, Position, read_temperature};
+    use arbiter_learn::Compute;
+    use arbiter_stage::{Context, StageError};
+    use arbiter_students::{MovePredictor, read_student};
+
+    use super::{Answer, Live, Ply, timed};
+    use crate::game::CANDIDATES;
+    use crate::terms::calibration;
+
+    pub(super) fn load(port: &str, context: &Context) -> Result<MovePredictor, StageError> {
+        let compute = Compute::new(&context.device, context.cores)?;
+        let loaded =
+            read_student(context.input(port)?).and_then(|it| MovePredictor::new(&it, compute));
+        let mut predictor = loaded.map_err(|error| error.at(format!("`{port}`")))?;
+        let port = calibration(port);
+        if let Some(metrics) = context.optional(&port) {
+            let temperature = read_temperature(metrics).map_err(|it| it.at(format!("`{port}`")))?;
+            predictor = predictor.with_temperature(Some(temperature));
+        }
+        // A device's first answer is slow, which should not count on a clock.
+        predictor.predict(&[("start", &Position::default())])?;
+        Ok(predictor)
+    }
+
+    pub(super) fn answer(
+        predictor: &MovePredictor,
+        games: &[&Live],
+    ) -> Result<Vec<Answer>, StageError> {
+        let places: Vec<String> = games.iter().map(|live| live.game.place()).collect();
+        let positions = games.iter().map(|live| live.referee.position());
+        let positions: Vec<_> = places.iter().map(String::as_str).zip(positions).collect();
+        let (predictions, spent) = timed(|| predictor.predict(&positions));
+        let ply = |MovePrediction { choice, mut probabilities, .. }| {
+            probabilities.sort_by(|a, b| {
+                (b.0 == choice).cmp(&(a.0 == choice)).then(b.1.total_cmp(&a.1)).then(a.0.cmp(&b.0))
+            });
+            let candidates = probabilities.iter().take(CANDIDATES).copied().collect();
+            Ok(Ply { played: choice, candidates, spent })
+        };
+        Ok(predictions?.into_iter().map(ply).collect())
+    }
+}

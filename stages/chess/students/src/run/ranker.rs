@@ -1,0 +1,78 @@
+//! A ranker's forward pass and loss.
+
+use arbiter_artifacts::table::Table;
+use arbiter_chess::{Fact, Facts, LabelledPosition, Position};
+use arbiter_learn::burn::tensor::Tensor;
+use arbiter_learn::layers::operations::Activation::Relu;
+use arbiter_learn::layers::operations::{
+    Selection, SparseRows, activate, cross_entropy, selected_linear, sparse_linear,
+};
+use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, download};
+use arbiter_stage::StageError;
+
+use super::predictor::{Judge, Judgement};
+use crate::ranker::{LAYERS, Ranker};
+
+/// A labelled position, as a ranker learns from it.
+pub struct RankerExample {
+    facts: Facts,
+    /// The right move's place among the legal ones.
+    target: u32,
+}
+
+impl Network for Ranker {
+    type Example = RankerExample;
+
+    fn tensors(&self) -> Vec<Declared> {
+        self.declared()
+    }
+
+    fn examples(&self, rows: &Table) -> Result<Vec<RankerExample>, StageError> {
+        let example = |row: LabelledPosition| {
+            let target = row.position.legal_moves().partition_point(|legal| *legal < row.label);
+            RankerExample { facts: Facts::of(&row.position), target: target as u32 }
+        };
+        Ok(LabelledPosition::from_table(rows)?.into_iter().map(example).collect())
+    }
+
+    fn loss(&self, pass: &Pass, examples: &[&RankerExample]) -> Loss {
+        let logits = forward(pass, examples.iter().map(|example| &example.facts));
+        let targets: Vec<u32> = examples.iter().map(|example| example.target).collect();
+        let rows = examples.len();
+        Loss::mean(cross_entropy(logits, &targets, &vec![1.0 / rows as f32; rows]), rows)
+    }
+}
+
+impl Judge for Ranker {
+    fn judge(&self, pass: &Pass, positions: &[&Position]) -> Result<Judgement, StageError> {
+        let facts: Vec<Facts> = positions.iter().map(|position| Facts::of(position)).collect();
+        Ok(Judgement { logits: download(forward(pass, facts.iter()))?, values: None })
+    }
+}
+
+fn entries(facts: &[Fact]) -> impl Iterator<Item = (u32, f32)> {
+    facts.iter().map(|fact| (fact.column(), fact.value()))
+}
+
+/// The logits of each position's legal moves, padded with impossible ones. Until then the moves
+/// of all positions are the rows of one matrix, so no work is spent on padding.
+fn forward<'a>(pass: &Pass, facts: impl Iterator<Item = &'a Facts>) -> Tensor<2> {
+    let (mut positions, mut moves) = (SparseRows::default(), SparseRows::default());
+    let (mut owners, mut owned) = (Vec::new(), Selection::default());
+    for (owner, facts) in (0..).zip(facts) {
+        positions.push_row(entries(facts.position()));
+        facts.moves().for_each(|facts| moves.push_row(entries(facts)));
+        let first = owners.len();
+        owners.resize(first + facts.moves().len(), owner);
+        owned.push_row(first as u32..owners.len() as u32);
+    }
+    let (position_count, move_count) = (positions.rows().len(), owners.len());
+    let context = LAYERS.position.forward_sparse(pass, positions);
+    let context = sparse_linear(SparseRows::one_hot(owners), context, None);
+    let first = activate(LAYERS.moves.forward_sparse(pass, moves) + context, Relu);
+    let second = activate(LAYERS.hidden.forward(pass, first.clone()), Relu);
+    let scores = LAYERS.from_first.forward(pass, first) + LAYERS.from_second.forward(pass, second);
+    // With ones as the input and the scores as weights, this deals each position its own scores.
+    let ones = Tensor::ones([position_count, 1], pass.device());
+    selected_linear(ones, scores, Tensor::zeros([move_count], pass.device()), owned)
+}

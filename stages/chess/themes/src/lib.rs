@@ -1,0 +1,48 @@
+//! Puzzle themes and openings for Arbiter: labels, reflection and classifiers.
+
+// Without burn, the fields that only a forward pass reads are unused.
+#![cfg_attr(not(feature = "models"), allow(dead_code))]
+
+pub mod classifier;
+mod features;
+mod kinds;
+mod mirror;
+mod prediction;
+mod question;
+mod vocabulary;
+
+use arbiter_artifacts::table::{Table, TableError};
+use arbiter_learn::Family;
+use arbiter_stage::{Kind, StageError};
+pub use features::{Features, Shape};
+pub use mirror::survives_reflection;
+pub use prediction::LabelPrediction;
+pub use question::{Input, Question};
+pub use vocabulary::Vocabulary;
+
+const CODE: &str = env!("ARBITER_CODE");
+
+/// The kinds of this family.
+pub fn kinds() -> Vec<Kind> {
+    vec![
+        Kind::of::<kinds::Split>(),
+        Kind::of::<kinds::Labels>(),
+        Kind::of::<kinds::Reflect>(),
+        Kind::of::<classifier::kinds::OwnModel>(),
+        Kind::of::<classifier::kinds::PublishedModel>(),
+    ]
+}
+
+/// The family of classifiers.
+pub fn families() -> [Family; 1] {
+    [Family::of::<classifier::Classifier>()]
+}
+
+/// Whether each row of a table of puzzles is a mirror image.
+pub fn reflected_rows(table: &Table) -> Result<Vec<bool>, TableError> {
+    if table.has("reflected") { table.get("reflected") } else { Ok(vec![false; table.rows()]) }
+}
+
+fn wrong_table(error: TableError) -> StageError {
+    StageError::from(error).with_hint("wire puzzles from `chess.puzzles` through `themes.split`")
+}

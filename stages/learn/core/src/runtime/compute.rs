@@ -1,0 +1,190 @@
+//! Where a node computes: a device, and threads of its own.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use arbiter_stage::StageError;
+use burn::tensor::Device;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::device::Choice;
+
+/// One or more devices, and the threads that feed them. Only training uses any but the first.
+///
+/// Each core has a rayon pool of one thread. burn parallelises over whichever pool it is called
+/// from, and some of its sums then follow that pool's size; here it never finds a second thread, so
+/// the number of cores decides which thread does a job, and nothing about the job.
+pub struct Compute {
+    devices: Vec<Device>,
+    on_cpu: bool,
+    fused: bool,
+    pools: Vec<ThreadPool>,
+}
+
+impl Compute {
+    /// The devices that `--device` calls `name`, with `cores` threads, or one for each device.
+    pub fn new(name: &str, cores: usize) -> Result<Self, StageError> {
+        let choices = Choice::parse_list(name)?;
+        let on_cpu = choices[0].is_cpu();
+        let open = |choice| match choice {
+            Choice::Cpu => Ok(Device::flex()),
+            #[cfg(feature = "gpu")]
+            Choice::Adapter(index) => crate::adapters::open(index),
+            #[cfg(not(feature = "gpu"))]
+            Choice::Adapter(index) => Err(crate::device::without_gpu(index)),
+        };
+        let devices: Vec<Device> = choices.into_iter().map(open).collect::<Result<_, _>>()?;
+        let pool = |_| ThreadPoolBuilder::new().num_threads(1).stack_size(16 << 20).build();
+        let pools = (0..cores.max(devices.len())).map(pool).collect::<Result<_, _>>();
+        let pools =
+            pools.map_err(|error| StageError::new(format!("cannot start a thread: {error}")))?;
+        Ok(Self { devices, on_cpu, fused: on_cpu, pools })
+    }
+
+    /// The same, optimising in plain tensor operations as on wgpu. That is slower on a CPU, and
+    /// lets the two optimisers be compared there.
+    pub fn unfused(mut self) -> Self {
+        self.fused = false;
+        self
+    }
+
+    /// The first device. It records no gradients.
+    pub fn device(&self) -> &Device {
+        &self.devices[0]
+    }
+
+    pub(crate) fn devices(&self) -> &[Device] {
+        &self.devices
+    }
+
+    /// Whether the devices are CPUs.
+    pub fn on_cpu(&self) -> bool {
+        self.on_cpu
+    }
+
+    pub(crate) fn fused(&self) -> bool {
+        self.fused
+    }
+
+    /// Whether `shards` jobs at a time leave a core free.
+    pub(crate) fn has_spare_core(&self, shards: usize) -> bool {
+        self.pools.len() > if self.on_cpu { shards } else { self.devices.len() }
+    }
+
+    /// Runs `work` on the first thread, which saves a hand-over for each [`Compute::map`] inside.
+    /// burn reports some failed allocations by panicking; those become errors.
+    pub fn run<R: Send>(
+        &self,
+        work: impl FnOnce() -> Result<R, StageError> + Send,
+    ) -> Result<R, StageError> {
+        catch_unwind(AssertUnwindSafe(|| self.pools[0].install(work))).unwrap_or_else(|panic| {
+            match panic.downcast_ref::<String>() {
+                Some(text) if is_out_of_memory(text) => Err(device_failure(text)),
+                _ => resume_unwind(panic),
+            }
+        })
+    }
+
+    /// The results of `work` on each job, in the jobs' order, using every core.
+    pub fn map<J: Send, R: Send>(&self, jobs: Vec<J>, work: impl Fn(J) -> R + Sync) -> Vec<R> {
+        share(&self.pools, jobs, work)
+    }
+
+    /// Like [`Compute::map`], for jobs that use the device. A GPU gets them from one thread.
+    pub fn map_on_device<J: Send, R: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(J) -> R + Sync,
+    ) -> Vec<R> {
+        share(if self.on_cpu { &self.pools } else { &self.pools[..1] }, jobs, work)
+    }
+
+    /// The rows that `work` gives for each block, end to end, or the first block's error. It is
+    /// [`Compute::map_on_device`] inside [`Compute::run`].
+    pub fn map_blocks<B: Send, R: Send>(
+        &self,
+        blocks: Vec<B>,
+        work: impl Fn(B) -> Result<Vec<R>, StageError> + Send + Sync,
+    ) -> Result<Vec<R>, StageError> {
+        self.run(|| {
+            let blocks = self.map_on_device(blocks, work).into_iter();
+            Ok(blocks.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+        })
+    }
+
+    /// Like [`Compute::map_on_device`], giving the jobs to the devices in turn. `work` is told
+    /// the device's place in the list. Each GPU gets its jobs from a thread of its own.
+    pub(crate) fn distribute<J: Send, R: Send>(
+        &self,
+        jobs: Vec<J>,
+        work: impl Fn(usize, J) -> R + Sync,
+    ) -> Vec<R> {
+        let count = self.devices.len();
+        let jobs = jobs.into_iter().enumerate();
+        if self.on_cpu {
+            return self.map(jobs.collect(), |(at, job)| work(at % count, job));
+        }
+        let hands: Vec<_> = (0..count).map(|_| Mutex::new(Vec::new())).collect();
+        jobs.for_each(|(at, job)| lock(&hands[at % count]).push((at, job)));
+        let results = Mutex::new(BTreeMap::new());
+        on_each(&self.pools[..count], &|device| {
+            let hand = std::mem::take(&mut *lock(&hands[device]));
+            let done: Vec<_> = hand.into_iter().map(|(at, job)| (at, work(device, job))).collect();
+            lock(&results).extend(done);
+        });
+        std::mem::take(&mut *lock(&results)).into_values().collect()
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn share<J: Send, R: Send>(
+    pools: &[ThreadPool],
+    jobs: Vec<J>,
+    work: impl Fn(J) -> R + Sync,
+) -> Vec<R> {
+    let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
+    let pools = &pools[..pools.len().min(jobs.len()).max(1)];
+    let queue = Mutex::new(jobs.into_iter().zip(&mut results));
+    let next = || lock(&queue).next();
+    on_each(pools, &|_| {
+        while let Some((job, result)) = next() {
+            *result = Some(work(job));
+        }
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
+}
+
+/// Runs `work` once on each pool's thread, and tells it that pool's place.
+fn on_each(pools: &[ThreadPool], work: &(dyn Fn(usize) + Sync)) {
+    match pools {
+        [] => {}
+        [first] => first.install(|| work(0)),
+        [rest @ .., last] => last.in_place_scope(|scope| {
+            scope.spawn(|_| work(rest.len()));
+            on_each(rest, work);
+        }),
+    }
+}
+
+/// The wordings are those of cubecl's `IoError` and of wgpu.
+fn is_out_of_memory(text: &str) -> bool {
+    let text = text.to_lowercase();
+    ["out of device memory", "can't allocate buffer", "out of memory", "buffertoobig"]
+        .iter()
+        .any(|wording| text.contains(wording))
+}
+
+/// A failure that the device reported in `text`.
+pub(crate) fn device_failure(text: &str) -> StageError {
+    if is_out_of_memory(text) {
+        return StageError::new("the device ran out of memory").with_hint(
+            "halve `batch` and double `accumulate`, raise `shards`, or use a smaller model",
+        );
+    }
+    StageError::new(format!("the device failed: {text}"))
+}

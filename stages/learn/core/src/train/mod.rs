@@ -1,0 +1,63 @@
+//! The kind `train`: its parameters, its log, and what an audit checks of it.
+
+mod compare;
+mod invariants;
+pub(crate) mod log;
+pub(crate) mod options;
+
+use std::path::Path;
+
+use arbiter_stage::{
+    Comparison, Context, Declaration, Level, ParamProblem, Phase, Ports, Stage, StageError,
+};
+pub use log::Record;
+pub use options::{Decay, Optimizer, Train};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Families, Model, WITHOUT_BURN};
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub(crate) struct TrainKind {
+    options: Train,
+    #[serde(skip)]
+    pub(crate) families: Families,
+}
+
+impl Stage for TrainKind {
+    const DECLARATION: Declaration =
+        Declaration::new("train", Phase::Training, Level::Replay, env!("ARBITER_CODE"))
+            .parallel()
+            .on_device()
+            .unavailable(WITHOUT_BURN);
+
+    fn ports(&self) -> Ports {
+        self.options.ports()
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        self.options.problems()
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let Model { architecture, checkpoint } = Model::on_port(context, &self.families)?;
+        architecture.train(checkpoint, &self.options, context)
+    }
+
+    fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
+        invariants::broken(&self.options, &Model::on_port(context, &self.families)?, context)
+    }
+
+    fn compare(
+        &self,
+        port: &str,
+        recorded: &Path,
+        rerun: &Path,
+    ) -> Result<Option<Comparison>, StageError> {
+        match port {
+            "log" => compare::logs(recorded, rerun).map(Some),
+            _ => compare::checkpoints(&self.options, recorded, rerun).map(Some),
+        }
+    }
+}
