@@ -9,8 +9,10 @@ use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Digest, FORMAT};
+use crate::Digest;
 
+/// The format of the checkpoints that this build writes.
+pub const FORMAT: u32 = 1;
 /// The largest safetensors header that is read.
 pub const HEADER_LIMIT: u64 = 8 << 20;
 /// The largest checkpoint that is read.
@@ -85,10 +87,7 @@ impl Checkpoint {
         let (_, metadata) = SafeTensors::read_metadata(&bytes).map_err(malformed)?;
         let header = metadata.metadata().as_ref().and_then(|entries| entries.get(METADATA_KEY));
         let header = header.ok_or_else(|| malformed("its header has no `arbiter` entry"))?;
-        let header: Header = serde_json::from_str(header).map_err(malformed)?;
-        if header.format != FORMAT {
-            return Err(malformed(format!("it has format {}, not {FORMAT}", header.format)));
-        }
+        let header: Header = crate::from_json(header.as_bytes(), FORMAT).map_err(malformed)?;
         let mut tensors = BTreeMap::new();
         for (name, view) in SafeTensors::deserialize(&bytes).map_err(malformed)?.iter() {
             if view.dtype() != Dtype::F32 {

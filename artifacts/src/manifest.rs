@@ -6,8 +6,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Artifact, Cell, Digest, FORMAT, Key, Listing, Params, PortType, Recipe};
+use crate::{Artifact, Cell, Digest, DocumentError, Key, Listing, Params, PortType, Recipe};
 
+/// The format of the manifests that this build writes.
+pub const FORMAT: u32 = 1;
 /// The name of the kind that runs a shell command.
 pub const COMMAND: &str = "command";
 
@@ -113,31 +115,10 @@ impl fmt::Display for Phase {
     }
 }
 
-/// Bytes that are not a manifest this build can read.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ManifestError {
-    /// A later release wrote it.
-    #[error("the manifest has format {0}, and this build reads format {FORMAT}; upgrade Arbiter")]
-    Newer(u32),
-    /// It is not JSON, or not of the right shape.
-    #[error("the manifest is malformed: {0}")]
-    Malformed(String),
-}
-
 impl Manifest {
     /// Reads a manifest. This checks its shape only; the audit checks what it says.
-    pub fn parse(bytes: &[u8]) -> Result<Self, ManifestError> {
-        #[derive(Deserialize)]
-        struct Version {
-            format: u32,
-        }
-        let malformed = |error: serde_json::Error| ManifestError::Malformed(error.to_string());
-        match serde_json::from_slice::<Version>(bytes).map_err(malformed)?.format {
-            FORMAT => serde_json::from_slice(bytes).map_err(malformed),
-            0 => Err(ManifestError::Malformed("there is no format 0".to_owned())),
-            newer => Err(ManifestError::Newer(newer)),
-        }
+    pub fn parse(bytes: &[u8]) -> Result<Self, DocumentError> {
+        crate::from_json(bytes, FORMAT)
     }
 
     /// The node called `name`. This is a linear search.

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 
+/// The format of the summaries that this build writes.
+pub const FORMAT: u32 = 1;
+
 /// A run's numbers and its verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

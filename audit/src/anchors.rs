@@ -1,13 +1,13 @@
 //! What ties a bundle to something known from outside it: a run id, a lock, a signature.
 
-use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
+use arbiter_artifacts::{Digest, DocumentError};
 use arbiter_bundle::names::{LOCK, MANIFEST, SIGNATURES};
 use arbiter_bundle::{Contents, signatures};
 use arbiter_engine::Lock;
 
 use crate::files::Files;
-use crate::report::{Anchor, Code, Report, some_of};
+use crate::report::{Anchor, Code, Reason, Report, some_of};
 use crate::{Options, json};
 
 /// Checks the run id and the signatures, which need only the manifest's bytes.
@@ -53,6 +53,9 @@ pub(crate) fn check_lock(
     }
     let Some(member) = files.intact.get(LOCK) else { return };
     let bytes = member.read().map_err(|error| error.to_string());
+    if let Ok(Err(newer @ DocumentError::Newer { .. })) = bytes.as_deref().map(Lock::parse) {
+        return report.leave(Reason::NewerFormat, LOCK, newer.to_string());
+    }
     match bytes.and_then(|bytes| obeys(manifest, &bytes)) {
         Err(cause) => report.find(Code::Lock, LOCK, cause),
         Ok(()) if options.expect_lock == manifest.lock => report.anchors.push(Anchor::Lock),

@@ -10,7 +10,8 @@ use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::manifest::{Manifest, Output};
 use arbiter_artifacts::table::{self, Difference};
 use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing, PortType};
-use arbiter_stage::Comparison;
+use arbiter_stage::{Amendment, Comparison};
+use serde_json::json;
 
 use crate::report::some_of;
 
@@ -76,6 +77,20 @@ pub(crate) fn values(output: &Output, recorded: &Path, made: &Path) -> Option<Co
         return None;
     };
     Some(difference.unwrap_or_else(Some).map_or(Comparison::SameValues, Comparison::Differs))
+}
+
+/// Takes out of a rerun's checkpoint the header fields that the recorded revision did not have.
+/// Where that fails, the comparison that follows finds the headers unlike.
+pub(crate) fn drop_new_header_fields(made: &Path, amendments: &[Amendment]) -> Option<()> {
+    for amendment in amendments {
+        let Amendment::NewHeaderField(pointer) = amendment else { continue };
+        let mut checkpoint = Checkpoint::read(made).ok()?;
+        let (mut header, (parent, field)) = (json!(checkpoint.header), pointer.rsplit_once('/')?);
+        header.pointer_mut(parent)?.as_object_mut()?.remove(field);
+        checkpoint.header = serde_json::from_value(header).ok()?;
+        checkpoint.write(made).ok()?;
+    }
+    Some(())
 }
 
 fn tables(recorded: &Path, made: &Path) -> Result<Option<String>, String> {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use arbiter_artifacts::manifest::Output;
 use arbiter_artifacts::summary::{Gate, Metric, Summary};
 use arbiter_bundle::names::{REPORT, SUMMARY};
-use arbiter_stage::{Reporter, RunView, StageError};
+use arbiter_stage::{REPORTER, Reporter, RunView, StageError};
 use serde_json::{Value, json};
 
 use crate::artifacts::Absent;
@@ -40,12 +40,17 @@ pub(crate) fn check(
     // A document that shows the true values is not at fault, and nor is one true to a forged output.
     let versions: Vec<&Made> = [&recorded].into_iter().chain(&corrected).collect();
     let any_fault = checked.iter().any(|node| matches!(node.verdict, Verdict::Fails(..)));
+    let errata = bundle.revisions.errata(REPORTER, bundle.manifest().reporter);
+    let fault = |code, name: &str, how: String, report: &mut Report| match &errata {
+        Some(errata) => report.leave(Reason::Superseded, name, format!("{errata} Here {how}")),
+        None => report.find(code, name, how),
+    };
     let unmade = |code, name: &str, why: &Unmade, report: &mut Report| match why {
         Unmade::Needs(Absent::Withheld(file)) => {
             report.leave(Reason::Withheld, name, format!("it needs the withheld {file}"));
         }
         Unmade::Failed(cause) if !any_fault => {
-            report.find(code, name, format!("it cannot be made again: {cause}"))
+            fault(code, name, format!("it cannot be made again: {cause}"), report)
         }
         Unmade::Needs(Absent::Faulty) | Unmade::Failed(_) => {}
     };
@@ -59,7 +64,7 @@ pub(crate) fn check(
             Err(cause) => report.find(Code::Summary, SUMMARY, format!("it is malformed: {cause}")),
             Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {}
             Ok(stated) => {
-                report.find(Code::Summary, SUMMARY, difference("", &json!(stated), &json!(made)))
+                fault(Code::Summary, SUMMARY, difference("", &json!(stated), &json!(made)), report)
             }
         },
     }
@@ -85,8 +90,10 @@ pub(crate) fn check(
             report.leave(Reason::OtherCode, REPORT, message);
         }
     }
-    if let Ok(summary) = corrected.unwrap_or(recorded).summary {
-        judge(bundle, checked, summary, report);
+    match (corrected.map(|it| it.summary), recorded.summary) {
+        (Some(Ok(today)), recorded) => judge(bundle, checked, today, recorded.ok(), report),
+        (None, Ok(summary)) => judge(bundle, checked, summary, None, report),
+        _ => {}
     }
 }
 
@@ -175,7 +182,21 @@ fn difference(place: &str, stated: &Value, made: &Value) -> String {
 }
 
 /// Marks what each number rests on, and gives the verdict if every gate was recomputed.
-fn judge(bundle: &Verified, checked: &[Checked], summary: Summary, report: &mut Report) {
+/// `recorded` is the summary of the bundle's own outputs, where reruns gave others.
+fn judge(
+    bundle: &Verified,
+    checked: &[Checked],
+    summary: Summary,
+    recorded: Option<Summary>,
+    report: &mut Report,
+) {
+    report.recorded_passed = recorded.as_ref().and_then(|it| it.passed);
+    let (metrics, gates) = recorded.map(|it| (it.metrics, it.gates)).unwrap_or_default();
+    let metrics = metrics.into_iter().map(printable_metric);
+    let metrics: BTreeMap<_, _> =
+        metrics.map(|it| ((it.node.clone(), it.name.clone()), it)).collect();
+    let gates = gates.into_iter().map(printable_gate);
+    let gates: BTreeMap<_, _> = gates.map(|it| ((it.node.clone(), it.name.clone()), it)).collect();
     let nodes = bundle.manifest().nodes.iter().zip(checked);
     let recomputed: BTreeMap<&str, bool> =
         nodes.map(|(node, it)| (node.name.as_str(), it.is_recomputed)).collect();
@@ -186,8 +207,10 @@ fn judge(bundle: &Verified, checked: &[Checked], summary: Summary, report: &mut 
             (false, true) => Basis::Recomputed,
             (false, false) => Basis::Recorded,
         };
-        let item = Metric { node: line(&metric.node), name: line(&metric.name), ..metric };
-        report.metrics.push(Judged { item, basis });
+        let item = printable_metric(metric);
+        let recorded =
+            metrics.get(&(item.node.clone(), item.name.clone())).filter(|it| **it != item);
+        report.metrics.push(Judged { recorded: recorded.cloned(), item, basis });
     }
     for gate in summary.gates {
         let basis = match (is_recomputed(&gate.node), gate.asserted) {
@@ -195,10 +218,20 @@ fn judge(bundle: &Verified, checked: &[Checked], summary: Summary, report: &mut 
             (true, true) => Basis::Asserted,
             (true, false) => Basis::Recomputed,
         };
-        let [node, name, measure, bound] =
-            [&gate.node, &gate.name, &gate.measure, &gate.bound].map(|text| line(text));
-        report.gates.push(Judged { item: Gate { node, name, measure, bound, ..gate }, basis });
+        let item = printable_gate(gate);
+        let recorded = gates.get(&(item.node.clone(), item.name.clone())).filter(|it| **it != item);
+        report.gates.push(Judged { recorded: recorded.cloned(), item, basis });
     }
     report.passed =
         summary.passed.filter(|_| report.gates.iter().all(|gate| gate.basis != Basis::Recorded));
+}
+
+fn printable_metric(metric: Metric) -> Metric {
+    Metric { node: line(&metric.node), name: line(&metric.name), ..metric }
+}
+
+fn printable_gate(gate: Gate) -> Gate {
+    let [node, name, measure, bound] =
+        [&gate.node, &gate.name, &gate.measure, &gate.bound].map(|text| line(text));
+    Gate { node, name, measure, bound, ..gate }
 }

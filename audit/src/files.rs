@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::manifest::{Manifest, ManifestError};
+use arbiter_artifacts::DocumentError;
+use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, Form};
 use arbiter_bundle::names::{
     self, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD,
@@ -120,13 +121,13 @@ impl Checker<'_> {
             return None;
         }
         self.report.run = Some(run);
-        let parsed = json::screen(&bytes).map_err(ManifestError::Malformed);
+        let parsed = json::screen(&bytes).map_err(DocumentError::Malformed);
         let fault = match parsed.and_then(|()| Manifest::parse(&bytes)) {
             Ok(manifest) => match check_folders(&manifest) {
                 Ok(()) => return Some(manifest),
                 Err(fault) => fault,
             },
-            Err(newer @ ManifestError::Newer(_)) => {
+            Err(newer @ DocumentError::Newer { .. }) => {
                 self.report.leave(Reason::NewerFormat, MANIFEST, newer.to_string());
                 return None;
             }

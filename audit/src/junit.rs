@@ -80,7 +80,8 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
             explained(TestCaseStatus::skipped(), gap.reason.to_string(), &gap.message),
         );
     }
-    for node in report.nodes.iter().filter(|node| node.status < Status::Unchecked) {
+    let holds = |status| status < Status::Superseded && status != Status::WithinTolerance;
+    for node in report.nodes.iter().filter(|node| holds(node.status)) {
         add(&node.name, TestCaseStatus::success());
     }
     if gates && report.passed.is_none() {

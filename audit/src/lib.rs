@@ -46,7 +46,7 @@ pub fn audit(
             documents::check(&bundle, reporter, &checked, &mut report);
         }
     }
-    Ok(report.finish())
+    Ok(report.finish(options.accept_other_code))
 }
 
 /// Opens the folder or archive at `path` and audits it. A broken archive is a finding.
@@ -61,7 +61,7 @@ pub fn audit_path(
         Err(BundleError::Broken(cause)) => {
             let mut report = Report::new(options.level);
             report.find(Code::Unreadable, "bundle", cause);
-            Ok(report.finish())
+            Ok(report.finish(options.accept_other_code))
         }
         Err(other) => Err(other.into()),
     }

@@ -3,14 +3,15 @@
 //! Every node is first checked against the inputs that the bundle records, so all can be checked at
 //! once. If some output turns out to be wrong, what follows it is then recomputed from the right
 //! values. That gives the true verdict, and clears nodes whose only fault was to read a forgery.
+//! Below a superseded score the same step gives today's numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arbiter_artifacts::{PortType, Read};
 use arbiter_engine::Work;
-use arbiter_stage::Level;
+use arbiter_stage::{Level, StageError};
 use tempfile::TempDir;
 
 use crate::artifacts::Absent;
@@ -56,8 +57,23 @@ pub(crate) fn check(
     for index in 0..checked.len() {
         follow_sources(&rerun, index, &mut checked)?;
     }
-    for (node, checked) in bundle.manifest().nodes.iter().zip(&checked) {
+    let mut noted = BTreeSet::new();
+    for (index, (node, checked)) in bundle.manifest().nodes.iter().zip(&checked).enumerate() {
+        if let Verdict::Holds(Status::InvariantsHold | Status::Hashed, _) = checked.verdict
+            && let Some(errata) = bundle.errata(index).filter(|it| noted.insert(it.clone()))
+        {
+            report.note(format!("this level does not rerun {}, and {errata}", node.name));
+        }
         let (status, detail) = match &checked.verdict {
+            Verdict::Holds(Status::WithinTolerance, Some(size)) => {
+                let message = format!("a rerun is close to it, and not equal: {size}");
+                report.leave(Reason::WithinTolerance, &node.name, message);
+                (Status::WithinTolerance, Some(line(size)))
+            }
+            Verdict::Superseded(message) => {
+                report.leave(Reason::Superseded, &node.name, message);
+                (Status::Superseded, None)
+            }
             Verdict::Holds(status, detail) => (*status, detail.as_deref().map(line)),
             Verdict::Unchecked(reason, message) => {
                 report.leave(*reason, &node.name, message);
@@ -163,9 +179,22 @@ fn check_node(rerun: &Rerun, index: usize, level: Level) -> Result<Checked, Audi
             for (port, output) in &recorded.outputs {
                 context.outputs.insert(port.clone(), bundle.artifacts.path(&output.artifact)?);
             }
-            configured.check(&context).unwrap_or_else(|error| vec![error.to_string()])
+            configured.check(&context)
         }
-        _ => Vec::new(),
+        _ => Ok(Vec::new()),
+    };
+    // Today's invariants may need a file that an earlier release did without, or read otherwise.
+    let lacks_an_output = recorded.outputs.len() < node.outputs.len();
+    let broken = match broken {
+        Ok(broken) => broken,
+        Err(error) if !lacks_an_output && !matches!(error, StageError::NewerRule(_)) => {
+            vec![error.to_string()]
+        }
+        Err(_) if is_rerun => Vec::new(),
+        Err(error) => {
+            let message = format!("this build cannot check its invariants: {error}");
+            return Ok(Verdict::Unchecked(Reason::NewerRule, message).into());
+        }
     };
     rerun.stop_if_asked()?;
     // A broken invariant says more than a difference does. A cheap rerun still gives the true values.
@@ -204,7 +233,10 @@ fn follow_sources(rerun: &Rerun, index: usize, checked: &mut [Checked]) -> Resul
     if was_rerun && is_cheap && sources().any(|(source, port)| corrected(source, port).is_some()) {
         let second = rerun.node(index, &corrected)?;
         let first = std::mem::replace(this, second).verdict;
-        if !matches!(this.verdict, Verdict::Holds(..)) {
+        if !reads_a_fault {
+            // It reads what an erratum has superseded, and answers only for the recorded inputs.
+            this.verdict = first;
+        } else if !matches!(this.verdict, Verdict::Holds(..)) {
             // If it follows from the forgery that it read, the fault is not its own.
             this.verdict = match first {
                 Verdict::Holds(..) => Verdict::Holds(Status::Blocked, None),

@@ -63,7 +63,8 @@ impl OpenRun {
     /// Reads the manifest of `contents`.
     pub fn of(contents: Contents) -> Result<Self, RunError> {
         let bytes = document(&contents, MANIFEST)?;
-        let manifest = Manifest::parse(&bytes).map_err(|it| RunError::Broken(it.to_string()))?;
+        let manifest =
+            Manifest::parse(&bytes).map_err(|it| RunError::Broken(format!("{MANIFEST}: {it}")))?;
         Ok(Self { id: Digest::of(&bytes), manifest, contents })
     }
 

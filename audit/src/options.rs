@@ -27,6 +27,8 @@ pub struct Options {
     pub supplied: Vec<(String, PathBuf)>,
     /// Whether commands and outside programs that the bundle names may be run.
     pub allow_commands: bool,
+    /// Whether a page or a figure that this build draws differently may go unverified.
+    pub accept_other_code: bool,
     /// The device that models are rerun on.
     pub device: String,
     /// How many cores reruns may keep busy.
@@ -45,6 +47,7 @@ impl Default for Options {
             trusted: TrustedKeys::default(),
             supplied: Vec::new(),
             allow_commands: false,
+            accept_other_code: false,
             device: "cpu".to_owned(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             monitor: Arc::new(Unmonitored),

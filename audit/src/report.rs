@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arbiter_artifacts::summary::{Gate, Metric};
-use arbiter_artifacts::{Digest, FORMAT, printable};
+use arbiter_artifacts::{Digest, printable};
 use arbiter_bundle::signatures::Signer;
 use arbiter_stage::Level;
 use serde::Serialize;
@@ -44,6 +44,9 @@ pub struct Report {
     pub gates: Vec<Judged<Gate>>,
     /// Whether every gate passed. None if there is no gate, or one could not be recomputed.
     pub passed: Option<bool>,
+    /// The verdict that the bundle's own outputs give, if a rerun gave other outputs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded_passed: Option<bool>,
 }
 
 /// How an audit came out, from best to worst.
@@ -161,6 +164,12 @@ pub enum Reason {
     OtherProgram,
     /// Other code drew the page or the figure, and this build draws it differently.
     OtherCode,
+    /// It claims a revision that has an erratum, and reruns differently. A forger can claim that too.
+    Superseded,
+    /// A rerun is within this build's tolerance, and so is a small enough forgery.
+    WithinTolerance,
+    /// This build refuses a plan or a file that an earlier release may have taken.
+    NewerRule,
 }
 
 /// Something known from outside the bundle that the bundle matches.
@@ -204,6 +213,8 @@ pub enum Status {
     InvariantsHold,
     /// Its key and its files' digests were checked, and nothing else was asked for.
     Hashed,
+    /// A rerun gave other values, and the revision that it claims has an erratum.
+    Superseded,
     /// It could not be checked; [`Report::unchecked`] says why.
     Unchecked,
     /// It could not be checked because of a finding elsewhere.
@@ -221,6 +232,9 @@ pub struct Judged<T> {
     pub item: T,
     /// What it rests on.
     pub basis: Basis,
+    /// What the bundle records in its place, if that is something else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recorded: Option<T>,
 }
 
 /// What a number in the report rests on.
@@ -271,7 +285,7 @@ pub(crate) fn some_of<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> Stri
 impl Report {
     pub(crate) fn new(level: Level) -> Self {
         Self {
-            format: FORMAT,
+            format: 1,
             outcome: Outcome::Failed,
             level,
             run: None,
@@ -287,6 +301,7 @@ impl Report {
             metrics: Vec::new(),
             gates: Vec::new(),
             passed: None,
+            recorded_passed: None,
         }
     }
 
@@ -310,10 +325,10 @@ impl Report {
         self.notes.push(line(note.as_ref()));
     }
 
-    pub(crate) fn finish(mut self) -> Self {
-        // Every release draws a little differently, and an honest bundle must not start to fail
-        // for that. The numbers are checked all the same, and the drawing is named as unverified.
-        let is_complete = self.unchecked.iter().all(|gap| gap.reason == Reason::OtherCode);
+    /// Settles the outcome. With `accept_other_code`, drawings that are unverified leave it whole.
+    pub(crate) fn finish(mut self, accept_other_code: bool) -> Self {
+        let is_accepted = |gap: &Gap| accept_other_code && gap.reason == Reason::OtherCode;
+        let is_complete = self.unchecked.iter().all(is_accepted);
         self.outcome = match (self.findings.is_empty(), is_complete) {
             (false, _) => Outcome::Failed,
             (true, false) => Outcome::Incomplete,

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arbiter_artifacts::PortType;
-use arbiter_artifacts::manifest::Output;
+use arbiter_artifacts::manifest::{Output, Phase};
 use arbiter_engine::{Attempt, Command, CommandError, Outside, Work, probe};
-use arbiter_stage::{Comparison, Context, Level, Monitor};
+use arbiter_stage::{Comparison, Context, Level, Monitor, StageError};
 
 use crate::nodes::Checked;
 use crate::report::{Code, Reason, Status, some_of};
@@ -19,6 +19,8 @@ use crate::{AuditError, Options, Verified, compare};
 pub(crate) enum Verdict {
     /// Nothing more is to be reported. A match within tolerance comes with its size.
     Holds(Status, Option<String>),
+    /// It reruns differently, as the errata of its revision allow.
+    Superseded(String),
     Unchecked(Reason, String),
     Fails(Code, String),
 }
@@ -33,7 +35,7 @@ pub(crate) struct Rerun<'a> {
 /// Gives another file for the output of a node on a port.
 type Instead<'a> = &'a dyn Fn(usize, &str) -> Option<PathBuf>;
 /// The file of each output by port, or why the node failed.
-type Made = Result<BTreeMap<String, PathBuf>, String>;
+type Made = Result<BTreeMap<String, PathBuf>, StageError>;
 
 /// Lets a kind hear the auditor's request to stop, without mixing its progress with the audit's.
 struct StopOnly(Arc<dyn Monitor>);
@@ -97,17 +99,17 @@ impl Rerun<'_> {
                 let mut context =
                     self.context(index, instead)?.writing(&configured.ports(), scratch.path());
                 context.programs = programs;
-                configured
-                    .run(&context)
-                    .map(|()| context.outputs)
-                    .map_err(|error| error.to_string())
+                configured.run(&context).map(|()| context.outputs)
             }
             Work::Command(command) => self.command(index, command, scratch.path())?,
-            Work::Unknown(kind) => Err(format!("this build has no kind `{kind}`")),
+            Work::Unknown(kind) => Err(StageError::new(format!("this build has no kind `{kind}`"))),
         };
         self.stop_if_asked()?;
         let mut checked = match made {
             Ok(made) => self.compare(index, made)?,
+            Err(cause @ StageError::NewerRule(_)) => {
+                return unchecked(Reason::NewerRule, format!("this build refuses it: {cause}"));
+            }
             Err(cause) => {
                 Verdict::Fails(Code::RerunFailed, format!("it fails when it is run again: {cause}"))
                     .into()
@@ -117,6 +119,16 @@ impl Rerun<'_> {
         if let (Verdict::Fails(_, message), false) = (&checked.verdict, others.is_empty()) {
             let message = format!("{} is not as recorded here, and {message}", some_of(others));
             return unchecked(Reason::OtherProgram, message);
+        }
+        if let (Verdict::Fails(_, how), Some(errata)) =
+            (&checked.verdict, self.bundle.errata(index))
+        {
+            checked.verdict = Verdict::Superseded(format!("{errata} Here {how}"));
+            // Models were fitted to the recorded data, so only scores are carried further.
+            checked.corrected.retain(|port, _| {
+                recorded.phase == Phase::Report
+                    || recorded.outputs[port].port_type == PortType::Metrics
+            });
         }
         checked._scratch = Some(scratch).filter(|_| !checked.corrected.is_empty());
         Ok(checked)
@@ -136,8 +148,10 @@ impl Rerun<'_> {
         }
         let made = attempt.run(self.cores, &|| self.options.monitor.interrupted());
         Ok(made.map_err(|error| match last_line(attempt.log()) {
-            Ok(last) if !last.is_empty() => format!("{error}, after printing `{last}`"),
-            _ => error.to_string(),
+            Ok(last) if !last.is_empty() => {
+                StageError::new(format!("{error}, after printing `{last}`"))
+            }
+            _ => StageError::new(error.to_string()),
         }))
     }
 
@@ -151,9 +165,13 @@ impl Rerun<'_> {
         let (mut status, mut close, mut differences, mut figures) =
             (Status::Identical, Vec::new(), Vec::new(), Vec::new());
         for (port, path) in made {
-            let output = &recorded.outputs[&port];
+            // Only a revision that had no such output may lack it.
+            let Some(output) = recorded.outputs.get(&port) else { continue };
+            if output.port_type == PortType::Checkpoint {
+                compare::drop_new_header_fields(&path, &self.bundle.amendments(index));
+            }
             let other_code =
-                node.code() != Some(recorded.recipe.code) && matches!(node.work, Work::Kind { .. });
+                node.code != Some(recorded.recipe.code) && matches!(node.work, Work::Kind { .. });
             match self.compare_output(index, &port, output, &path)? {
                 None => {}
                 Some(Comparison::SameValues) => status = status.max(Status::SameValues),

@@ -7,9 +7,9 @@ use arbiter_artifacts::manifest::{self, Manifest};
 use arbiter_artifacts::{Change, Read, Recipe};
 use arbiter_bundle::names::{MANIFEST, PLAN};
 use arbiter_engine::{CompileOptions, Edge, Graph, Node, compile};
-use arbiter_stage::Registry;
+use arbiter_stage::{Amendment, Registry};
 
-use crate::report::{Code, Report, some_of};
+use crate::report::{Code, Reason, Report, some_of};
 
 /// The plan's graph, and for each of the manifest's nodes its index there.
 pub(crate) struct Structure {
@@ -26,14 +26,10 @@ pub(crate) fn check(
 ) -> Option<Structure> {
     let mut options = CompileOptions::default();
     options.unknown_kinds = true;
-    options.has_run = true;
-    let defaults = options.clone();
+    let mut defaults = options.clone();
+    defaults.has_run = true;
     options.params = manifest.params.clone();
-    let graph = compile(PLAN, plan, registry, &options).map_err(|problems| {
-        let causes = problems.problems.iter().map(|problem| &problem.message);
-        report.find(Code::Plan, PLAN, format!("it is not a valid plan: {}", some_of(causes)));
-    });
-    let graph = graph.ok()?;
+    let graph = expand(manifest, plan, registry, options, report)?;
     let planned = match match_nodes(manifest, &graph) {
         Ok(planned) => planned,
         Err(fault) => {
@@ -55,6 +51,32 @@ pub(crate) fn check(
         }
     }
     is_sound.then_some(structure)
+}
+
+/// Compiles the plan. One that only an earlier release may have taken is no forgery for that.
+fn expand(
+    manifest: &Manifest,
+    plan: &[u8],
+    registry: &Registry,
+    mut options: CompileOptions,
+    report: &mut Report,
+) -> Option<Graph> {
+    let refusal = match compile(PLAN, plan, registry, &options) {
+        Ok(graph) => return Some(graph),
+        Err(refusal) => refusal,
+    };
+    options.has_run = true;
+    let graph = compile(PLAN, plan, registry, &options).ok();
+    let is_of_other_code = manifest.nodes.iter().any(|manifest::Node { recipe, .. }| {
+        registry.get(&recipe.kind).is_some_and(|kind| registry.code_of(kind) != recipe.code)
+    });
+    let causes = some_of(refusal.problems.iter().map(|problem| &problem.message));
+    if graph.is_some() || is_of_other_code || refusal.is_by_newer_rule() {
+        report.leave(Reason::NewerRule, PLAN, format!("this build would not run it: {causes}"));
+    } else {
+        report.find(Code::Plan, PLAN, format!("it is not a valid plan: {causes}"));
+    }
+    graph
 }
 
 /// Checks what concerns the run as a whole, and pairs its nodes with the plan's.
@@ -186,8 +208,15 @@ impl Structure {
             };
             return differs(recorded.outputs.values().all(inside), "its outputs");
         };
-        let slots =
-            node.outputs.iter().map(|(port, slot)| (port, node.place(slot), slot.port_type));
+        let amendments = registry.revisions().since(&recipe.kind, recipe.code);
+        let is_new = |port: &str| {
+            amendments.iter().any(|it| matches!(it, Amendment::NewOutput(new) if *new == port))
+        };
+        let slots = node
+            .outputs
+            .iter()
+            .filter(|(port, _)| !is_new(port))
+            .map(|(port, slot)| (port, node.place(slot), slot.port_type));
         let outputs =
             recorded.outputs.iter().map(|(port, it)| (port, it.file.clone(), it.port_type));
         differs(slots.eq(outputs), "its outputs")?;

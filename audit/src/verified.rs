@@ -8,7 +8,7 @@ use arbiter_artifacts::{Artifact, Digest};
 use arbiter_bundle::names::{DOCUMENTS, PLAN, SIGNATURES, is_litter};
 use arbiter_bundle::{Contents, Member};
 use arbiter_engine::{Node, Work};
-use arbiter_stage::{Context, Level, Registry, StageError};
+use arbiter_stage::{Amendment, Context, Level, Registry, Revisions, StageError};
 
 use crate::artifacts::Artifacts;
 use crate::files::{self, Files};
@@ -25,6 +25,7 @@ pub struct Verified<'a> {
     pub(crate) structure: Structure,
     pub(crate) files: Files,
     pub(crate) artifacts: Artifacts,
+    pub(crate) revisions: Revisions,
 }
 
 impl<'a> Verified<'a> {
@@ -35,7 +36,7 @@ impl<'a> Verified<'a> {
         // Only options can make this fail, and the default ones ask for nothing.
         match Self::inspect(contents, registry, &Options::default(), &mut report) {
             Ok(Some(bundle)) if report.findings.is_empty() => Ok(bundle),
-            _ => Err(Box::new(report.finish())),
+            _ => Err(Box::new(report.finish(false))),
         }
     }
 
@@ -60,7 +61,8 @@ impl<'a> Verified<'a> {
         };
         anchors::check_lock(&manifest, &files, options, report);
         let artifacts = Artifacts::new(&manifest, &files);
-        let bundle = Self { contents, id, manifest, structure, files, artifacts };
+        let revisions = registry.revisions().clone();
+        let bundle = Self { contents, id, manifest, structure, files, artifacts, revisions };
         for node in (0..bundle.manifest.nodes.len()).map(|index| bundle.planned(index)) {
             if let Work::Unknown(kind) = &node.work {
                 report.leave(
@@ -138,6 +140,18 @@ impl<'a> Verified<'a> {
     /// The plan's node for the manifest's node `index`.
     pub(crate) fn planned(&self, index: usize) -> &Node {
         &self.structure.graph.nodes[self.structure.planned[index]]
+    }
+
+    /// What has been amended since the revision that the manifest's node `index` claims.
+    pub(crate) fn amendments(&self, index: usize) -> Vec<Amendment> {
+        let recipe = &self.manifest.nodes[index].recipe;
+        self.revisions.since(&recipe.kind, recipe.code)
+    }
+
+    /// What was wrong with that revision, if anything is known to be.
+    pub(crate) fn errata(&self, index: usize) -> Option<String> {
+        let recipe = &self.manifest.nodes[index].recipe;
+        self.revisions.errata(&recipe.kind, recipe.code)
     }
 
     /// A context with a node's inputs. `instead` may give another file for a node's output.

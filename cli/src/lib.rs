@@ -8,6 +8,7 @@ mod failure;
 mod origin;
 mod print;
 mod progress;
+mod revisions;
 mod transfers;
 mod version;
 
@@ -18,6 +19,7 @@ use app::App;
 use arbiter_learn::{Families, Family};
 use arbiter_stage::{Kind, Registry};
 use clap::{CommandFactory, FromArgMatches, Parser};
+pub use revisions::Pages;
 
 const EPILOGUE: &str = "\
 Example:
@@ -68,6 +70,7 @@ fn registry_with(families: &Families) -> Registry {
         .with(arbiter_arena::kinds())
         .with(arbiter_scores::kinds())
         .with(arbiter_report::kinds())
+        .with_revisions(revisions::builtin())
 }
 
 /// Runs the command line of this process, with the built-in kinds and `more_kinds`.

@@ -1,8 +1,9 @@
 //! What `--version` says of this build.
 
 use arbiter_artifacts::Digest;
-use arbiter_report::Pages;
 use arbiter_stage::{Registry, Reporter};
+
+use crate::Pages;
 
 /// The release, the Cargo features, and one digest over the identities of the kinds and of the
 /// page. Features are no part of that digest, so an auditor's build has the same one.
@@ -12,8 +13,11 @@ pub(crate) fn describe(registry: &Registry) -> String {
         (true, false) => "models",
         (false, false) => "none",
     };
-    let kinds =
-        registry.kinds().map(|kind| format!("{} {}\n", kind.declaration().name, kind.code()));
-    let code = Digest::of(format!("{}{}", kinds.collect::<String>(), Pages.code()).as_bytes());
+    let kinds = registry
+        .kinds()
+        .map(|kind| format!("{} {}\n", kind.declaration().name, registry.code_of(kind)));
+    let code = Digest::of(
+        format!("{}{}", kinds.collect::<String>(), Pages::of(registry).code()).as_bytes(),
+    );
     format!("{}\nfeatures: {features}\ncode: {code}", env!("CARGO_PKG_VERSION"))
 }

@@ -25,7 +25,7 @@ pub use graph::{
     compile,
 };
 pub use history::Reason;
-pub use lock::{Lock, LockError, LockedNode};
+pub use lock::{Lock, LockedNode};
 pub use pins::{find_program, probe};
 pub use plan::fields::parse_duration;
 pub use plan::limits::PLAN_BYTES;

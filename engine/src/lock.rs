@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{Manifest, Source};
-use arbiter_artifacts::{Artifact, Change, Digest, FORMAT, Params, Recipe};
+use arbiter_artifacts::{Artifact, Change, Digest, DocumentError, Params, Recipe, from_json};
 use arbiter_store::Store;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::pins::Pins;
 use crate::{EngineError, Project};
+
+/// The format of the locks that this build writes.
+const FORMAT: u32 = 1;
 
 /// All of an experiment that can be known before it runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,22 +53,10 @@ impl LockedNode {
     }
 }
 
-/// Bytes that are not a lock this build can read.
-#[derive(Debug, thiserror::Error)]
-#[error("not a valid lock file: {0}")]
-pub struct LockError(String);
-
 impl Lock {
     /// Reads a lock file.
-    pub fn parse(bytes: &[u8]) -> Result<Self, LockError> {
-        let lock: Self =
-            serde_json::from_slice(bytes).map_err(|error| LockError(error.to_string()))?;
-        match lock.format {
-            FORMAT => Ok(lock),
-            other => Err(LockError(format!(
-                "it has format {other}, and this build reads format {FORMAT}"
-            ))),
-        }
+    pub fn parse(bytes: &[u8]) -> Result<Self, DocumentError> {
+        from_json(bytes, FORMAT)
     }
 
     /// Pins a project as it is now. The store saves hashing files that it knows, and must be open

@@ -250,13 +250,13 @@ impl Pins {
             None => self.inputs.get(&edge.port).copied(),
         };
         let (outside, backend) = self.of_machine(node, backend)?;
-        node.recipe(node.code()?, artifact, outside, backend)
+        node.recipe(node.code?, artifact, outside, backend)
     }
 
     /// The recipe of a needed node without what it reads.
     pub fn bare_recipe(&self, node: &Node, backend: &str) -> Option<Recipe> {
         let (outside, backend) = self.of_machine(node, backend)?;
-        Some(node.bare_recipe(node.code()?, outside, backend))
+        Some(node.bare_recipe(node.code?, outside, backend))
     }
 
     /// The `outside` and the `backend` of a node's recipe.

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{FORMAT, PortType, printable, to_json};
+use arbiter_artifacts::{PortType, from_json, printable, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{REPORT, SUMMARY, WITHHELD};
 use crate::{Contents, Member};
+
+/// The format of `withheld.json`.
+const FORMAT: u32 = 1;
 
 /// `withheld.json`.
 #[derive(Serialize, Deserialize)]
@@ -21,10 +24,7 @@ struct Document {
 pub fn names(contents: &Contents) -> Result<BTreeSet<String>, String> {
     let Some(member) = contents.get(WITHHELD) else { return Ok(BTreeSet::new()) };
     let bytes = member.read().map_err(|error| error.to_string())?;
-    match serde_json::from_slice(&bytes).map_err(|error| error.to_string())? {
-        Document { format: FORMAT, files } => Ok(files),
-        Document { format, .. } => Err(format!("it has format {format}, not {FORMAT}")),
-    }
+    from_json(&bytes, FORMAT).map(|it: Document| it.files).map_err(|error| error.to_string())
 }
 
 /// What becomes of files that were derived from withheld ones, and may hold the same data.

@@ -169,7 +169,7 @@ impl Cache {
             bytes.map(|bytes| (name, bytes)).ok_or_else(|| damaged(name))
         })?;
         let manifest = Manifest::parse(&documents[0].1)
-            .map_err(|error| Fault::Lasting(error.to_string(), None))?;
+            .map_err(|error| Fault::Lasting(format!("the manifest: {error}"), None))?;
         let is_sound = manifest.nodes.iter().all(|node| node.key == node.recipe.key())
             && manifest.folders.iter().all(|(digest, listing)| {
                 listing.validate().is_ok() && listing.artifact().digest == *digest

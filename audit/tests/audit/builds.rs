@@ -22,7 +22,7 @@ fn equal_values_in_other_bytes_pass_and_are_not_called_identical() {
 #[test]
 fn a_model_may_be_within_tolerance_and_a_result_may_not() {
     let model = audit(&build::<ROUNDING, true>(), Level::Models);
-    assert_eq!(result(&model), (Outcome::Verified, Status::WithinTolerance));
+    assert_eq!(result(&model), (Outcome::Incomplete, Status::WithinTolerance));
     assert!(model.nodes[0].detail.is_some());
     for level in [Level::Results, Level::Models] {
         assert_eq!(audit(&build::<ROUNDING, false>(), level).findings[0].code, Code::Differs);

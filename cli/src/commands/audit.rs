@@ -12,7 +12,6 @@ use arbiter_audit::{
 use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_remote::{Address, download_bundle};
-use arbiter_report::Pages;
 use arbiter_stage::{Level, Monitor};
 use arbiter_store::{RemoteError, is_address};
 use indicatif::{ProgressBar, ProgressFinish};
@@ -22,6 +21,7 @@ use serde_json::json;
 use super::anchors::digest;
 use super::findings;
 use super::machine::DeviceArgument;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -59,6 +59,9 @@ pub(crate) struct Audit {
     /// Let a replay run the bundle's shell commands and outside programs, with your rights
     #[arg(long)]
     allow_commands: bool,
+    /// Let this pass, which would otherwise give exit code 3
+    #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
+    accept: Vec<Accepted>,
     /// Exit with 4 unless every bundle has gates, and all pass as recomputed
     #[arg(long)]
     require_gates: bool,
@@ -82,6 +85,13 @@ enum Depth {
     Models,
     /// Generate the data and train again
     Replay,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+enum Accepted {
+    /// A page or figure that other code drew, and that this build draws differently
+    OtherCode,
 }
 
 /// A bundle's names may hold `=` too, as in `outputs/fit/arm=gru/log.parquet`, so the path starts
@@ -195,6 +205,7 @@ impl Audit {
         options.nodes.clone_from(&self.nodes);
         options.supplied.clone_from(&self.supply);
         options.allow_commands = self.allow_commands;
+        options.accept_other_code = self.accept.contains(&Accepted::OtherCode);
         options.cores = self.jobs.map_or(options.cores, NonZeroUsize::get);
         options.device = self.device.resolve()?.name;
         self.trust.iter().try_for_each(|file| options.trusted.add_file(file))?;
@@ -203,10 +214,10 @@ impl Audit {
 
     fn audit_one(&self, app: &App, name: &Path, options: &Options) -> Result<Report, Failure> {
         if !self.bundles.is_empty() && name.exists() {
-            return Ok(audit_path(name, &app.registry, &Pages, options)?);
+            return Ok(audit_path(name, &app.registry, &Pages::of(&app.registry), options)?);
         }
         let (contents, _store) = app.contents(Some(name).filter(|_| !self.bundles.is_empty()))?;
-        Ok(audit(&contents, &app.registry, &Pages, options)?)
+        Ok(audit(&contents, &app.registry, &Pages::of(&app.registry), options)?)
     }
 
     fn exit_code(&self, bundle: &str, report: &Report) -> u8 {
@@ -275,7 +286,7 @@ fn audit_address(
         Err(RemoteError::Failed { message, hint }) => return Err(Failure::call(message).hint(hint)),
         other => other?,
     };
-    match audit_path(&path, &app.registry, &Pages, options) {
+    match audit_path(&path, &app.registry, &Pages::of(&app.registry), options) {
         Err(AuditError::Bundle(BundleError::NotABundle { .. })) => {
             Err(Failure::call(format!("what {address} serves is not a bundle"))
                 .hint("give the address of the archive itself, not of a page about it"))

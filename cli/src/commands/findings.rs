@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_audit::{Anchor, Basis, Outcome, Report, Status};
+use arbiter_audit::{Anchor, Basis, Outcome, Reason, Report, Status};
 use arbiter_stage::Level;
 
 use super::results::{gate_name, has_several_nodes};
@@ -31,20 +31,20 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
     facts.extend(
         tally(report.nodes.iter().map(|node| node.status), status).map(|text| ("nodes", text)),
     );
-    facts.extend(
-        report.nodes.iter().filter_map(|node| {
-            Some(("close", format!("{}: {}", node.name, node.detail.as_ref()?)))
-        }),
-    );
     let bases = report.metrics.iter().map(|metric| basis(metric.basis));
     facts.extend(tally(bases, |words| words).map(|text| ("metrics", text)));
     facts.extend(report.notes.iter().map(|note| ("note", note.clone())));
 
     let mut sections = vec![lines(facts.iter().map(|(label, text)| format!("{label:9}{text}")))];
-    sections.push(verdict(report));
-    sections.push(lines(
-        report.unchecked.iter().map(|gap| format!("not checked: {}: {}", gap.subject, gap.message)),
-    ));
+    sections.extend([changed_metrics(report), verdict(report)]);
+    sections.push(lines(report.unchecked.iter().map(|gap| {
+        let label = match gap.reason {
+            Reason::Superseded => "superseded",
+            Reason::WithinTolerance => "within tolerance",
+            _ => "not checked",
+        };
+        format!("{label}: {}: {}", gap.subject, gap.message)
+    })));
     sections.push(lines(
         report
             .findings
@@ -95,6 +95,7 @@ fn status(status: Status) -> &'static str {
         Status::WithinTolerance => "rerun within tolerance",
         Status::InvariantsHold => "not rerun, with their invariants holding",
         Status::Hashed => "only hashed",
+        Status::Superseded => "superseded",
         Status::Blocked => "behind a finding",
         Status::Failed => "with a finding",
         _ => "not checked",
@@ -109,18 +110,48 @@ fn basis(basis: Basis) -> &'static str {
     }
 }
 
+/// The metrics whose recomputed values are not the recorded ones.
+fn changed_metrics(report: &Report) -> String {
+    const MOST: usize = 20;
+    let changed = report.metrics.iter().filter_map(|metric| {
+        let (now, recorded) = (&metric.item, metric.recorded.as_ref()?);
+        let values = [now.value, recorded.value].map(print::number);
+        let row = [[now.node.clone(), now.name.clone()], values].concat();
+        (now.value != recorded.value).then_some(row)
+    });
+    let mut rows = vec![["node", "metric", "recomputed", "recorded"].map(str::to_owned).to_vec()];
+    rows.extend(changed);
+    let count = rows.len() - 1;
+    rows.truncate(MOST + 1);
+    match count {
+        0 => String::new(),
+        ..=MOST => format!("Metrics that differ:\n{}", print::rows(&rows)),
+        _ => format!(
+            "{MOST} of {count} metrics that differ (--json has all):\n{}",
+            print::rows(&rows)
+        ),
+    }
+}
+
 fn verdict(report: &Report) -> String {
     let word = |passed| if passed { "passed" } else { "failed" };
     let (all, met) =
         (report.gates.len(), report.gates.iter().filter(|gate| gate.item.passed).count());
-    let title = match report.passed {
+    let mut title = match report.passed {
         _ if all == 0 => return String::new(),
         Some(passed) => format!("Verdict: {} ({met} of {all} criteria met)", word(passed)),
         None => "Verdict: it could not be recomputed".to_owned(),
     };
+    if let Some(recorded) = report.recorded_passed {
+        title += &format!("; as recorded, it {}", word(recorded));
+    }
     let several = has_several_nodes(report.gates.iter().map(|gate| &gate.item));
     let rows = report.gates.iter().map(|gate| {
-        let (item, basis) = (&gate.item, basis(gate.basis).to_owned());
+        let (item, mut basis) = (&gate.item, basis(gate.basis).to_owned());
+        if let Some(recorded) = &gate.recorded {
+            let (value, outcome) = (print::number(recorded.value), word(recorded.passed));
+            basis += &format!("; recorded {value}, {outcome}");
+        }
         vec![
             word(item.passed).to_owned(),
             gate_name(item, several),
@@ -140,9 +171,11 @@ fn outcome(report: &Report) -> String {
             print::count(report.findings.len(), "finding")
         ),
         Outcome::Incomplete => {
+            let only_drawings = report.unchecked.iter().all(|gap| gap.reason == Reason::OtherCode);
             format!(
-                "Audit incomplete at level {level}: no finding, but {} could not be checked",
-                print::count(report.unchecked.len(), "thing")
+                "Audit incomplete at level {level}: no finding, but {} could not be checked{}",
+                print::count(report.unchecked.len(), "thing"),
+                if only_drawings { "; `--accept other_code` allows that" } else { "" },
             )
         }
         Outcome::Verified => {

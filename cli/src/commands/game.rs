@@ -9,13 +9,13 @@ use arbiter_artifacts::table::Table;
 use arbiter_artifacts::{Params, printable};
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_engine::{Device, Observer, Project, RunOptions};
-use arbiter_report::Pages;
 use arbiter_stage::StageError;
 use arbiter_store::{Access, Store, StoredRun};
 use serde_json::{Map, Value, json};
 
 use super::machine::all_cores;
 use super::paths::lies_in;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -116,7 +116,8 @@ impl Drawing {
         options.bundle = Some(out.clone());
         let display = Arc::new(Display::new(&project.graph));
         let observer: Arc<dyn Observer> = display.clone();
-        let outcome = arbiter_engine::run(&project, &store, &Pages, &options, &observer);
+        let outcome =
+            arbiter_engine::run(&project, &store, &Pages::of(&app.registry), &options, &observer);
         display.close();
         let outcome = outcome?;
         match (outcome.run, outcome.nodes.into_iter().find_map(|node| node.error)) {

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use arbiter_artifacts::manifest::Output;
+use arbiter_artifacts::manifest::{Manifest, Output};
 use arbiter_artifacts::printable;
 use arbiter_audit::{Options, Reason, audit};
-use arbiter_report::{Pages, redraw};
-use arbiter_stage::RunView;
+use arbiter_report::redraw;
+use arbiter_stage::{Reporter, RunView};
 use serde_json::json;
 
 use super::audit::verified;
 use super::paths::lies_in;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -35,7 +36,8 @@ impl Report {
                 Failure::call("--out lies in the bundle, which would then fail its audit");
             return Err(failure.hint("name a folder outside it"));
         }
-        let audited = audit(&contents, &app.registry, &Pages, &Options::default())?;
+        let pages = Pages::of(&app.registry);
+        let audited = audit(&contents, &app.registry, &pages, &Options::default())?;
         if !audited.findings.is_empty() {
             let findings =
                 audited.findings.iter().map(|it| format!("{}: {}", it.subject, it.message));
@@ -47,9 +49,11 @@ impl Report {
         let lacks_file = std::cell::Cell::new(false);
         let open =
             |output: &Output| bundle.path(&output.artifact).inspect_err(|_| lacks_file.set(true));
+        // The page names the code that drew it.
+        let manifest = Manifest { reporter: pages.code(), ..bundle.manifest().clone() };
         let run = RunView {
             id: bundle.id(),
-            manifest: bundle.manifest(),
+            manifest: &manifest,
             description: bundle.description(),
             open: &open,
         };

@@ -12,7 +12,6 @@ use arbiter_engine::{
     read_profile,
 };
 use arbiter_remote::PushOptions;
-use arbiter_report::Pages;
 use arbiter_store::{Access, StoredRun};
 use serde::Serialize;
 
@@ -20,6 +19,7 @@ use super::machine::{DeviceArgument, all_cores};
 use super::plan::PlanArguments;
 use super::remote::{self, RemoteArgument};
 use super::results;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -116,7 +116,7 @@ impl Run {
         let outcome = arbiter_engine::run(
             &project,
             &store,
-            &Pages,
+            &Pages::of(&app.registry),
             &options,
             &(display.clone() as Arc<dyn Observer>),
         );

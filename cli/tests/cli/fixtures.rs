@@ -2,15 +2,12 @@
 //!
 //! `cli/tests/fixtures/make` wrote these files. Those of a released format never change again.
 
-use crate::lab::{Lab, repository};
+use crate::lab::{Lab, NOTHING, repository};
 
-/// One folder holds every family of models. The other was written by older code, with other keys.
-const FORMAT_1: [&str; 2] = ["format-1", "format-1-first"];
-
-/// A lab with a fixture's project, its store and its signed bundle; and the run id.
-fn unpacked(fixture: &str) -> (Lab, String) {
+/// A lab with the fixture's project, its store and its signed bundle; and the run id.
+fn unpacked() -> (Lab, String) {
     let lab = Lab::empty();
-    lab.copy(&repository().join(format!("cli/tests/fixtures/{fixture}/.")), ".");
+    lab.copy(&repository().join("cli/tests/fixtures/format-1/."), ".");
     let unpack = std::process::Command::new("tar")
         .args(["-xzf", "store.tar.gz"])
         .current_dir(lab.path("."))
@@ -22,36 +19,50 @@ fn unpacked(fixture: &str) -> (Lab, String) {
 
 #[test]
 fn a_bundle_of_format_1_passes_its_audit_with_every_anchor() {
-    for (lab, id) in FORMAT_1.map(unpacked) {
-        let lock = arbiter_artifacts::Digest::of(lab.read("plan.lock").as_bytes()).to_string();
-        let anchors = ["--expect", &id, "--expect-lock", &lock, "--trust", "signer.pub"];
-        let audit = lab.arbiter(
-            &[&["audit", "bundle.zip", "--level", "models", "--json"], &anchors[..]].concat(),
-        );
-        let audit = &audit.expect(0).json()["audits"][0];
-        assert_eq!(
-            (&audit["passed"], &audit["gates"][0]["basis"]),
-            (&true.into(), &"recomputed".into())
-        );
-        let start = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1";
-        assert!(
+    let (lab, id) = unpacked();
+    let lock = arbiter_artifacts::Digest::of(lab.read("plan.lock").as_bytes()).to_string();
+    let anchors = ["--expect", &id, "--expect-lock", &lock, "--trust", "signer.pub"];
+    let audit = lab
+        .arbiter(&[&["audit", "bundle.zip", "--level", "models", "--json"], &anchors[..]].concat());
+    let audit = &audit.expect(0).json()["audits"][0];
+    assert_eq!(
+        (&audit["passed"], &audit["gates"][0]["basis"]),
+        (&true.into(), &"recomputed".into())
+    );
+    let start = "rnbqkbnr/pppppppp/8/8/8/8/PPPPPPPP/RNBQKBNR w KQkq - 0 1";
+    assert!(
         lab.arbiter(&["predict", "bundle.zip", "--fen", start, "--json"]).expect(0).json()["move"]
             .is_string()
     );
-    }
 }
 
 #[test]
-fn a_store_of_format_1_is_listed_audited_exported_and_used() {
-    for (lab, id) in FORMAT_1.map(unpacked) {
-        assert_eq!(lab.arbiter(&["runs", "--json"]).expect(0).json()["runs"][0]["run"], id);
-        lab.arbiter(&["store", "check"]).expect(0);
-        lab.arbiter(&["gc"]).expect(0);
-        lab.arbiter(&["audit", "--expect", &id]).expect(0);
-        lab.arbiter(&["export", "--out", "again"]).expect(0);
-        lab.arbiter(&["audit", "again", "--expect", &id]).expect(0);
-        assert_eq!(lab.arbiter(&["show", "keep", "--log"]).expect(0).stdout, "kept\n");
-        // Kinds rerun when their code changes. A command that reads only inputs has no reason to.
-        assert!(lab.run().with_status("cached").contains(&"keep".to_owned()));
-    }
+fn a_store_of_format_1_is_listed_audited_and_exported() {
+    let (lab, id) = unpacked();
+    assert_eq!(lab.arbiter(&["runs", "--json"]).expect(0).json()["runs"][0]["run"], id);
+    lab.arbiter(&["store", "check"]).expect(0);
+    lab.arbiter(&["gc"]).expect(0);
+    lab.arbiter(&["audit", "--expect", &id]).expect(0);
+    lab.arbiter(&["export", "--out", "again"]).expect(0);
+    lab.arbiter(&["audit", "again", "--expect", &id]).expect(0);
+    assert_eq!(lab.arbiter(&["show", "keep", "--log"]).expect(0).stdout, "kept\n");
+}
+
+#[test]
+fn a_store_and_a_lock_of_the_first_revisions_serve_this_build() {
+    let (lab, id) = unpacked();
+    let status = lab.arbiter(&["status", "plan.yaml"]).expect(0).stdout;
+    assert!(!status.contains("code changed"), "is cli/src/revisions.json stale?\n{status}");
+    let run = lab.run_with(&["--frozen"]);
+    assert_eq!(run.executed(), NOTHING);
+    assert_eq!(run.id(), id);
+}
+
+#[test]
+fn a_fixture_is_never_made_twice() {
+    let (lab, id) = unpacked();
+    let mut make = std::process::Command::new(repository().join("cli/tests/fixtures/make"));
+    make.arg(env!("CARGO_BIN_EXE_arbiter")).arg(lab.path("."));
+    crate::lab::Said::of(make.output().unwrap()).expect(1).saying("never changes");
+    assert_eq!(lab.read("run-id").trim(), id);
 }

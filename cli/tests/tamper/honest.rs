@@ -151,6 +151,45 @@ fn a_bundle_of_an_earlier_release_with_other_code_and_fewer_parameters() {
 }
 
 #[test]
+fn what_only_an_earlier_release_read_is_unchecked_and_no_finding() {
+    for (file, subject) in [("inputs/sales", "data"), ("plan.yaml", "plan.yaml")] {
+        let lab = Lab::houses();
+        let unmarked_utf16: Vec<u8> = lab.read(file).into_iter().flat_map(|it| [it, 0]).collect();
+        lab.write(file, unmarked_utf16);
+        lab.rewrite_hashes(Downstream::Left);
+        let gaps = listed(&lab.audit(&[], 3)["unchecked"], "reason");
+        assert_eq!(gaps, [format!("newer_rule {subject}")]);
+    }
+}
+
+#[test]
+fn a_plan_that_breaks_a_newer_rule_is_checked_as_far_as_it_can_be() {
+    let lab = Lab::houses();
+    lab.replace("plan.yaml", "  limit: 1.5\n", "  limit: 1.5\n  unused: { rate: 0,5 }\n");
+    let slip = serde_json::json!({ "5": null, "rate": 0 });
+    lab.edit_manifest(|manifest| drop(manifest.params.insert("unused".to_owned(), slip)));
+    lab.rewrite_hashes(Downstream::Left);
+    let report = lab.audit(&[], 3);
+    assert_eq!(listed(&report["unchecked"], "reason"), ["newer_rule plan.yaml"]);
+    assert_eq!(report["passed"], false);
+
+    lab.replace("plan.yaml", "target: price", "target: price, retired: true");
+    lab.rewrite_hashes(Downstream::Left);
+    lab.assert_found(&[], &["plan plan.yaml"]);
+    lab.edit_node("score[seed=1]", |node| node.recipe.code = Digest::of(b"an earlier release"));
+    lab.rewrite_hashes(Downstream::Left);
+    assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["newer_rule plan.yaml"]);
+}
+
+#[test]
+fn a_lock_has_a_format_of_its_own() {
+    let (lab, _) = Lab::frozen(&[]);
+    lab.replace("plan.lock", "\"format\": 1,", "\"format\": 2, \"packages\": {},");
+    lab.rewrite_hashes(Downstream::Left);
+    assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["newer_format plan.lock"]);
+}
+
+#[test]
 fn a_partial_run_passes_and_is_called_partial() {
     let lab = Lab::running("houses/plan.yaml", &["score[seed=1]"]);
     let text = lab.succeed(&["audit", "bundle"]);

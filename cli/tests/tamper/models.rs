@@ -154,9 +154,12 @@ fn predictions_as_another_processor_rounds_them_are_within_tolerance_and_not_ide
         true
     });
     lab.rewrite_hashes(Downstream::Rerun);
-    let text = lab.succeed(&["audit", "bundle", "--level", "models"]);
+    let done = lab.arbiter(&["audit", "bundle", "--level", "models", "--accept", "other_code"]);
+    let text = done.stdout;
+    assert_eq!(done.code, 3, "{text}");
     assert!(
-        text.contains("1 rerun within tolerance") && text.contains("guess[seed=1]: `predictions`"),
+        text.contains("1 rerun within tolerance")
+            && text.contains("within tolerance: guess[seed=1]"),
         "{text}"
     );
 }

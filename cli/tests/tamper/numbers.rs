@@ -157,7 +157,9 @@ fn an_edited_page_that_claims_other_code_is_named_as_unverified() {
     lab.audit(&[], 0);
     lab.replace("report.html", "small error", "tiny error");
     lab.rewrite_sums();
-    assert_eq!(listed(&lab.audit(&[], 0)["unchecked"], "reason"), ["other_code report.html"]);
+    assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["other_code report.html"]);
+    let accepted = lab.audit(&["--accept", "other_code"], 0);
+    assert_eq!(listed(&accepted["unchecked"], "reason"), ["other_code report.html"]);
 }
 
 #[test]
@@ -169,7 +171,8 @@ fn an_edited_figure() {
 
     lab.edit_node("seeds", |node| node.recipe.code = Digest::of(b"an older release"));
     lab.rewrite_hashes(Downstream::Left);
-    assert_eq!(listed(&lab.audit(&[], 0)["unchecked"], "reason"), ["other_code seeds"]);
+    assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["other_code seeds"]);
+    lab.audit(&["--accept", "other_code"], 0);
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! All that a command can observe of Arbiter: its folder and its environment.
 //!
-//! This file's digest is the code identity of every command node. Any edit to it, a comment's
-//! too, reruns every user's commands.
+//! This file's digest is the identity of the sources of every command node.
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -33,11 +33,11 @@ pub struct Command {
 impl Command {
     /// The identity of what a command can observe of Arbiter. It covers that contract alone, so
     /// that a change elsewhere in the engine reruns nobody's program.
-    pub(crate) fn code() -> Digest {
-        static CODE: LazyLock<Digest> = LazyLock::new(|| {
+    pub fn sources() -> BTreeSet<Digest> {
+        static SOURCE: LazyLock<Digest> = LazyLock::new(|| {
             Digest::of(include_str!("contract.rs").replace("\r\n", "\n").as_bytes())
         });
-        *CODE
+        [*SOURCE].into()
     }
 
     pub(crate) fn read(

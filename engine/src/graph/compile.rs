@@ -27,8 +27,8 @@ pub struct CompileOptions {
     pub assignments: BTreeMap<String, String>,
     /// Whether a kind outside the registry gives [`Work::Unknown`] rather than a problem.
     pub unknown_kinds: bool,
-    /// Whether the plan is a bundle's, and so means what YAML made of it. Otherwise a slip such as
-    /// the decimal comma in `{ rate: 0,5 }` is a problem.
+    /// Whether to pass over the rules that leave a plan's meaning clear, such as the one against
+    /// the decimal comma in `{ rate: 0,5 }`. A bundle's plan may be older than any of them.
     pub has_run: bool,
 }
 
@@ -252,6 +252,7 @@ impl<'a> Expander<'a> {
             stage: stage.name.clone(),
             axes,
             work: job.work,
+            code: job.code,
             params: job.params,
             wires,
             outputs: job.outputs,

@@ -51,6 +51,8 @@ pub struct Node {
     pub axes: Cell,
     /// What it does.
     pub work: Work,
+    /// The `code` of its recipe; none if this build does not know the kind.
+    pub code: Option<Digest>,
     /// The parameters of its recipe.
     pub params: Params,
     /// What it reads, by port.
@@ -73,8 +75,6 @@ pub enum Work {
     Kind {
         /// What is true of the kind.
         declaration: Declaration,
-        /// The identity of its code.
-        code: Digest,
         /// The kind with this node's parameters.
         configured: Arc<dyn Configured>,
     },
@@ -240,15 +240,6 @@ impl Node {
             Work::Command(_) => {
                 Some(Declaration::new(manifest::COMMAND, Phase::Data, Level::Replay, ""))
             }
-            Work::Unknown(_) => None,
-        }
-    }
-
-    /// The identity of this build's code for its kind; none if it does not know the kind.
-    pub fn code(&self) -> Option<Digest> {
-        match &self.work {
-            Work::Kind { code, .. } => Some(*code),
-            Work::Command(_) => Some(Command::code()),
             Work::Unknown(_) => None,
         }
     }

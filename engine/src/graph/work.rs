@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_artifacts::{Params, sorted};
+use arbiter_artifacts::manifest::COMMAND;
+use arbiter_artifacts::{Digest, Params, sorted};
 use arbiter_slurm::Request;
 use arbiter_stage::{Ports, Registry};
 use serde_json::Value;
@@ -17,6 +18,7 @@ use crate::plan::{Action, Stage, fields, request};
 /// The part of a node that does not depend on other nodes.
 pub(super) struct Job {
     pub work: Work,
+    pub code: Option<Digest>,
     pub params: Params,
     pub outputs: BTreeMap<String, Slot>,
     pub outside: BTreeMap<String, Outside>,
@@ -82,6 +84,7 @@ impl Settings<'_> {
                 let (params, outputs) = (command.params(), command.slots());
                 return Some(Job {
                     work: Work::Command(command),
+                    code: Some(registry.revisions().code(COMMAND, &Command::sources())),
                     params,
                     outputs,
                     outside,
@@ -90,10 +93,11 @@ impl Settings<'_> {
             }
         };
         let Some(kind) = registry.get(name) else {
-            if unknown_kinds && name != arbiter_artifacts::manifest::COMMAND {
+            if unknown_kinds && name != COMMAND {
                 let work = Work::Unknown(name.clone());
                 return Some(Job {
                     work,
+                    code: None,
                     params: with,
                     outputs: BTreeMap::new(),
                     outside: BTreeMap::new(),
@@ -138,8 +142,9 @@ impl Settings<'_> {
         let slots = ports.outputs.iter().map(|port| {
             (port.name.clone(), Slot { file: port.file_name(), port_type: port.port_type })
         });
-        let work = Work::Kind { declaration: *kind.declaration(), code: kind.code(), configured };
-        Some(Job { work, params, outputs: slots.collect(), outside, ports: Some(ports) })
+        let work = Work::Kind { declaration: *kind.declaration(), configured };
+        let code = Some(registry.code_of(kind));
+        Some(Job { work, code, params, outputs: slots.collect(), outside, ports: Some(ports) })
     }
 }
 

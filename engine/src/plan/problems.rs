@@ -45,12 +45,16 @@ pub struct Problem {
     pub column: Option<usize>,
     #[serde(skip)]
     width: usize,
+    /// Whether an earlier release took such a plan.
+    #[serde(skip)]
+    pub(crate) is_by_newer_rule: bool,
 }
 
 impl Problem {
     pub(crate) fn new(message: String, hint: Option<String>, spot: Option<Spot>) -> Self {
         let (line, column) = spot.map(|spot| (spot.line, spot.column)).unzip();
-        Self { message, hint, line, column, width: spot.map_or(0, |spot| spot.width) }
+        let width = spot.map_or(0, |spot| spot.width);
+        Self { message, hint, line, column, width, is_by_newer_rule: false }
     }
 }
 
@@ -77,6 +81,11 @@ impl Problems {
         slips::explain(text, &mut problems);
         problems.sort_by_key(|problem| (problem.line, problem.column));
         Self { file: file.to_owned(), problems, unlisted, text: text.to_owned() }
+    }
+
+    /// Whether an earlier release had none of these problems with the plan.
+    pub fn is_by_newer_rule(&self) -> bool {
+        self.problems.iter().all(|problem| problem.is_by_newer_rule)
     }
 
     fn excerpt(&self, problem: &Problem) -> Option<String> {

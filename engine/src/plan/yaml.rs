@@ -19,19 +19,20 @@ pub(crate) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The text of a plan saved as UTF-8 or UTF-16, with or without a byte order mark.
+/// The text of a plan saved as UTF-8, or as UTF-16 with a byte order mark.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > PLAN_BYTES {
         let message = format!("the plan is larger than the limit of {} MiB", PLAN_BYTES >> 20);
         let hint = "a matrix says in one stage what many stages repeat";
         return Err(Problem::new(message, Some(hint.to_owned()), None));
     }
-    let unmarked = match bytes {
-        [0, 1..=255, ..] => encoding_rs::UTF_16BE,
-        [1..=255, 0, ..] => encoding_rs::UTF_16LE,
-        _ => encoding_rs::UTF_8,
-    };
-    let (text, encoding, malformed) = unmarked.decode(bytes);
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if text.contains('\0') {
+        let message = "the plan holds NUL bytes, as UTF-16 without a byte order mark does";
+        let mut problem = Problem::new(message.into(), Some("save it as UTF-8".into()), None);
+        problem.is_by_newer_rule = true;
+        return Err(problem);
+    }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if malformed {
         let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, FORMAT, Form, to_json};
+use arbiter_artifacts::{Digest, Form, to_json};
 use arbiter_bundle::Contents;
 use arbiter_bundle::names::{LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
 use arbiter_stage::{RunView, StageError};
@@ -85,7 +85,7 @@ impl Execution<'_> {
         let partial = self.needed.contains(&false);
         let targets: BTreeSet<&String> = self.options.targets.iter().filter(|_| partial).collect();
         let mut manifest = Manifest {
-            format: FORMAT,
+            format: manifest::FORMAT,
             name: graph.name.clone(),
             plan: Digest::of(&graph.plan),
             lock: self.options.lock.as_deref().map(Digest::of),
@@ -157,7 +157,7 @@ impl Execution<'_> {
     fn receipt(&self, run: Digest, progress: &Progress) -> Vec<u8> {
         let started = jiff::Timestamp::try_from(self.started).unwrap_or_default();
         to_json(&Receipt {
-            format: FORMAT,
+            format: 1,
             run,
             arbiter: env!("CARGO_PKG_VERSION"),
             started: format!("{started:.0}"),

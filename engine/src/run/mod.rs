@@ -183,7 +183,8 @@ impl Execution<'_> {
         self.check_frozen_whole()?;
         let (bundle, stop) = (self.options.bundle.as_deref(), || self.observer.interrupted());
         let lock = self.options.lock.as_deref().map(Lock::parse).transpose();
-        let lock = lock.map_err(|error| EngineError::call(error.to_string(), None))?;
+        let lock =
+            lock.map_err(|it| EngineError::call(format!("not a valid lock file: {it}"), None))?;
         let (pins, mut inputs) =
             Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
         lock.map_or(Ok(()), |lock| self.check_lock(&lock, &pins))?;

@@ -17,6 +17,10 @@ pub enum StageError {
         /// What to do about it.
         hint: Option<String>,
     },
+    /// It refuses an input that an earlier release took, under the same revision. An audit leaves
+    /// such a node unchecked, where any other failure is a finding.
+    #[error(transparent)]
+    NewerRule(Box<Self>),
     /// It was asked to stop.
     #[error("interrupted")]
     Interrupted,
@@ -32,6 +36,7 @@ impl StageError {
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         match self {
             Self::Failed { message, .. } => Self::Failed { message, hint: Some(hint.into()) },
+            Self::NewerRule(inner) => inner.with_hint(hint).by_newer_rule(),
             other => other,
         }
     }
@@ -42,8 +47,14 @@ impl StageError {
             Self::Failed { message, hint } => {
                 Self::Failed { message: format!("{place}: {message}"), hint }
             }
+            Self::NewerRule(inner) => inner.at(place).by_newer_rule(),
             other => other,
         }
+    }
+
+    /// The same failure, as a [`StageError::NewerRule`].
+    pub fn by_newer_rule(self) -> Self {
+        Self::NewerRule(Box::new(self))
     }
 
     /// Does `work`, and turns a panic in it into a failure.
@@ -59,6 +70,7 @@ impl StageError {
     pub fn hint(&self) -> Option<&str> {
         match self {
             Self::Failed { hint, .. } => hint.as_deref(),
+            Self::NewerRule(inner) => inner.hint(),
             Self::Interrupted => None,
         }
     }

@@ -112,11 +112,10 @@ impl Kind {
         &self.declaration
     }
 
-    /// The identity of the kind's code.
-    pub fn code(&self) -> Digest {
-        let codes = [self.declaration.code].into_iter().chain(self.extensions.iter().copied());
-        let code = Vec::from_iter(codes).join(" ");
-        code.parse().unwrap_or_else(|_| Digest::of(code.as_bytes()))
+    /// The identities of the sources that the kind runs: its own, and those of its extensions.
+    pub fn sources(&self) -> BTreeSet<Digest> {
+        let digest = |code: &&str| code.parse().unwrap_or_else(|_| Digest::of(code.as_bytes()));
+        self.extensions.iter().chain([&self.declaration.code]).map(digest).collect()
     }
 
     /// The JSON Schema of the parameters, with their documentation.

@@ -12,6 +12,7 @@ mod process;
 mod random;
 mod registry;
 mod results;
+mod revisions;
 
 use std::fmt;
 use std::path::Path;
@@ -26,6 +27,7 @@ pub use process::Supervised;
 pub use random::Stream;
 pub use registry::{Registry, Reporter, RunView};
 pub use results::{GateRow, MetricRow};
+pub use revisions::{Amendment, History, REPORTER, Revisions};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -36,6 +38,9 @@ use serde::de::DeserializeOwned;
 /// A node must depend on nothing but its parameters and its [`Context`]. Its outputs must not
 /// hold a key, a time, a path or a random id. An audit hands a stranger's parameters and files to
 /// every method, so [`Stage::validate`] bounds whatever decides time or memory.
+///
+/// A parameter that is added after a release takes `#[serde(default, skip_serializing_if = ...)]`,
+/// which keeps it out of the key and the lineage while it has its default.
 pub trait Stage: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// The kind's name, phase, audit level and code.
     const DECLARATION: Declaration;
@@ -86,7 +91,7 @@ pub struct Declaration {
     pub phase: Phase,
     /// The lowest audit level that reruns it.
     pub level: Level,
-    /// The identity of its code: `env!("ARBITER_CODE")`, which `arbiter-identity` sets.
+    /// The identity of its sources: `env!("ARBITER_CODE")`, which `arbiter-identity` sets.
     pub code: &'static str,
     /// Whether it gains from more than one core. Its bits must not depend on how many it gets.
     pub parallel: bool,

@@ -7,11 +7,14 @@ use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::{Manifest, Output};
 use arbiter_artifacts::summary::Summary;
 
-use crate::{Kind, StageError};
+use crate::{Kind, Revisions, StageError};
 
 /// The kinds that a build knows.
 #[derive(Default)]
-pub struct Registry(BTreeMap<&'static str, Kind>);
+pub struct Registry {
+    kinds: BTreeMap<&'static str, Kind>,
+    revisions: Revisions,
+}
 
 impl Registry {
     /// The same registry with more kinds.
@@ -22,19 +25,37 @@ impl Registry {
         for kind in kinds {
             let name = kind.declaration().name;
             let taken = name == arbiter_artifacts::manifest::COMMAND;
-            assert!(!taken && self.0.insert(name, kind).is_none(), "two kinds are named `{name}`");
+            assert!(
+                !taken && self.kinds.insert(name, kind).is_none(),
+                "two kinds are named `{name}`"
+            );
         }
         self
     }
 
+    /// The same registry with these revisions of its kinds.
+    pub fn with_revisions(self, revisions: Revisions) -> Self {
+        Self { revisions, ..self }
+    }
+
+    /// The revisions of its kinds.
+    pub fn revisions(&self) -> &Revisions {
+        &self.revisions
+    }
+
+    /// The `code` in the recipes of a kind.
+    pub fn code_of(&self, kind: &Kind) -> Digest {
+        self.revisions.code(kind.declaration().name, &kind.sources())
+    }
+
     /// The kind called `name`.
     pub fn get(&self, name: &str) -> Option<&Kind> {
-        self.0.get(name)
+        self.kinds.get(name)
     }
 
     /// Every kind, in the order of their names.
     pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
-        self.0.values()
+        self.kinds.values()
     }
 }
 

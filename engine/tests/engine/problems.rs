@@ -164,8 +164,6 @@ fn a_plan_reads_the_same_however_it_was_saved() {
         plan.replace('\n', "\r").into_bytes(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(plan, u16::to_le_bytes),
-        utf16(plan, u16::to_be_bytes),
     ] {
         assert_eq!(graph(saved).nodes[0].params["run"], "echo café\necho two\n");
     }
@@ -174,6 +172,9 @@ fn a_plan_reads_the_same_however_it_was_saved() {
             .to_string()
             .contains("line 2 of the plan is not valid UTF-8")
     );
+    for unmarked in [utf16(plan, u16::to_le_bytes), utf16(plan, u16::to_be_bytes)] {
+        assert!(problems(unmarked).to_string().contains("save it as UTF-8"));
+    }
     assert!(problems("stages:\n\ta: { run: x }").to_string().contains("replace the tabs"));
     assert!(problems(plan.replace("  ", "\u{a0}\u{a0}")).to_string().contains("no-break space"));
     assert!(problems(format!("```yaml\n{plan}```")).to_string().contains("Markdown fence"));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arbiter_artifacts::manifest::{COMMAND, Manifest, Node, Output, Source};
 use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
 use arbiter_artifacts::table::{Table, TableReader};
-use arbiter_artifacts::{FORMAT, Form, PortType};
+use arbiter_artifacts::{Form, PortType};
 use arbiter_stage::{GateRow, MetricRow, RunView, StageError};
 
 /// The most rows in one metrics table, gates table or sheet.
@@ -59,7 +59,7 @@ pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
         run,
         computed: kinds.flat_map(metrics_ports).collect(),
         summary: Summary {
-            format: FORMAT,
+            format: arbiter_artifacts::summary::FORMAT,
             run: run.id,
             name: run.manifest.name.clone(),
             passed: None,

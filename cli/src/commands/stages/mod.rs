@@ -45,7 +45,7 @@ impl Stages {
                     "name": it.name,
                     "phase": it.phase,
                     "level": it.level,
-                    "code": kind.code(),
+                    "code": app.registry.code_of(kind),
                     "reads": entry.reads,
                     "writes": entry.writes,
                     "schema": kind.schema(),

@@ -9,6 +9,7 @@ use arbiter_chess::Position;
 use arbiter_stage::{
     Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
+use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shakmaty::{ByColor, Outcome, Position as _};
@@ -32,11 +33,14 @@ const LONGEST_TEXT: usize = 200;
 pub(crate) struct OneGame {
     /// The game's place in the table or the file, from 1.
     game: usize,
+    /// The PGN's encoding, such as `windows-1252`, if it is not UTF-8 and has no byte order mark.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    encoding: Option<String>,
 }
 
 impl Default for OneGame {
     fn default() -> Self {
-        Self { game: 1 }
+        Self { game: 1, encoding: None }
     }
 }
 
@@ -52,7 +56,9 @@ impl Stage for OneGame {
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
-        ParamProblem::outside("game", self.game, 1..=100_000_000).into_iter().collect()
+        let game = ParamProblem::outside("game", self.game, 1..=100_000_000);
+        let unknown = || ParamProblem::new("encoding", "`encoding` is not a known encoding");
+        game.into_iter().chain(self.encoding().is_none().then(unknown)).collect()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
@@ -63,11 +69,15 @@ impl Stage for OneGame {
 }
 
 impl OneGame {
+    fn encoding(&self) -> Option<&'static Encoding> {
+        Encoding::for_label_no_replacement(self.encoding.as_deref().unwrap_or("utf-8").as_bytes())
+    }
+
     fn read(&self, path: &Path) -> Result<Story, StageError> {
         let mut magic = Vec::new();
         File::open(path)?.take(4).read_to_end(&mut magic)?;
         if magic != b"PAR1" {
-            return Story::of_import(pgn::read(path, self.game)?);
+            return Story::of_import(pgn::read(path, self.game, self.encoding().unwrap_or(UTF_8))?);
         }
         let games = record::read(path)?;
         Story::of_game(

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_artifacts::{Artifact, Digest, Form, Key, plain_text};
-use arbiter_stage::Reporter;
 use serde::Serialize;
 
 use super::{Capped, NAME, NOTE};
@@ -73,7 +72,7 @@ impl Provenance {
         Self {
             plan: manifest.plan,
             lock: manifest.lock,
-            reporter: crate::Pages.code(),
+            reporter: manifest.reporter,
             commands: manifest.nodes.iter().any(is_command),
             params: Capped::of(&manifest.params, MOST_ENTRIES, |(name, value)| {
                 (shorten(name, NAME), shorten(&plain_text(value), NOTE))

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use arbiter_stage::StageError;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::ReadOptions;
@@ -73,7 +73,7 @@ impl Content {
         }
         let (head, text) = peek(decode(&start, bytes, options)?, HEAD)?;
         let format = match head.trim_ascii_start() {
-            _ if head.contains(&0) => return Err(unsupported("not text (it holds a NUL byte)")),
+            _ if head.contains(&0) => return Err(holds_nul()),
             [b'{', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'}', ..]) => {
                 Format::JsonLines
             }
@@ -97,6 +97,14 @@ fn unsupported(what: &str) -> StageError {
     StageError::new(format!("the file is {what}, which cannot be read as a table")).with_hint(
         "save it as CSV, TSV, JSON Lines (one object a line) or Parquet; text may be in gzip or zstd",
     )
+}
+
+fn holds_nul() -> StageError {
+    let cure = "if it is UTF-16, save it as UTF-8, or read it with `table.read` and \
+                `encoding: utf-16le`; otherwise save it as CSV, TSV, JSON Lines or Parquet";
+    let cause =
+        "the file is not text (it holds a NUL byte), or is UTF-16 without a byte order mark";
+    StageError::new(cause).with_hint(cure).by_newer_rule()
 }
 
 /// The first `count` bytes, and all the bytes.
@@ -153,16 +161,12 @@ impl Read for Archive {
     }
 }
 
+/// Decodes by the byte order mark, or else by the stated encoding.
+///
 /// UTF-8 passes through unchecked, so that a stray byte is reported with its line, not replaced.
 fn decode(start: &[u8], mut bytes: Bytes, options: &ReadOptions) -> io::Result<Bytes> {
-    let zeros = |from: usize| start.iter().skip(from).step_by(2).filter(|byte| **byte == 0).count();
-    let (encoding, mark) = match (Encoding::for_bom(start), options.named_encoding()) {
-        (Some(marked), _) => marked,
-        (None, Some(named)) => (named, 0),
-        _ if zeros(1) > start.len() / 4 && zeros(0) == 0 => (UTF_16LE, 0),
-        _ if zeros(0) > start.len() / 4 && zeros(1) == 0 => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    };
+    let stated = options.named_encoding().unwrap_or(UTF_8);
+    let (encoding, mark) = Encoding::for_bom(start).unwrap_or((stated, 0));
     bytes.read_exact(&mut [0; 3][..mark])?;
     if encoding == UTF_8 {
         return Ok(bytes);

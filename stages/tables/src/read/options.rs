@@ -19,7 +19,7 @@ pub struct ReadOptions {
     pub separator: Option<char>,
     /// The decimal mark, `"."` or `","`. The other one may then group thousands.
     pub decimal: Option<Decimal>,
-    /// The text's encoding, such as `windows-1252`, if it is neither UTF-8 nor UTF-16.
+    /// The text's encoding, such as `windows-1252`, if it is not UTF-8 and has no byte order mark.
     pub encoding: Option<String>,
     /// The line that holds the column names, counted from 1. Lines above it are ignored.
     pub header_line: Option<u64>,

@@ -69,10 +69,9 @@ fn encodings_and_archives_are_told_from_the_bytes() {
     let units = || CLEAN.encode_utf16();
     let marked = || std::iter::once(0xfeff).chain(units());
     let (start, rest) = CLEAN.as_bytes().split_at(17);
-    let forms: [Vec<u8>; 7] = [
+    let forms: [Vec<u8>; 6] = [
         marked().flat_map(u16::to_le_bytes).collect(),
         gzip(&marked().flat_map(u16::to_be_bytes).collect::<Vec<_>>()),
-        units().flat_map(u16::to_le_bytes).collect(),
         [gzip(start), gzip(rest)].concat(),
         zstd::encode_all(CLEAN.as_bytes(), 3).unwrap(),
         parallel_zstd(CLEAN.as_bytes()),
@@ -81,6 +80,8 @@ fn encodings_and_archives_are_told_from_the_bytes() {
     for (index, form) in forms.iter().enumerate() {
         assert_eq!(read(form).map_err(|error| error.to_string()), Ok(expected()), "form {index}");
     }
+    let unmarked: Vec<u8> = units().flat_map(u16::to_le_bytes).collect();
+    refused(read(&unmarked), &["byte order mark", "encoding: utf-16le"]);
 }
 
 #[test]

@@ -1,4 +1,7 @@
 //! One game out of a PGN file, in the lenient import format: its tags and its main line.
+//!
+//! The crate `pgn-reader` would not do: it passes over a word that is no move, such as `Sf3`, in
+//! silence, and ends a game at an empty line.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -9,7 +12,7 @@ use std::path::Path;
 use arbiter_chess::{Move, Position};
 use arbiter_stage::StageError;
 use arbiter_tables::quoted;
-use encoding_rs::{UTF_8, WINDOWS_1252};
+use encoding_rs::Encoding;
 use shakmaty::Outcome;
 use shakmaty::san::San;
 use shakmaty::uci::UciMove;
@@ -31,8 +34,12 @@ pub(crate) struct Imported {
 }
 
 /// The game at place `number`, counted from 1. Only that game's moves are played.
-pub(crate) fn read(path: &Path, number: usize) -> Result<Imported, StageError> {
-    let text = decode(path)?;
+pub(crate) fn read(
+    path: &Path,
+    number: usize,
+    encoding: &'static Encoding,
+) -> Result<Imported, StageError> {
+    let text = decode(path, encoding)?;
     let mut lexer = Lexer { text: &text, at: 0 };
     let mut count = 0;
     while let Some(span) = lexer.next_game()? {
@@ -44,18 +51,24 @@ pub(crate) fn read(path: &Path, number: usize) -> Result<Imported, StageError> {
     Err(crate::plies::no_such_game(number, count))
 }
 
-/// The standard says Latin-1, and most files today are UTF-8. A byte order mark overrides both.
-fn decode(path: &Path) -> Result<String, StageError> {
+/// Decodes by the byte order mark, or else by `stated`.
+fn decode(path: &Path, stated: &'static Encoding) -> Result<String, StageError> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(SIZE_LIMIT + 1).read_to_end(&mut bytes)? as u64 > SIZE_LIMIT {
         return Err(StageError::new("the PGN is larger than the limit of 64 MiB")
             .with_hint("copy the game to a file of its own"));
     }
-    let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    let text = encoding.decode(&bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+    let (text, encoding, is_malformed) = stated.decode(&bytes);
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if text.contains('\0') {
         return Err(StageError::new("the file is neither a table of games nor PGN text")
             .with_hint("unpack it if it is compressed, or save it as UTF-8"));
+    }
+    if is_malformed {
+        let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
+        return Err(StageError::new(format!("line {line} is not valid {}", encoding.name()))
+            .with_hint("save the file as UTF-8, or give its `encoding`, such as windows-1252")
+            .by_newer_rule());
     }
     Ok(text)
 }

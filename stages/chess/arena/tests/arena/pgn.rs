@@ -98,15 +98,23 @@ fn comments_variations_and_annotations_are_passed_over() {
 fn a_file_reads_alike_however_it_was_saved() {
     let pgn = "[White \"Réti\"]\n; a remark\n1. Nf3 d5\n[White \"Next\"]\n1. e4";
     let utf16 = format!("\u{feff}{pgn}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let latin1 = pgn.chars().map(|character| character as u8).collect();
     let texts = [format!("\u{feff}{pgn}"), pgn.replace('\n', "\r\n"), pgn.replace('\n', "\r")];
-    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
         let node = reader(bytes, 1).run();
         assert_eq!(
             [first(&node, "white"), main_line(&node), first(&node, "result")],
             ["Réti", "Nf3 d5", "*"]
         );
     }
+}
+
+#[test]
+fn a_code_page_is_stated_and_never_guessed() {
+    let node = reader(b"[Event \"?\"]\n[White \"R\xe9ti\"]\n1. Nf3 *", 1);
+    let stated = Node::new("arena.game", json!({ "encoding": "latin1" }))
+        .reading("games", &node.folder.path().join("input"));
+    assert_eq!(first(&stated.run(), "white"), "Réti");
+    assert_says(&node.failure(), "line 2 is not valid UTF-8");
 }
 
 #[test]
