@@ -9,7 +9,6 @@ use arbiter_artifacts::table::Table;
 use arbiter_artifacts::{Params, printable};
 use arbiter_bundle::{Contents, Destination, Replace};
 use arbiter_engine::{Device, Observer, Project, RunOptions};
-use arbiter_report::Pages;
 use arbiter_stage::StageError;
 use arbiter_store::{Access, Store, StoredRun};
 use serde_json::{Map, Value, json};
@@ -17,6 +16,7 @@ use serde_json::{Map, Value, json};
 use super::machine::all_cores;
 use super::paths::lies_in;
 use super::publishing::Exporting;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -121,7 +121,8 @@ impl Drawing {
         options.export = self.exporting.options();
         let display = Arc::new(Display::new(&project.graph));
         let observer: Arc<dyn Observer> = display.clone();
-        let outcome = arbiter_engine::run(&project, &store, &Pages, &options, &observer);
+        let outcome =
+            arbiter_engine::run(&project, &store, &Pages::of(&app.registry), &options, &observer);
         display.close();
         let outcome = outcome?;
         match (outcome.run, outcome.nodes.into_iter().find_map(|node| node.error)) {

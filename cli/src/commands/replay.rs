@@ -58,7 +58,7 @@ impl Replay {
         // The bundle holds its input, so that is this game alone.
         let scratch = tempfile::tempdir().map_err(StageError::from)?;
         let game = scratch.path().join("game");
-        arbiter_arena::copy_game(file, number, &game).map_err(|error| error.at(&place))?;
+        arbiter_arena::copy_game(file, number, None, &game).map_err(|error| error.at(&place))?;
         draft.inputs.insert("games".to_owned(), game);
         let blame = |cause: &str| Failure::call(cause.replacen("`games`", &place, 1));
         self.drawing.publish(app, draft, "inputs.games", find_device("cpu")?, blame)

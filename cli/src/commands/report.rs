@@ -3,19 +3,20 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
-use arbiter_artifacts::manifest::Output;
+use arbiter_artifacts::manifest::{Manifest, Output};
 use arbiter_artifacts::printable;
 use arbiter_audit::{Options, Reason, audit};
 use arbiter_bundle::publication::{Memory, decide};
 use arbiter_bundle::{BundleError, Staging};
-use arbiter_report::{Pages, redraw};
-use arbiter_stage::RunView;
+use arbiter_report::redraw;
+use arbiter_stage::{Reporter, RunView};
 use arbiter_store::Access;
 use serde_json::json;
 
 use super::audit::verified;
 use super::paths::lies_in;
 use super::publishing::Withholding;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -44,7 +45,8 @@ impl Report {
                 Failure::call("--out lies in the bundle, which would then fail its audit");
             return Err(failure.hint("name a folder outside it"));
         }
-        let audited = audit(&contents, &app.registry, &Pages, &Options::default())?;
+        let pages = Pages::of(&app.registry);
+        let audited = audit(&contents, &app.registry, &pages, &Options::default())?;
         if !audited.findings.is_empty() {
             let findings =
                 audited.findings.iter().map(|it| format!("{}: {}", it.subject, it.message));
@@ -66,9 +68,11 @@ impl Report {
         let lacks_file = std::cell::Cell::new(false);
         let open =
             |output: &Output| bundle.path(&output.artifact).inspect_err(|_| lacks_file.set(true));
+        // The page names the code that drew it.
+        let manifest = Manifest { reporter: pages.code(), ..bundle.manifest().clone() };
         let run = RunView {
             id: bundle.id(),
-            manifest: bundle.manifest(),
+            manifest: &manifest,
             description: bundle.description(),
             open: &open,
         };

@@ -12,7 +12,6 @@ use arbiter_engine::{
     RunOptions, read_profile,
 };
 use arbiter_remote::PushOptions;
-use arbiter_report::Pages;
 use arbiter_store::{Access, StoredRun};
 use serde::Serialize;
 
@@ -21,6 +20,7 @@ use super::plan::PlanArguments;
 use super::publishing::Exporting;
 use super::remote::{self, RemoteArgument};
 use super::results;
+use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -119,7 +119,7 @@ impl Run {
         let outcome = arbiter_engine::run(
             &project,
             &store,
-            &Pages,
+            &Pages::of(&app.registry),
             &options,
             &(display.clone() as Arc<dyn Observer>),
         );

@@ -10,7 +10,7 @@ use super::matrix::Matrix;
 use super::order::order;
 use super::wiring::{Expanded, Reader};
 use super::work::{Settings, file_name};
-use super::{Graph, Node, Outside, Work};
+use super::{Graph, Node, Outside, Work, identifiers};
 use crate::plan::limits::{Allowance, EDGES, NODES};
 use crate::plan::problems::{Findings, Place, Problems};
 use crate::plan::scope::{Ledger, Scope};
@@ -27,8 +27,8 @@ pub struct CompileOptions {
     pub assignments: BTreeMap<String, String>,
     /// Whether a kind outside the registry gives [`Work::Unknown`] rather than a problem.
     pub unknown_kinds: bool,
-    /// Whether the plan is a bundle's, and so means what YAML made of it. Otherwise a slip such as
-    /// the decimal comma in `{ rate: 0,5 }` is a problem.
+    /// Whether to pass over the rules that leave a plan's meaning clear, such as the one against
+    /// the decimal comma in `{ rate: 0,5 }`. A bundle's plan may be older than any of them.
     pub has_run: bool,
     /// The stages that a bundle records without [`FOR_PEOPLE`](super::FOR_PEOPLE), whoever reads them.
     pub for_programs: BTreeSet<String>,
@@ -257,11 +257,12 @@ impl<'a> Expander<'a> {
         let job = job?;
         let mut folder = format!("outputs/{}/{}", stage.name, matrix.folder(positions));
         folder.pop();
-        Some(Node {
+        let mut node = Node {
             name: matrix.node_name(&stage.name, positions),
             stage: stage.name.clone(),
             axes,
             work: job.work,
+            code: job.code,
             params: job.params,
             wires,
             outputs: job.outputs,
@@ -269,6 +270,8 @@ impl<'a> Expander<'a> {
             outside: job.outside,
             resources,
             request,
-        })
+        };
+        identifiers::inherit(&mut node, &self.nodes, self.registry, &stage.place, ledger)?;
+        Some(node)
     }
 }

@@ -12,6 +12,7 @@ mod process;
 mod random;
 mod registry;
 mod results;
+mod revisions;
 
 use std::fmt;
 use std::path::Path;
@@ -26,6 +27,7 @@ pub use process::Supervised;
 pub use random::Stream;
 pub use registry::{Registry, Reporter, RunView};
 pub use results::{GateRow, MetricRow};
+pub use revisions::{Amendment, History, REPORTER, Revisions};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -36,6 +38,9 @@ use serde::de::DeserializeOwned;
 /// A node must depend on nothing but its parameters and its [`Context`]. Its outputs must not
 /// hold a key, a time, a path or a random id. An audit hands a stranger's parameters and files to
 /// every method, so [`Stage::validate`] bounds whatever decides time or memory.
+///
+/// A parameter that is added after a release takes `#[serde(default, skip_serializing_if = ...)]`,
+/// which keeps it out of the key and the lineage while it has its default.
 pub trait Stage: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// The kind's name, phase, audit level and code.
     const DECLARATION: Declaration;
@@ -86,7 +91,7 @@ pub struct Declaration {
     pub phase: Phase,
     /// The lowest audit level that reruns it.
     pub level: Level,
-    /// The identity of its code: `env!("ARBITER_CODE")`, which `arbiter-identity` sets.
+    /// The identity of its sources: `env!("ARBITER_CODE")`, which `arbiter-identity` sets.
     pub code: &'static str,
     /// Whether it gains from more than one core. Its bits must not depend on how many it gets.
     pub parallel: bool,
@@ -94,12 +99,26 @@ pub struct Declaration {
     pub on_device: bool,
     /// Why this build cannot run it, if it cannot. It can still check it.
     pub unavailable: Option<&'static str>,
+    /// The parameter, if any, that names a column which tells rows or groups apart.
+    pub identifier: Option<&'static str>,
+    /// The parameter, a list of names, to which a plan adds each such column upstream of the node.
+    pub identifiers: Option<&'static str>,
 }
 
 impl Declaration {
     /// A kind that uses one core and no device.
     pub const fn new(name: &'static str, phase: Phase, level: Level, code: &'static str) -> Self {
-        Self { name, phase, level, code, parallel: false, on_device: false, unavailable: None }
+        Self {
+            name,
+            phase,
+            level,
+            code,
+            parallel: false,
+            on_device: false,
+            unavailable: None,
+            identifier: None,
+            identifiers: None,
+        }
     }
 
     /// The same kind, taking a share of the free cores.
@@ -111,6 +130,19 @@ impl Declaration {
     /// The same kind, computing on the run's device.
     pub const fn on_device(mut self) -> Self {
         self.on_device = true;
+        self
+    }
+
+    /// The same kind, whose parameter `param` names a column of ids or groups.
+    pub const fn names_identifier(mut self, param: &'static str) -> Self {
+        self.identifier = Some(param);
+        self
+    }
+
+    /// The same kind, told in its parameter `param` of the columns that nodes upstream
+    /// [name so](Self::names_identifier). A model can thus leave out a split's `group`.
+    pub const fn inherits_identifiers(mut self, param: &'static str) -> Self {
+        self.identifiers = Some(param);
         self
     }
 

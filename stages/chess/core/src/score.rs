@@ -1,0 +1,172 @@
+//! `chess.score` and `chess.baselines`: how often a model, or a rule, finds the labelled move.
+
+use std::cmp::Reverse;
+
+use arbiter_artifacts::table::TableReader;
+use arbiter_stage::{
+    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+};
+use arbiter_stats::Summation::Plain;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{LabelledPosition, MOVE_COUNT, MovePrediction, bands};
+
+const MOST_EDGES: usize = 100;
+
+/// Scores move predictions against labelled positions.
+///
+/// Port `data` holds the positions and the truth, and `predictions` exactly one row for each of
+/// them, joined by `id`. The output `metrics` holds `agreement` (the share of positions where the
+/// predicted move is the labelled one), `nll` (the mean of -ln of the labelled move's
+/// probability), `value_mae` and `value_mse`. The last two are undefined unless every row has both
+/// a labelled and a predicted value, and `nll` is undefined if a labelled move has probability 0.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Score {
+    /// Rising ratings, each the first of a band: `[1000, 1500, 2000]`. They add the table `bands`,
+    /// with a row for each band that holds a position: `band`, `count`, `agreement`, and the `low`
+    /// and `high` ends of Wilson's 95% interval. A row without a `rating` counts as `unrated`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rating_bands: Vec<u32>,
+}
+
+impl Stage for Score {
+    const DECLARATION: Declaration =
+        Declaration::new("chess.score", Phase::Report, Level::Results, env!("ARBITER_CODE"));
+
+    fn ports(&self) -> Ports {
+        let inputs =
+            Ports::new().input("data", PortType::Table).input("predictions", PortType::Table);
+        let ports = inputs.output("metrics", PortType::Metrics);
+        if self.rating_bands.is_empty() { ports } else { ports.output("bands", PortType::Table) }
+    }
+
+    fn validate(&self) -> Vec<ParamProblem> {
+        let edges = &self.rating_bands;
+        let is_sound = edges.len() <= MOST_EDGES && edges.is_sorted_by(|a, b| a < b);
+        let message = format!("`rating_bands` must be at most {MOST_EDGES} rising ratings");
+        (!is_sound).then(|| ParamProblem::new("rating_bands", message)).into_iter().collect()
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let joined = read_joined(context, "data", "predictions")?;
+        let pairs = || joined.iter();
+        if !self.rating_bands.is_empty() {
+            let ratings =
+                bands::ratings(context.input("data")?).map_err(|e| e.at("port `data`"))?;
+            let rows =
+                ratings.into_iter().zip(pairs().map(|(row, guess)| guess.choice == row.label));
+            bands::by_band(&self.rating_bands, rows)?.write(context.output("bands")?)?;
+        }
+        let errors = || {
+            let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
+            pairs().map(move |(row, guess)| row.value.zip(guess.value).map_or(f64::NAN, error))
+        };
+        let agreements = pairs().map(|(row, guess)| f64::from(guess.choice == row.label));
+        let surprises = pairs().map(|(row, guess)| -libm::log(guess.probability(row.label).into()));
+        let metrics = [
+            MetricRow::new("agreement", Plain.mean(agreements)),
+            MetricRow::new("nll", Plain.mean(surprises)),
+            MetricRow::new("value_mae", Plain.mean(errors().map(f64::abs))),
+            MetricRow::new("value_mse", Plain.mean(errors().map(|error| error * error))),
+        ];
+        Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
+    }
+}
+
+/// Scores a rule that chooses moves without a model.
+///
+/// Port `data` holds the labelled positions to score, and `train` those that the rule may learn
+/// from. The output `metrics` holds `agreement` and, for `uniform`, `nll`, as `chess.score`
+/// defines them. Make `baseline` an axis of a matrix to get both rules.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Baselines {
+    /// The rule that chooses the moves.
+    baseline: Rule,
+}
+
+/// A way to choose moves without a model.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Rule {
+    /// Every legal move is equally likely. Its scores are exact expectations, not draws.
+    Uniform,
+    /// The legal move that is most often the label in `train`; among equals, the first in UCI order.
+    Frequent,
+}
+
+impl Stage for Baselines {
+    const DECLARATION: Declaration =
+        Declaration::new("chess.baselines", Phase::Report, Level::Results, env!("ARBITER_CODE"));
+
+    fn ports(&self) -> Ports {
+        let ports =
+            Ports::new().input("data", PortType::Table).output("metrics", PortType::Metrics);
+        match self.baseline {
+            Rule::Uniform => ports.optional("train", PortType::Table),
+            Rule::Frequent => ports.input("train", PortType::Table),
+        }
+    }
+
+    fn run(&self, context: &Context) -> Result<(), StageError> {
+        let data = read_positions(context, "data")?;
+        let metrics = match self.baseline {
+            Rule::Uniform => {
+                let choices = || data.iter().map(|row| row.position.legal_moves().len() as f64);
+                vec![
+                    MetricRow::new("agreement", Plain.mean(choices().map(f64::recip))),
+                    MetricRow::new("nll", Plain.mean(choices().map(libm::log))),
+                ]
+            }
+            Rule::Frequent => {
+                let counts = label_counts(context).map_err(|error| error.at("port `train`"))?;
+                let agrees = |row: &LabelledPosition| {
+                    let legal = row.position.legal_moves().into_iter();
+                    legal.min_by_key(|option| Reverse(counts[option.index()])) == Some(row.label)
+                };
+                vec![MetricRow::new(
+                    "agreement",
+                    Plain.mean(data.iter().map(agrees).map(f64::from)),
+                )]
+            }
+        };
+        Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
+    }
+}
+
+fn label_counts(context: &Context) -> Result<Vec<u64>, StageError> {
+    let mut counts = vec![0; MOVE_COUNT];
+    for part in TableReader::open(context.input("train")?)?.parts()? {
+        for row in LabelledPosition::from_table(&part?)? {
+            counts[row.label.index()] += 1;
+        }
+    }
+    Ok(counts)
+}
+
+fn read_positions(context: &Context, port: &str) -> Result<Vec<LabelledPosition>, StageError> {
+    match LabelledPosition::read(context.input(port)?) {
+        Ok(rows) if rows.is_empty() => {
+            Err(StageError::new(format!("port `{port}` has no position to score")))
+        }
+        rows => rows.map_err(|error| error.at(format_args!("port `{port}`"))),
+    }
+}
+
+/// Each position of the port `data`, in order, beside its one sound row of the port `predictions`.
+pub(crate) fn read_joined(
+    context: &Context,
+    data: &str,
+    predictions: &str,
+) -> Result<Vec<(LabelledPosition, MovePrediction)>, StageError> {
+    let rows = read_positions(context, data)?;
+    let guesses = MovePrediction::read(context.input(predictions)?)
+        .map_err(|error| error.at(format_args!("port `{predictions}`")))?;
+    let joined = MovePrediction::join(&guesses, &rows).map_err(|violations| {
+        StageError::new(violations.join("; "))
+            .with_hint(format!("wire `{data}` to the table that `{predictions}` was made from"))
+    })?;
+    Ok(rows.into_iter().zip(joined.into_iter().cloned()).collect())
+}
