@@ -21,4 +21,4 @@ pub use digest::{Digest, Key, NotADigest};
 pub use document::{DocumentError, from_json, to_json};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
-pub use text::{is_safe_relative_path, plain_text, printable, shortened};
+pub use text::{is_address, is_safe_relative_path, plain_text, printable, shortened};

@@ -38,3 +38,11 @@ pub fn is_safe_relative_path(path: &str) -> bool {
         && !path.chars().any(|c| c.is_control() || c == '\\')
         && path.split('/').all(|part| !matches!(part, "" | "." | "..") && part.len() <= 255)
 }
+
+/// Whether `text` starts like `https://`, and so is an address rather than a path.
+pub fn is_address(text: &str) -> bool {
+    text.split_once("://").is_some_and(|(scheme, _)| {
+        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
+    })
+}

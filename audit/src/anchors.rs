@@ -4,7 +4,7 @@ use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, DocumentError};
 use arbiter_bundle::names::{LOCK, MANIFEST, SIGNATURES};
 use arbiter_bundle::{Contents, signatures};
-use arbiter_engine::Lock;
+use arbiter_plan::Lock;
 
 use crate::files::Files;
 use crate::report::{Anchor, Code, Reason, Report, some_of};

@@ -10,8 +10,8 @@ use arbiter_stage::{REPORTER, Reporter, RunView, StageError};
 use serde_json::{Value, json};
 
 use crate::artifacts::Absent;
-use crate::nodes::Checked;
 use crate::report::{Basis, Code, Judged, Reason, Report, line};
+use crate::rerun::Checked;
 use crate::rerun::Verdict;
 use crate::{Verified, json};
 

@@ -6,35 +6,16 @@
 //! Below a superseded score the same step gives today's numbers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arbiter_artifacts::{PortType, Read};
-use arbiter_engine::Work;
+use arbiter_plan::Work;
 use arbiter_stage::{Level, StageError};
-use tempfile::TempDir;
 
 use crate::artifacts::Absent;
 use crate::report::{Code, NodeReport, Reason, Report, Status, line, some_of};
-use crate::rerun::{Rerun, Verdict};
+use crate::rerun::{Checked, Rerun, Verdict};
 use crate::{AuditError, Options, Verified};
-
-/// What became of one node.
-pub(crate) struct Checked {
-    pub verdict: Verdict,
-    /// Whether the audit computed its outputs, and every metric that they were computed from.
-    pub is_recomputed: bool,
-    /// The recomputed outputs by port, where they are not the recorded ones.
-    pub corrected: BTreeMap<String, PathBuf>,
-    /// Holds those files.
-    pub _scratch: Option<TempDir>,
-}
-
-impl From<Verdict> for Checked {
-    fn from(verdict: Verdict) -> Self {
-        Self { verdict, is_recomputed: false, corrected: BTreeMap::new(), _scratch: None }
-    }
-}
 
 pub(crate) fn check(
     bundle: &Verified,
@@ -175,7 +156,7 @@ fn check_node(rerun: &Rerun, index: usize, level: Level) -> Result<Checked, Audi
     }
     let broken = match &node.work {
         Work::Kind { configured, .. } if is_checked => {
-            let mut context = rerun.context(index, &|_, _| None)?;
+            let mut context = rerun.context(index)?;
             for (port, output) in &recorded.outputs {
                 context.outputs.insert(port.clone(), bundle.artifacts.path(&output.artifact)?);
             }

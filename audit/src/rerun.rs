@@ -1,18 +1,19 @@
 //! Runs one node again, and compares what it makes with what the bundle records.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
+use std::{fs, io};
 
-use arbiter_artifacts::PortType;
 use arbiter_artifacts::manifest::{Output, Phase};
-use arbiter_engine::{Attempt, Command, CommandError, Outside, Work, probe};
+use arbiter_artifacts::{PortType, shortened};
+use arbiter_exec::machine::probe;
+use arbiter_exec::{Action, CommandError, CommandFolder, ExecError, Executor, Files, Local};
+use arbiter_plan::{Outside, Work};
 use arbiter_stage::{Comparison, Context, Level, Monitor, StageError};
+use tempfile::TempDir;
 
-use crate::nodes::Checked;
 use crate::report::{Code, Reason, Status, some_of};
+use crate::verified::{Instead, RecordedInputs};
 use crate::{AuditError, Options, Verified, compare};
 
 /// What a check of one node came to.
@@ -25,17 +26,29 @@ pub(crate) enum Verdict {
     Fails(Code, String),
 }
 
+/// What became of one node.
+pub(crate) struct Checked {
+    pub verdict: Verdict,
+    /// Whether the audit computed its outputs, and every metric that they were computed from.
+    pub is_recomputed: bool,
+    /// The recomputed outputs by port, where they are not the recorded ones.
+    pub corrected: Files,
+    /// Holds those files.
+    pub _scratch: Option<TempDir>,
+}
+
+impl From<Verdict> for Checked {
+    fn from(verdict: Verdict) -> Self {
+        Self { verdict, is_recomputed: false, corrected: Files::new(), _scratch: None }
+    }
+}
+
 pub(crate) struct Rerun<'a> {
     pub bundle: &'a Verified<'a>,
     pub options: &'a Options,
     /// The cores for each node.
     pub cores: usize,
 }
-
-/// Gives another file for the output of a node on a port.
-type Instead<'a> = &'a dyn Fn(usize, &str) -> Option<PathBuf>;
-/// The file of each output by port, or why the node failed.
-type Made = Result<BTreeMap<String, PathBuf>, StageError>;
 
 /// Lets a kind hear the auditor's request to stop, without mixing its progress with the audit's.
 struct StopOnly(Arc<dyn Monitor>);
@@ -51,11 +64,22 @@ impl Rerun<'_> {
         if self.options.monitor.interrupted() { Err(AuditError::Interrupted) } else { Ok(()) }
     }
 
-    pub fn context(&self, index: usize, instead: Instead) -> io::Result<Context> {
-        let mut context = self.bundle.context(index, instead)?;
-        context.device.clone_from(&self.options.device);
-        context.cores = self.cores;
-        context.monitor = Arc::new(StopOnly(self.options.monitor.clone()));
+    fn action(&self, index: usize) -> Action {
+        Action {
+            device: self.options.device.clone(),
+            cores: self.cores,
+            ..self.bundle.action(index)
+        }
+    }
+
+    fn monitor(&self) -> Arc<dyn Monitor> {
+        Arc::new(StopOnly(self.options.monitor.clone()))
+    }
+
+    /// What a kind sees when its recorded outputs are checked.
+    pub fn context(&self, index: usize) -> io::Result<Context> {
+        let mut context = self.action(index).context(&self.bundle.inputs(index, &|_, _| None))?;
+        context.monitor = self.monitor();
         Ok(context)
     }
 
@@ -72,7 +96,7 @@ impl Rerun<'_> {
             return unchecked(Reason::NeedsCommands, message.to_owned());
         }
         let scratch = self.bundle.artifacts.scratch()?;
-        let (mut programs, mut others) = (BTreeMap::new(), Vec::new());
+        let (mut action, mut others) = (self.action(index), Vec::new());
         for (name, outside) in &node.outside {
             let found =
                 probe(node, outside, scratch.path(), &|| self.options.monitor.interrupted());
@@ -81,7 +105,7 @@ impl Rerun<'_> {
                 outside,
             ) {
                 (Some((_, Some(path))), Outside::Program { param, .. }) => {
-                    drop(programs.insert(param.clone(), path))
+                    drop(action.programs.insert(param.clone(), path))
                 }
                 (Some(_), _) => {}
                 (None, Outside::Program { program, .. }) => {
@@ -94,16 +118,9 @@ impl Rerun<'_> {
                 (None, _) => others.push(name),
             }
         }
-        let made = match &node.work {
-            Work::Kind { configured, .. } => {
-                let mut context =
-                    self.context(index, instead)?.writing(&configured.ports(), scratch.path());
-                context.programs = programs;
-                configured.run(&context).map(|()| context.outputs)
-            }
-            Work::Command(command) => self.command(index, command, scratch.path())?,
-            Work::Unknown(kind) => Err(StageError::new(format!("this build has no kind `{kind}`"))),
-        };
+        let inputs = self.bundle.inputs(index, instead);
+        let made =
+            execute(&Local::new(&node.work, inputs, scratch.path(), self.monitor()), &action)?;
         self.stop_if_asked()?;
         let mut checked = match made {
             Ok(made) => self.compare(index, made)?,
@@ -134,32 +151,7 @@ impl Rerun<'_> {
         Ok(checked)
     }
 
-    fn command(&self, index: usize, command: &Command, scratch: &Path) -> Result<Made, AuditError> {
-        let attempt = match Attempt::new(command, &scratch.join("work"), scratch) {
-            Ok(attempt) => attempt,
-            Err(CommandError::Io(error)) => return Err(error.into()),
-            Err(other) => {
-                let name = &self.bundle.planned(index).name;
-                return Err(AuditError::call(format!("node `{name}`: {other}"), None));
-            }
-        };
-        for (path, artifact) in attempt.inputs(&self.bundle.manifest().nodes[index].recipe)? {
-            self.bundle.artifacts.copy(&artifact, &path)?;
-        }
-        let made = attempt.run(self.cores, &|| self.options.monitor.interrupted());
-        Ok(made.map_err(|error| match last_line(attempt.log()) {
-            Ok(last) if !last.is_empty() => {
-                StageError::new(format!("{error}, after printing `{last}`"))
-            }
-            _ => StageError::new(error.to_string()),
-        }))
-    }
-
-    fn compare(
-        &self,
-        index: usize,
-        made: BTreeMap<String, PathBuf>,
-    ) -> Result<Checked, AuditError> {
+    fn compare(&self, index: usize, made: Files) -> Result<Checked, AuditError> {
         let (node, recorded) = (self.bundle.planned(index), &self.bundle.manifest().nodes[index]);
         let mut checked = Checked::from(Verdict::Holds(Status::Identical, None));
         let (mut status, mut close, mut differences, mut figures) =
@@ -234,11 +226,25 @@ impl Rerun<'_> {
     }
 }
 
-fn last_line(log: &Path) -> io::Result<String> {
-    let (mut file, mut end) = (File::open(log)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(300)))?;
-    file.take(300).read_to_end(&mut end)?;
-    Ok(String::from_utf8_lossy(&end).trim_end().lines().last().unwrap_or_default().to_owned())
+/// The outputs, or why the node failed. The outer error is the auditor's own trouble.
+fn execute(
+    local: &Local<RecordedInputs>,
+    action: &Action,
+) -> Result<Result<Files, StageError>, AuditError> {
+    let error = match local.execute(action) {
+        Ok(files) => return Ok(Ok(files)),
+        Err(ExecError::Kind(error)) => return Ok(Err(error)),
+        Err(ExecError::Input(error) | ExecError::Command(CommandError::Io(error))) => {
+            return Err(error.into());
+        }
+        Err(ExecError::Command(error @ CommandError::NoSecret(_))) => {
+            return Err(AuditError::call(format!("node `{}`: {error}", action.node), None));
+        }
+        Err(ExecError::Command(error)) => error,
+    };
+    let last = local.command().and_then(|it| CommandFolder::tail(&it.log(), 1).ok()?.pop());
+    let last = last.map(|last| format!(", after printing `{}`", shortened(&last, 300)));
+    Ok(Err(StageError::new(format!("{error}{}", last.unwrap_or_default()))))
 }
 
 /// Whether a kind's output is a picture or a page, whose bytes a later release may change.

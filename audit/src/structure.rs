@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::manifest::{self, Manifest};
 use arbiter_artifacts::{Change, Read, Recipe};
 use arbiter_bundle::names::{MANIFEST, PLAN};
-use arbiter_engine::{CompileOptions, Edge, FOR_PEOPLE, Graph, Node, compile};
+use arbiter_plan::{CompileOptions, Edge, FOR_PEOPLE, Graph, Node, compile};
 use arbiter_stage::{Amendment, Registry};
 
 use crate::report::{Code, Reason, Report, some_of};

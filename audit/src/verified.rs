@@ -1,14 +1,17 @@
 //! A bundle that has passed level `bytes`, for whoever goes on to use its files.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Digest};
 use arbiter_bundle::names::{DOCUMENTS, PLAN, SIGNATURES, is_litter};
 use arbiter_bundle::{Contents, Member};
-use arbiter_engine::{Node, Work};
-use arbiter_stage::{Amendment, Context, Level, Registry, Revisions, StageError};
+use arbiter_exec::{Action, ExecError, Executor, Inputs, Local};
+use arbiter_plan::{Node, Work};
+use arbiter_stage::{Amendment, Level, Registry, Revisions, StageError, Unmonitored};
 
 use crate::artifacts::Artifacts;
 use crate::files::{self, Files};
@@ -123,18 +126,18 @@ impl<'a> Verified<'a> {
         let index =
             index.ok_or_else(|| StageError::new(format!("the run has no node `{name}`")))?;
         let node = self.planned(index);
-        match &node.work {
-            Work::Kind { configured, .. } if node.outside.is_empty() => {
-                let context =
-                    self.context(index, &|_, _| None)?.writing(&configured.ports(), folder);
-                configured.run(&context)?;
-                Ok(context.outputs)
-            }
-            Work::Unknown(kind) => Err(StageError::new(format!("this build has no kind `{kind}`"))),
-            _ => {
-                Err(StageError::new(format!("node `{name}` runs a program that the bundle names")))
-            }
+        if matches!(node.work, Work::Command(_)) || !node.outside.is_empty() {
+            return Err(StageError::new(format!(
+                "node `{name}` runs a program that the bundle names"
+            )));
         }
+        let local =
+            Local::new(&node.work, self.inputs(index, &|_, _| None), folder, Arc::new(Unmonitored));
+        local.execute(&self.action(index)).map_err(|error| match error {
+            ExecError::Input(error) => error.into(),
+            ExecError::Kind(error) => error,
+            ExecError::Command(error) => StageError::new(error.to_string()),
+        })
     }
 
     /// The plan's node for the manifest's node `index`.
@@ -154,22 +157,39 @@ impl<'a> Verified<'a> {
         self.revisions.errata(&recipe.kind, recipe.code)
     }
 
-    /// A context with a node's inputs. `instead` may give another file for a node's output.
-    pub(crate) fn context(
-        &self,
-        index: usize,
-        instead: &dyn Fn(usize, &str) -> Option<PathBuf>,
-    ) -> std::io::Result<Context> {
-        let recipe = &self.manifest.nodes[index].recipe;
-        let mut context = Context::new(recipe.lineage());
-        for ((port, wire), read) in self.planned(index).wires.iter().zip(recipe.inputs.values()) {
-            for (edge, artifact) in wire.edges.iter().zip(read.artifacts()) {
-                let other =
-                    self.structure.source(edge).and_then(|source| instead(source, &edge.port));
-                let path = other.map_or_else(|| self.artifacts.path(artifact), Ok)?;
-                context = context.reading(port, path, edge.axes.clone());
-            }
-        }
-        Ok(context)
+    /// The manifest's node `index` as an action on one core of the CPU.
+    pub(crate) fn action(&self, index: usize) -> Action {
+        let node = &self.manifest.nodes[index];
+        let (node, recipe) = (node.name.clone(), node.recipe.clone());
+        Action { node, recipe, cores: 1, device: "cpu".to_owned(), programs: BTreeMap::new() }
+    }
+
+    /// What that node reads.
+    pub(crate) fn inputs<'b>(&'b self, index: usize, instead: Instead<'b>) -> RecordedInputs<'b> {
+        RecordedInputs { bundle: self, node: self.planned(index), instead }
+    }
+}
+
+/// May give another file for the output of a node on a port.
+pub(crate) type Instead<'a> = &'a dyn Fn(usize, &str) -> Option<PathBuf>;
+
+/// What a node reads, out of a bundle.
+pub(crate) struct RecordedInputs<'a> {
+    bundle: &'a Verified<'a>,
+    node: &'a Node,
+    instead: Instead<'a>,
+}
+
+impl Inputs for RecordedInputs<'_> {
+    type Error = io::Error;
+
+    fn path(&self, port: &str, index: usize, artifact: &Artifact) -> io::Result<PathBuf> {
+        let edge = self.node.wires.get(port).and_then(|wire| wire.edges.get(index));
+        let other = edge.and_then(|it| (self.instead)(self.bundle.structure.source(it)?, &it.port));
+        other.map_or_else(|| self.bundle.artifacts.path(artifact), Ok)
+    }
+
+    fn copy(&self, artifact: &Artifact, to: &Path) -> io::Result<()> {
+        self.bundle.artifacts.copy(artifact, to)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use arbiter_artifacts::is_address;
 use arbiter_artifacts::manifest::Output;
 use arbiter_audit::RunError;
 use arbiter_bundle::Contents;
 use arbiter_learn::{Families, Trained};
 use arbiter_stage::Registry;
-use arbiter_store::{Access, RemoteError, Store, is_address};
+use arbiter_store::{Access, RemoteError, Store};
 
 use crate::failure::Failure;
 use crate::{origin, print};

@@ -2,10 +2,9 @@
 
 use arbiter_bundle::BundleError;
 use arbiter_bundle::publication::Refusal;
+use arbiter_plan::{Problems, UnknownTarget};
 use arbiter_stage::StageError;
 use arbiter_store::StoreError;
-
-use crate::{Problems, UnknownTarget};
 
 /// Why a plan could not be run.
 #[derive(Debug, thiserror::Error)]

@@ -1,40 +1,32 @@
-//! Compiles a plan into a content-hashed graph and runs what is not cached.
+//! Runs what is not cached of a plan, and records the run: pins, scheduling, locks and bundles.
 //!
-//! This crate knows nothing of chess, burn or terminals. Kinds implement `arbiter_stage::Stage`.
+//! `arbiter-plan` compiles the plan, and `arbiter-exec` runs one node. This crate knows nothing of
+//! chess, burn or terminals. Kinds implement `arbiter_stage::Stage`.
 
-mod command;
 mod diff;
 mod error;
 mod export;
-mod graph;
 mod history;
-mod lock;
 mod pins;
-mod plan;
 mod project;
 mod read_through;
 mod run;
 mod status;
 mod tensorboard;
 
-pub use arbiter_slurm::{Profile, Request};
-pub use command::{Attempt, Command, CommandError};
+pub use arbiter_exec::command_sources;
+pub use arbiter_exec::machine::find_program;
+pub use arbiter_plan::{
+    CompileOptions, Graph, Lock, Node, Outside, PLAN_BYTES, Problems, Vertex, Work, compile,
+    parse_duration, plan_schema,
+};
+pub use arbiter_slurm::Profile;
 pub use diff::{Difference, MetricChange, NodeChange, diff};
 pub use error::EngineError;
 pub use export::{Export, ExportOptions};
-pub use graph::{
-    CompileOptions, Edge, FOR_PEOPLE, Graph, Node, Outside, Resources, Slot, UnknownTarget, Vertex,
-    Wire, Work, compile,
-};
 pub use history::Reason;
-pub use lock::{Lock, LockedNode};
-pub use pins::{find_program, probe};
-pub use plan::fields::parse_duration;
-pub use plan::limits::PLAN_BYTES;
-pub use plan::problems::{Problem, Problems};
-pub use plan::profile::read_profile;
-pub use plan::schema::plan_schema;
-pub use project::Project;
+pub use pins::freeze;
+pub use project::{Project, read_profile};
 pub use run::{
     Assignment, Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved,
     run, serve,

@@ -3,54 +3,29 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use arbiter_artifacts::{Artifact, Digest, Recipe, shortened};
+use arbiter_exec::machine::{fingerprint, look_for, variable};
+use arbiter_plan::{Edge, Lock, Node, Outside, Work};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
-use crate::command::supervise;
-use crate::graph::work::file_name;
-use crate::{Command, Edge, EngineError, Lock, Node, Outside, Project, Work};
+use crate::{EngineError, Project};
 
-/// Where Debian and its relatives put chess engines, which is often not on PATH.
-const GAMES_FOLDERS: &str = "/usr/games:/usr/local/games";
-
-/// Finds a program by name on PATH, and then in the games folders.
-pub fn find_program(name: &str) -> Option<PathBuf> {
-    which::which(name).or_else(|_| which::which_in(name, Some(GAMES_FOLDERS), "/")).ok()
+/// Pins a project as it is now. The store saves hashing files that it knows, and must be open for
+/// writing if an input is still to be downloaded.
+pub fn freeze(project: &Project, store: &Store) -> Result<Lock, EngineError> {
+    let everything = project.graph.needed(&[])?;
+    let (pins, _) = Pins::take(project, &everything, store, None, None, &|| false)?;
+    match project.graph.nodes.iter().find_map(|node| pins.undownloaded(node)) {
+        Some(name) => Err(EngineError::call(format!("input `{name}` is not downloaded"), None)),
+        None => Ok(pins.lock(project)),
+    }
 }
 
-/// Finds the program of `outside` by its bare `name`. A command finds its tools on PATH, so no other
-/// place may be pinned for one.
-fn look_for(outside: &Outside, name: &str) -> Option<PathBuf> {
-    if matches!(outside, Outside::Tool(_)) { which::which(name).ok() } else { find_program(name) }
-}
-
-/// What this machine has for something that a node takes from outside, with no project to look in:
-/// its digest and, for a program, its path. A fingerprint's command is run, in `folder`.
-pub fn probe(
-    node: &Node,
-    outside: &Outside,
-    folder: &Path,
-    stop: &dyn Fn() -> bool,
-) -> Option<(Digest, Option<PathBuf>)> {
-    let path = match (outside, &node.work) {
-        (Outside::Program { program: name, .. } | Outside::Tool(name), _) => {
-            let given = Some(PathBuf::from(name)).filter(|it| it.is_absolute() && it.is_file());
-            given.or_else(|| look_for(outside, file_name(name)))?
-        }
-        (Outside::Fingerprint(text), Work::Command(command)) => {
-            return Some((fingerprint(text, command, folder, stop).ok()?, None));
-        }
-        _ => return Some((Pins::default().digest(node, outside)?, None)),
-    };
-    Some((Digest::of_file(&path).ok()?.0, Some(std::path::absolute(path).ok()?)))
-}
-
-pub(crate) struct Program {
-    pub path: PathBuf,
+struct Program {
+    path: PathBuf,
     digest: Digest,
     stamp: Stamp,
 }
@@ -66,7 +41,7 @@ impl Program {
 #[derive(Default)]
 pub(crate) struct Pins {
     pub inputs: BTreeMap<String, Artifact>,
-    pub programs: BTreeMap<Outside, Program>,
+    programs: BTreeMap<Outside, Program>,
     /// What input folders were read without, a sentence for each.
     pub remarks: Vec<String>,
     /// By the command and the variables that it is passed.
@@ -186,7 +161,7 @@ impl Pins {
                 self.programs.insert(outside.clone(), program);
             }
             (Outside::Fingerprint(text), Work::Command(command)) => {
-                let question = (text.clone(), command.passed().clone());
+                let question = (text.clone(), command.passed.clone());
                 if let Entry::Vacant(entry) = self.fingerprints.entry(question) {
                     let failed = |error| {
                         let stage = &node.stage;
@@ -211,12 +186,9 @@ impl Pins {
     fn digest(&self, node: &Node, outside: &Outside) -> Option<Digest> {
         match (outside, &node.work) {
             (Outside::Fingerprint(text), Work::Command(command)) => {
-                self.fingerprints.get(&(text.clone(), command.passed().clone())).copied()
+                self.fingerprints.get(&(text.clone(), command.passed.clone())).copied()
             }
-            // No value can hold a NUL, so that stands for a variable that is not set.
-            (Outside::Variable(name), _) => {
-                Some(Digest::of(env::var_os(name).as_ref().map_or(b"\0", |it| it.as_bytes())))
-            }
+            (Outside::Variable(name), _) => Some(variable(name)),
             _ => self.programs.get(outside).map(|program| program.digest),
         }
     }
@@ -239,6 +211,22 @@ impl Pins {
             _ => self.programs.get(outside).is_some_and(|program| !program.is_unchanged()),
         };
         node.outside.iter().find(|(_, outside)| has_changed(outside)).map(|(name, _)| name.as_str())
+    }
+
+    /// The lock that holds these pins. It holds no backend, so any will do here.
+    pub fn lock(&self, project: &Project) -> Lock {
+        Lock::of_graph(&project.graph, self.inputs.clone(), |node| self.bare_recipe(node, ""))
+    }
+
+    /// The paths of a kind's outside programs, by parameter.
+    pub fn programs_of(&self, node: &Node) -> BTreeMap<String, PathBuf> {
+        let path = |outside| match (outside, self.programs.get(outside)?) {
+            (Outside::Program { param, .. }, program) => {
+                Some((param.clone(), program.path.clone()))
+            }
+            _ => None,
+        };
+        node.outside.values().filter_map(path).collect()
     }
 
     /// An input that a needed node reads, and that is still to be downloaded.
@@ -290,34 +278,4 @@ fn pin_program(path: &Path, memo: &mut Memo) -> io::Result<Program> {
         return Err(io::Error::other("it is not a regular file"));
     }
     Ok(Program { digest: memo.digest(&path, &found)?.0, stamp: Stamp::of(&found), path })
-}
-
-/// The digest of what a fingerprint prints. Both streams count: many programs give their version
-/// on standard error.
-fn fingerprint(
-    text: &str,
-    command: &Command,
-    folder: &Path,
-    stop: &dyn Fn() -> bool,
-) -> io::Result<Digest> {
-    use io::{Read, Seek};
-    let mut streams = [tempfile::tempfile()?, tempfile::tempfile()?];
-    let mut shell = command.fingerprint_shell(text);
-    shell.current_dir(folder).stdout(streams[0].try_clone()?).stderr(streams[1].try_clone()?);
-    let status = supervise(&mut shell, stop)?;
-    streams.iter_mut().try_for_each(Seek::rewind)?;
-    if !status.is_some_and(|status| status.success()) {
-        let mut complaint = Vec::new();
-        (&streams[1]).take(400).read_to_end(&mut complaint)?;
-        let status = status.map_or_else(|| "stopped".to_owned(), |status| status.to_string());
-        return Err(io::Error::other(format!(
-            "{status}; {}",
-            String::from_utf8_lossy(&complaint).trim()
-        )));
-    }
-    let mut digests = Vec::new();
-    for stream in streams {
-        digests.extend(Digest::of_copy(stream, io::sink())?.0.as_bytes());
-    }
-    Ok(Digest::of(&digests))
 }

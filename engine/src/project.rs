@@ -1,16 +1,21 @@
 //! A plan on this machine: its file, its graph, and where its inputs lie.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arbiter_artifacts::Artifact;
+use arbiter_artifacts::manifest::COMMAND;
+use arbiter_artifacts::{Artifact, is_address};
+use arbiter_plan::syntax::lints;
+use arbiter_plan::syntax::problems::suggest;
+use arbiter_plan::{CompileOptions, Graph, PLAN_BYTES, compile};
+use arbiter_slurm::Profile;
 use arbiter_stage::{Registry, closest};
-use arbiter_store::{Downloader, RemoteCache, RemoteError, Store, is_address};
+use arbiter_store::{Downloader, RemoteCache, RemoteError, Store};
 
-use crate::plan::problems::suggest;
-use crate::plan::{slips, yaml};
-use crate::{CompileOptions, EngineError, Graph, compile};
+use crate::EngineError;
 
 /// A plan on this machine.
 pub struct Project {
@@ -38,9 +43,7 @@ impl Project {
     ) -> Result<Self, EngineError> {
         let inside = path.join("plan.yaml");
         let path = if inside.is_file() { &inside } else { path };
-        let bytes = yaml::read_file(path).map_err(|error| {
-            EngineError::call(format!("cannot read the plan {}: {error}", path.display()), None)
-        })?;
+        let bytes = read_yaml(path, "plan")?;
         Self::of_bytes(path, &bytes, registry, assignments, inputs)
     }
 
@@ -52,7 +55,10 @@ impl Project {
         assignments: BTreeMap<String, String>,
         inputs: BTreeMap<String, PathBuf>,
     ) -> Result<Self, EngineError> {
-        let options = CompileOptions { assignments, ..CompileOptions::default() };
+        let mut options = CompileOptions::default();
+        options.assignments = assignments;
+        options.command_code =
+            Some(registry.revisions().code(COMMAND, &arbiter_exec::command_sources()));
         let graph = compile(&path.to_string_lossy(), bytes, registry, &options)?;
         if let Some(name) = inputs.keys().find(|name| !graph.inputs.contains_key(*name)) {
             let hint = suggest(name, graph.inputs.keys().map(String::as_str), "inputs");
@@ -132,13 +138,27 @@ impl Project {
     }
 }
 
+/// Reads the site profile at `path`, or lists all that is wrong with it.
+pub fn read_profile(path: &Path) -> Result<Profile, EngineError> {
+    Ok(arbiter_slurm::parse_profile(path, &read_yaml(path, "profile")?)?)
+}
+
+/// The bytes of a file, or enough of them for it to be refused as too large.
+fn read_yaml(path: &Path, what: &str) -> Result<Vec<u8>, EngineError> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|it| it.take(PLAN_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let failed = |error| format!("cannot read the {what} {}: {error}", path.display());
+    read.map(|_| bytes).map_err(|error| EngineError::call(failed(error), None))
+}
+
 /// What may be wrong with a path at which there is nothing.
 fn misspelling(path: &Path) -> Option<String> {
     let name = path.file_name()?.to_str()?;
     if name.contains('\\') {
         return Some("write `/` between folders".to_owned());
     }
-    if let Some(what) = slips::lookalike(path.to_str()?) {
+    if let Some(what) = lints::lookalike(path.to_str()?) {
         return Some(format!("see whether the path should hold {what}"));
     }
     let entries = folder_of(path).read_dir().ok()?.flatten();

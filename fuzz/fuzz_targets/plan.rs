@@ -2,7 +2,7 @@
 #![no_main]
 
 use arbiter_artifacts::is_safe_relative_path;
-use arbiter_engine::{CompileOptions, compile};
+use arbiter_plan::{CompileOptions, compile};
 use arbiter_fuzz::{REGISTRY, assert_printable};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

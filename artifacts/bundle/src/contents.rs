@@ -11,8 +11,7 @@ use arbiter_artifacts::{Artifact, Digest, is_safe_relative_path};
 use rustix::fs::{Mode, OFlags};
 use tempfile::TempDir;
 
-use crate::error::at;
-use crate::{BundleError, archive, folder, hashing, limits, names, sums};
+use crate::{BundleError, hashing, limits, names, sums};
 
 /// A bundle's files by name. Nothing in it has been verified.
 #[derive(Clone, Debug, Default)]
@@ -57,23 +56,6 @@ impl Contents {
         }
         contents.renew_sums();
         contents
-    }
-
-    /// Opens a stranger's folder or archive, within the [`limits`]. No link in it is followed. An
-    /// archive is unpacked into a temporary folder, under names of our own.
-    pub fn open(path: &Path) -> Result<Self, BundleError> {
-        let status = fs::metadata(path).map_err(at(path))?;
-        let contents = if status.is_dir() {
-            folder::find_top(path)?.map(|top| folder::read(&top)).transpose()?
-        } else if status.is_file() {
-            archive::read(path)?
-        } else {
-            None
-        };
-        let is_bundle = |contents: &Self| {
-            [names::MANIFEST, names::SUMS].iter().any(|name| contents.files.contains_key(*name))
-        };
-        contents.filter(is_bundle).ok_or_else(|| BundleError::NotABundle { path: path.to_owned() })
     }
 
     /// The file called `name`.

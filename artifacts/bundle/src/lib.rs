@@ -14,6 +14,7 @@ mod folder;
 mod hashing;
 pub mod limits;
 pub mod names;
+mod open;
 mod pack;
 pub mod publication;
 pub mod signatures;

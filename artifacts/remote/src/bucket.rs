@@ -20,9 +20,9 @@ use object_store::{
 };
 use tokio::task::JoinHandle;
 
+use crate::body::{Body, Resume};
 use crate::client::{Client, PATIENCE};
 use crate::fault::{Fault, at, causes, wrong_call};
-use crate::place::{Body, Resume};
 
 /// The size of a part. An object of up to this size moves whole.
 pub(crate) const PART: u64 = 8 << 20;

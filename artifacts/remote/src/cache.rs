@@ -5,11 +5,9 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
-use arbiter_artifacts::{Artifact, Digest, Form, Key};
+use arbiter_artifacts::{Artifact, Digest, Form, Key, is_address};
 use arbiter_bundle::limits::DOCUMENT;
-use arbiter_store::{
-    Batch, Outputs, Record, RemoteCache, RemoteError, Store, is_address, open_sealed,
-};
+use arbiter_store::{Batch, Outputs, Record, RemoteCache, RemoteError, Store, open_sealed};
 use serde::Serialize;
 
 use crate::address::{Address, Target};

@@ -6,6 +6,7 @@
 
 mod address;
 mod aws;
+mod body;
 mod bucket;
 mod cache;
 mod client;

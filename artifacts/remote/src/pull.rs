@@ -112,7 +112,7 @@ impl Cache {
         // In the store's history, the cache stands in for the plan file that nobody here has.
         let earlier = store.visits()?.into_iter().find(|visit| visit.run == id);
         let plan = match earlier {
-            Some(visit) if !arbiter_store::is_address(&visit.plan) => {
+            Some(visit) if !arbiter_artifacts::is_address(&visit.plan) => {
                 store.folder().with_file_name(visit.plan)
             }
             _ => Path::new(&format!("{}#{}", self.name(), manifest.name)).to_owned(),

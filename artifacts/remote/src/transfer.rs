@@ -9,9 +9,10 @@ use arbiter_artifacts::Digest;
 use arbiter_store::{KeyLock, Store};
 
 use crate::address::Pin;
+use crate::body::Resume;
 use crate::client::Client;
 use crate::fault::{Fault, at};
-use crate::place::{Place, Resume};
+use crate::place::Place;
 
 pub(crate) struct Transfer<'a> {
     pub client: &'a Client,

@@ -10,9 +10,9 @@ use reqwest::header::{
 };
 use url::Url;
 
+use crate::body::{Body, Resume};
 use crate::client::{Client, PATIENCE, Route, is_loopback};
 use crate::fault::Fault;
-use crate::place::{Body, Resume};
 
 const MOST_REDIRECTS: usize = 10;
 

@@ -43,7 +43,7 @@ pub use files::{open_sealed, seal};
 pub use jobs::JobFolder;
 pub use memo::{Memo, Stamp};
 pub use records::{KeyLock, Outputs, Record};
-pub use remote::{Downloader, RemoteCache, RemoteError, is_address};
+pub use remote::{Downloader, RemoteCache, RemoteError};
 pub use runs::StoredRun;
 pub use scratch::Scratch;
 use scratch::Workspace;

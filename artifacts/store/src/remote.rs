@@ -43,14 +43,6 @@ impl RemoteError {
     }
 }
 
-/// Whether `text` starts like `https://`, and so is an address rather than a path.
-pub fn is_address(text: &str) -> bool {
-    text.split_once("://").is_some_and(|(scheme, _)| {
-        scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
-    })
-}
-
 /// Brings the files that addresses name into a store.
 pub trait Downloader: Send + Sync {
     /// The file at `address`, which is downloaded unless the store has it. A lock's `locked`

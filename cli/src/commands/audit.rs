@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arbiter_artifacts::{Digest, printable};
+use arbiter_artifacts::{Digest, is_address, printable};
 use arbiter_audit::{
     AuditError, Options, Report, Verified, audit, audit_path, is_junit, junit, junit_with_gates,
 };
@@ -13,7 +13,7 @@ use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents, check_file, write_file};
 use arbiter_remote::{Address, download_bundle};
 use arbiter_stage::{Level, Monitor};
-use arbiter_store::{RemoteError, is_address};
+use arbiter_store::RemoteError;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
 use serde_json::json;

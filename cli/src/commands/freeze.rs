@@ -44,7 +44,7 @@ impl Freeze {
         let mut project = self.plan.load(app)?;
         self.remote.connect(&mut project, Transfers::default(), self.refresh)?;
         download_inputs(app, &project)?;
-        let lock = Lock::of_project(&project, &app.store(Access::Read)?)?;
+        let lock = arbiter_engine::freeze(&project, &app.store(Access::Read)?)?;
         let (bytes, path) = (to_json(&lock), self.lock.unwrap_or_else(|| project.lock_path()));
         // Its digest may be published already, and no other bytes will ever have that digest.
         let earlier = path.is_file().then(|| std::fs::read(&path).ok()).flatten();

@@ -14,7 +14,7 @@ use std::path::Path;
 use arbiter_artifacts::manifest::{COMMAND, Manifest, Node};
 use arbiter_artifacts::{Digest, to_json};
 use arbiter_cli::registry;
-use arbiter_engine::Command;
+use arbiter_engine::command_sources;
 use arbiter_stage::{REPORTER, Registry, Reporter, Revisions};
 use cases::Case;
 
@@ -23,7 +23,7 @@ const CURE: &str = "run `cargo test --release --test golden -- --ignored regener
 /// The revisions as they should be, given this build's sources and amendments.
 fn due(registry: &Registry) -> Revisions {
     let kinds = registry.kinds().map(|kind| (kind.declaration().name, kind.sources()));
-    let others = [(COMMAND, Command::sources()), (REPORTER, [arbiter_report::Pages.code()].into())];
+    let others = [(COMMAND, command_sources()), (REPORTER, [arbiter_report::Pages.code()].into())];
     let mut due = registry.revisions().clone();
     for (name, sources) in kinds.chain(others) {
         let history = due.kinds.entry(name.to_owned()).or_default();

@@ -1,6 +1,6 @@
 //! One job's script, and the arguments that submit it.
 
-use crate::Request;
+use arbiter_plan::Request;
 
 /// The options of `sbatch` that are ours to set, or under which a job could not be followed.
 const RESERVED: [&str; 12] = [
@@ -19,7 +19,7 @@ const RESERVED: [&str; 12] = [
 ];
 
 /// Whether a profile must not give this long option to `sbatch`, which also takes abbreviations.
-pub fn is_reserved_option(option: &str) -> bool {
+pub(crate) fn is_reserved_option(option: &str) -> bool {
     let name = option.trim_start_matches('-').split('=').next().unwrap_or_default();
     RESERVED.iter().any(|reserved| reserved.starts_with(name))
 }

@@ -1,55 +1,10 @@
-//! What jobs ask for, and how one site's cluster is used. None of it is in any key.
+//! How one site's cluster is used. None of it is in any key.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// What a job asks for. Whatever is not given is left to Slurm.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Request {
-    /// Whether to run on the submitting machine instead.
-    pub local: Option<bool>,
-    /// The cores, all on one machine.
-    pub cores: Option<usize>,
-    /// The memory, in MiB.
-    pub memory: Option<u64>,
-    /// A number of GPUs, or a type and a number: `a100:2`.
-    pub gpus: Option<String>,
-    /// How long the job may run.
-    pub time: Option<Duration>,
-    /// A partition, or several with commas between them.
-    pub partition: Option<String>,
-    /// More options for `sbatch`, one argument each.
-    pub options: Vec<String>,
-}
-
-impl Request {
-    /// This request, with its gaps filled from `fallback`. Options add up, and these come last.
-    pub fn or(&self, fallback: &Self) -> Self {
-        Self {
-            local: self.local.or(fallback.local),
-            cores: self.cores.or(fallback.cores),
-            memory: self.memory.or(fallback.memory),
-            gpus: self.gpus.as_ref().or(fallback.gpus.as_ref()).cloned(),
-            time: self.time.or(fallback.time),
-            partition: self.partition.as_ref().or(fallback.partition.as_ref()).cloned(),
-            options: [&fallback.options[..], &self.options].concat(),
-        }
-    }
-
-    /// Whether it asks for something that only a cluster grants.
-    pub fn needs_a_cluster(&self) -> bool {
-        self.memory.is_some()
-            || self.wants_gpus()
-            || self.time.is_some()
-            || self.partition.is_some()
-    }
-
-    /// Whether it asks for at least one GPU.
-    pub fn wants_gpus(&self) -> bool {
-        self.gpus.as_ref().is_some_and(|gpus| gpus != "0")
-    }
-}
+use arbiter_plan::Request;
 
 /// How one site's cluster is used.
 #[derive(Clone, Debug)]

@@ -5,30 +5,34 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use arbiter_artifacts::{Artifact, Digest, Form, Key, Read as PortRead, Recipe, to_json};
-use arbiter_stage::{Configured, Context, Monitor, Snapshots, StageError};
+use arbiter_artifacts::{Artifact, Digest, Form, Key, to_json};
+use arbiter_exec::{
+    Action, CommandError, CommandFolder, ExecError, Executor, Files, Inputs, Local,
+};
+use arbiter_plan::{Node, Work};
+use arbiter_stage::{Monitor, StageError};
 use arbiter_store::{Attempts, Batch, Outputs, Store, StoreError};
 
 use super::{Failure, Observer, RunOptions};
+use crate::Project;
 use crate::pins::Pins;
 use crate::tensorboard::{CurveFolder, Live};
-use crate::{Attempt, Command, CommandError, Node, Outside, Project, Work};
 
 /// Why an attempt gave no outputs.
-pub(super) enum Setback {
+pub(super) enum AttemptError {
     Failed(Failure),
     /// By the user or by its time limit.
     Stopped(Option<PathBuf>),
     Store(StoreError),
 }
 
-impl From<StoreError> for Setback {
+impl From<StoreError> for AttemptError {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
     }
 }
 
-impl From<StageError> for Setback {
+impl From<StageError> for AttemptError {
     fn from(error: StageError) -> Self {
         match error {
             StageError::Interrupted => Self::Stopped(None),
@@ -53,7 +57,7 @@ impl Notes {
 }
 
 /// What one attempt reports to, and is stopped by.
-struct Watch {
+struct NodeMonitor {
     node: String,
     observer: Arc<dyn Observer>,
     deadline: Option<Instant>,
@@ -61,7 +65,7 @@ struct Watch {
     curves: Mutex<Live>,
 }
 
-impl Monitor for Watch {
+impl Monitor for NodeMonitor {
     fn progress(&self, done: u64, total: u64) {
         self.observer.progress(&self.node, done, total);
     }
@@ -84,7 +88,29 @@ impl Monitor for Watch {
     }
 }
 
-/// A node, and all that computing it takes.
+/// What a node reads, out of the store. A kind's copies of folders go in `scratch`.
+struct StoredInputs<'a> {
+    store: &'a Store,
+    scratch: &'a Path,
+}
+
+impl Inputs for StoredInputs<'_> {
+    type Error = StoreError;
+
+    fn path(&self, _: &str, _: usize, artifact: &Artifact) -> Result<PathBuf, StoreError> {
+        if artifact.form != Form::Folder {
+            return self.store.verified(artifact.digest);
+        }
+        let copy = self.scratch.join(format!(".input-{}", artifact.digest));
+        if copy.exists() { Ok(copy) } else { self.copy(artifact, &copy).map(|()| copy) }
+    }
+
+    fn copy(&self, artifact: &Artifact, to: &Path) -> Result<(), StoreError> {
+        self.store.copy_out(artifact, to)
+    }
+}
+
+/// Runs a node on this machine, and brings its outputs into a batch for the store.
 pub(super) struct Computation<'a> {
     pub project: &'a Project,
     pub store: &'a Store,
@@ -92,73 +118,141 @@ pub(super) struct Computation<'a> {
     pub observer: &'a Arc<dyn Observer>,
     pub pins: &'a Pins,
     pub node: &'a Node,
-    pub recipe: &'a Recipe,
     pub key: Key,
-    pub cores: usize,
+    pub attempts: Attempts<'a>,
     /// The variables that tell a command which of the machine's devices are its own.
     pub variables: &'a [&'a str],
     pub notes: Notes,
 }
 
-impl Computation<'_> {
-    /// Makes one attempt within the node's `timeout`. The outputs are in the batch.
-    pub fn attempt(&self) -> Result<(Outputs, Batch), Setback> {
-        let (observer, resources) = (self.observer, self.node.resources);
-        let deadline = resources.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let watch = Watch {
+impl Executor for Computation<'_> {
+    type Outputs = (Outputs, Batch);
+    type Error = AttemptError;
+
+    /// Makes one attempt within the node's `timeout`.
+    fn execute(&self, action: &Action) -> Result<(Outputs, Batch), AttemptError> {
+        let (store, resources, scratch) = (self.store, &self.node.resources, self.store.scratch()?);
+        let monitor = NodeMonitor {
             node: self.node.name.clone(),
-            observer: observer.clone(),
-            deadline,
+            observer: self.observer.clone(),
+            deadline: resources.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
             notes: self.notes.clone(),
             curves: Mutex::new(match &self.options.tensorboard {
                 Some(root) => Live::Waiting(CurveFolder::new(root, &self.node.folder, self.key)),
                 None => Live::Off,
             }),
         };
-        match self.compute(Arc::new(watch)) {
-            Err(Setback::Stopped(log)) if !observer.interrupted() => {
-                let message =
-                    format!("it timed out after {:?}", resources.timeout.unwrap_or_default());
-                let failure = Failure::new(message, Some("raise the stage's `timeout`"));
-                Err(Setback::Failed(Failure { log, ..failure }))
-            }
-            other => other,
+        let inputs = StoredInputs { store, scratch: scratch.path() };
+        let mut local = Local::new(&self.node.work, inputs, scratch.path(), Arc::new(monitor));
+        let every = resources.snapshot_every.unwrap_or(self.options.snapshot_every);
+        local.snapshots = Some((store.snapshot_path(self.key), every));
+        // What an audit would refuse is better refused now.
+        (local.checks_outputs, local.variables) = (true, self.variables);
+        if local.command().is_some() {
+            local.folder = self.attempts.start()?;
         }
+        let made = local.execute(action);
+        let Some(command) = local.command() else {
+            return self.take(made.map_err(|error| self.failure(error, None))?, Store::adopt);
+        };
+        let has_started = command.log().exists();
+        self.conclude(&command, &local.folder, made).inspect_err(|_| {
+            let inputs = command.inputs(&action.recipe);
+            inputs.iter().for_each(|(path, artifact)| store.remove_copy(artifact, path));
+            if !has_started || !command.has_written() {
+                self.attempts.discard(&local.folder);
+            }
+        })
+    }
+}
+
+impl Computation<'_> {
+    /// A node's attempts. Mending its script or its inputs leads to the same ones, so its success
+    /// clears them; other parameters make it another piece of work.
+    pub fn attempts<'a>(store: &'a Store, project: &Project, action: &Action) -> Attempts<'a> {
+        let work = (store.plan_name(&project.path), &action.node, action.recipe.params.get("with"));
+        store.attempts(Digest::of(&to_json(&work)))
     }
 
-    fn compute(&self, watch: Arc<Watch>) -> Result<(Outputs, Batch), Setback> {
-        let scratch = self.store.scratch()?;
-        match &self.node.work {
-            Work::Kind { configured, .. } => {
-                self.take(self.run_kind(&**configured, scratch.path(), watch)?, Store::adopt)
+    /// The folder of the latest attempt that wrote something, and gave no outputs.
+    pub fn kept(&self) -> Option<PathBuf> {
+        matches!(self.node.work, Work::Command(_)).then(|| self.attempts.kept().pop())?
+    }
+
+    fn failure(&self, error: ExecError<StoreError>, log: Option<PathBuf>) -> AttemptError {
+        let failure = match (error, &self.node.work) {
+            (ExecError::Input(error), _) => return error.into(),
+            (
+                ExecError::Kind(StageError::Interrupted)
+                | ExecError::Command(CommandError::Stopped),
+                _,
+            ) => {
+                if self.observer.interrupted() {
+                    return AttemptError::Stopped(log);
+                }
+                let timeout = self.node.resources.timeout.unwrap_or_default();
+                Failure::new(
+                    format!("it timed out after {timeout:?}"),
+                    Some("raise the stage's `timeout`"),
+                )
             }
-            Work::Command(command) => self.compute_command(command, scratch.path(), &watch),
-            Work::Unknown(kind) => {
-                Err(StageError::new(format!("there is no kind `{kind}`")).into())
+            (ExecError::Kind(error), _) => return error.into(),
+            (ExecError::Command(error), Work::Command(command)) => {
+                Failure::new(error, command.hint().as_deref())
             }
+            (ExecError::Command(error), _) => Failure::new(error, None),
+        };
+        AttemptError::Failed(Failure { log, ..failure })
+    }
+
+    /// Keeps a command's log and, if it ended well, its outputs and whatever else is in `out/`.
+    fn conclude(
+        &self,
+        command: &CommandFolder,
+        folder: &Path,
+        made: Result<Files, ExecError<StoreError>>,
+    ) -> Result<(Outputs, Batch), AttemptError> {
+        let store = self.store;
+        let log = store.keep_log(self.key, &self.node.name, made.is_err(), &command.log())?;
+        let (outputs, mut batch) =
+            self.take(made.map_err(|it| self.failure(it, log))?, Store::link)?;
+        if let Some(secrets) = command.secrets()
+            && store.note_secrets(&secrets, &mut batch)?
+        {
+            self.notes.set("secret", "in an output, which will not be published");
         }
+        let undeclared = command.undeclared();
+        if let Some(first) = undeclared.first() {
+            let kept =
+                store.attempts(Digest::of(&to_json(&self.key))).rescue(folder, &undeclared)?;
+            let others = if undeclared.len() > 1 { " and more" } else { "" };
+            let (first, kept) = (first.display(), kept.display());
+            self.notes.set("undeclared", format!("`{first}`{others}: kept in {kept}"));
+        }
+        self.attempts.succeed(&mut batch);
+        Ok((outputs, batch))
     }
 
     /// Brings the outputs into a batch, if the node's key is still true.
     fn take(
         &self,
-        files: BTreeMap<String, PathBuf>,
+        files: Files,
         bring: fn(&Store, &Path, &mut Batch) -> Result<Artifact, StoreError>,
-    ) -> Result<(Outputs, Batch), Setback> {
+    ) -> Result<(Outputs, Batch), AttemptError> {
         let stop = || self.observer.interrupted();
         match self.pins.changed(self.project, self.node, &stop) {
-            Some(_) if stop() => return Err(Setback::Stopped(None)),
+            Some(_) if stop() => return Err(AttemptError::Stopped(None)),
             Some(name) => {
                 let message =
                     format!("{name} changed during the run, so its result has no true key");
-                return Err(Setback::Failed(Failure::new(message, Some("run again"))));
+                return Err(AttemptError::Failed(Failure::new(message, Some("run again"))));
             }
             None => {}
         }
         let (mut outputs, mut batch) = (Outputs::new(), Batch::default());
         for (port, path) in files {
             let artifact = bring(self.store, &path, &mut batch).map_err(|error| match error {
-                StoreError::Refused(cause) => Setback::Failed(Failure::new(
+                StoreError::Refused(cause) => AttemptError::Failed(Failure::new(
                     format!("output `{port}` is refused: {cause}"),
                     None,
                 )),
@@ -167,126 +261,5 @@ impl Computation<'_> {
             outputs.insert(port, artifact);
         }
         Ok((outputs, batch))
-    }
-
-    fn run_kind(
-        &self,
-        kind: &dyn Configured,
-        scratch: &Path,
-        watch: Arc<Watch>,
-    ) -> Result<BTreeMap<String, PathBuf>, Setback> {
-        let Self { store, options, .. } = self;
-        let mut context = Context::new(self.recipe.lineage()).writing(&kind.ports(), scratch);
-        let mut folders = 0;
-        for (port, read) in &self.recipe.inputs {
-            let items = match read {
-                PortRead::One(artifact) => vec![(artifact, Vec::new())],
-                PortRead::Gathered(items) => {
-                    items.iter().map(|item| (&item.artifact, item.axes.clone())).collect()
-                }
-            };
-            for (artifact, axes) in items {
-                let path = if artifact.form == Form::Folder {
-                    folders += 1;
-                    let copy = scratch.join(format!(".input-{folders}"));
-                    store.copy_out(artifact, &copy).map(|()| copy)?
-                } else {
-                    store.verified(artifact.digest)?
-                };
-                context = context.reading(port, path, axes);
-            }
-        }
-        for outside in self.node.outside.values() {
-            if let (Outside::Program { param, .. }, Some(program)) =
-                (outside, self.pins.programs.get(outside))
-            {
-                context.programs.insert(param.clone(), program.path.clone());
-            }
-        }
-        let every = self.node.resources.snapshot_every.unwrap_or(options.snapshot_every);
-        context.snapshots = Some(Snapshots::new(store.snapshot_path(self.key), every));
-        context.device.clone_from(&options.device.name);
-        context.cores = self.cores;
-        context.monitor = watch;
-        kind.run(&context)?;
-        if let Some((port, _)) = context.outputs.iter().find(|(_, path)| !path.exists()) {
-            return Err(
-                StageError::new(format!("the kind did not write its output `{port}`")).into()
-            );
-        }
-        // What an audit would refuse is better refused now.
-        let broken = kind.check(&context)?;
-        if !broken.is_empty() {
-            return Err(StageError::new(format!(
-                "its outputs break an invariant: {}",
-                broken.join("; ")
-            ))
-            .into());
-        }
-        Ok(context.outputs)
-    }
-
-    /// The node's attempts. Mending its script or its inputs leads to the same ones, so its success
-    /// clears them; other parameters make it another piece of work.
-    fn attempts(&self) -> Attempts<'_> {
-        let (plan, with) =
-            (self.store.plan_name(&self.project.path), self.recipe.params.get("with"));
-        self.store.attempts(Digest::of(&to_json(&(plan, &self.node.name, with))))
-    }
-
-    /// The folder of the latest attempt that wrote something, and gave no outputs.
-    pub fn kept(&self) -> Option<PathBuf> {
-        matches!(self.node.work, Work::Command(_)).then(|| self.attempts().kept().pop())?
-    }
-
-    fn compute_command(
-        &self,
-        command: &Command,
-        scratch: &Path,
-        watch: &Watch,
-    ) -> Result<(Outputs, Batch), Setback> {
-        let (store, attempts) = (self.store, self.attempts());
-        let work = attempts.start()?;
-        let failed = |error: CommandError| Setback::Failed(Failure::new(error, None));
-        let prepare = || {
-            let attempt = Attempt::new(command, &work, scratch).map_err(failed)?;
-            let inputs = attempt.inputs(self.recipe).map_err(|error| failed(error.into()))?;
-            inputs.iter().try_for_each(|(path, artifact)| store.copy_out(artifact, path))?;
-            Ok::<_, Setback>((attempt.passing(self.variables), inputs))
-        };
-        let (attempt, inputs) = prepare().inspect_err(|_| attempts.discard(&work))?;
-        let made = attempt.run(self.cores, &|| watch.interrupted());
-        let finish = || {
-            let log = store.keep_log(self.key, &self.node.name, made.is_err(), attempt.log())?;
-            let files = made.map_err(|error| match error {
-                CommandError::Stopped => Setback::Stopped(log),
-                other => {
-                    let hint = command.hint();
-                    Setback::Failed(Failure { log, hint, ..Failure::new(other, None) })
-                }
-            })?;
-            let (outputs, mut batch) = self.take(files, Store::link)?;
-            if let Some(secrets) = attempt.secrets()
-                && store.note_secrets(secrets, &mut batch)?
-            {
-                self.notes.set("secret", "in an output, which will not be published");
-            }
-            let undeclared = attempt.undeclared();
-            if let Some(first) = undeclared.first() {
-                let kept =
-                    store.attempts(Digest::of(&to_json(&self.key))).rescue(&work, &undeclared)?;
-                let others = if undeclared.len() > 1 { " and more" } else { "" };
-                let (first, kept) = (first.display(), kept.display());
-                self.notes.set("undeclared", format!("`{first}`{others}: kept in {kept}"));
-            }
-            attempts.succeed(&mut batch);
-            Ok((outputs, batch))
-        };
-        finish().inspect_err(|_| {
-            inputs.iter().for_each(|(path, artifact)| store.remove_copy(artifact, path));
-            if !attempt.has_written() {
-                attempts.discard(&work);
-            }
-        })
     }
 }

@@ -13,7 +13,7 @@ use arbiter_store::{StoreError, StoredRun};
 use serde::Serialize;
 
 use super::schedule::Done;
-use super::{Device, Execution, NodeReport, NodeStatus, Progress};
+use super::{Device, Execution, NodeReport, NodeStatus, RunState};
 use crate::pins::Pins;
 use crate::{EngineError, Export, Node};
 
@@ -43,7 +43,7 @@ impl Execution<'_> {
         &self,
         pins: Pins,
         done: Vec<Option<Box<Done>>>,
-        progress: &Progress,
+        progress: &RunState,
     ) -> Result<(StoredRun, Summary), EngineError> {
         let manifest = self.manifest(pins, done)?;
         let bytes = to_json(&manifest);
@@ -158,7 +158,7 @@ impl Execution<'_> {
         Ok(vec![(SUMMARY, to_json(&summary)), (REPORT, page.into_bytes())])
     }
 
-    fn receipt(&self, run: Digest, progress: &Progress) -> Vec<u8> {
+    fn receipt(&self, run: Digest, progress: &RunState) -> Vec<u8> {
         let started = jiff::Timestamp::try_from(self.started).unwrap_or_default();
         to_json(&Receipt {
             format: 1,

@@ -4,89 +4,29 @@
 mod cluster;
 mod compute;
 mod finish;
+mod options;
 mod report;
 mod schedule;
 mod worker;
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Digest, Key};
 use arbiter_bundle::BundleError;
-use arbiter_slurm::Profile;
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError, StoredRun};
 use cluster::Cluster;
 pub use cluster::{Assignment, serve};
+pub use options::{Device, RunOptions};
 pub use report::{Failure, NodeReport, NodeStatus, Observer, Unobserved};
-use serde::Serialize;
 
 use crate::history::History;
 use crate::pins::Pins;
 use crate::read_through::ReadThrough;
-use crate::{EngineError, ExportOptions, Lock, Project};
-
-/// What a run's models compute on. The caller has checked that it is present.
-#[derive(Clone, Debug, Serialize)]
-pub struct Device {
-    /// What kinds are told.
-    pub name: String,
-    /// What goes in their keys.
-    pub backend: String,
-    /// What goes in the receipt.
-    pub description: String,
-}
-
-/// How to run.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct RunOptions {
-    /// The cores that all running nodes share.
-    pub jobs: usize,
-    /// What models compute on.
-    pub device: Device,
-    /// The stages or nodes to make, with all that they read. None means the whole plan.
-    pub targets: Vec<String>,
-    /// Whether to rerun the targets even if they are cached.
-    pub force: bool,
-    /// Whether to go on after a failure with the nodes that do not depend on it.
-    pub keep_going: bool,
-    /// How often a node saves what lets it resume, where the plan does not say.
-    pub snapshot_every: Duration,
-    /// The bytes of a lock that the run must not depart from.
-    pub lock: Option<Vec<u8>>,
-    /// Where to write the bundle.
-    pub bundle: Option<PathBuf>,
-    /// What the bundle withholds, and may replace.
-    pub export: ExportOptions,
-    /// Where trainings write their curves as they go, for TensorBoard.
-    pub tensorboard: Option<PathBuf>,
-    /// Makes Slurm jobs of the nodes that are not cheap. Unless the profile names another, they
-    /// run this program, whose command `worker` must call [`serve`].
-    pub slurm: Option<Profile>,
-}
-
-impl RunOptions {
-    /// Runs the whole plan on `jobs` cores.
-    pub fn new(jobs: usize, device: Device) -> Self {
-        Self {
-            jobs,
-            device,
-            targets: Vec::new(),
-            force: false,
-            keep_going: false,
-            snapshot_every: Duration::from_secs(60),
-            lock: None,
-            bundle: None,
-            export: ExportOptions::default(),
-            tensorboard: None,
-            slurm: None,
-        }
-    }
-}
+use crate::{EngineError, Lock, Project};
 
 /// How a run ended.
 #[derive(Debug)]
@@ -115,7 +55,7 @@ struct Execution<'a> {
 }
 
 /// What a run carries from one pass over the graph to the next.
-struct Progress<'a> {
+struct RunState<'a> {
     reports: Vec<Option<NodeReport>>,
     /// The keys started so far. `force` reruns a key once, however many nodes have it.
     started: HashSet<Key>,
@@ -150,7 +90,7 @@ pub fn run(
         forced,
         started: SystemTime::now(),
     };
-    let mut progress = Progress {
+    let mut progress = RunState {
         reports: vec![None; graph.nodes.len()],
         started: HashSet::new(),
         history: History::new(store, project),
@@ -182,7 +122,7 @@ pub fn run(
 }
 
 impl Execution<'_> {
-    fn pass(&self, progress: &mut Progress) -> Result<Option<(StoredRun, Summary)>, EngineError> {
+    fn pass(&self, progress: &mut RunState) -> Result<Option<(StoredRun, Summary)>, EngineError> {
         self.check_frozen_whole()?;
         let (bundle, stop) = (self.options.bundle.as_deref(), || self.observer.interrupted());
         let lock = self.options.lock.as_deref().map(Lock::parse).transpose();
@@ -211,7 +151,7 @@ impl Execution<'_> {
     }
 
     fn check_lock(&self, lock: &Lock, pins: &Pins) -> Result<(), EngineError> {
-        let mut drift = lock.drift(&Lock::of_pins(self.project, pins));
+        let mut drift = lock.drift(&pins.lock(self.project));
         if !drift.is_empty() && lock.has_other_line_ends(&self.project.graph.plan) {
             let cause = "the plan's line ends were converted, as git does under core.autocrlf";
             drift.insert(0, cause.to_owned());
@@ -219,7 +159,7 @@ impl Execution<'_> {
         if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
     }
 
-    fn set_aside(&self, digest: Digest, progress: &mut Progress) -> Result<(), StoreError> {
+    fn set_aside(&self, digest: Digest, progress: &mut RunState) -> Result<(), StoreError> {
         self.store.set_aside(digest)?;
         progress.damaged.insert(digest);
         self.observer.notice(&format!(

@@ -13,7 +13,7 @@ use arbiter_artifacts::{Key, Recipe};
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
 
 use super::worker::{Ending, Task, Worked};
-use super::{Execution, NodeReport, NodeStatus, Progress};
+use super::{Execution, NodeReport, NodeStatus, RunState};
 use crate::pins::Pins;
 use crate::read_through::Found;
 use crate::{EngineError, Reason};
@@ -48,7 +48,7 @@ enum Event {
 struct Scheduler<'a, 'b> {
     execution: &'a Execution<'a>,
     pins: &'a Pins,
-    progress: &'a mut Progress<'b>,
+    progress: &'a mut RunState<'b>,
     states: Vec<State>,
     readers: Vec<Vec<usize>>,
     /// Nodes whose reads are all done, and which have not been looked up.
@@ -71,7 +71,7 @@ struct Scheduler<'a, 'b> {
 pub(super) fn execute(
     execution: &Execution,
     pins: &Pins,
-    progress: &mut Progress,
+    progress: &mut RunState,
 ) -> Result<Option<Vec<Option<Box<Done>>>>, EngineError> {
     let mut scheduler = Scheduler::new(execution, pins, progress);
     std::thread::scope(|scope| {
@@ -94,7 +94,7 @@ pub(super) fn execute(
 }
 
 impl<'a, 'b> Scheduler<'a, 'b> {
-    fn new(execution: &'a Execution<'a>, pins: &'a Pins, progress: &'a mut Progress<'b>) -> Self {
+    fn new(execution: &'a Execution<'a>, pins: &'a Pins, progress: &'a mut RunState<'b>) -> Self {
         let nodes = &execution.project.graph.nodes;
         let mut readers = vec![Vec::new(); nodes.len()];
         let mut ready = BinaryHeap::new();
@@ -213,7 +213,10 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     fn next_local(&mut self) -> Option<(Task, Event)> {
         let next = self.queue.front().filter(|_| self.free_cores > 0)?;
         let node = &self.execution.project.graph.nodes[next.index];
-        let cores = match (node.resources.cores, node.declaration().is_some_and(|it| it.parallel)) {
+        let cores = match (
+            node.resources.request.cores,
+            node.declaration().is_some_and(|it| it.parallel),
+        ) {
             (Some(cores), _) => cores.min(self.execution.options.jobs.max(1)),
             (None, true) => self.share(),
             (None, false) => 1,

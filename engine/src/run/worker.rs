@@ -1,17 +1,15 @@
 //! Obtains one node: takes its key's lock, makes its attempts, and hands over its outputs.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use arbiter_artifacts::{Key, Recipe};
-use arbiter_slurm::Request;
+use arbiter_exec::{Action, CommandFolder, Executor};
+use arbiter_plan::Request;
 use arbiter_stage::StageError;
 use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
 
-use super::cluster::Cluster;
-use super::compute::{Computation, Notes, Setback};
+use super::cluster::{Cluster, SlurmJob};
+use super::compute::{AttemptError, Computation, Notes};
 use super::{Execution, Failure, NodeReport, NodeStatus};
 use crate::pins::Pins;
 use crate::{Node, Reason};
@@ -49,6 +47,7 @@ struct Worker<'a> {
     execution: &'a Execution<'a>,
     node: &'a Node,
     task: &'a Task,
+    action: Action,
     computation: Computation<'a>,
 }
 
@@ -58,6 +57,13 @@ impl Execution<'_> {
         let node = &self.project.graph.nodes[task.index];
         let mut report =
             NodeReport::new(&node.name, NodeStatus::Ran, std::mem::take(&mut task.reason));
+        let action = Action {
+            node: node.name.clone(),
+            recipe: task.recipe.clone(),
+            cores: task.cores,
+            device: self.options.device.name.clone(),
+            programs: pins.programs_of(node),
+        };
         let computation = Computation {
             project: self.project,
             store: self.store,
@@ -65,13 +71,12 @@ impl Execution<'_> {
             observer: self.observer,
             pins,
             node,
-            recipe: &task.recipe,
             key: task.key,
-            cores: task.cores,
+            attempts: Computation::attempts(self.store, self.project, &action),
             variables: &[],
             notes: Notes::default(),
         };
-        let worker = Worker { execution: self, node, task: &task, computation };
+        let worker = Worker { execution: self, node, task: &task, action, computation };
         // The scheduler waits for every node that it started, so even a fault of ours must end one.
         let result = StageError::contain(|| worker.obtain(&mut report.seconds));
         report.notes = worker.computation.notes.take();
@@ -89,18 +94,21 @@ impl Execution<'_> {
                 uncommitted = made;
                 Ending::Outputs(outputs)
             }
-            Err(Setback::Store(error)) => {
+            Err(AttemptError::Store(error)) => {
                 worker.tell_kept("");
                 Ending::StoreFailed(error)
             }
-            Err(Setback::Stopped(_)) => {
+            Err(AttemptError::Stopped(_)) => {
                 worker.tell_kept("");
                 (report.status, report.reason) = (NodeStatus::Skipped, Reason::new("interrupted"));
                 Ending::Nothing
             }
-            Err(Setback::Failed(mut failure)) => {
-                failure.tail =
-                    failure.log.as_deref().and_then(|log| tail(log).ok()).unwrap_or_default();
+            Err(AttemptError::Failed(mut failure)) => {
+                failure.tail = failure
+                    .log
+                    .as_deref()
+                    .and_then(|log| CommandFolder::tail(log, TAIL_LINES).ok())
+                    .unwrap_or_default();
                 failure.kept = worker.computation.kept();
                 (report.status, report.error) = (NodeStatus::Failed, Some(failure));
                 Ending::Nothing
@@ -114,7 +122,7 @@ impl Worker<'_> {
     fn obtain(
         &self,
         seconds: &mut Option<f64>,
-    ) -> Result<(Outputs, Option<(Batch, KeyLock)>), Setback> {
+    ) -> Result<(Outputs, Option<(Batch, KeyLock)>), AttemptError> {
         let (store, key) = (self.execution.store, self.task.key);
         let lock = self.wait_for_lock()?;
         if self.task.forced {
@@ -141,14 +149,14 @@ impl Worker<'_> {
         }
     }
 
-    fn wait_for_lock(&self) -> Result<KeyLock, Setback> {
+    fn wait_for_lock(&self) -> Result<KeyLock, AttemptError> {
         let mut waited = Duration::ZERO;
         loop {
             if let Some(lock) = self.execution.store.try_lock(self.task.key)? {
                 return Ok(lock);
             }
             if self.execution.observer.interrupted() {
-                return Err(Setback::Stopped(None));
+                return Err(AttemptError::Stopped(None));
             }
             if waited == Duration::from_secs(1) {
                 self.execution
@@ -161,26 +169,27 @@ impl Worker<'_> {
         }
     }
 
-    fn attempts(&self) -> Result<(Outputs, Batch), Setback> {
-        let (observer, resources) = (self.execution.observer, self.node.resources);
+    fn attempts(&self) -> Result<(Outputs, Batch), AttemptError> {
+        let (observer, resources) = (self.execution.observer, &self.node.resources);
+        let (work, forced) = (&self.computation, self.task.forced);
+        let job = self.execution.cluster.zip(self.task.job.as_ref());
+        let job = job.map(|(cluster, request)| SlurmJob { cluster, work, request, forced });
+        let executor: &dyn Executor<Outputs = _, Error = _> = match &job {
+            Some(job) => job,
+            None => work,
+        };
         let mut number = 1;
         loop {
             if number > 1 {
                 self.computation.notes.set("attempts", number);
             }
-            let attempt = match (self.execution.cluster, &self.task.job) {
-                (Some(cluster), Some(job)) => {
-                    cluster.attempt(&self.computation, job, self.task.forced)
-                }
-                _ => self.computation.attempt(),
-            };
-            let failure = match attempt {
-                Err(Setback::Failed(failure)) => failure,
+            let failure = match executor.execute(&self.action) {
+                Err(AttemptError::Failed(failure)) => failure,
                 other => return other,
             };
             if number > resources.retries || observer.interrupted() {
                 self.tell_early(&failure);
-                return Err(Setback::Failed(failure));
+                return Err(AttemptError::Failed(failure));
             }
             observer.notice(&format!(
                 "{} failed, and is tried again: {}",
@@ -198,18 +207,4 @@ impl Worker<'_> {
             self.execution.observer.notice(&format!("{node} failed: {}{log}", failure.message));
         }
     }
-}
-
-fn tail(log: &Path) -> std::io::Result<Vec<String>> {
-    let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8 << 10)))?;
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    // A progress bar redraws its line after a carriage return; the last state is what was seen.
-    let lines: Vec<&str> = text.lines().filter_map(|line| line.rsplit('\r').next()).collect();
-    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..]
-        .iter()
-        .map(|line| (*line).to_owned())
-        .collect())
 }

@@ -17,7 +17,7 @@ stages:
     lab.write("data.txt", "4");
     lab.write("tool", "version 1");
     lab.options.lock =
-        Some(to_json(&Lock::of_project(&lab.project(), &lab.store(Access::Read)).unwrap()));
+        Some(to_json(&arbiter_engine::freeze(&lab.project(), &lab.store(Access::Read)).unwrap()));
     assert!(!lab.path("store").exists());
     lab
 }

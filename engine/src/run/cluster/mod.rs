@@ -11,14 +11,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use arbiter_slurm::{PROGRAMS, Profile, Queue, Request};
+use arbiter_plan::syntax::yaml;
+use arbiter_plan::{Problems, Request};
+use arbiter_slurm::{PROGRAMS, Profile, Queue};
 use arbiter_stage::Level;
 use arbiter_store::Store;
 pub use serve::{Assignment, serve};
+pub(super) use submit::SlurmJob;
 
 use super::RunOptions;
-use crate::plan::problems::Problems;
-use crate::plan::yaml;
 use crate::{EngineError, Node, Project};
 
 /// What a job's time limit adds to its node's `timeout`, for starting and for publishing.
@@ -83,8 +84,8 @@ impl<'a> Cluster<'a> {
     pub fn request(&self, node: &Node) -> Option<Request> {
         let (profile, declaration) = (self.profile, node.declaration()?);
         let mut own = match profile.stages.get(&node.stage) {
-            Some(site) => site.or(&node.request),
-            None => node.request.clone(),
+            Some(site) => site.or(&node.resources.request),
+            None => node.resources.request.clone(),
         };
         let is_cheap = declaration.level <= Level::Results && !own.needs_a_cluster();
         let on_gpus = declaration.on_device && self.gpus > 0;

@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use arbiter_artifacts::{Key, Recipe};
+use arbiter_exec::{Action, Executor};
 use arbiter_stage::{Registry, StageError};
 use arbiter_store::{Batch, JobFolder, Outputs, Store, StoreError};
 
 use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict, appears};
 use crate::pins::Pins;
-use crate::run::compute::{Computation, Notes, Setback};
+use crate::run::compute::{AttemptError, Computation, Notes};
 use crate::{Device, EngineError, Failure, Node, Observer, Project, Reason, RunOptions, Work};
 
 /// Through these Slurm tells a job which GPUs are its own.
@@ -83,17 +84,17 @@ pub fn serve(store: &Store, assignment: &Assignment) -> Result<Option<Failure>, 
         relaying(&folder, observer, |relay| assignment.compute(store, &ticket, relay, &notes));
     let (verdict, batch, failure) = match result {
         Ok((outputs, batch)) => (Verdict::Made(outputs), batch, None),
-        Err(Setback::Stopped(log)) => {
+        Err(AttemptError::Stopped(log)) => {
             if let Some(log) = log {
                 observer.notice(&format!("what the command printed is in {}", log.display()));
             }
             return Err(EngineError::Interrupted);
         }
-        Err(Setback::Store(error @ StoreError::Damaged(digest))) => {
+        Err(AttemptError::Store(error @ StoreError::Damaged(digest))) => {
             (Verdict::Damaged(digest), Batch::default(), Some(Failure::new(error, None)))
         }
-        Err(Setback::Store(error)) => failed(Failure::new(&error, error.hint())),
-        Err(Setback::Failed(failure)) => failed(failure),
+        Err(AttemptError::Store(error)) => failed(Failure::new(&error, error.hint())),
+        Err(AttemptError::Failed(failure)) => failed(failure),
     };
     let needs = match &verdict {
         Verdict::Made(outputs) => outputs.values().copied().collect(),
@@ -130,10 +131,10 @@ fn relaying<T>(
     })
 }
 
-fn refusal(cause: impl std::fmt::Display) -> Setback {
+fn refusal(cause: impl std::fmt::Display) -> AttemptError {
     let hint = "a job needs the same build of Arbiter, programs and variables as the run; \
         after a rebuild, run again";
-    Setback::Failed(Failure::new(format!("the worker is refused: {cause}"), Some(hint)))
+    AttemptError::Failed(Failure::new(format!("the worker is refused: {cause}"), Some(hint)))
 }
 
 impl Assignment<'_> {
@@ -143,7 +144,7 @@ impl Assignment<'_> {
         ticket: &Ticket,
         observer: &Arc<dyn Observer>,
         notes: &Notes,
-    ) -> Result<(Outputs, Batch), Setback> {
+    ) -> Result<(Outputs, Batch), AttemptError> {
         let (path, plan) = (Path::new(&ticket.plan_path), ticket.plan.as_bytes());
         let project = Project::of_bytes(
             path,
@@ -159,25 +160,25 @@ impl Assignment<'_> {
                 cause.lines().next().unwrap_or_default()
             ))
         })?;
-        let node = project.graph.nodes.iter().find(|node| node.name == ticket.node);
+        let node = project.graph.nodes.iter().find(|node| node.name == ticket.action.node);
         let node = node.ok_or_else(|| refusal("its build finds no such node in the plan"))?;
         // A node that does not compute on the device runs on a machine without it.
         let on_device = node.declaration().is_some_and(|declaration| declaration.on_device);
-        let device = (self.find_device)(if on_device { &ticket.device } else { "cpu" })?;
+        let device = (self.find_device)(if on_device { &ticket.action.device } else { "cpu" })?;
         if on_device {
             notes.set("device", &device.description);
         }
-        let pins = self.verify(store, &project, node, &ticket.recipe, &device.backend)?;
+        let pins = self.verify(store, &project, node, &ticket.action.recipe, &device.backend)?;
         let stop = || observer.interrupted();
-        let inputs = ticket::inputs(&ticket.recipe);
+        let inputs = ticket::inputs(&ticket.action.recipe);
         if let Some(digest) = ticket::first_missing(store, &inputs, self.latency, &stop) {
             return Err(if stop() {
-                Setback::Stopped(None)
+                AttemptError::Stopped(None)
             } else {
                 StoreError::Damaged(digest).into()
             });
         }
-        let mut options = RunOptions::new(ticket.cores, device);
+        let mut options = RunOptions::new(ticket.action.cores, device);
         options.snapshot_every = ticket.snapshot_every;
         options.tensorboard = ticket.tensorboard.clone().map(Into::into);
         let computation = Computation {
@@ -187,16 +188,19 @@ impl Assignment<'_> {
             observer,
             pins: &pins,
             node,
-            recipe: &ticket.recipe,
             key: self.key,
-            cores: ticket.cores,
+            attempts: Computation::attempts(store, &project, &ticket.action),
             variables: &DEVICE_VARIABLES,
             notes: notes.clone(),
         };
-        match computation.attempt() {
+        match computation
+            .execute(&Action { programs: pins.programs_of(node), ..ticket.action.clone() })
+        {
             // Slurm signals every process of a job, and a command may answer that by exiting with 0.
-            Ok(_) if stop() && matches!(node.work, Work::Command(_)) => Err(Setback::Stopped(None)),
-            Err(Setback::Failed(failure)) if stop() => Err(Setback::Stopped(failure.log)),
+            Ok(_) if stop() && matches!(node.work, Work::Command(_)) => {
+                Err(AttemptError::Stopped(None))
+            }
+            Err(AttemptError::Failed(failure)) if stop() => Err(AttemptError::Stopped(failure.log)),
             other => other,
         }
     }
@@ -210,16 +214,16 @@ impl Assignment<'_> {
         node: &Node,
         wanted: &Recipe,
         backend: &str,
-    ) -> Result<Pins, Setback> {
+    ) -> Result<Pins, AttemptError> {
         let pin = || {
             let pins = Pins::of_outside(project, node, store, &|| self.observer.interrupted());
             let pins = pins.map_err(|error| match error {
-                EngineError::Interrupted => Setback::Stopped(None),
+                EngineError::Interrupted => AttemptError::Stopped(None),
                 other => refusal(other),
             })?;
             let recipe = pins.bare_recipe(node, backend);
             let recipe = recipe.ok_or_else(|| refusal("its build lacks the kind"))?;
-            Ok::<_, Setback>((pins, Recipe { inputs: wanted.inputs.clone(), ..recipe }))
+            Ok::<_, AttemptError>((pins, Recipe { inputs: wanted.inputs.clone(), ..recipe }))
         };
         let (pins, mut own) = pin()?;
         if own.outside != wanted.outside {

@@ -3,49 +3,56 @@
 use std::time::SystemTime;
 
 use arbiter_artifacts::Digest;
-use arbiter_slurm::{Ending, Following, Job, Request, SlurmError, Status, Watcher};
+use arbiter_exec::{Action, Executor};
+use arbiter_plan::Request;
+use arbiter_slurm::{Ending, Following, Job, SlurmError, Status, Watcher};
 use arbiter_store::{Batch, JobFolder, Outputs, StoreError};
 
 use super::Cluster;
 use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict, appears};
 use crate::Failure;
-use crate::run::compute::{Computation, Setback};
+use crate::run::compute::{AttemptError, Computation};
 
 const SHARED: &str = "the store and the program must have the same paths on every machine; \
     if the file system is slow to show new files, raise the profile's `latency`";
 
 /// One job for one node.
-struct Errand<'a> {
+struct JobAttempt<'a> {
     cluster: &'a Cluster<'a>,
     work: &'a Computation<'a>,
     folder: JobFolder<'a>,
 }
 
-impl Cluster<'_> {
-    /// Gets the node's outputs, which are then in the store, from a job. The caller holds its lock.
-    ///
+/// Runs a node as a job. The caller holds its lock.
+pub(in crate::run) struct SlurmJob<'a> {
+    pub cluster: &'a Cluster<'a>,
+    pub work: &'a Computation<'a>,
+    pub request: &'a Request,
+    pub forced: bool,
+}
+
+impl Executor for SlurmJob<'_> {
+    type Outputs = (Outputs, Batch);
+    type Error = AttemptError;
+
     /// A job that an earlier run left is taken over. If that ended before this run saw it, and
     /// gave nothing or the node is `forced`, it is no attempt of this run's.
-    pub(in crate::run) fn attempt(
-        &self,
-        work: &Computation,
-        request: &Request,
-        forced: bool,
-    ) -> Result<(Outputs, Batch), Setback> {
+    fn execute(&self, action: &Action) -> Result<(Outputs, Batch), AttemptError> {
+        let Self { cluster, work, request, forced } = *self;
         for folder in work.store.jobs(work.key)? {
-            let errand = Errand { cluster: self, work, folder };
-            let following = self.queue.follow(errand.folder.name(), errand.folder.read(ID));
-            let ending = errand.wait(following)?;
+            let attempt = JobAttempt { cluster, work, folder };
+            let following = cluster.queue.follow(attempt.folder.name(), attempt.folder.read(ID));
+            let ending = attempt.wait(following)?;
             let is_stale = !ending.was_seen_going && !work.observer.interrupted();
             if is_stale && forced {
-                errand.folder.remove()?;
+                attempt.folder.remove()?;
                 continue;
             }
-            match errand.conclude(&ending) {
-                Err(Setback::Failed(failure)) if is_stale => {
+            match attempt.conclude(&ending) {
+                Err(AttemptError::Failed(failure)) if is_stale => {
                     work.notes.take();
                     let (node, message) = (&work.node.name, failure.message);
-                    errand
+                    attempt
                         .notice(&format!("{node} is submitted again: an earlier run's {message}"));
                 }
                 result => {
@@ -54,9 +61,9 @@ impl Cluster<'_> {
                 }
             }
         }
-        let errand = Errand { cluster: self, work, folder: work.store.job(work.key, &name(work)) };
-        let ending = errand.wait(errand.submit(request)?)?;
-        errand.conclude(&ending)
+        let attempt = JobAttempt { cluster, work, folder: work.store.job(work.key, &name(work)) };
+        let ending = attempt.wait(attempt.submit(action, request)?)?;
+        attempt.conclude(&ending)
     }
 }
 
@@ -67,23 +74,20 @@ fn name(work: &Computation) -> String {
     format!("arbiter-{:.32}-{}", work.node.stage, Digest::of(unique.as_bytes()).short())
 }
 
-impl<'a> Errand<'a> {
+impl<'a> JobAttempt<'a> {
     /// The ticket comes first, so that no job can exist that the next run would not look for.
-    fn submit(&self, request: &Request) -> Result<Following<'a>, Setback> {
+    fn submit(&self, action: &Action, request: &Request) -> Result<Following<'a>, AttemptError> {
         let Self { cluster, work, folder } = self;
         let ticket = Ticket {
             plan_path: cluster.plan_path.clone(),
             plan: cluster.plan.clone(),
             assignments: work.project.assignments.clone(),
-            node: work.node.name.clone(),
-            recipe: work.recipe.clone(),
-            cores: request.cores.unwrap_or(1),
-            device: work.options.device.name.clone(),
+            action: Action { cores: request.cores.unwrap_or(1), ..action.clone() },
             snapshot_every: work.options.snapshot_every,
             tensorboard: cluster.tensorboard.clone(),
         };
         folder.create()?;
-        folder.publish(TICKET, &ticket, ticket::inputs(work.recipe), Batch::default())?;
+        folder.publish(TICKET, &ticket, ticket::inputs(&action.recipe), Batch::default())?;
         let store = format!("--store={}", cluster.store);
         let latency = format!("--latency={}ms", cluster.profile.latency.as_millis());
         let (key, script, log) = (work.key.to_string(), folder.path("job.sh"), folder.log());
@@ -101,12 +105,12 @@ impl<'a> Errand<'a> {
             Err(error) => {
                 folder.remove()?;
                 let hint = "see what the stage and the profile ask for, and what the site allows";
-                Err(Setback::Failed(Failure::new(error, Some(hint))))
+                Err(AttemptError::Failed(Failure::new(error, Some(hint))))
             }
         }
     }
 
-    fn wait(&self, following: Following) -> Result<Ending, Setback> {
+    fn wait(&self, following: Following) -> Result<Ending, AttemptError> {
         if let Some(id) = following.id() {
             self.folder.jot(ID, &id);
         }
@@ -119,17 +123,17 @@ impl<'a> Errand<'a> {
     }
 
     /// Slurm does not answer. The folder stays, for the job may be going.
-    fn lost(&self, error: &SlurmError) -> Setback {
+    fn lost(&self, error: &SlurmError) -> AttemptError {
         let name = self.folder.name();
         if self.interrupted() {
             self.notice(&format!("the job was not cancelled; `scancel --name={name}` does it"));
-            return Setback::Stopped(None);
+            return AttemptError::Stopped(None);
         }
         let outage = self.cluster.profile.outage;
         let message =
             format!("Slurm has not answered for {outage:?} about the job {name}: {error}");
         let hint = "run again when it is back; a job that is still going will be adopted";
-        Setback::Failed(Failure {
+        AttemptError::Failed(Failure {
             log: Some(self.folder.log()),
             ..Failure::new(message, Some(hint))
         })
@@ -137,7 +141,7 @@ impl<'a> Errand<'a> {
 
     /// The folder of a job that gave outputs stays until they are recorded. Any other goes, so
     /// that no later run, to which Slurm no longer tells the state, takes the worker's word for it.
-    fn conclude(&self, ending: &Ending) -> Result<(Outputs, Batch), Setback> {
+    fn conclude(&self, ending: &Ending) -> Result<(Outputs, Batch), AttemptError> {
         let status = ending.status.as_ref();
         if let Some(machine) = status.and_then(|status| status.machine.as_ref()) {
             self.work.notes.set("on", machine);
@@ -147,12 +151,12 @@ impl<'a> Errand<'a> {
             self.folder.remove()?;
         }
         match result {
-            Err(Setback::Failed(_)) if self.interrupted() => Err(Setback::Stopped(None)),
+            Err(AttemptError::Failed(_)) if self.interrupted() => Err(AttemptError::Stopped(None)),
             other => Ok((other?, Batch::default())),
         }
     }
 
-    fn judge(&self, status: Option<&Status>) -> Result<Outputs, Setback> {
+    fn judge(&self, status: Option<&Status>) -> Result<Outputs, AttemptError> {
         let (profile, stop) = (self.cluster.profile, || self.interrupted());
         let word = status.map(Status::word);
         let is_clean = matches!(word, None | Some("COMPLETED"));
@@ -197,7 +201,7 @@ impl<'a> Errand<'a> {
             _ => Failure::new(ended, word.and_then(advice)),
         };
         let log = failure.log.clone().unwrap_or_else(|| self.folder.log());
-        Err(Setback::Failed(Failure { log: Some(log), ..failure }))
+        Err(AttemptError::Failed(Failure { log: Some(log), ..failure }))
     }
 }
 
@@ -212,7 +216,7 @@ fn advice(state: &str) -> Option<&'static str> {
     }
 }
 
-impl Watcher for Errand<'_> {
+impl Watcher for JobAttempt<'_> {
     fn interrupted(&self) -> bool {
         self.work.observer.interrupted()
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use arbiter_artifacts::{Artifact, Digest, Recipe};
+use arbiter_exec::Action;
 use arbiter_store::{Outputs, Store};
 use serde::{Deserialize, Serialize};
 
@@ -24,10 +25,8 @@ pub(super) struct Ticket {
     pub plan_path: String,
     pub plan: String,
     pub assignments: BTreeMap<String, String>,
-    pub node: String,
-    pub recipe: Recipe,
-    pub cores: usize,
-    pub device: String,
+    #[serde(flatten)]
+    pub action: Action,
     pub snapshot_every: Duration,
     pub tensorboard: Option<String>,
 }

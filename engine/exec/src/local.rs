@@ -1,0 +1,113 @@
+//! Running an action on this machine: a kind in this process, or a command in a shell.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use arbiter_plan::Work;
+use arbiter_stage::{Configured, Monitor, Snapshots, StageError};
+
+use crate::{Action, CommandError, CommandFolder, Executor, Inputs};
+
+/// The file or folder of each output, by port.
+pub type Files = BTreeMap<String, PathBuf>;
+
+/// Why an action gave no outputs.
+#[derive(Debug)]
+pub enum ExecError<E> {
+    /// What it reads could not be had, which is no fault of the node.
+    Input(E),
+    /// Its kind failed.
+    Kind(StageError),
+    /// Its command failed.
+    Command(CommandError),
+}
+
+/// Runs one node on this machine.
+pub struct Local<'a, I> {
+    /// What the node does.
+    pub work: &'a Work,
+    /// What it reads.
+    pub inputs: I,
+    /// An empty, absolute folder for a kind's outputs, and a command's home and log.
+    pub scratch: &'a Path,
+    /// Where a command's own folder is made.
+    pub folder: PathBuf,
+    /// Hears of progress, and says when to stop.
+    pub monitor: Arc<dyn Monitor>,
+    /// Where a kind keeps what lets it resume, and how often it does.
+    pub snapshots: Option<(PathBuf, Duration)>,
+    /// Whether a kind fails if its outputs break its invariants.
+    pub checks_outputs: bool,
+    /// Our variables that tell a command which devices are its own. They are in no key.
+    pub variables: &'a [&'a str],
+}
+
+impl<'a, I: Inputs> Local<'a, I> {
+    /// An executor that keeps nothing outside `scratch`, and leaves checking to its caller.
+    pub fn new(work: &'a Work, inputs: I, scratch: &'a Path, monitor: Arc<dyn Monitor>) -> Self {
+        let (folder, snapshots) = (scratch.join("work"), None);
+        Self {
+            work,
+            inputs,
+            scratch,
+            folder,
+            monitor,
+            snapshots,
+            checks_outputs: false,
+            variables: &[],
+        }
+    }
+
+    /// The folder of its command, unless the node is a kind's.
+    pub fn command(&self) -> Option<CommandFolder<'_>> {
+        let Work::Command(command) = self.work else { return None };
+        Some(CommandFolder { command, work: &self.folder, scratch: self.scratch })
+    }
+
+    fn run_kind(
+        &self,
+        kind: &dyn Configured,
+        action: &Action,
+    ) -> Result<Files, ExecError<I::Error>> {
+        let context = action.context(&self.inputs).map_err(ExecError::Input)?;
+        let mut context = context.writing(&kind.ports(), self.scratch);
+        context.snapshots = self.snapshots.clone().map(|(path, every)| Snapshots::new(path, every));
+        context.monitor = self.monitor.clone();
+        let run = || {
+            kind.run(&context)?;
+            if let Some((port, _)) = context.outputs.iter().find(|(_, path)| !path.exists()) {
+                return Err(StageError::new(format!("the kind did not write its output `{port}`")));
+            }
+            let broken = if self.checks_outputs { kind.check(&context)? } else { Vec::new() };
+            if broken.is_empty() {
+                return Ok(());
+            }
+            Err(StageError::new(format!("its outputs break an invariant: {}", broken.join("; "))))
+        };
+        run().map(|()| context.outputs).map_err(ExecError::Kind)
+    }
+}
+
+impl<I: Inputs> Executor for Local<'_, I> {
+    type Outputs = Files;
+    type Error = ExecError<I::Error>;
+
+    fn execute(&self, action: &Action) -> Result<Files, Self::Error> {
+        match (self.work, self.command()) {
+            (Work::Kind { configured, .. }, _) => self.run_kind(&**configured, action),
+            (_, Some(folder)) => {
+                for (path, artifact) in folder.make(&action.recipe).map_err(ExecError::Command)? {
+                    self.inputs.copy(&artifact, &path).map_err(ExecError::Input)?;
+                }
+                let stop = || self.monitor.interrupted();
+                folder.run(action.cores, self.variables, &stop).map_err(ExecError::Command)
+            }
+            _ => {
+                let message = format!("this build has no kind `{}`", action.recipe.kind);
+                Err(ExecError::Kind(StageError::new(message)))
+            }
+        }
+    }
+}
