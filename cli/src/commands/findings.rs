@@ -125,7 +125,7 @@ fn changed_metrics(report: &Report) -> String {
     rows.truncate(MOST + 1);
     match count {
         0 => String::new(),
-        ..=MOST => format!("Metrics that differ:\n{}", print::rows(&rows)),
+        1..=MOST => format!("Metrics that differ:\n{}", print::rows(&rows)),
         _ => format!(
             "{MOST} of {count} metrics that differ (--json has all):\n{}",
             print::rows(&rows)

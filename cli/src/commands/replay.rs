@@ -32,6 +32,9 @@ pub(crate) struct Replay {
     /// The game's place in the match or the file
     #[arg(long, value_name = "NUMBER", default_value = "1")]
     game: NonZeroUsize,
+    /// The PGN file's encoding, such as windows-1252 [default: UTF-8, or its byte order mark's]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
     #[command(flatten)]
     anchors: Anchors,
     #[command(flatten)]
@@ -41,8 +44,9 @@ pub(crate) struct Replay {
 impl Replay {
     pub fn run(self, app: &App) -> Outcome {
         let number = self.game.get();
-        let params = Params::from_iter([("game".to_owned(), number.into())]);
-        validate(app, "arena.game", &params, |name| format!("--{name}"))?;
+        let encoding = self.encoding.as_deref();
+        let params = [("game".to_owned(), number.into()), ("encoding".to_owned(), encoding.into())];
+        validate(app, "arena.game", &Params::from(params), |name| format!("--{name}"))?;
         self.drawing.spare(&self.source)?;
         let run = self.is_run()?.then(|| self.anchors.open(app, &self.source)).transpose()?;
         let mut draft = Draft::default();
@@ -58,7 +62,8 @@ impl Replay {
         // The bundle holds its input, so that is this game alone.
         let scratch = tempfile::tempdir().map_err(StageError::from)?;
         let game = scratch.path().join("game");
-        arbiter_arena::copy_game(file, number, None, &game).map_err(|error| error.at(&place))?;
+        arbiter_arena::copy_game(file, number, encoding, &game)
+            .map_err(|error| error.at(&place))?;
         draft.inputs.insert("games".to_owned(), game);
         let blame = |cause: &str| Failure::call(cause.replacen("`games`", &place, 1));
         self.drawing.publish(app, draft, "inputs.games", find_device("cpu")?, blame)

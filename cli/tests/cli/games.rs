@@ -136,3 +136,15 @@ fn a_wrong_call_is_refused_in_its_own_words_and_writes_nothing() {
     }
     assert!(!lab.path("game").exists());
 }
+
+#[test]
+fn a_pgn_in_a_code_page_is_drawn_once_its_encoding_is_stated() {
+    let lab = Lab::empty();
+    std::fs::write(lab.path("old.pgn"), b"[White \"R\xe9ti\"]\n\n1. Nf3 *").unwrap();
+    let replay =
+        |more: &[&str]| lab.arbiter(&[&["replay", "old.pgn", "--out", "game"], more].concat());
+    replay(&[]).expect(2).saying("line 1 is not valid UTF-8").saying("encoding");
+    replay(&["--encoding", "ansi"]).expect(2).saying("--encoding is not a known encoding");
+    replay(&["--encoding", "windows-1252"]).expect(0);
+    assert!(lab.read("game/inputs/games").contains("Réti"));
+}
