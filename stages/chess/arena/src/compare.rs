@@ -4,8 +4,8 @@
 //! tie, which another machine rounds the other way, and over the clock. A clock excuses a loss on
 //! time and an engine's other move, but never a model's.
 
+use arbiter_learn::probabilities_agree;
 use arbiter_stage::Comparison;
-use arbiter_students::probabilities_agree;
 
 use crate::game::{Game, Ply};
 use crate::players::Sort;

@@ -6,22 +6,8 @@ use arbiter_artifacts::manifest::Output;
 use arbiter_artifacts::printable;
 use arbiter_artifacts::table::TableReader;
 use arbiter_chess::{CALIBRATE, LabelledPosition, MovePrediction, read_temperature};
-use arbiter_learn::{TOLERANCE, Trained};
+use arbiter_learn::{TOLERANCE, Trained, probability_distance as between};
 use arbiter_stage::{Comparison, Context, StageError};
-
-/// Probabilities below this count as equal. Some devices round them to zero.
-const NEGLIGIBLE: f32 = 1e-30;
-
-/// Whether two probabilities of one move differ by no more than an audit puts down to rounding.
-pub fn probabilities_agree(recorded: f32, rerun: f32) -> bool {
-    between(recorded, rerun) <= TOLERANCE
-}
-
-/// The distance between two probabilities' logarithms.
-fn between(one: f32, other: f32) -> f64 {
-    let floored = |p: f32| f64::from(if (0.0..NEGLIGIBLE).contains(&p) { NEGLIGIBLE } else { p });
-    libm::log(floored(one) / floored(other)).abs()
-}
 
 pub(crate) fn not_a_student() -> StageError {
     StageError::new("the model does not choose moves")

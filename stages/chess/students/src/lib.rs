@@ -17,7 +17,7 @@ mod wiring;
 
 use std::path::Path;
 
-pub use answers::{fitted_temperature, probabilities_agree};
+pub use answers::fitted_temperature;
 use arbiter_learn::{Families, Family, Model};
 use arbiter_stage::{Kind, StageError};
 pub use ranker::Ranker;

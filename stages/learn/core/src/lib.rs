@@ -23,11 +23,13 @@ pub use device::{
     DeviceInfo, WITHOUT_BURN, device_backend, list_devices, resolve_device, without_burn,
 };
 pub use model::{Architecture, Families, Family, Model, Runnable};
-pub use predict::{TOLERANCE, Trained, trained_checkpoint};
+pub use predict::{
+    TOLERANCE, Trained, probabilities_agree, probability_distance, trained_checkpoint,
+};
 #[cfg(feature = "models")]
 pub use runtime::*;
 pub use tensors::{Declared, Start, Tensors, count_parameters, draw_tensors};
-pub use train::{Decay, Optimizer, Record, Train};
+pub use train::{Decay, Optimizer, Record, Train, count_rows};
 
 /// The kinds `train` and `predict`, for models of `families`. Their keys cover the families' code.
 pub fn kinds(families: &Families) -> Vec<Kind> {

@@ -1,6 +1,9 @@
-//! Softmax and cross-entropies. A loss is a weighted sum, and comes with its gradient.
+//! Softmax and losses. A loss is a weighted sum, and comes with its gradient.
 
 use crate::vector::{Functions, Vector, starts, vectorised};
+
+/// Values summed in single precision before the sum is carried over to double.
+const RUN: usize = 512;
 
 /// Replaces each row of logits by its probabilities. Returns, of the last row, the greatest logit
 /// and the sum of the exponentials of the logits less that one.
@@ -106,8 +109,6 @@ pub fn cross_entropy(
 
 /// The sum of `weight * (softplus(logit) - target * logit)`, and its gradient for the logits.
 pub fn binary_cross_entropy(logits: &[f32], targets: &[f32], weights: &[f32]) -> (f32, Vec<f32>) {
-    /// Values summed in single precision before the sum is carried over to double.
-    const RUN: usize = 512;
     assert!(logits.len() == targets.len() && logits.len() == weights.len());
     let mut for_logits = vec![0.0; logits.len()];
     let mut loss = 0.0;
@@ -125,4 +126,21 @@ pub fn binary_cross_entropy(logits: &[f32], targets: &[f32], weights: &[f32]) ->
         }
     });
     (loss as f32, for_logits)
+}
+
+/// `factor` times the sum of the squares of `values`, and its gradient for them.
+pub fn sum_of_squares(values: &[f32], factor: f32) -> (f32, Vec<f32>) {
+    let (mut for_values, mut total) = (values.to_vec(), 0.0);
+    vectorised!(|V| {
+        for run in for_values.chunks_mut(RUN) {
+            let mut sum = V::zero();
+            for at in starts(run.len()) {
+                let value = V::load(run, at);
+                sum = value.mul_add(value, sum);
+                (value * V::splat(2.0 * factor)).store(run, at);
+            }
+            total += f64::from(sum.sum());
+        }
+    });
+    ((total * f64::from(factor)) as f32, for_values)
 }

@@ -39,6 +39,13 @@ pub enum Format {
     Parquet,
 }
 
+impl Format {
+    /// The format of a file, told from its content.
+    pub fn of(path: &Path) -> Result<Self, StageError> {
+        Ok(Content::open(path, &ReadOptions::default())?.format)
+    }
+}
+
 type Bytes = Box<dyn Read + Send>;
 
 /// An open file, decompressed and decoded.

@@ -221,6 +221,7 @@ fn losses() {
     let targets: Vec<f32> = (0..3 * 201).map(|index| f32::from(index % 5 == 0)).collect();
     let weights: Vec<f32> = (0..3 * 201).map(|index| (index % 3) as f32).collect();
     compare!(|form, x| form::binary_cross_entropy(x.next([3, 201]) * 3.0, &targets, &weights));
+    compare!(|form, x| form::sum_of_squares(x.next([3, 201]), 0.3));
 }
 
 #[test]

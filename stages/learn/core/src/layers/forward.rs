@@ -14,12 +14,17 @@ use crate::{Declared, Pass};
 impl Linear {
     /// Maps the last dimension.
     pub fn forward<const D: usize>(&self, pass: &Pass, input: Tensor<D>) -> Tensor<D> {
-        operations::linear(input, pass.tensor(&self.weight.path), self.bias(pass))
+        operations::linear(input, self.weight(pass), self.bias(pass))
     }
 
     /// Maps rows that are mostly zeros, in time proportional to their other entries.
     pub fn forward_sparse(&self, pass: &Pass, input: SparseRows) -> Tensor<2> {
-        operations::sparse_linear(input, pass.tensor(&self.weight.path), self.bias(pass))
+        operations::sparse_linear(input, self.weight(pass), self.bias(pass))
+    }
+
+    /// Its weight, as `[inputs, outputs]`.
+    pub fn weight(&self, pass: &Pass) -> Tensor<2> {
+        pass.tensor(&self.weight.path)
     }
 
     fn bias(&self, pass: &Pass) -> Option<Tensor<1>> {

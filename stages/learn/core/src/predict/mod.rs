@@ -19,6 +19,19 @@ use crate::{Families, Model, WITHOUT_BURN};
 /// for the logarithm of a probability: an absolute bound on probabilities would let a tiny one, and
 /// with it the log-likelihood, be forged.
 pub const TOLERANCE: f64 = 1e-4;
+/// Probabilities below this count as equal. Some devices round them to zero.
+const NEGLIGIBLE: f32 = 1e-30;
+
+/// Whether two probabilities differ by no more than an audit puts down to rounding.
+pub fn probabilities_agree(recorded: f32, rerun: f32) -> bool {
+    probability_distance(recorded, rerun) <= TOLERANCE
+}
+
+/// The distance between two probabilities' logarithms.
+pub fn probability_distance(one: f32, other: f32) -> f64 {
+    let floored = |p: f32| f64::from(if (0.0..NEGLIGIBLE).contains(&p) { NEGLIGIBLE } else { p });
+    libm::log(floored(one) / floored(other)).abs()
+}
 
 /// Applies a model to every row of a table.
 ///
@@ -26,7 +39,9 @@ pub const TOLERANCE: f64 = 1e-4;
 /// `predictions`, one row for each. For a student the columns are `id`, `move` (the most probable),
 /// `value` (empty for a ranker), and the lists `legal_moves` and `probabilities`. For a classifier
 /// they are `id`, `input`, and the lists `labels` and `probabilities`: up to 100 labels, the
-/// likeliest first. A row's prediction depends on no other row, nor on the number of cores.
+/// likeliest first. For `model.mlp` they are the id, `prediction` and each class's
+/// `probability_<class>`. A row's prediction depends on no other row, nor on the number of
+/// cores.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Predict {

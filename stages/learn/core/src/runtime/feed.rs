@@ -10,9 +10,10 @@ use std::ops::Range;
 use std::path::Path;
 use std::thread::{Scope, ScopedJoinHandle};
 
-use arbiter_artifacts::table::{Table, TableReader};
+use arbiter_artifacts::table::Table;
 use arbiter_stage::{StageError, Stream};
 
+use crate::train::data::Data;
 use crate::{Compute, Network, Train};
 
 const BLOCKS_IN_WINDOW: usize = 16;
@@ -22,7 +23,7 @@ const DECODED_TOGETHER: usize = 1024;
 /// A table of examples on disk.
 pub(super) struct Source<'a, N> {
     network: &'a N,
-    path: &'a Path,
+    data: Data,
     port: &'static str,
     pub(super) rows: usize,
 }
@@ -33,8 +34,8 @@ impl<'a, N: Network> Source<'a, N> {
         path: &'a Path,
         port: &'static str,
     ) -> Result<Self, StageError> {
-        let rows = crate::train::log::count_rows(path, port)?;
-        Ok(Self { network, path, port, rows })
+        let data = Data::open(path, port)?;
+        Ok(Self { network, rows: data.group_rows().into_iter().sum(), data, port })
     }
 
     /// The examples of `ranges`, which rise, decoded on all of `compute`'s cores or else on this one.
@@ -44,15 +45,12 @@ impl<'a, N: Network> Source<'a, N> {
         compute: Option<&Compute>,
     ) -> Result<Vec<N::Example>, StageError> {
         let decode_all = || {
-            // Each call has its own reader: handles cloned from one file share their position.
-            let reader = TableReader::open(self.path)?;
             let (mut examples, mut first) = (Vec::new(), 0_usize);
-            for (group, rows) in reader.group_rows().into_iter().enumerate() {
+            for (group, rows) in self.data.group_rows().into_iter().enumerate() {
                 let within = |row: usize| row.saturating_sub(first).min(rows);
                 let wanted = ranges.iter().map(|range| within(range.start)..within(range.end));
-                let pieces = read_pieces(&reader, group, wanted.collect())?;
-                first = first.saturating_add(rows);
-                let decode = |piece: Table| self.network.examples(&piece);
+                let pieces = read_pieces(&self.data, group, wanted.collect())?;
+                let decode = |(start, piece)| self.network.examples_from(first + start, &piece);
                 let decoded = match compute {
                     Some(compute) => compute.map(pieces, decode),
                     None => pieces.into_iter().map(decode).collect(),
@@ -60,6 +58,7 @@ impl<'a, N: Network> Source<'a, N> {
                 for piece in decoded {
                     examples.extend(piece?);
                 }
+                first = first.saturating_add(rows);
             }
             if examples.len() != ranges.iter().map(Range::len).sum::<usize>() {
                 return Err(StageError::new("it does not hold as many rows as its footer says"));
@@ -70,19 +69,20 @@ impl<'a, N: Network> Source<'a, N> {
     }
 }
 
-/// The `wanted` rows of one row group, in pieces. A group with none is not read.
+/// The `wanted` rows of one row group, in pieces, each with its place there. A group with
+/// none is not read.
 fn read_pieces(
-    reader: &TableReader,
+    data: &Data,
     group: usize,
     wanted: Vec<Range<usize>>,
-) -> Result<Vec<Table>, StageError> {
+) -> Result<Vec<(usize, Table)>, StageError> {
     if wanted.iter().all(Range::is_empty) {
         return Ok(Vec::new());
     }
-    let table = &reader.read_group(group)?;
+    let table = &data.read_group(group)?;
     let pieces = wanted.into_iter().flat_map(|Range { start, end }| {
         let starts = (start..end.min(table.rows())).step_by(DECODED_TOGETHER);
-        starts.map(move |start| table.slice(start, DECODED_TOGETHER.min(end - start)))
+        starts.map(move |start| (start, table.slice(start, DECODED_TOGETHER.min(end - start))))
     });
     Ok(pieces.collect())
 }

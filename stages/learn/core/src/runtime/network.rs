@@ -25,6 +25,12 @@ pub trait Network: Sync {
     /// One example for each row, in order. It must not depend on which other rows are there.
     fn examples(&self, rows: &Table) -> Result<Vec<Self::Example>, StageError>;
 
+    /// The same for rows that have `first` rows of the table before them, which is what the loop
+    /// calls. A network whose errors give a row's number implements this too.
+    fn examples_from(&self, _first: usize, rows: &Table) -> Result<Vec<Self::Example>, StageError> {
+        self.examples(rows)
+    }
+
     /// The mean loss over one shard of a batch, which is never empty.
     ///
     /// Shards run side by side, each on exactly one thread.

@@ -3,7 +3,8 @@
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_stage::{Context, StageError};
 
-use super::log::{Log, Record, count_rows, weights_digest};
+use super::data::count_rows;
+use super::log::{Log, Record, weights_digest};
 use super::options::kept_port;
 use crate::{Model, Train};
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use arbiter_artifacts::Digest;
-use arbiter_artifacts::table::{Table, TableReader, column};
+use arbiter_artifacts::table::{Table, column};
 use arbiter_stage::StageError;
 use serde::{Deserialize, Serialize};
 
@@ -136,10 +136,4 @@ pub(crate) fn weights_digest(tensors: &Tensors) -> Digest {
         listing.extend([path.as_bytes(), &[0], Digest::of(&bytes).as_bytes()].concat());
     }
     Digest::of(&listing)
-}
-
-/// The rows of the table on `port`, by its footer.
-pub(crate) fn count_rows(path: &Path, port: &str) -> Result<usize, StageError> {
-    let reader = TableReader::open(path);
-    Ok(reader.map_err(|error| StageError::from(error).at(format!("`{port}`")))?.rows())
 }

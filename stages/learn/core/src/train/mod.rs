@@ -1,6 +1,7 @@
 //! The kind `train`: its parameters, its log, and what an audit checks of it.
 
 mod compare;
+pub(crate) mod data;
 mod invariants;
 pub(crate) mod log;
 pub(crate) mod options;
@@ -10,6 +11,7 @@ use std::path::Path;
 use arbiter_stage::{
     Comparison, Context, Declaration, Level, ParamProblem, Phase, Ports, Stage, StageError,
 };
+pub use data::count_rows;
 pub use log::Record;
 pub use options::{Decay, Optimizer, Train};
 use schemars::JsonSchema;

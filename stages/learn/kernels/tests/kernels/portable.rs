@@ -69,6 +69,7 @@ fn everything(width: usize) -> Vec<Vec<f32>> {
     let losses = [
         loss::cross_entropy(&x, width, &[3; ROWS], &y[..ROWS]),
         loss::binary_cross_entropy(&x, &y, &z),
+        loss::sum_of_squares(&x, 0.3),
     ];
     results.extend(losses.into_iter().flat_map(|(loss, gradient)| [vec![loss], gradient]));
     results

@@ -339,6 +339,14 @@ pub fn binary_cross_entropy(logits: Tensor<2>, targets: &[f32], weights: &[f32])
     summed_loss(fusion, |values| loss::binary_cross_entropy(values, targets, weights))
 }
 
+/// `factor` times the sum of the squares of all values.
+pub fn sum_of_squares(values: Tensor<2>, factor: f32) -> Tensor<1> {
+    let Some(fusion) = Fusion::of([Operand::of(&values)]) else {
+        return plain::sum_of_squares(values, factor);
+    };
+    summed_loss(fusion, |values| loss::sum_of_squares(values, factor))
+}
+
 fn summed_loss(fusion: Fusion<1>, loss: impl FnOnce(&[f32]) -> (f32, Vec<f32>)) -> Tensor<1> {
     fusion.run([1], |[logits]| {
         let (loss, mut for_logits) = loss(&logits);

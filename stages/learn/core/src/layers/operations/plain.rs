@@ -232,3 +232,8 @@ pub fn binary_cross_entropy(logits: Tensor<2>, targets: &[f32], weights: &[f32])
         [targets, weights].map(|values| upload(values.to_vec(), logits.dims(), &logits.device()));
     ((activate(logits.clone(), Activation::Softplus) - targets * logits) * weights).sum()
 }
+
+/// See [`super::sum_of_squares`].
+pub fn sum_of_squares(values: Tensor<2>, factor: f32) -> Tensor<1> {
+    (values.clone() * values).sum().mul_scalar(factor)
+}
