@@ -35,6 +35,12 @@ macro_rules! folder {
 pub const EXAMPLES: &[Example] = &[
     single!("students", "Nine small chess models and a verdict, in seconds; needs nothing"),
     folder!(
+        "tabular",
+        "A linear model against a network, on a table; needs nothing",
+        "plan.yaml",
+        "synthetic.csv"
+    ),
+    folder!(
         "own-model",
         "A Python script as the trainer; needs python3",
         "plan.yaml",

@@ -54,7 +54,7 @@ pub fn registry() -> Registry {
 
 /// The built-in model families.
 pub fn families() -> Families {
-    arbiter_models::families()
+    arbiter_models::families().with(arbiter_mlp::families())
 }
 
 /// The built-in kinds, with a `train` and a `predict` that know `families`.
@@ -65,6 +65,7 @@ fn registry_with(families: &Families) -> Registry {
         .with(arbiter_themes::kinds())
         .with(arbiter_diffusion::kinds())
         .with(arbiter_learn::kinds(families))
+        .with(arbiter_mlp::kinds())
         .with(arbiter_students::kinds())
         .with(arbiter_denoiser::kinds())
         .with(arbiter_arena::kinds())

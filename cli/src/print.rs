@@ -31,12 +31,16 @@ fn unwritten(error: io::Error) -> Failure {
 
 /// Prints the result as one JSON document.
 pub(crate) fn json(document: &impl Serialize) -> Result<(), Failure> {
-    let text = serde_json::to_string_pretty(document)
-        .map_err(|error| Failure::new(exit::FAILED, error))?;
+    let text = serde_json::to_string_pretty(document);
+    json_text(&text.map_err(|error| Failure::new(exit::FAILED, error))?)
+}
+
+/// Prints text that is JSON, or lines of it.
+pub(crate) fn json_text(text: &str) -> Result<(), Failure> {
     // JSON leaves some characters that steer terminals as they are, and they occur only in strings.
     let steers = |c: char| c >= '\x7f' && printable(c.encode_utf8(&mut [0; 4])).starts_with('\\');
     if !text.contains(steers) {
-        return line(&text);
+        return line(text);
     }
     let escape =
         |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };

@@ -57,7 +57,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ("engine audit", [chess, burn, terminals, network, families].concat()),
         ("stage stats tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
         ("chess", [kinds.as_slice(), burn].concat()),
-        ("learn denoiser", [kinds.as_slice(), chess].concat()),
+        ("learn mlp denoiser", [kinds.as_slice(), chess].concat()),
         ("students themes diffusion models arena", kinds.clone()),
     ] {
         for name in crates.split(' ').map(|name| format!("arbiter-{name}")) {

@@ -26,3 +26,5 @@ mod slurm;
 mod slurm_endings;
 mod stale;
 mod students;
+mod tabular;
+mod tabular_columns;

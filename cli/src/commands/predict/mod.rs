@@ -4,6 +4,7 @@
 mod labels;
 #[cfg(feature = "models")]
 mod moves;
+mod table;
 
 use std::path::PathBuf;
 
@@ -12,21 +13,23 @@ use crate::app::App;
 use crate::failure::Outcome;
 
 const EXAMPLES: &str = "\
-Each position gives one line of JSON, in order. On a terminal the lines are shortened for reading,
-unless --json is given. A line has `fen` and, for a puzzle, `id`. Between them,
+Each row or position gives one line of JSON, in order. On a terminal the lines are shortened for
+reading, unless --json is given. A row's line has its id, `prediction` and `probability_<class>`.
+A position's has `fen` and, for a puzzle, `id`. Between them,
   a student gives     `move`, `probabilities` (of every legal move, the highest first) and `value`;
   a classifier gives  `labels` (those that reach their thresholds), `probabilities` (of the likeliest
                       labels, the highest first) and the `input` that it saw.
 
 Examples:
+  arbiter predict latest --table new.csv --out predictions.csv
   arbiter predict latest --fen 'rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq - 0 1'
   arbiter predict bundle/ --node 'fit[arm=circuit,seed=29]' --puzzles puzzles.csv.zst
   arbiter predict bundle/ --node 'fit[input=line]' --threshold 0.8 \\
     --fen '6k1/p4ppp/8/8/8/8/5PPP/3R2K1 b - - 0 30' --moves 'a7a5 d1d8'";
 
-/// Ask a trained model about a position, or about each puzzle of a file
+/// Ask a trained model about the rows of a table, a position, or a file of puzzles
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("positions").required(true))]
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("questions").required(true))]
 pub(crate) struct Predict {
     /// A run's id, `latest`, or a bundle
     run: PathBuf,
@@ -34,13 +37,13 @@ pub(crate) struct Predict {
     #[arg(long, value_name = "N")]
     node: Option<String>,
     /// One position
-    #[arg(long, group = "positions")]
+    #[arg(long, group = "questions")]
     fen: Option<String>,
     /// Makes --fen a puzzle as Lichess writes it: the opponent's move, then any of the solution
     #[arg(long, conflicts_with = "puzzles", value_name = "UCI MOVES")]
     moves: Option<String>,
     /// A file of Lichess puzzles; each is asked after the opponent's move, as in training
-    #[arg(long, group = "positions", value_name = "FILE")]
+    #[arg(long, group = "questions", value_name = "FILE")]
     puzzles: Option<PathBuf>,
     /// For a classifier: give each label from this probability up [default: the fitted thresholds]
     #[arg(long, value_name = "P", value_parser = probability)]
@@ -50,6 +53,8 @@ pub(crate) struct Predict {
     /// Where to compute; `arbiter devices` lists the choices
     #[arg(long, default_value = "cpu", value_name = "D")]
     device: String,
+    #[command(flatten)]
+    table: table::TableOptions,
 }
 
 fn probability(text: &str) -> Result<f64, &'static str> {
@@ -110,13 +115,16 @@ mod asking {
             if brief {
                 print::message(&format!("{name} of run {}", run.id.short()));
             }
+            if self.table.is_given() {
+                return self.table.answer(&trained, compute, brief);
+            }
             if trained.model.architecture::<Classifier>().is_some() {
                 let tagger = labels::Tagger::new(&run, &trained, self.threshold, compute)?;
                 return self.ask(|questions| tagger.lines(questions, style));
             }
             if !arbiter_students::chooses_moves(&trained.model) {
                 return Err(Failure::call(format!("`{name}` gives neither moves nor labels"))
-                    .hint("`arbiter sample` draws positions from a denoiser"));
+                    .hint("a tabular model takes --table, and a denoiser `arbiter sample`"));
             }
             if self.threshold.is_some() {
                 let message =
