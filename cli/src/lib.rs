@@ -69,6 +69,7 @@ fn registry_with(families: &Families) -> Registry {
         .with(arbiter_students::kinds())
         .with(arbiter_denoiser::kinds())
         .with(arbiter_arena::kinds())
+        .with(arbiter_boards::kinds())
         .with(arbiter_scores::kinds())
         .with(arbiter_report::kinds())
         .with_revisions(revisions::builtin())

@@ -1,6 +1,7 @@
 //! Each crate keeps to what the architecture lets it know.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -8,19 +9,36 @@ use crate::lab::{Said, repository};
 
 type Dependencies = BTreeMap<String, BTreeSet<String>>;
 
-/// For each crate of the workspace, what its manifest depends on.
-fn direct() -> Dependencies {
+/// The crates of the workspace, as Cargo describes them.
+fn packages() -> Vec<Value> {
     let mut cargo = std::process::Command::new(env!("CARGO"));
     cargo
         .args(["metadata", "--no-deps", "--offline", "--format-version", "1"])
         .current_dir(repository());
     let metadata = Said::of(cargo.output().unwrap()).expect(0).json();
-    let name = |item: &Value| item["name"].as_str().unwrap().to_owned();
+    metadata["packages"].as_array().unwrap().clone()
+}
+
+fn name(item: &Value) -> String {
+    item["name"].as_str().unwrap().to_owned()
+}
+
+/// Each crate's folder in the repository.
+pub fn folders() -> BTreeMap<String, PathBuf> {
+    let folder = |package: &Value| {
+        let folder = Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap();
+        (name(package), folder.strip_prefix(repository()).unwrap().to_owned())
+    };
+    packages().iter().map(folder).collect()
+}
+
+/// For each crate of the workspace, what its manifest depends on.
+fn direct() -> Dependencies {
     let direct = |package: &Value| {
         let all = package["dependencies"].as_array().unwrap().iter();
         (name(package), all.filter(|it| it["kind"].is_null()).map(name).collect())
     };
-    metadata["packages"].as_array().unwrap().iter().map(direct).collect()
+    packages().iter().map(direct).collect()
 }
 
 /// For each crate of the workspace, all that it depends on directly or through the others.
@@ -55,7 +73,10 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ),
         ("remote", [plans, chess, burn, terminals, families].concat()),
         ("engine audit", [chess, burn, terminals, network, families].concat()),
-        ("stage stats tables scores report kernels", [kinds.as_slice(), chess, burn].concat()),
+        (
+            "stage stats tables scores report boards kernels",
+            [kinds.as_slice(), chess, burn].concat(),
+        ),
         ("chess", [kinds.as_slice(), burn].concat()),
         ("learn mlp denoiser", [kinds.as_slice(), chess].concat()),
         ("students themes diffusion models arena", kinds.clone()),
@@ -68,7 +89,10 @@ fn no_crate_depends_on_what_it_must_not_know() {
         }
     }
     // A new crate needs a row above.
-    assert_eq!(unruled, ["arbiter-cli", "arbiter-custom-kind", "arbiter-features"].into());
+    assert_eq!(
+        unruled,
+        ["arbiter-cli", "arbiter-custom-kind", "arbiter-custom-model", "arbiter-features"].into()
+    );
     // The names above are real ones: the command, which may know everything, reaches them all.
     assert!(
         [chess, burn, terminals, plans, machinery, network, families]
@@ -76,6 +100,32 @@ fn no_crate_depends_on_what_it_must_not_know() {
             .iter()
             .all(|name| reach["arbiter-cli"].contains(*name))
     );
+}
+
+#[test]
+fn the_denoisers_and_their_sampler_cannot_reach_the_rules_of_chess() {
+    let (reach, folders) = (dependencies(), folders());
+    let is_chess = |name: &&String| {
+        *name == "shakmaty" || folders.get(*name).is_some_and(|it| it.starts_with("stages/chess"))
+    };
+    assert_eq!(reach["arbiter-denoiser"].iter().find(is_chess), None);
+    assert!(reach["arbiter-diffusion"].contains("shakmaty"));
+    let kinds = arbiter_denoiser::kinds();
+    assert!(kinds.iter().any(|kind| kind.declaration().name == "sample"));
+}
+
+#[test]
+fn nothing_but_the_arbiter_binary_needs_the_chess_folder_even_for_tests() {
+    let folders = folders();
+    let is_chess = |name: &str| {
+        name == "shakmaty" || folders.get(name).is_some_and(|it| it.starts_with("stages/chess"))
+    };
+    let uses_chess = |package: &&Value| {
+        package["dependencies"].as_array().unwrap().iter().any(|it| is_chess(&name(it)))
+    };
+    let packages = packages();
+    let outside = packages.iter().filter(uses_chess).map(name).filter(|name| !is_chess(name));
+    assert_eq!(Vec::from_iter(outside), ["arbiter-cli"]);
 }
 
 #[test]

@@ -6,27 +6,26 @@
 pub mod board;
 pub mod chart;
 mod inert;
-mod kinds;
+pub mod kinds;
 mod number;
 mod page;
 mod raster;
 mod redraw;
-mod replay;
 mod summary;
-mod text;
+mod template;
+pub mod text;
 
-use arbiter_artifacts::Digest;
-use arbiter_artifacts::summary::Summary;
-use arbiter_stage::{Kind, Reporter, RunView, StageError};
-pub use number::Format;
-pub use raster::png;
+use arbiter_stage::Kind;
+pub use number::{Format, whole};
+pub use page::Pages;
+pub use raster::{pixels, png};
 pub use redraw::{Redrawn, Rerun, redraw};
+pub use template::fill;
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
     vec![
         Kind::of::<kinds::bars::Bars>(),
-        Kind::of::<kinds::boards::Boards>(),
         Kind::of::<kinds::curves::Curves>(),
         Kind::of::<kinds::heatmap::Heatmap>(),
         Kind::of::<kinds::histograms::Histograms>(),
@@ -36,26 +35,5 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<kinds::scatter::Scatter>(),
         Kind::of::<kinds::sheet::Sheet>(),
         Kind::of::<kinds::table::ResultsTable>(),
-        Kind::of::<replay::Replay>(),
     ]
-}
-
-/// Assembles `summary.json` and `report.html`.
-///
-/// A sheet or a figure of any kind takes its title from its node's parameter `title`, and its
-/// remark from `note`, where the kind has them.
-pub struct Pages;
-
-impl Reporter for Pages {
-    fn code(&self) -> Digest {
-        env!("ARBITER_CODE").parse().expect("the build script sets a digest")
-    }
-
-    fn summary(&self, run: &RunView) -> Result<Summary, StageError> {
-        summary::assemble(run)
-    }
-
-    fn page(&self, run: &RunView, summary: &Summary) -> Result<String, StageError> {
-        page::render(run, summary)
-    }
 }

@@ -9,8 +9,9 @@ use arbiter_artifacts::{is_safe_relative_path, to_json};
 use arbiter_stage::{Level, Registry, Reporter, RunView, StageError};
 use serde::Serialize;
 
+use crate::page::Pages;
 use crate::summary::{figures, is_command};
-use crate::{Pages, inert, png};
+use crate::{inert, png};
 
 /// Runs the named node again on its verified inputs, and gives each output's file in the folder.
 pub type Rerun<'a> = &'a dyn Fn(&str, &Path) -> Result<BTreeMap<String, PathBuf>, StageError>;

@@ -7,10 +7,10 @@
 use arbiter_learn::probabilities_agree;
 use arbiter_stage::Comparison;
 
+use crate::config::MatchConfig;
 use crate::game::{Game, Ply};
 use crate::players::Sort;
 use crate::rules::Ending;
-use crate::terms::Terms;
 
 #[derive(PartialEq)]
 enum Course {
@@ -21,10 +21,10 @@ enum Course {
     Departs(usize),
 }
 
-/// Compares two records that both keep to the terms.
-pub(crate) fn games(terms: &Terms, recorded: &[Game], rerun: &[Game]) -> Comparison {
+/// Compares two records that both keep to the match's settings.
+pub(crate) fn games(config: &MatchConfig, recorded: &[Game], rerun: &[Game]) -> Comparison {
     let (pairs, total) = (|| recorded.iter().zip(rerun), rerun.len());
-    let courses: Vec<Course> = pairs().map(|(one, other)| course(terms, one, other)).collect();
+    let courses: Vec<Course> = pairs().map(|(one, other)| course(config, one, other)).collect();
     let mut departures = courses.iter().zip(rerun).filter_map(|(course, game)| match course {
         Course::Departs(index) => Some(format!("{} at ply {}", game.place(), index + 1)),
         _ => None,
@@ -38,7 +38,7 @@ pub(crate) fn games(terms: &Terms, recorded: &[Game], rerun: &[Game]) -> Compari
     if pairs().all(|(one, other)| one.plies == other.plies && one.ending == other.ending) {
         return Comparison::SameValues;
     }
-    let mut remarks = vec![match terms.control {
+    let mut remarks = vec![match config.control {
         Some(_) => "played on the clock, so not reproducible".to_owned(),
         None => "the probabilities differ by rounding".to_owned(),
     }];
@@ -53,9 +53,9 @@ pub(crate) fn games(terms: &Terms, recorded: &[Game], rerun: &[Game]) -> Compari
     Comparison::WithinTolerance(remarks.join("; "))
 }
 
-fn course(terms: &Terms, recorded: &Game, rerun: &Game) -> Course {
-    let is_timed = terms.control.is_some();
-    let parting = |index: usize| match terms.mover(rerun, index).sort {
+fn course(config: &MatchConfig, recorded: &Game, rerun: &Game) -> Course {
+    let is_timed = config.control.is_some();
+    let parting = |index: usize| match config.mover(rerun, index).sort {
         Sort::Engine if is_timed => Course::PartsOverClock,
         _ => Course::Departs(index),
     };

@@ -16,10 +16,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::TimeControl;
+use crate::config::{MatchConfig, PlayerConfig, calibration};
+use crate::limits::{LONGEST_NAME, MOST_GAMES, MOST_PLIES};
 use crate::players::Sort;
 use crate::rules::Referee;
-use crate::terms::{Entrant, Terms, calibration};
-use crate::{CODE, LONGEST_NAME, MOST_GAMES, MOST_PLIES, compare, pgn, play, record};
+use crate::{compare, pgn, play, record};
 
 const PGN: &str = "games.pgn";
 /// The most plies that all games of a match together may reach.
@@ -122,16 +123,16 @@ impl<const MODELS: bool> Contest<MODELS> {
         }
     }
 
-    fn terms(&self) -> Result<Terms, StageError> {
+    fn config(&self) -> Result<MatchConfig, StageError> {
         // A path is not in the key, so it must not reach an output.
-        let entrant = |role, word: &str, name: &Option<String>, nodes| Entrant {
+        let entrant = |role, word: &str, name: &Option<String>, nodes| PlayerConfig {
             role,
             sort: Sort::of(word),
             name: name.as_deref().or(word.rsplit('/').next()).unwrap_or(word).to_owned(),
             nodes,
         };
         let opponent_nodes = self.opponent_nodes.unwrap_or(self.nodes);
-        Ok(Terms {
+        Ok(MatchConfig {
             entrants: [
                 entrant("player", &self.player, &self.player_name, self.nodes),
                 entrant("opponent", &self.opponent, &self.opponent_name, opponent_nodes),
@@ -167,12 +168,13 @@ impl<const MODELS: bool> Contest<MODELS> {
 
 impl<const MODELS: bool> Stage for Contest<MODELS> {
     const DECLARATION: Declaration = if MODELS {
-        Declaration::new("arena.play", Phase::Model, Level::Models, CODE)
+        Declaration::new("arena.play", Phase::Model, Level::Models, env!("ARBITER_CODE"))
             .parallel()
             .on_device()
             .unavailable(arbiter_learn::WITHOUT_BURN)
     } else {
-        Declaration::new("arena.engines", Phase::Data, Level::Replay, CODE).parallel()
+        Declaration::new("arena.engines", Phase::Data, Level::Replay, env!("ARBITER_CODE"))
+            .parallel()
     };
 
     fn ports(&self) -> Ports {
@@ -256,7 +258,7 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let games = play::play(&self.terms()?, context)?;
+        let games = play::play(&self.config()?, context)?;
         record::write(&games, context.output("games")?)?;
         Ok(fs::write(context.output(PGN)?, pgn::write(&games)?)?)
     }
@@ -266,7 +268,7 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
             Ok(games) => games,
             Err(error) => return Ok(vec![format!("`games`: {error}")]),
         };
-        let mut broken = self.terms()?.violations(&games);
+        let mut broken = self.config()?.violations(&games);
         if broken.is_empty() {
             let (expected, path) = (pgn::write(&games)?, context.output(PGN)?);
             let has_its_size = fs::metadata(path)?.len() == expected.len() as u64;
@@ -287,6 +289,6 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
         if port == PGN {
             return Ok(Some(Comparison::WithinTolerance("it follows `games`".to_owned())));
         }
-        Ok(Some(compare::games(&self.terms()?, &record::read(recorded)?, &record::read(rerun)?)))
+        Ok(Some(compare::games(&self.config()?, &record::read(recorded)?, &record::read(rerun)?)))
     }
 }

@@ -7,8 +7,8 @@ use arbiter_stage::StageError;
 use shakmaty::san::SanPlus;
 use shakmaty::{ByColor, Color, Outcome, Position as _};
 
-use crate::MOST_PLIES;
 use crate::clock::{Clocks, TimeControl};
+use crate::limits::MOST_PLIES;
 use crate::rules::{Ending, Referee};
 
 /// How many of a model's most probable moves are kept.
@@ -151,4 +151,11 @@ pub(crate) fn san(position: &Position, played: Move) -> String {
 pub(crate) fn move_number(position: &Position) -> String {
     let board = position.rules();
     format!("{}{}", board.fullmoves(), board.turn().fold_wb(".", "..."))
+}
+
+pub(crate) fn no_such_game(number: usize, count: usize) -> StageError {
+    StageError::new(match count {
+        0 => "it holds no game".to_owned(),
+        _ => format!("there is no game {number}: the last is game {count}"),
+    })
 }

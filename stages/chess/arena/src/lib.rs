@@ -7,29 +7,42 @@ mod clock;
 mod compare;
 mod contest;
 mod game;
+mod limits;
+mod live;
+#[cfg(feature = "models")]
+mod model;
+#[cfg(not(feature = "models"))]
+mod model {
+    use arbiter_stage::{Context, StageError};
+
+    use crate::live::{Answer, LiveGame};
+
+    pub enum MovePredictor {}
+
+    pub fn load(_: &str, _: &Context) -> Result<MovePredictor, StageError> {
+        Err(arbiter_learn::without_burn())
+    }
+
+    pub fn answer(model: &MovePredictor, _: &[&LiveGame]) -> Result<Vec<Answer>, StageError> {
+        match *model {}
+    }
+}
+mod config;
 mod pgn;
 mod play;
 mod players;
 mod plies;
 mod record;
 mod rules;
+mod running;
 mod score;
-mod seat;
-mod terms;
 
 use arbiter_stage::Kind;
+pub use limits::LONGEST_NAME;
 pub use plies::copy_game;
-
-const CODE: &str = env!("ARBITER_CODE");
 
 /// The players that need neither a checkpoint nor a program.
 pub const BUILT_IN_PLAYERS: [&str; 3] = ["material", "random", "builtin"];
-/// The most characters in the name of a player.
-pub const LONGEST_NAME: usize = 100;
-/// The most games in one match.
-const MOST_GAMES: usize = 20_000;
-/// The longest game, in plies.
-const MOST_PLIES: usize = 2_000;
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {

@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 use shakmaty::{ByColor, Outcome, Position as _};
 
 use crate::clock::{Clocks, seconds};
-use crate::game::{Game, Ply, move_number, san};
+use crate::game::{Game, Ply, move_number, no_such_game, san};
 use crate::pgn::{self, Imported};
+use crate::record;
 use crate::rules::{Ending, Referee, title};
-use crate::{CODE, record};
 
 const PGN: &str = "game.pgn";
 /// Every row repeats the names, so those from a file are cut to this many characters.
@@ -46,7 +46,7 @@ impl Default for OneGame {
 
 impl Stage for OneGame {
     const DECLARATION: Declaration =
-        Declaration::new("arena.game", Phase::Report, Level::Results, CODE);
+        Declaration::new("arena.game", Phase::Report, Level::Results, env!("ARBITER_CODE"));
 
     fn ports(&self) -> Ports {
         Ports::new()
@@ -98,22 +98,19 @@ impl OneGame {
         Encoding::for_label_no_replacement(self.encoding.as_deref().unwrap_or("utf-8").as_bytes())
     }
 
-    fn read(&self, path: &Path) -> Result<Story, StageError> {
+    fn read(&self, path: &Path) -> Result<GameDetails, StageError> {
         if !is_table(path)? {
-            return Story::of_import(pgn::read(path, self.game, self.encoding().unwrap_or(UTF_8))?);
+            return GameDetails::of_import(pgn::read(
+                path,
+                self.game,
+                self.encoding().unwrap_or(UTF_8),
+            )?);
         }
         let games = record::read(path)?;
-        Story::of_game(
+        GameDetails::of_game(
             games.get(self.game - 1).ok_or_else(|| no_such_game(self.game, games.len()))?,
         )
     }
-}
-
-pub(crate) fn no_such_game(number: usize, count: usize) -> StageError {
-    StageError::new(match count {
-        0 => "it holds no game".to_owned(),
-        _ => format!("there is no game {number}: the last is game {count}"),
-    })
 }
 
 /// A position, and the move that led to it unless it is the first.
@@ -153,7 +150,7 @@ impl Row {
 }
 
 /// All that a replay tells of a game.
-struct Story {
+struct GameDetails {
     names: ByColor<String>,
     rows: Vec<Row>,
     result: Outcome,
@@ -163,7 +160,7 @@ struct Story {
     pgn: String,
 }
 
-impl Story {
+impl GameDetails {
     fn of_game(game: &Game) -> Result<Self, StageError> {
         let mut rows = vec![Row { clocks: game.control.map(Clocks::new), ..Row::at(&game.start) }];
         let end = game.replay(|step| {

@@ -9,9 +9,9 @@ use arbiter_stage::StageError;
 use arbiter_tables::quoted;
 use shakmaty::ByColor;
 
-use crate::MOST_GAMES;
 use crate::clock::{TimeControl, seconds};
 use crate::game::{Game, Ply};
+use crate::limits::MOST_GAMES;
 use crate::rules::Ending;
 
 pub(crate) fn write(games: &[Game], path: &Path) -> Result<(), StageError> {

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use shakmaty::{Color, Outcome};
 
 use crate::game::Game;
+use crate::record;
 use crate::rules::Ending;
-use crate::{CODE, record};
 
 /// Scores a match from the side of its `player`, after replaying every game.
 ///
@@ -109,7 +109,7 @@ impl Score {
 
 impl Stage for Score {
     const DECLARATION: Declaration =
-        Declaration::new("arena.score", Phase::Report, Level::Results, CODE);
+        Declaration::new("arena.score", Phase::Report, Level::Results, env!("ARBITER_CODE"));
 
     fn ports(&self) -> Ports {
         Ports::new().input("games", PortType::Table).output("metrics", PortType::Metrics)

@@ -12,8 +12,9 @@ use arbiter_stats::Summation::Plain;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::position::quoted;
 use crate::score::read_joined;
-use crate::{LabelledPosition, MovePrediction, quoted};
+use crate::{LabelledPosition, MovePrediction};
 
 /// The name of the kind that fits a temperature.
 pub const CALIBRATE: &str = "chess.calibrate";

@@ -47,13 +47,4 @@ impl Position {
         inputs.push((FULLMOVES, (libm::log1p(f64::from(chess.fullmoves().get())) / 10.0) as f32));
         inputs
     }
-
-    /// All of the student's inputs; see [`Position::sparse_inputs`].
-    pub fn dense_inputs(&self) -> [f32; INPUT_COUNT] {
-        let mut inputs = [0.0; INPUT_COUNT];
-        for (index, value) in self.sparse_inputs() {
-            inputs[index] = value;
-        }
-        inputs
-    }
 }

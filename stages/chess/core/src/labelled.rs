@@ -6,7 +6,8 @@ use std::path::Path;
 use arbiter_artifacts::table::{Table, TableReader, column};
 use arbiter_stage::StageError;
 
-use crate::{Move, Position, quoted};
+use crate::position::quoted;
+use crate::{Move, Position};
 
 /// One row of a table of labelled positions: `id`, `game`, `fen`, `move`, `value`. The table may
 /// have more columns.

@@ -22,8 +22,9 @@ pub use labelled::LabelledPosition;
 pub use position::{ChessError, Position, State};
 pub use predictions::MovePrediction;
 pub use puzzle::{HoldOut, Puzzle, Puzzles};
-pub use shakmaty;
 pub use vocabulary::{MOVE_COUNT, Move, VOCABULARY_SHA256};
+
+pub use shakmaty;
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
@@ -35,9 +36,4 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<score::Baselines>(),
         Kind::of::<calibrate::Calibrate>(),
     ]
-}
-
-/// Users' text for a message, like [`arbiter_tables::quoted`] but long enough for any FEN.
-fn quoted(text: &str) -> String {
-    format!("`{}`", arbiter_artifacts::printable(&arbiter_artifacts::shortened(text, 120)))
 }

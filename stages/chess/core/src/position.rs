@@ -6,7 +6,7 @@ use shakmaty::fen::Fen;
 use shakmaty::uci::UciMove;
 use shakmaty::{CastlingMode, Chess, EnPassantMode, Position as _, PositionError};
 
-use crate::{Move, quoted};
+use crate::Move;
 
 /// A legal position of standard chess, with its clocks. The default is the start position.
 ///
@@ -123,4 +123,9 @@ impl State {
         let words = [seed, self.0[0], self.0[1], self.0[2], self.0[3], self.0[4]];
         Digest::of(words.map(u64::to_le_bytes).as_flattened()).to_u64()
     }
+}
+
+/// Users' text for a message, like [`arbiter_tables::quoted`] but long enough for any FEN.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("`{}`", arbiter_artifacts::printable(&arbiter_artifacts::shortened(text, 120)))
 }

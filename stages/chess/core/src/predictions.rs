@@ -7,7 +7,8 @@ use arbiter_artifacts::table::{Table, TableReader, column};
 use arbiter_stage::StageError;
 
 use crate::labelled::optional_values;
-use crate::{LabelledPosition, Move, quoted};
+use crate::position::quoted;
+use crate::{LabelledPosition, Move};
 
 /// How far a row's probabilities may sum from 1. Rounding 218 single-precision terms stays below it.
 const SUM_TOLERANCE: f64 = 1e-4;

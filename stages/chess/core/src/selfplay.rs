@@ -10,8 +10,9 @@ use arbiter_stage::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::position::quoted;
 use crate::teacher::{Engine, Settings, Teacher};
-use crate::{LabelledPosition, Position, State, quoted};
+use crate::{LabelledPosition, Position, State};
 
 const BUILTIN: &str = "builtin";
 /// The most games that are played before their positions are sorted out.

@@ -11,16 +11,13 @@ mod prediction;
 mod question;
 mod vocabulary;
 
-use arbiter_artifacts::table::{Table, TableError};
 use arbiter_learn::Family;
-use arbiter_stage::{Kind, StageError};
+use arbiter_stage::Kind;
 pub use features::{Features, Shape};
 pub use mirror::survives_reflection;
 pub use prediction::LabelPrediction;
-pub use question::{Input, Question};
+pub use question::{Input, Question, reflected_rows};
 pub use vocabulary::Vocabulary;
-
-const CODE: &str = env!("ARBITER_CODE");
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
@@ -36,13 +33,4 @@ pub fn kinds() -> Vec<Kind> {
 /// The family of classifiers.
 pub fn families() -> [Family; 1] {
     [Family::of::<classifier::Classifier>()]
-}
-
-/// Whether each row of a table of puzzles is a mirror image.
-pub fn reflected_rows(table: &Table) -> Result<Vec<bool>, TableError> {
-    if table.has("reflected") { table.get("reflected") } else { Ok(vec![false; table.rows()]) }
-}
-
-fn wrong_table(error: TableError) -> StageError {
-    StageError::from(error).with_hint("wire puzzles from `chess.puzzles` through `themes.split`")
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use arbiter_artifacts::table::Table;
+use arbiter_artifacts::table::{Table, TableError};
 use arbiter_chess::{ChessError, Move, Position, Puzzle};
 use arbiter_stage::StageError;
 use arbiter_tables::quoted;
@@ -67,7 +67,7 @@ impl Question {
         table: &Table,
         mut read: impl FnMut(Self) -> Result<T, StageError>,
     ) -> Result<Vec<T>, StageError> {
-        let lines = table.get::<Vec<&str>>("moves").map_err(crate::wrong_table)?;
+        let lines = table.get::<Vec<&str>>("moves").map_err(wrong_table)?;
         let (ids, fens) = (table.get::<&str>("id")?, table.get::<&str>("fen")?);
         let row = |row: usize| {
             let question = Self::new(fens[row], &lines[row]).map_err(StageError::from);
@@ -100,4 +100,13 @@ impl Question {
         }
         symbols
     }
+}
+
+/// Whether each row of a table of puzzles is a mirror image.
+pub fn reflected_rows(table: &Table) -> Result<Vec<bool>, TableError> {
+    if table.has("reflected") { table.get("reflected") } else { Ok(vec![false; table.rows()]) }
+}
+
+pub(crate) fn wrong_table(error: TableError) -> StageError {
+    StageError::from(error).with_hint("wire puzzles from `chess.puzzles` through `themes.split`")
 }

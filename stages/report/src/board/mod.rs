@@ -5,20 +5,14 @@
 
 mod pieces;
 
+pub use pieces::{SQUARE, definitions};
 use std::str::FromStr;
 
 use arbiter_stage::StageError;
 use arbiter_tables::quoted;
-pub use pieces::definitions;
 
 use crate::text::FAMILY;
 
-/// The side of a square, in the units of [`definitions`].
-pub(crate) const SQUARE: u32 = 100;
-/// The colour of a light square.
-const LIGHT: &str = "#EEF1F4";
-/// The colour of a dark square.
-const DARK: &str = "#9DB4C8";
 /// The colour laid over a highlighted square.
 const HIGHLIGHT: &str = "#F5CE3E";
 /// The colour laid over a square that needs attention.
@@ -26,7 +20,7 @@ const ALERT: &str = "#E5482B";
 /// The colour of an arrow.
 const ARROW: &str = "#00805C";
 const COORDINATE: &str = "#3D5266";
-pub(crate) const MASKED: char = '?';
+pub const MASKED: char = '?';
 
 /// One of the 64 squares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,5 @@
 //! The drawings of the pieces and of the empty board.
 
-use super::{DARK, LIGHT, SQUARE};
-
 /// A piece in a box of 100 by 100. Both sides share it and differ in their colours.
 struct Drawing {
     letter: char,
@@ -107,3 +105,12 @@ pub fn definitions() -> String {
     }
     text + "</defs>\n"
 }
+
+/// The side of a square, in the units of [`definitions`].
+pub const SQUARE: u32 = 100;
+
+/// The colour of a light square.
+pub(super) const LIGHT: &str = "#EEF1F4";
+
+/// The colour of a dark square.
+pub(super) const DARK: &str = "#9DB4C8";

@@ -4,12 +4,12 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{
-    Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, SMALL, at, lettering, paint,
-    pen, rule, units, widest,
+    Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, Plot, SMALL, at, lettering,
+    paint, pen, rule, units, widest,
 };
-use super::marks::{Plot, draw_marks, stands, values};
+use super::marks::{draw_marks, stands, values};
+use super::model::{Axis, Chart, Mark, Row, Vertical};
 use super::scale::Scale;
-use super::{Axis, Chart, Mark, Row, Vertical};
 
 const ROW_LINE: f64 = 15.0;
 /// The widest line of a bar's label.

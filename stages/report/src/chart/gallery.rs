@@ -1,43 +1,37 @@
-//! Boards in rows, with captions and headings.
+//! Square pictures in rows, with captions and headings.
 
 use arbiter_stage::StageError;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{
-    BODY, FAINT, GRID, Head, INK, MARGIN, NARROW, SMALL, STRONG, UNITS, WIDE, at, lettering, paint,
-    rule, write_lines,
+    BODY, FAINT, GRID, Head, INK, MARGIN, NARROW, SMALL, STRONG, UNITS, WIDE, at, finish,
+    lettering, paint, rule, write_lines,
 };
-use super::finish;
-use crate::board::{Board, definitions};
 
 const GAP: f64 = 14.0;
 const LINE: f64 = 16.0;
 const HEADING: f64 = 30.0;
-/// The smallest board whose coordinates can be read.
-const LEGIBLE: f64 = 190.0;
 
-/// A figure of boards.
-pub struct Gallery {
+/// A figure of pictures.
+pub struct Gallery<T> {
     pub title: String,
     pub subtitle: String,
-    /// The most boards in a row.
+    /// The most pictures in a row.
     pub across: usize,
-    /// The side of a board in pixels, unless it is to fill the width.
+    /// The side of a picture in pixels, unless it is to fill the width.
     pub size: Option<f64>,
-    /// Whether boards have coordinates, unless that is to follow from their size.
-    pub coordinates: Option<bool>,
-    /// Each group's heading, which may be empty, and its boards.
-    pub groups: Vec<(String, Vec<Exhibit>)>,
+    /// Each group's heading, which may be empty, and its pictures.
+    pub groups: Vec<(String, Vec<Tile<T>>)>,
 }
 
-/// One board.
-pub struct Exhibit {
-    pub board: Board,
+/// One picture.
+pub struct Tile<T> {
+    pub picture: T,
     /// What stands under it: a caption, then remarks in lighter type.
     pub captions: Vec<String>,
 }
 
-impl Exhibit {
+impl<T> Tile<T> {
     /// The lines of its caption and of its remarks.
     fn lines(&self, room: f64) -> (Vec<String>, Vec<String>) {
         let wrap = |(caption, remarks): (&String, &[String])| {
@@ -48,10 +42,15 @@ impl Exhibit {
     }
 }
 
-impl Gallery {
-    /// The figure as SVG, at least 560 pixels wide.
-    pub fn to_svg(&self) -> Result<String, StageError> {
-        let fullest = self.groups.iter().map(|(_, boards)| boards.len()).max().unwrap_or(0);
+impl<T> Gallery<T> {
+    /// The figure as SVG, at least 560 pixels wide. `draw` gives a picture's element, from its side
+    /// in pixels and its left, top and side in the SVG's units. It may refer to `definitions`.
+    pub fn to_svg(
+        &self,
+        definitions: &str,
+        draw: impl Fn(&T, f64, [f64; 3]) -> String,
+    ) -> Result<String, StageError> {
+        let fullest = self.groups.iter().map(|(_, pictures)| pictures.len()).max().unwrap_or(0);
         let across = self.across.min(fullest).max(1);
         let edges = 2.0 * MARGIN + (across - 1) as f64 * GAP;
         let page = if across <= 2 { NARROW } else { WIDE };
@@ -61,17 +60,17 @@ impl Gallery {
         let head = Head::new(&self.title, &self.subtitle, &[], width);
 
         let (mut headings, mut placed, mut y) = (Vec::new(), Vec::new(), head.bottom());
-        for (heading, boards) in &self.groups {
+        for (heading, pictures) in &self.groups {
             if !heading.is_empty() {
                 headings.push((STRONG.fit(heading, width - 2.0 * MARGIN), y));
                 y += HEADING;
             }
-            for row in boards.chunks(across) {
+            for row in pictures.chunks(across) {
                 let mut most = 0;
-                for (column, exhibit) in row.iter().enumerate() {
-                    let lines = exhibit.lines(size);
+                for (column, tile) in row.iter().enumerate() {
+                    let lines = tile.lines(size);
                     most = most.max(lines.0.len() + lines.1.len());
-                    placed.push((&exhibit.board, lines, MARGIN + column as f64 * (size + GAP), y));
+                    placed.push((&tile.picture, lines, MARGIN + column as f64 * (size + GAP), y));
                 }
                 y += size + 4.0 + most as f64 * LINE + GAP;
             }
@@ -91,13 +90,11 @@ impl Gallery {
             }
             Ok(())
         }))?;
-        let coordinates = self.coordinates.unwrap_or(size >= LEGIBLE);
-        let mut boards = definitions();
-        for (board, _, x, y) in placed {
-            let board = board.clone().coordinates(coordinates);
-            boards += &board.element(x * UNITS, y * UNITS, size * UNITS);
+        let mut pictures = definitions.to_owned();
+        for (picture, _, x, y) in placed {
+            pictures += &draw(picture, size, [x * UNITS, y * UNITS, size * UNITS]);
         }
-        svg.insert_str(svg.rfind("</svg>").unwrap_or(svg.len()), &boards);
+        svg.insert_str(svg.rfind("</svg>").unwrap_or(svg.len()), &pictures);
         Ok(svg)
     }
 }

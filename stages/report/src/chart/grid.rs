@@ -5,12 +5,12 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::style::text_anchor::HPos;
 
 use super::canvas::{
-    Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, Place, SMALL, STRONG, WIDE,
-    at, lettering, outline, paint, rule, units, upright, write_lines,
+    Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, Place, Plot, SMALL, STRONG,
+    WIDE, at, finish, lettering, outline, paint, rule, units, upright, write_lines,
 };
-use super::marks::{Plot, draw_marks, stands, values};
+use super::marks::{draw_marks, stands, values};
+use super::model::{Axis, Mark, Symbol};
 use super::scale::Scale;
-use super::{Axis, Mark, Symbol, finish};
 
 const GAP: f64 = 18.0;
 const LINE: f64 = 16.0;

@@ -2,20 +2,10 @@
 
 use plotters::prelude::*;
 
-use super::canvas::{Area, Drawn, INK, Place, pen, rgb, units};
+use super::Shape;
+use super::canvas::{Area, Drawn, FILL, Place, Plot, draw_dashes, draw_symbol, pen, rgb, units};
+use super::model::{Mark, Point, Symbol};
 use super::names::draw_names;
-use super::{Colour, Mark, Point, Shape, Symbol};
-
-/// The opacity of a bar or a shade, over which lines and dots must show.
-const FILL: f64 = 0.5;
-
-/// The rectangle that holds the data.
-pub struct Plot<'a> {
-    /// Its top left and bottom right corners.
-    pub corners: [Place; 2],
-    /// Where a point of the data goes.
-    pub place: &'a dyn Fn(Point) -> Place,
-}
 
 /// What the marks need on the horizontal axis, and on the vertical one.
 pub fn values<'a>(marks: impl IntoIterator<Item = &'a Mark>) -> (Vec<f64>, Vec<f64>) {
@@ -90,48 +80,4 @@ pub fn draw_marks(area: &Area, marks: &[Mark], plot: &Plot) -> Drawn {
         }
     }
     draw_names(area, marks, plot)
-}
-
-fn draw_dashes(area: &Area, from: Place, to: Place) -> Drawn {
-    let (dx, dy) = (f64::from(to.0 - from.0), f64::from(to.1 - from.1));
-    let length = (dx * dx + dy * dy).sqrt();
-    let along = |distance: i32| {
-        let share = (f64::from(distance) / length).min(1.0);
-        (from.0 + (dx * share).round() as i32, from.1 + (dy * share).round() as i32)
-    };
-    for start in (0..length as i32).step_by(units(9.0) as usize) {
-        let dash = [along(start), along(start + units(5.0))];
-        area.draw(&PathElement::new(dash, pen(rgb(Colour::GREY), 1.25)))?;
-    }
-    Ok(())
-}
-
-/// `reach` is half the height of an upright symbol, in pixels.
-pub fn draw_symbol(area: &Area, symbol: Symbol, (x, y): Place, reach: f64) -> Drawn {
-    let around = |corners: &[(f64, f64)]| -> Vec<Place> {
-        corners.iter().map(|(dx, dy)| (x + units(*dx), y + units(*dy))).collect()
-    };
-    match symbol {
-        Symbol::Dot(colour, shape) => {
-            let fill = rgb(colour).filled();
-            let corners: &[(f64, f64)] = match shape {
-                Shape::Circle => return area.draw(&Circle::new((x, y), units(4.25), fill)),
-                Shape::Square => &[(-3.75, -3.75), (3.75, -3.75), (3.75, 3.75), (-3.75, 3.75)],
-                Shape::Triangle => &[(0.0, -5.0), (5.0, 3.75), (-5.0, 3.75)],
-                Shape::Diamond => &[(0.0, -5.5), (5.5, 0.0), (0.0, 5.5), (-5.5, 0.0)],
-            };
-            area.draw(&Polygon::new(around(corners), fill))
-        }
-        Symbol::Bar => {
-            area.draw(&PathElement::new(around(&[(0.0, -reach), (0.0, reach)]), pen(INK, 2.5)))
-        }
-        Symbol::Line(colour) => {
-            area.draw(&PathElement::new(around(&[(-9.0, 0.0), (9.0, 0.0)]), pen(rgb(colour), 2.5)))
-        }
-        Symbol::Dashes => draw_dashes(area, (x, y - units(reach)), (x, y + units(reach))),
-        Symbol::Patch(colour) => {
-            let corners = around(&[(-8.0, -5.5), (8.0, -5.5), (8.0, 5.5), (-8.0, 5.5)]);
-            area.draw(&Polygon::new(corners, rgb(colour).mix(FILL).filled()))
-        }
-    }
 }

@@ -5,12 +5,13 @@ use plotters::coord::ranged1d::Ranged;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
+use super::Colour;
 use super::canvas::{
-    Area, BODY, Drawn, FAINT, FRAME, Head, INK, MARGIN, NARROW, SMALL, WIDE, at, lettering,
+    Area, BODY, Drawn, FAINT, FRAME, Head, INK, MARGIN, NARROW, SMALL, WIDE, at, finish, lettering,
     outline, paint, rgb, rule, units, upright, widest,
 };
+use super::model::Axis;
 use super::scale::Scale;
-use super::{Axis, Colour, finish};
 use crate::number::Style;
 
 const LONGEST_LABEL: f64 = 170.0;

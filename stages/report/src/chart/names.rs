@@ -3,9 +3,8 @@
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
-use super::Mark;
-use super::canvas::{Area, Drawn, FAINT, INK, Place, SMALL, lettering, pen, units};
-use super::marks::Plot;
+use super::canvas::{Area, Drawn, FAINT, INK, Place, Plot, SMALL, lettering, pen, units};
+use super::model::Mark;
 
 /// A name's top left and bottom right corners.
 type Room = [Place; 2];

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
-use super::Axis;
 use super::canvas::widest;
+use super::model::Axis;
 use crate::Format;
 use crate::number::{Style, decimal, exponent};
 use crate::text::Face;

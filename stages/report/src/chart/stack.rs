@@ -4,11 +4,11 @@ use arbiter_stage::StageError;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 
+use super::Colour;
 use super::canvas::{
     Area, BODY, Drawn, FAINT, FRAME, GRID, Head, INK, MARGIN, NARROW, SMALL, STRONG, WIDE, at,
-    lettering, outline, paint, pen, rgb, rule, write_lines,
+    finish, lettering, outline, paint, pen, rgb, rule, write_lines,
 };
-use super::{Colour, finish};
 
 /// The left and right edges of a layer's box.
 const BOX: (f64, f64) = (MARGIN + 10.0, 326.0);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::{Coordinate, plain_text};
 use arbiter_stage::{Context, Input, MetricRow, StageError};
 
-use super::{Labels, Names, place, unknown};
+use super::labels::{Labels, Names, place, unknown};
 
 /// The most metrics that one sheet or figure takes from its inputs.
 pub const MOST_METRICS: usize = 64;

@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, Order, top_problem};
+use super::labels::{Labels, Names};
 use super::rows::{Groups, Rows, at_most};
-use super::{Labels, Names, declaration, first_of, legend, or, series, write_blank, write_figure};
+use super::{declaration, first_of, legend, or, series, write_blank, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Row, Shape, Symbol, Vertical};
 use crate::number::{Format, Style, whole};
 

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::Labels;
+use super::labels::Labels;
 use super::rows::Rows;
 use crate::number::{Format, Style};
 

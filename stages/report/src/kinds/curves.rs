@@ -12,7 +12,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arms::grouping_axes;
-use super::{Labels, Names, declaration, or, place, unknown, write_figure};
+use super::labels::{Labels, Names, place, unknown};
+use super::{declaration, or, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Symbol, Vertical, thin};
 use crate::number::{Format, whole};
 

@@ -7,7 +7,7 @@ use arbiter_tables::key;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rows::Part;
+use super::part::Part;
 
 const MOST_CONDITIONS: usize = 16;
 

@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::{Filter, Order, top_problem};
+use super::labels::Labels;
 use super::rows::{Rows, at_most};
-use super::{Labels, declaration, first_of, or, write_blank, write_figure};
+use super::{declaration, first_of, or, write_blank, write_figure};
 use crate::chart::Axis;
 use crate::chart::matrix::Matrix;
 use crate::number::{Format, Style};

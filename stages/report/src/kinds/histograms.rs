@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
+use super::labels::{Labels, Names};
 use super::rows::{Rows, at_most};
-use super::{Labels, Names, declaration, left_out, legend, or, series, write_blank, write_figure};
+use super::{declaration, left_out, legend, or, series, write_blank, write_figure};
 use crate::chart::grid::{Grid, Panel};
 use crate::chart::{Axis, Colour, Mark, Point, Symbol};
 use crate::number::{Format, decimal, exponent};

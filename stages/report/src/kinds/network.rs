@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
+use super::labels::Labels;
 use super::rows::{Rows, at_most};
-use super::{Labels, declaration, or, write_blank, write_figure};
+use super::{declaration, or, write_blank, write_figure};
 use crate::chart::stack::{Block, Layer, Stack};
 use crate::number::grouped;
 

@@ -6,11 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Choice, Shown};
 use super::filter::{Filter, top_problem};
+use super::labels::{Labels, Names};
 use super::rows::{Rows, at_most};
-use super::{
-    Labels, Names, declaration, first_of, left_out, legend, or, room, series, write_blank,
-    write_figure,
-};
+use super::{declaration, first_of, left_out, legend, or, room, series, write_blank, write_figure};
 use crate::chart::grid::{Grid, Panel};
 use crate::chart::{Axis, Colour, Mark, Point, Symbol, thin};
 use crate::number::Format;

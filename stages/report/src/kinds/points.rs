@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::arms::{Arms, Sample, defined};
-use super::{Labels, Names, declaration, or, write_figure};
+use super::labels::{Labels, Names};
+use super::{declaration, or, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
 use crate::number::{Format, Style};
 

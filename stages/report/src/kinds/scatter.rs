@@ -5,10 +5,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::filter::Filter;
+use super::labels::{Labels, Names};
 use super::rows::{Rows, at_most};
-use super::{
-    Labels, Names, declaration, left_out, legend, or, room, series, write_blank, write_figure,
-};
+use super::{declaration, left_out, legend, or, room, series, write_blank, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Point, Shape, Symbol, Vertical};
 use crate::number::Format;
 

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Choice, Shown};
 use super::filter::{Filter, Order, top_problem};
+use super::labels::Labels;
 use super::rows::{Rows, at_most};
-use super::{Labels, declaration, write_sheet};
+use super::{declaration, write_sheet};
 
 const MOST_ROWS: usize = 100_000;
 const MOST_COLUMNS: usize = 64;

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arms::{Arms, MOST_METRICS, Sample, defined};
 use super::columns::Choice;
-use super::{Labels, Names, declaration, unknown, write_sheet};
+use super::labels::{Labels, Names, unknown};
+use super::{declaration, write_sheet};
 use crate::number::{Format, Style};
 
 const MOST_ROWS: usize = 1000;

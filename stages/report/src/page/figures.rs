@@ -8,7 +8,7 @@ use arbiter_stage::{RunView, StageError};
 use base64::Engine;
 use serde::Serialize;
 
-use super::{Capped, NAME, NOTE};
+use super::capped::{Capped, NAME, NOTE};
 use crate::summary::{caption, figures, is_command, title};
 use crate::text::shorten;
 

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use arbiter_artifacts::manifest::{Manifest, Node};
 use serde::Serialize;
 
-use super::{Capped, NAME, NOTE};
+use super::capped::{Capped, NAME, NOTE};
 use crate::summary::is_command;
 use crate::text::{Face, count, shorten};
 

@@ -4,48 +4,24 @@
 //! the page's size is bounded whatever the manifest holds. The page states what the run recorded;
 //! whether that is true is for an audit to say.
 
+mod capped;
 mod figures;
 mod graph;
 mod provenance;
 mod results;
 
-use std::collections::BTreeMap;
-
-use arbiter_artifacts::manifest::Node;
+use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
-use arbiter_stage::{RunView, StageError};
-use minijinja::syntax::SyntaxConfig;
+use arbiter_stage::{Reporter, RunView, StageError};
+use capped::{Capped, NAME, NOTE, Nodes};
+use minijinja::context;
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, context};
-use serde::Serialize;
 
+use crate::template::fill;
 use crate::text::{count, shorten};
 
-/// The most characters of a name or a cell.
-const NAME: usize = 200;
-/// The most characters of a remark.
-const NOTE: usize = 1000;
-
-/// A run's nodes, by name.
-type Nodes<'a> = BTreeMap<&'a str, &'a Node>;
-
-/// The start of a list, and how much was left out.
-#[derive(Serialize)]
-struct Capped<T> {
-    items: Vec<T>,
-    more: usize,
-}
-
-impl<T> Capped<T> {
-    fn of<S>(all: impl IntoIterator<Item = S>, most: usize, show: impl FnMut(S) -> T) -> Self {
-        let mut all = all.into_iter().fuse();
-        let items = all.by_ref().take(most).map(show).collect();
-        Self { items, more: all.count() }
-    }
-}
-
 /// The page.
-pub fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
+fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
     let manifest = run.manifest;
     let nodes: Nodes = manifest.nodes.iter().map(|node| (node.name.as_str(), node)).collect();
     let stages = graph::stages(manifest);
@@ -73,24 +49,22 @@ pub fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
         .map_err(|error| StageError::new(format!("cannot write the report: {error:#}")))
 }
 
-/// Fills in a page's template, escaping every text that it does not mark as safe.
-pub fn fill(template: &str, page: minijinja::Value) -> Result<String, minijinja::Error> {
-    // A checkout with other line ends has the same code identity, so it must write the same page.
-    let template = template.replace("\r\n", "\n");
-    let mut environment = Environment::new();
-    let mut syntax = SyntaxConfig::builder();
-    environment.set_syntax(
-        syntax.trim_blocks(true).lstrip_blocks(true).keep_trailing_newline(true).build()?,
-    );
-    environment.set_undefined_behavior(UndefinedBehavior::Strict);
-    environment.add_filter("at_backticks", at_backticks);
-    environment.add_filter("grouped", crate::number::whole);
-    // The name's ending turns HTML escaping on.
-    environment.render_named_str("report.html", &template, page)
-}
+/// Assembles `summary.json` and `report.html`.
+///
+/// A sheet or a figure of any kind takes its title from its node's parameter `title`, and its
+/// remark from `note`, where the kind has them.
+pub struct Pages;
 
-/// Prose and code in turn, or the whole text if its backticks do not pair up.
-fn at_backticks(text: &str) -> Vec<String> {
-    let parts: Vec<String> = text.split('`').map(str::to_owned).collect();
-    if parts.len().is_multiple_of(2) { vec![text.to_owned()] } else { parts }
+impl Reporter for Pages {
+    fn code(&self) -> Digest {
+        env!("ARBITER_CODE").parse().expect("the build script sets a digest")
+    }
+
+    fn summary(&self, run: &RunView) -> Result<Summary, StageError> {
+        crate::summary::assemble(run)
+    }
+
+    fn page(&self, run: &RunView, summary: &Summary) -> Result<String, StageError> {
+        render(run, summary)
+    }
 }

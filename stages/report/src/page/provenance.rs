@@ -6,7 +6,7 @@ use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_artifacts::{Artifact, Digest, Form, Key, plain_text};
 use serde::Serialize;
 
-use super::{Capped, NAME, NOTE};
+use super::capped::{Capped, NAME, NOTE};
 use crate::summary::is_command;
 use crate::text::{count, shorten};
 

@@ -7,7 +7,7 @@ use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
 use serde::Serialize;
 
-use super::{Capped, NAME, NOTE, Nodes};
+use super::capped::{Capped, NAME, NOTE, Nodes};
 use crate::number::{Format, Style, alone};
 use crate::summary::{caption, is_command};
 use crate::text::{count, shorten};

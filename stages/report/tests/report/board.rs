@@ -1,30 +1,16 @@
 //! The board renderer and `report.boards`.
 
-use std::collections::BTreeSet;
-
 use arbiter_report::board::{Board, Square, squares};
 use arbiter_report::png;
 use resvg::tiny_skia::Pixmap;
 use resvg::usvg::roxmltree::Document;
-use serde_json::json;
 
-use crate::lab::table;
-use crate::reading::{assert_says, corners, number, tagged, text};
+use crate::reading::{contents, corners, number, tagged, text};
 
 const EMPTY: &str = "8/8/8/8/8/8/8/8";
 
 fn square(name: &str) -> Square {
     name.parse().unwrap()
-}
-
-/// What stands on the board, with its column and its row from the top left.
-fn contents(svg: &str) -> Vec<String> {
-    let svg = Document::parse(svg).unwrap();
-    let placed = tagged(&svg, "use").into_iter().filter(|node| node.has_attribute("x"));
-    let at = |node, axis| number(node, axis) / 100.0;
-    placed
-        .map(|it| format!("{} {} {}", it.attribute("href").unwrap(), at(it, "x"), at(it, "y")))
-        .collect()
 }
 
 /// The pixels of each square from the top left, on a board drawn 120 pixels wide.
@@ -88,43 +74,4 @@ fn squares_are_read_from_names_and_moves() {
         assert!(squares(wrong).is_err(), "{wrong}");
     }
     assert_eq!(Square::new(64), None);
-}
-
-#[test]
-fn what_is_not_a_board_is_refused_with_its_row_and_cause() {
-    for (fen, cause) in [
-        ("8/8/8", "it does not have 8 ranks"),
-        ("8/8/8/8/8/8/9/8", "rank 2 does not have 8 squares"),
-        ("ppppppppp/8/8/8/8/8/8/8", "rank 8 does not have 8 squares"),
-        ("8/8/8/8/8/8/8/7♔", "`♔` is no piece"),
-    ] {
-        let error = table(&format!("id,fen\n1,{EMPTY}\n2,{fen}\n")).run("report.boards", json!({}));
-        let expected = format!("port `rows`: row 2: `{fen}` is not a board: {cause}");
-        assert_eq!(error.unwrap_err().to_string(), expected);
-    }
-}
-
-#[test]
-fn a_gallery_shows_the_first_boards_of_each_group_under_its_heading() {
-    let rows = "verdict,step,why,fen,black\nvalid,1,,K7/8/8/8/8/8/8/8,false\n\
-                invalid,2,two kings,8/8/8/8/8/8/8/k7,true\nvalid,3,,Q7/8/8/8/8/8/8/8,\n\
-                valid,4,,R7/8/8/8/8/8/8/8,\n";
-    let params =
-        json!({ "group": "verdict", "caption": ["step", "why"], "top": 2, "flip": "black" });
-    let drawn = table(rows).svg("report.boards", params);
-    assert_eq!(contents(&drawn), ["#wK 0 0", "#wQ 0 0", "#bK 7 0"]);
-    assert_says(&drawn, &["step 3"]);
-    let svg = Document::parse(&drawn).unwrap();
-    let order = ["valid: the first 2 of 3", "step 1", "invalid", "step 2", "two kings"];
-    assert!(order.map(|line| number(text(&svg, line), "y")).is_sorted_by(|a, b| a < b));
-    let ids: Vec<&str> = svg.descendants().filter_map(|node| node.attribute("id")).collect();
-    assert_eq!(ids.len(), BTreeSet::from_iter(&ids).len(), "the pieces are defined once");
-}
-
-#[test]
-fn masked_squares_are_explained_only_where_there_are_some() {
-    let explained = |fen: &str| {
-        table(&format!("id,fen\n1,{fen}\n")).svg("report.boards", json!({})).contains("grey square")
-    };
-    assert!(explained("?7/8/8/8/8/8/8/8 w") && !explained(&format!("{EMPTY} ?")));
 }

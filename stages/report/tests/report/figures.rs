@@ -272,7 +272,7 @@ fn branches_stand_side_by_side_with_no_arrow_between_them() {
 }
 
 /// Each kind, with parameters that read the columns `a` and `b` as text and `x` and `y` as numbers.
-fn every_kind() -> [(&'static str, Value); 7] {
+fn every_kind() -> [(&'static str, Value); 6] {
     [
         ("report.bars", json!({ "label": "a", "by": "b", "value": "x", "marks": "y" })),
         (
@@ -286,15 +286,11 @@ fn every_kind() -> [(&'static str, Value); 7] {
         ("report.histograms", json!({ "panel": "b", "by": "a", "x": "x" })),
         ("report.heatmap", json!({ "row": "a", "column": "b", "value": "x" })),
         ("report.network", json!({ "layer": "a", "detail": "a", "shape": "b", "block": "b" })),
-        ("report.boards", json!({ "caption": ["a", "b"], "group": "b" })),
     ]
 }
 
 fn two_rows(name: &str, [one, other]: [&str; 2]) -> Wiring {
-    let fen = "8/8/8/8/8/8/8/8";
-    table(&format!(
-        "a,b,x,y,fen\n{name}1,{name},{one},{other},{fen}\n{name}2,{name},{other},{one},{fen}\n"
-    ))
+    table(&format!("a,b,x,y\n{name}1,{name},{one},{other}\n{name}2,{name},{other},{one}\n"))
 }
 
 #[test]
@@ -303,14 +299,7 @@ fn long_or_hostile_names_stay_text_and_inside_every_figure() {
     for (kind, mut params) in every_kind() {
         params["title"] = json!(name);
         let drawn = two_rows(&name, ["1", "123456789"]).svg(kind, params);
-        assert!(!drawn.contains("<script") && texts(&drawn)[0].starts_with("</text>"), "{kind}");
-        // Nothing is clipped if the outermost pixels are all white.
-        let picture = arbiter_report::png(&drawn).unwrap();
-        let picture = resvg::tiny_skia::Pixmap::decode_png(&picture).unwrap();
-        let (width, height) = (picture.width(), picture.height());
-        let sides = (0..height).flat_map(|y| [(0, y), (2, y), (width - 3, y), (width - 1, y)]);
-        let mut edge = sides.chain((0..width).flat_map(|x| [(x, 0), (x, height - 2)]));
-        assert!(edge.all(|(x, y)| picture.pixel(x, y).unwrap().red() == 255), "{kind}");
+        crate::reading::assert_contained(&drawn, kind);
     }
 }
 
@@ -337,7 +326,7 @@ fn any_numbers_or_none_give_a_figure() {
 
 #[test]
 fn too_much_to_draw_is_refused_with_advice() {
-    let rows: String = (0..20_001).map(|at| format!("n{at},b,{at},1,8/8/8/8/8/8/8/8\n")).collect();
+    let rows: String = (0..20_001).map(|at| format!("n{at},b,{at},1\n")).collect();
     for (kind, params, expected) in [
         ("report.bars", json!({ "label": "a", "value": "x" }), "5,000 bars"),
         ("report.bars", json!({ "label": "b", "value": "x", "by": "a" }), "7 colours"),
@@ -350,9 +339,8 @@ fn too_much_to_draw_is_refused_with_advice() {
             "80 labels on a side",
         ),
         ("report.network", json!({ "layer": "a" }), "60 layers"),
-        ("report.boards", json!({}), "120 boards"),
     ] {
-        let error = table(&format!("a,b,x,y,fen\n{rows}")).run(kind, params).unwrap_err();
+        let error = table(&format!("a,b,x,y\n{rows}")).run(kind, params).unwrap_err();
         assert_eq!(error.to_string(), format!("there are more than {expected}"));
         assert!(error.hint().is_some());
     }

@@ -8,7 +8,6 @@ mod page;
 mod raster;
 mod reading;
 mod redraw;
-mod replay;
 mod sheet;
 mod summary;
 mod table;

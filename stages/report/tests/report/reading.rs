@@ -68,3 +68,25 @@ pub fn assert_says(svg: &str, expected: &[&str]) {
         assert!(texts.iter().any(|text| text == expected), "`{expected}` is not in {texts:?}");
     }
 }
+
+/// What stands on the board, with its column and its row from the top left.
+pub fn contents(svg: &str) -> Vec<String> {
+    let svg = Document::parse(svg).unwrap();
+    let placed = tagged(&svg, "use").into_iter().filter(|node| node.has_attribute("x"));
+    let at = |node, axis| number(node, axis) / 100.0;
+    placed
+        .map(|it| format!("{} {} {}", it.attribute("href").unwrap(), at(it, "x"), at(it, "y")))
+        .collect()
+}
+
+/// A figure titled `</text><script>…` shows that as text, and clips nothing.
+pub fn assert_contained(drawn: &str, kind: &str) {
+    assert!(!drawn.contains("<script") && texts(drawn)[0].starts_with("</text>"), "{kind}");
+    // Nothing is clipped if the outermost pixels are all white.
+    let picture = arbiter_report::png(drawn).unwrap();
+    let picture = resvg::tiny_skia::Pixmap::decode_png(&picture).unwrap();
+    let (width, height) = (picture.width(), picture.height());
+    let sides = (0..height).flat_map(|y| [(0, y), (2, y), (width - 3, y), (width - 1, y)]);
+    let mut edge = sides.chain((0..width).flat_map(|x| [(x, 0), (x, height - 2)]));
+    assert!(edge.all(|(x, y)| picture.pixel(x, y).unwrap().red() == 255), "{kind}");
+}

@@ -8,7 +8,7 @@ use arbiter_stats::sum;
 use arbiter_tables::{column_name, key, quoted};
 use serde_json::Value;
 
-use super::Classification;
+use super::options::Classification;
 use crate::joined::Side;
 
 const CLASS_LIMIT: usize = 10_000;

@@ -75,18 +75,10 @@ impl Curve {
         ratio(sum(gains), all.hits as f64)
     }
 
-    /// The point with the best F1, and among equals the highest threshold. None without positives.
-    pub fn best_f1(&self) -> Option<Point> {
-        Self::best_of(self.0.iter())
-    }
-
-    /// The same among the points whose threshold is above `floor`.
-    pub(crate) fn best_f1_above(&self, floor: f64) -> Option<Point> {
-        Self::best_of(self.0.iter().filter(|point| point.threshold > floor))
-    }
-
-    fn best_of<'a>(points: impl DoubleEndedIterator<Item = &'a Point>) -> Option<Point> {
-        let points = points.rev().filter(|point| point.counts.hits > 0);
+    /// Among the points whose threshold is above `floor`, that with the best F1, and among equals
+    /// the highest threshold. None if they hold no positive row.
+    pub fn best_f1_above(&self, floor: f64) -> Option<Point> {
+        let points = self.0.iter().rev().filter(|it| it.threshold > floor && it.counts.hits > 0);
         points.max_by(|one, other| one.counts.f1().total_cmp(&other.counts.f1())).copied()
     }
 }

@@ -6,9 +6,9 @@ use arbiter_stage::{Context, MetricRow, StageError};
 use arbiter_stats::{mean, sum};
 use arbiter_tables::quoted;
 
-use super::Multilabel;
 use super::answers::{Answer, Answers, Labels};
-use super::thresholds::{Method, Thresholds};
+use super::options::{Method, Multilabel};
+use super::thresholds::Thresholds;
 use crate::metrics::Counts;
 
 type Measure = fn(&Counts) -> f64;

@@ -2,77 +2,23 @@
 
 mod answers;
 mod measure;
+mod options;
 mod tables;
 mod thresholds;
 
-use std::collections::{BTreeMap, BTreeSet};
+pub(crate) use options::Multilabel;
+use std::collections::BTreeSet;
 
+use answers::{Answers, Labels};
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use arbiter_tables::quoted;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use crate::intervals::Intervals;
-use answers::{Answers, Labels};
 use measure::Scores;
-use thresholds::{Method, Thresholds};
+use thresholds::Thresholds;
 
 /// The most labels that `sets` may list in all, and again `published`.
 const MOST_NAMED: usize = 2000;
-
-/// Scores a classifier that gives each row any number of labels. Thresholds are fitted on
-/// `tune_predictions` and `tune`, and applied to `predictions` and `data`, which must be other rows.
-///
-/// `tune` and `data` have an `id` and a list of true labels. Predictions have an `id` and the lists
-/// `labels` and `probabilities`; a label that is not listed has probability 0. In CSV a list is
-/// separated by spaces. `vocabulary` has each `label` that the model knows, and perhaps its
-/// `group`. A true label that it lacks is still scored, in the group `unseen`.
-///
-/// Writes `metrics`; `labels`, with each label's scores beside those of always answering yes;
-/// `thresholds` and `thresholds.csv`; and `curves`, the best labels' precision against recall.
-#[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Multilabel {
-    /// The column of `tune` and `data` that holds the true labels.
-    truth: String,
-    /// The thresholds behind the main scores. F1 is given for all three methods.
-    thresholds: Method,
-    /// The threshold of the method `fixed`: a label is given from this probability up.
-    fixed: f64,
-    /// A label that fewer rows of `tune` have takes the global threshold as its own.
-    least_tune_support: u64,
-    /// Named lists of labels. Each gets its mean F1 with an interval, and its labels their own F1.
-    sets: BTreeMap<String, Vec<String>>,
-    /// Another classifier's F1 by label, to show beside ours.
-    published: BTreeMap<String, f64>,
-    /// How many labels, those with the best F1, have their curve kept.
-    curves: usize,
-    /// A label that fewer rows of `data` have gets no curve.
-    least_support: u64,
-    /// Columns of constant text to put first in every table, such as `input: position`.
-    describe: BTreeMap<String, String>,
-    /// How the sets' intervals are drawn: `resamples`, `confidence` and `seed`.
-    bootstrap: Intervals,
-}
-
-impl Default for Multilabel {
-    fn default() -> Self {
-        Self {
-            truth: "labels".to_owned(),
-            thresholds: Method::PerLabel,
-            fixed: 0.5,
-            least_tune_support: 1,
-            sets: BTreeMap::new(),
-            published: BTreeMap::new(),
-            curves: 25,
-            least_support: 1,
-            describe: BTreeMap::new(),
-            bootstrap: Intervals::default(),
-        }
-    }
-}
 
 impl Stage for Multilabel {
     const DECLARATION: Declaration =

@@ -6,7 +6,7 @@ use arbiter_stage::{Context, StageError};
 use arbiter_tables::write_spreadsheet;
 
 use super::measure::{MEASURES, Scores};
-use super::thresholds::Method;
+use super::options::Method;
 use crate::metrics::Point;
 
 /// The names that the tables' own columns have.

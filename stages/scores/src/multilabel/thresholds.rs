@@ -1,31 +1,11 @@
 //! The probabilities from which a label is given, fitted on the tuning rows.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::Multilabel;
 use super::answers::{Answer, Answers};
+use super::options::{Method, Multilabel};
 use crate::metrics::{Curve, Point};
 
 /// The global threshold is a multiple of one over this.
 const STEPS: usize = 1000;
-
-/// How thresholds are chosen.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Method {
-    /// The parameter `fixed`, for every label.
-    Fixed,
-    /// For every label, the multiple of 0.001 with the best micro F1 on the tuning rows.
-    Global,
-    /// For each label, the one with its best F1 on the tuning rows.
-    PerLabel,
-}
-
-impl Method {
-    pub const ALL: [(Self, &str); 3] =
-        [(Self::Fixed, "fixed"), (Self::Global, "global"), (Self::PerLabel, "per_label")];
-}
 
 /// Thresholds, all above 0: one of 0 would give a label to every row, whatever the model says.
 pub(super) struct Thresholds {

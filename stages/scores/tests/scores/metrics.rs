@@ -10,7 +10,7 @@ fn a_curve_takes_ties_together() {
     let curve = Curve::new([(0.1, false), (0.5, true), (0.5, false), (0.9, true), (0.2, true)]);
     near(curve.roc_auc(), 4.5 / 6.0);
     near(curve.average_precision(), (1.0 + 2.0 / 3.0 + 3.0 / 4.0) / 3.0);
-    let best = curve.best_f1().unwrap();
+    let best = curve.best_f1_above(0.0).unwrap();
     assert_eq!((curve.points().len(), best.threshold, best.counts.f1()), (4, 0.2, 6.0 / 7.0));
     let negative = Curve::new([(0.3, false)]);
     assert!(negative.roc_auc().is_nan() && negative.average_precision().is_nan());

@@ -6,7 +6,8 @@ use arbiter_stage::StageError;
 use csv_core::ReadRecordResult;
 
 use super::content::{not_utf8, too_long};
-use super::{COLUMN_LIMIT, LINE_LIMIT, Record};
+use super::parts::{COLUMN_LIMIT, LINE_LIMIT};
+use super::record::Record;
 
 pub(super) struct Splitter<R> {
     text: R,

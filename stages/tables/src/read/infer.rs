@@ -2,8 +2,9 @@
 
 use arbiter_stage::StageError;
 
+use super::Decimal;
+use super::names::quoted;
 use super::number::{is_code, is_missing, parse_bool, parse_whole};
-use super::{Decimal, quoted};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Type {

@@ -9,10 +9,11 @@ use arbiter_artifacts::table::{Cells, Table, column};
 use arbiter_stage::StageError;
 use serde_json::{Map, Value};
 
+use super::Content;
 use super::content::{not_utf8, too_long};
-use super::{
-    COLUMN_LIMIT, Choose, Content, Keep, LINE_LIMIT, PART_BYTES, PART_ROWS, Rows, assemble, quoted,
-    until_done,
+use super::names::quoted;
+use super::parts::{
+    COLUMN_LIMIT, Choose, Keep, LINE_LIMIT, PART_BYTES, PART_ROWS, Rows, assemble, until_done,
 };
 
 /// The most bytes in a name, with those of the objects around it.

@@ -5,51 +5,31 @@ mod delimited;
 mod infer;
 mod json;
 mod layout;
+mod names;
 mod number;
 mod options;
+mod parts;
+mod record;
 mod records;
 mod typed;
 
+pub use names::quoted;
+pub(crate) use names::same_name;
+pub use parts::{Keep, Rows};
 use std::path::Path;
 
 use arbiter_artifacts::table::{MEMORY_LIMIT, Table, TableReader, column};
-use arbiter_artifacts::{printable, shortened};
 use arbiter_stage::StageError;
 pub(crate) use content::Content;
 pub use content::Format;
 pub(crate) use json::flat_object;
+use names::distinct;
 pub use number::{Decimal, is_code};
 pub(crate) use number::{is_missing, lone_number, parse_bool};
 pub use options::ReadOptions;
-pub use records::{Record, Records};
-
-/// The most bytes in one line, or in one record that spans lines.
-const LINE_LIMIT: usize = 16 << 20;
-/// The most columns in a table.
-const COLUMN_LIMIT: usize = 10_000;
-/// A part of a text table ends at this many rows, or at [`PART_BYTES`].
-const PART_ROWS: usize = 1 << 16;
-const PART_BYTES: usize = 32 << 20;
-
-/// What to do with one column of a file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Keep {
-    /// Leave it out. Nothing in it can then be ambiguous.
-    No,
-    /// Keep the cells of a CSV file exactly as written. Other formats state their own types.
-    Text,
-    /// Keep it, with the type that all its cells have.
-    Typed,
-}
-
-type Parts = Box<dyn Iterator<Item = Result<Table, StageError>>>;
-type Choose<'a> = &'a dyn Fn(&str) -> Keep;
-
-/// A table in any supported format, a bounded part at a time. Every part has the same columns.
-pub struct Rows {
-    empty: Table,
-    parts: Parts,
-}
+use parts::{Choose, assemble};
+pub use record::Record;
+pub use records::Records;
 
 impl Rows {
     /// Opens a table. A text file is read through once here, so that types hold for every row.
@@ -162,44 +142,4 @@ pub(crate) fn within_memory(bytes: usize) -> Result<(), StageError> {
     }
     Err(StageError::new("the table needs more than the limit of 2 GiB in memory")
         .with_hint("sample or split it first, or leave out columns"))
-}
-
-/// Whether two column names differ only in letter case.
-pub(crate) fn same_name(one: &str, other: &str) -> bool {
-    one.chars().flat_map(char::to_lowercase).eq(other.chars().flat_map(char::to_lowercase))
-}
-
-/// A user's value in a message: in backticks, shortened, and unable to steer a terminal.
-pub fn quoted(value: &str) -> String {
-    format!("`{}`", printable(&shortened(value, 60)))
-}
-
-fn distinct<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<(), StageError> {
-    let mut seen = std::collections::BTreeSet::new();
-    match names.into_iter().find(|name| !seen.insert(*name)) {
-        Some(name) => Err(StageError::new(format!("two columns are named {}", quoted(name)))
-            .with_hint("rename one of them")),
-        None => Ok(()),
-    }
-}
-
-/// The table of `columns`; with none, a table of no rows.
-fn assemble(
-    columns: Vec<(String, arbiter_artifacts::table::arrow::array::ArrayRef)>,
-) -> Result<Table, StageError> {
-    use arbiter_artifacts::table::arrow::{array::RecordBatch, datatypes::Schema};
-    if columns.is_empty() {
-        return Ok(RecordBatch::new_empty(Schema::empty().into()).into());
-    }
-    Ok(Table::new(columns)?)
-}
-
-/// Calls `next` until it gives no part or fails.
-fn until_done(mut next: impl FnMut() -> Result<Option<Table>, StageError> + 'static) -> Parts {
-    let mut failed = false;
-    Box::new(std::iter::from_fn(move || {
-        let part = if failed { None } else { next().transpose() };
-        failed |= matches!(part, Some(Err(_)));
-        part
-    }))
 }

@@ -52,7 +52,9 @@ impl ReadOptions {
             let message = "`names` is for a file with no header, so it excludes `header_line`";
             problems.push(ParamProblem::new("names", message));
         }
-        if [&self.names, &self.text, &self.columns].iter().any(|it| it.len() > super::COLUMN_LIMIT)
+        if [&self.names, &self.text, &self.columns]
+            .iter()
+            .any(|it| it.len() > super::parts::COLUMN_LIMIT)
         {
             problems.push(ParamProblem::new("", "a table has at most 10,000 columns"));
         }

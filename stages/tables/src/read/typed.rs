@@ -12,11 +12,10 @@ use arbiter_stage::StageError;
 use super::delimited::Splitter;
 use super::infer::{Evidence, Type, proved};
 use super::layout::Layout;
+use super::names::{distinct, quoted};
 use super::number::{is_missing, lone_number, parse_bool, parse_whole};
-use super::{
-    Choose, Content, Keep, PART_BYTES, PART_ROWS, ReadOptions, Record, Rows, assemble, distinct,
-    quoted, until_done,
-};
+use super::parts::{Choose, Keep, PART_BYTES, PART_ROWS, Rows, assemble, until_done};
+use super::{Content, ReadOptions, Record};
 
 const HEADER_HINT: &str =
     "read the file with `table.read`, and set `header_line`, or `names` if it has no header";

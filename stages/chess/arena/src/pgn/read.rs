@@ -17,7 +17,7 @@ use shakmaty::Outcome;
 use shakmaty::san::San;
 use shakmaty::uci::UciMove;
 
-use crate::MOST_PLIES;
+use crate::limits::MOST_PLIES;
 
 const SIZE_LIMIT: u64 = 64 << 20;
 const MOST_TAGS: usize = 1000;
@@ -48,7 +48,7 @@ pub(crate) fn read(
             return import(&text, span);
         }
     }
-    Err(crate::plies::no_such_game(number, count))
+    Err(crate::game::no_such_game(number, count))
 }
 
 /// Decodes by the byte order mark, or else by `stated`.

@@ -11,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::HoldOut;
-use crate::{LabelledPosition, Position, quoted};
+use crate::position::quoted;
+use crate::{LabelledPosition, Position};
 
 /// The puzzle table's columns that are passed on as they are, where it has them.
 const CARRIED: [&str; 3] = ["rating", "themes", "openings"];

@@ -4,7 +4,8 @@ use arbiter_stage::StageError;
 use arbiter_tables::Record;
 
 use super::{Puzzle, cells};
-use crate::{Move, Position, quoted};
+use crate::position::quoted;
+use crate::{Move, Position};
 
 /// The most bytes in a cell that is read.
 const CELL_LIMIT: usize = 8192;

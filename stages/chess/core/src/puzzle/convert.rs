@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Columns, Field, NUMBERS};
 use super::file::Body;
 use super::{MOST_PUZZLES, Puzzle, thread_pool};
-use crate::quoted;
+use crate::position::quoted;
 
 /// A round of rows is read while the one before it is checked and the one before that is written.
 const ROUND_ROWS: usize = 1 << 14;

@@ -1,33 +1,18 @@
 //! Whoever labels positions or plays them: the built-in search, or a UCI engine.
 
+mod advice;
 mod search;
 mod uci;
 
+use advice::Advice;
 use arbiter_stage::{Context, StageError};
 pub use uci::{Engine, Limit, Settings};
 
 use crate::{Move, Position};
 
-/// The score of a forced mate, in centipawns.
-const MATE: i32 = 10_000;
-
 /// The built-in search's move after `nodes` nodes, unless there is no legal move.
 pub fn builtin_move(position: &Position, nodes: u32) -> Option<Move> {
     search::advise(position, nodes).map(|advice| advice.best)
-}
-
-/// A teacher's answer about one position.
-pub(crate) struct Advice {
-    pub best: Move,
-    /// For the side to move; a forced mate is [`MATE`], with its sign.
-    pub centipawns: i32,
-}
-
-impl Advice {
-    /// The score as a student's target, from -1 to 1.
-    pub fn value(&self) -> f32 {
-        libm::tanh(f64::from(self.centipawns) / 600.0) as f32
-    }
 }
 
 /// A teacher's answer depends on the position alone, not on what it was asked before.

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use shakmaty::{Chess, Color, MoveList, Position as _, Role, Square};
 
-use super::{Advice, MATE};
+use super::advice::{Advice, MATE};
 use crate::{Move, Position};
 
 /// Being mated `n` plies from the root scores `n - WIN`, so that nearer mates are preferred.

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 use arbiter_stage::{Context, StageError, Supervised};
 use shakmaty::Position as _;
 
-use super::{Advice, MATE};
-use crate::{Move, Position, quoted};
+use super::advice::{Advice, MATE};
+use crate::position::quoted;
+use crate::{Move, Position};
 
 /// The most that an engine may print before one answer.
 const OUTPUT_LIMIT: usize = 4 << 20;

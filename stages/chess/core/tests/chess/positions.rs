@@ -93,9 +93,12 @@ fn the_inputs_are_those_worked_out_by_hand() {
     ];
     assert_eq!(inputs[..10], ones.map(|index| (index, 1.0)));
     assert_eq!(inputs[10..], [(839, 0.02), (840, 0.230_258_51)]);
-    let start = position(START).dense_inputs();
-    assert_eq!((start.len(), start[838], start[839]), (INPUT_COUNT, 1.0, 0.0));
-    assert_eq!(start[..839].iter().sum::<f32>(), 32.0 + 1.0 + 4.0 + 1.0);
+    let start = position(START).sparse_inputs();
+    assert!(
+        start.contains(&(838, 1.0)) && start.iter().all(|it| it.0 != 839 && it.0 < INPUT_COUNT)
+    );
+    let flags = start.iter().filter(|it| it.0 < 839).map(|it| it.1);
+    assert_eq!(flags.sum::<f32>(), 32.0 + 1.0 + 4.0 + 1.0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Classifier-free guidance for masked diffusion: a denoiser's own sense of a class steers it.
 
-use super::{Guess, MASK};
+use super::MASK;
+use super::step::Guess;
 
 /// Stands in for a probability of zero, so that logarithms and ratios are finite.
 const LEAST: f64 = 1e-30;

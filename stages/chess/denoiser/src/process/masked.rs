@@ -2,7 +2,7 @@
 
 use arbiter_stage::{StageError, Stream};
 
-use super::{Denoise, Route, choose};
+use super::step::{Denoise, Route, choose};
 
 /// The token that stands for a hidden one.
 pub const MASK: u8 = u8::MAX;

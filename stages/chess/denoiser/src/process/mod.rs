@@ -6,20 +6,17 @@
 
 mod guide;
 mod masked;
+mod step;
 mod uniform;
 
 use arbiter_stage::{StageError, Stream};
 pub use guide::Guide;
 pub use masked::{MASK, Masked};
-pub use uniform::{Posterior, Reverse, Uniform};
+pub use step::{Denoise, Guess, Posterior, Route, draw};
+pub use uniform::{Reverse, Uniform};
 
 /// The most timesteps of a process, and the most steps of a sampler.
 pub(crate) const MOST_STEPS: usize = 10_000;
-/// For each place of a sequence, the probability of each symbol as the clean token there.
-pub type Guess = Vec<Vec<f32>>;
-
-/// Gives a guess for each corrupted sequence. It is told their timestep, which is 0 under masking.
-pub type Denoise<'a> = dyn FnMut(&[Vec<u8>], usize) -> Result<Vec<Guess>, StageError> + 'a;
 
 /// A way of corrupting sequences.
 #[derive(Clone, Debug)]
@@ -28,20 +25,6 @@ pub enum Process {
     Masked(Masked),
     /// Tokens are replaced at random.
     Uniform(Uniform),
-}
-
-/// How a sampler goes from noise to a sample.
-#[derive(Clone, Copy, Debug)]
-pub struct Route {
-    /// How often the denoiser is asked; at least once.
-    pub steps: usize,
-    /// Whether the last step takes the likeliest symbols rather than drawing them. Under masking
-    /// that holds for the very last token alone.
-    pub greedy_end: bool,
-    /// Under masking, how many tokens a revision hides again; at least one.
-    pub remask: usize,
-    /// Under uniform noise, how a guess becomes a step.
-    pub posterior: Posterior,
 }
 
 impl Process {
@@ -65,24 +48,4 @@ impl Process {
             Self::Uniform(uniform) => uniform.sample(route, streams, denoise),
         }
     }
-}
-
-/// A place in `weights`, drawn in proportion to them.
-pub fn draw<W: Copy + Into<f64>>(weights: &[W], stream: &mut Stream) -> usize {
-    let mut left = stream.uniform() * weights.iter().map(|&weight| weight.into()).sum::<f64>();
-    let reached = weights.iter().position(|&weight| {
-        left -= weight.into();
-        left < 0.0
-    });
-    reached.unwrap_or_else(|| likeliest(weights))
-}
-
-/// The first place of the greatest weight.
-fn likeliest<W: Copy + Into<f64>>(weights: &[W]) -> usize {
-    let better = |best: usize, at: usize| weights[at].into() > weights[best].into();
-    (0..weights.len()).fold(0, |best, at| if better(best, at) { at } else { best })
-}
-
-fn choose<W: Copy + Into<f64>>(weights: &[W], greedy: bool, stream: &mut Stream) -> u8 {
-    (if greedy { likeliest(weights) } else { draw(weights, stream) }) as u8
 }

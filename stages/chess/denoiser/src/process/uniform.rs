@@ -6,10 +6,8 @@
 use std::f64::consts::FRAC_PI_2;
 
 use arbiter_stage::{StageError, Stream};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::{Denoise, Route, choose};
+use super::step::{Denoise, Posterior, Route, choose};
 
 /// Keeps the first steps' noise from vanishing.
 const OFFSET: f64 = 0.008;
@@ -22,17 +20,6 @@ pub struct Uniform {
     /// For each timestep from 0, the probability that a token has never been drawn afresh.
     kept: Vec<f64>,
     alphabets: Vec<usize>,
-}
-
-/// How a guess at a clean token becomes a step back in time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Posterior {
-    /// D3PM's own form, which weighs the guess by how well it explains the corrupted token. A
-    /// denoiser trained by cross-entropy has done that already, so this form favours what is there.
-    D3pm,
-    /// The mean, under the guess, of the true posteriors. It is exact for a perfect denoiser.
-    Mixture,
 }
 
 /// The way back for one corrupted token, from one timestep to an earlier one.

@@ -10,8 +10,8 @@ use crate::line::Line;
 /// 2/3 × [1×1 + 2×2 + 3×(-1), 1 + 2 + 3] = [4/3, 4], whose norm is 4.21637.
 const ROWS: [(f32, f32); 3] = [(1.0, 6.0), (2.0, 8.0), (-1.0, -2.0)];
 
-fn both_optimisers() -> [Compute; 2] {
-    [Compute::new("cpu", 2).unwrap(), Compute::new("cpu", 1).unwrap().unfused()]
+fn cpu() -> Compute {
+    Compute::new("cpu", 2).unwrap()
 }
 
 fn train(compute: &Compute, params: &Value, steps: &[&[(f32, f32)]]) -> (Tensors, Vec<Record>) {
@@ -26,39 +26,36 @@ fn train(compute: &Compute, params: &Value, steps: &[&[(f32, f32)]]) -> (Tensors
 
 #[track_caller]
 fn assert_trains_to(params: Value, steps: usize, expected: [f64; 2]) {
-    for compute in both_optimisers() {
-        let (tensors, _) = train(&compute, &params, &vec![&ROWS[..]; steps]);
-        assert_close(&tensors["weight"].values, &expected, 2e-6);
-    }
+    let compute = cpu();
+    let (tensors, _) = train(&compute, &params, &vec![&ROWS[..]; steps]);
+    assert_close(&tensors["weight"].values, &expected, 2e-6);
 }
 
 #[test]
 fn loss_and_gradient_are_the_batchs_mean_however_it_is_split() {
     let splits = [(3, 1, 1), (3, 1, 2), (3, 1, 3), (3, 1, 8), (2, 2, 1), (2, 2, 2), (1, 3, 1)];
     for (batch, accumulate, shards) in splits {
-        for compute in both_optimisers() {
-            let (line, options) =
-                (Line::default(), Train { batch, accumulate, shards, ..Train::default() });
-            let mut trainer = Trainer::new(&line, &line.start(), &options, 1, &compute).unwrap();
-            let gradients = trainer.gradients(&ROWS.each_ref()).unwrap();
-            assert_eq!(Vec::from_iter(gradients.keys()), ["weight"]);
-            assert_close(&gradients["weight"].values, &[4.0 / 3.0, 4.0], 1e-6);
-            trainer.step(&ROWS.each_ref()).unwrap();
-            let record = &trainer.records().unwrap()[0];
-            assert_close(&[record.loss, record.grad_norm], &[14.0 / 3.0, 4.21637], 1e-5);
-            // The mean of x is 2/3, and the state moves half-way there.
-            assert_close(&trainer.tensors().unwrap()["mean"].values, &[1.0 / 3.0], 1e-6);
-        }
+        let compute = cpu();
+        let (line, options) =
+            (Line::default(), Train { batch, accumulate, shards, ..Train::default() });
+        let mut trainer = Trainer::new(&line, &line.start(), &options, 1, &compute).unwrap();
+        let gradients = trainer.gradients(&ROWS.each_ref()).unwrap();
+        assert_eq!(Vec::from_iter(gradients.keys()), ["weight"]);
+        assert_close(&gradients["weight"].values, &[4.0 / 3.0, 4.0], 1e-6);
+        trainer.step(&ROWS.each_ref()).unwrap();
+        let record = &trainer.records().unwrap()[0];
+        assert_close(&[record.loss, record.grad_norm], &[14.0 / 3.0, 4.21637], 1e-5);
+        // The mean of x is 2/3, and the state moves half-way there.
+        assert_close(&trainer.tensors().unwrap()["mean"].values, &[1.0 / 3.0], 1e-6);
     }
 }
 
 #[test]
 fn a_shard_whose_rows_do_not_count_is_left_out() {
     let rows = [(5.0, 0.0), (5.0, 0.0), ROWS[0], (5.0, 0.0), ROWS[1], ROWS[2]];
-    for compute in both_optimisers() {
-        let (_, records) = train(&compute, &json!({ "shards": 3 }), &[&rows]);
-        assert_close(&[records[0].loss, records[0].grad_norm], &[14.0 / 3.0, 4.21637], 1e-5);
-    }
+    let compute = cpu();
+    let (_, records) = train(&compute, &json!({ "shards": 3 }), &[&rows]);
+    assert_close(&[records[0].loss, records[0].grad_norm], &[14.0 / 3.0, 4.21637], 1e-5);
 }
 
 #[test]
@@ -94,10 +91,9 @@ fn lamb_scales_the_step_to_the_tensors_norm() {
 
 #[test]
 fn lamb_leaves_weights_with_no_gradient_alone() {
-    for compute in both_optimisers() {
-        let (tensors, _) = train(&compute, &json!({ "optimizer": "lamb" }), &[&[(1.0, 7.0)]]);
-        assert_eq!(tensors["weight"].values, [3.0, 4.0]);
-    }
+    let compute = cpu();
+    let (tensors, _) = train(&compute, &json!({ "optimizer": "lamb" }), &[&[(1.0, 7.0)]]);
+    assert_eq!(tensors["weight"].values, [3.0, 4.0]);
 }
 
 #[test]
@@ -134,6 +130,6 @@ pub fn assert_overflow_names_its_step(compute: &Compute) {
 }
 
 #[test]
-fn a_loss_that_is_not_finite_names_its_step_even_when_read_later() {
-    both_optimisers().iter().for_each(assert_overflow_names_its_step);
+fn a_loss_that_is_not_finite_names_its_step() {
+    assert_overflow_names_its_step(&cpu());
 }

@@ -44,7 +44,10 @@ fn next_state(student: &Student, values: &Values, encoding: &[f64], state: &[f64
 fn losses(student: &Student, values: &Values, rows: &[LabelledPosition]) -> [f64; 3] {
     let (mut policy, mut value) = (0.0, 0.0);
     for row in rows {
-        let inputs = row.position.dense_inputs().map(f64::from);
+        let mut inputs = [0.0; arbiter_chess::INPUT_COUNT];
+        for (index, value) in row.position.sparse_inputs() {
+            inputs[index] = f64::from(value);
+        }
         let encoding =
             Vec::from_iter(linear(values, "encoder", &inputs).into_iter().map(libm::tanh));
         let state = (0..4).fold(vec![0.0; 64], |h, _| next_state(student, values, &encoding, &h));

@@ -2,8 +2,6 @@
 
 use arbiter_artifacts::Cell;
 use arbiter_artifacts::table::{Table, column};
-use arbiter_chess::LabelledPosition;
-use arbiter_models::{Compute, Network, Optimizer, Student, Train, Trainer, draw_tensors};
 use serde_json::json;
 
 use crate::lab::{Lab, positions};
@@ -38,25 +36,6 @@ fn outputs_are_the_same_bytes_on_one_two_and_four_cores() {
             node.with(|context| context.cores = cores).run().digests()
         });
         assert!(one == two && one == four, "{core} with {optimizer}");
-    }
-}
-
-#[test]
-fn the_fused_optimisers_agree_with_the_plain_ones_on_tensors_of_many_spans() {
-    let student = Student::Gru;
-    let start = draw_tensors(&student.tensors(), 1);
-    let examples = student.examples(&LabelledPosition::to_table(&positions(20, 1)).unwrap());
-    let examples = examples.unwrap();
-    for optimizer in [Optimizer::Adam, Optimizer::AdamW, Optimizer::Lamb] {
-        let options = Train { optimizer, weight_decay: 0.1, clip: Some(0.1), ..Train::default() };
-        let cpu = || Compute::new("cpu", 2).unwrap();
-        let [fused, plain] = [cpu(), cpu().unfused()].map(|compute| {
-            let mut trainer = Trainer::new(&student, &start, &options, 3, &compute).unwrap();
-            (0..3).for_each(|_| trainer.step(&Vec::from_iter(&examples)).unwrap());
-            trainer.tensors().unwrap().into_values().flat_map(|tensor| tensor.values)
-        });
-        let gap = fused.zip(plain).map(|(a, b)| (a - b).abs()).max_by(f32::total_cmp).unwrap();
-        assert!(gap < 1e-5, "{optimizer:?}: {gap}");
     }
 }
 

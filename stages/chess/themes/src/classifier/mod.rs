@@ -8,7 +8,7 @@ mod published;
 mod run;
 #[cfg(not(feature = "models"))]
 mod run {
-    impl arbiter_learn::Runnable for super::Classifier {}
+    impl arbiter_learn::Runnable for crate::classifier::Classifier {}
 }
 mod towers;
 

@@ -117,7 +117,7 @@ fn pairs(labels: &[&(String, Tally)], context: &Context) -> Result<Table, StageE
 
 impl Stage for Labels {
     const DECLARATION: Declaration =
-        Declaration::new("themes.labels", Phase::Data, Level::Results, crate::CODE);
+        Declaration::new("themes.labels", Phase::Data, Level::Results, env!("ARBITER_CODE"));
 
     fn ports(&self) -> Ports {
         Ports::new()

@@ -26,7 +26,7 @@ struct Tagged<'a> {
 impl<'a> Tagged<'a> {
     /// Reads a table from `chess.puzzles` or from one of these kinds. Tags come sorted, each once.
     fn read(table: &'a Table) -> Result<Vec<Self>, StageError> {
-        let lists = |name| table.get::<Vec<&str>>(name).map_err(crate::wrong_table);
+        let lists = |name| table.get::<Vec<&str>>(name).map_err(crate::question::wrong_table);
         let moves = lists("moves")?;
         if !table.has("themes") {
             let has_lines = moves.is_empty() || moves.iter().any(|moves| moves.len() > 1);

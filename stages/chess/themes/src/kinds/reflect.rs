@@ -119,7 +119,7 @@ fn combination(row: &Tagged) -> Digest {
 
 impl Stage for Reflect {
     const DECLARATION: Declaration =
-        Declaration::new("themes.reflect", Phase::Data, Level::Results, crate::CODE);
+        Declaration::new("themes.reflect", Phase::Data, Level::Results, env!("ARBITER_CODE"));
 
     fn ports(&self) -> Ports {
         Ports::new()

@@ -79,7 +79,8 @@ impl Split {
 
 impl Stage for Split {
     const DECLARATION: Declaration =
-        Declaration::new("themes.split", Phase::Data, Level::Results, crate::CODE).parallel();
+        Declaration::new("themes.split", Phase::Data, Level::Results, env!("ARBITER_CODE"))
+            .parallel();
 
     fn ports(&self) -> Ports {
         let inputs = Ports::new().input("train", PortType::Table).input("eval", PortType::Table);

@@ -18,7 +18,6 @@ use crate::device::Choice;
 pub struct Compute {
     devices: Vec<Device>,
     on_cpu: bool,
-    fused: bool,
     pools: Vec<ThreadPool>,
 }
 
@@ -39,14 +38,7 @@ impl Compute {
         let pools = (0..cores.max(devices.len())).map(pool).collect::<Result<_, _>>();
         let pools =
             pools.map_err(|error| StageError::new(format!("cannot start a thread: {error}")))?;
-        Ok(Self { devices, on_cpu, fused: on_cpu, pools })
-    }
-
-    /// The same, optimising in plain tensor operations as on wgpu. That is slower on a CPU, and
-    /// lets the two optimisers be compared there.
-    pub fn unfused(mut self) -> Self {
-        self.fused = false;
-        self
+        Ok(Self { devices, on_cpu, pools })
     }
 
     /// The first device. It records no gradients.
@@ -61,10 +53,6 @@ impl Compute {
     /// Whether the devices are CPUs.
     pub fn on_cpu(&self) -> bool {
         self.on_cpu
-    }
-
-    pub(crate) fn fused(&self) -> bool {
-        self.fused
     }
 
     /// Whether `shards` jobs at a time leave a core free.

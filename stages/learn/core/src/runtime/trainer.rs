@@ -32,6 +32,7 @@ pub struct Trainer<'a, N: Network> {
     weights: Weights,
     moments: Moments,
     updater: Box<dyn Updater>,
+    steps_between_reads: usize,
     unread: Vec<Unread>,
     records: Vec<Record>,
 }
@@ -46,9 +47,9 @@ impl<'a, N: Network> Trainer<'a, N> {
         compute: &'a Compute,
     ) -> Result<Self, StageError> {
         let weights = Weights::load(network.tensors(), tensors, compute.device())?;
-        let updater: Box<dyn Updater> = match compute.fused() {
-            true => Box::new(Fused::new(&weights)),
-            false => Box::new(Plain::new(&weights)),
+        let (updater, steps_between_reads): (Box<dyn Updater>, _) = match compute.on_cpu() {
+            true => (Box::new(Fused::new(&weights)), 1),
+            false => (Box::new(Plain::new(&weights)), STEPS_BETWEEN_READS),
         };
         let (moments, unread, records) = (Moments::zeros(&weights), Vec::new(), Vec::new());
         Ok(Self {
@@ -60,6 +61,7 @@ impl<'a, N: Network> Trainer<'a, N> {
             weights,
             moments,
             updater,
+            steps_between_reads,
             unread,
             records,
         })
@@ -85,7 +87,7 @@ impl<'a, N: Network> Trainer<'a, N> {
         let losses = weighted_mean(shares.into_iter().map(|share| (share.losses, share.weight)));
         let figures = Tensor::cat(losses.into_iter().chain([norm]).collect(), 0);
         self.unread.push(Unread { step: self.step, figures });
-        if self.compute.fused() || self.unread.len() >= STEPS_BETWEEN_READS {
+        if self.unread.len() >= self.steps_between_reads {
             self.read_back()?;
         }
         Ok(())
@@ -232,3 +234,7 @@ impl<'a, N: Network> Trainer<'a, N> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+#[path = "../../tests/unit/optimisers.rs"]
+mod tests;

@@ -3,27 +3,15 @@
 //! Boards are `[boards, 8, 8, channels]` and weights `[3, 3, inputs, outputs]`. As is usual in
 //! machine learning, the weights are not flipped.
 
+mod sizes;
 mod taps;
 mod transform;
 mod winograd;
 
+pub use sizes::{Convolution, SIDE};
+use sizes::{SQUARES, TAPS};
+
 use crate::rows;
-
-/// Squares along one edge of a board.
-pub const SIDE: usize = 8;
-const SQUARES: usize = SIDE * SIDE;
-const TAPS: usize = 9;
-
-/// The sizes of a convolution.
-#[derive(Clone, Copy, Debug)]
-pub struct Convolution {
-    /// Channels read.
-    pub inputs: usize,
-    /// Channels written.
-    pub outputs: usize,
-    /// Squares between neighbouring taps: 1 for an ordinary convolution.
-    pub dilation: usize,
-}
 
 impl Convolution {
     /// The convolution of `input`, plus `bias` on every square unless it is empty.

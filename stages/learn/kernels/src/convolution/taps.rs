@@ -1,6 +1,6 @@
 //! Convolution as one matrix product for each tap, over just the squares where it stays on the board.
 
-use super::{Convolution, SIDE, SQUARES, TAPS};
+use super::sizes::{Convolution, SIDE, SQUARES, TAPS};
 use crate::matrix::{Matrix, Start, product, product_into};
 use crate::rows;
 use crate::vector::vectorised;

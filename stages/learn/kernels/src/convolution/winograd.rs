@@ -3,8 +3,8 @@
 //! With `d` a 6 × 6 patch and `g` the taps, a tile is `Aᵀ [(Bᵀ d B) ⊙ (G g Gᵀ)] A`. Summed over
 //! channels, each of the 36 points is one matrix product. The backward pass is the same maps, transposed.
 
+use super::sizes::{Convolution, SIDE, SQUARES};
 use super::transform::{Grid, transform};
-use super::{Convolution, SIDE, SQUARES};
 use crate::matrix::{Matrix, Start, product_into};
 use crate::scratch::Scratch;
 use crate::vector::{LANES, Vector, vectorised};

@@ -6,7 +6,8 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::{LANES, PORTABLE, Vector};
+use super::lanes::{LANES, Vector};
+use super::portable::PORTABLE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256);

@@ -2,7 +2,7 @@
 //!
 //! The coefficients for `exp` and `tanh` are those of the Cephes library.
 
-use super::Vector;
+use super::lanes::Vector;
 
 pub(crate) trait Functions: Vector {
     /// For values up to zero, which cannot overflow. Below -87 it is zero, and so never subnormal.

@@ -7,24 +7,17 @@
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
 mod functions;
+mod lanes;
 pub(crate) mod portable;
 
-use std::cell::Cell;
-use std::ops::{Add, Div, Mul, Sub};
-
 pub(crate) use functions::Functions;
-
-pub(crate) const LANES: usize = 8;
-
-thread_local! {
-    static PORTABLE: Cell<bool> = const { Cell::new(false) };
-}
+pub(crate) use lanes::{LANES, Vector};
 
 /// Runs `work` with this thread's kernels in their portable form, whatever the processor offers.
 pub fn portably<T>(work: impl FnOnce() -> T) -> T {
-    let before = PORTABLE.replace(true);
+    let before = portable::PORTABLE.replace(true);
     let result = work();
-    PORTABLE.set(before);
+    portable::PORTABLE.set(before);
     result
 }
 
@@ -76,97 +69,4 @@ pub(crate) fn inlined<T>(closure: impl FnOnce() -> T) -> impl FnOnce() -> T {
 #[inline(always)]
 pub(crate) fn starts(length: usize) -> impl Iterator<Item = usize> {
     (0..length.div_ceil(LANES)).map(|index| index * LANES)
-}
-
-pub(crate) trait Vector:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
-    fn splat(value: f32) -> Self;
-
-    /// Reads `count` values, or a whole vector if that is fewer. Other lanes hold `fill`.
-    ///
-    /// # Safety
-    /// That many values must be readable at `from`.
-    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self;
-
-    /// Writes `count` lanes, or all of them if that is fewer.
-    ///
-    /// # Safety
-    /// That many values must be writable at `to`.
-    unsafe fn write(self, to: *mut f32, count: usize);
-
-    /// `self * factor + addend`, rounded once.
-    fn mul_add(self, factor: Self, addend: Self) -> Self;
-
-    /// `self` where it is greater, otherwise `other`: so a NaN in `other` is kept.
-    fn max(self, other: Self) -> Self;
-
-    /// `-|self|`.
-    fn minus_magnitude(self) -> Self;
-
-    /// `then` where `self < other`, and `otherwise` elsewhere.
-    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
-
-    /// Moves each lane's low bits into the place of the exponent.
-    fn low_bits_as_exponent(self) -> Self;
-
-    /// Exchanges lanes 0 and 1, 2 and 3, and so on.
-    fn swap_pairs(self) -> Self;
-
-    /// Joins lanes 4 apart, then 2 apart, then the remaining pair.
-    fn reduce(self, join: impl Fn(Self, Self) -> Self) -> f32;
-
-    fn transpose(rows: [Self; LANES]) -> [Self; LANES];
-
-    #[inline(always)]
-    fn zero() -> Self {
-        Self::splat(0.0)
-    }
-
-    /// The values from `at` on, with `fill` past the end of the slice.
-    #[inline(always)]
-    fn load_or(values: &[f32], at: usize, fill: f32) -> Self {
-        if at < values.len().saturating_sub(LANES - 1) {
-            // SAFETY: a whole vector lies within the slice.
-            return unsafe { Self::read(values.as_ptr().add(at), LANES, fill) };
-        }
-        std::hint::cold_path();
-        let rest = &values[at..];
-        // SAFETY: no more than the slice's own values are read.
-        unsafe { Self::read(rest.as_ptr(), rest.len(), fill) }
-    }
-
-    /// The values from `at` on, with zeros past the end of the slice.
-    #[inline(always)]
-    fn load(values: &[f32], at: usize) -> Self {
-        Self::load_or(values, at, 0.0)
-    }
-
-    /// Overwrites the values from `at` on, dropping lanes past the end of the slice.
-    #[inline(always)]
-    fn store(self, values: &mut [f32], at: usize) {
-        if at < values.len().saturating_sub(LANES - 1) {
-            // SAFETY: a whole vector lies within the slice.
-            return unsafe { self.write(values.as_mut_ptr().add(at), LANES) };
-        }
-        std::hint::cold_path();
-        let rest = &mut values[at..];
-        // SAFETY: no more than the slice's own values are written.
-        unsafe { self.write(rest.as_mut_ptr(), rest.len()) }
-    }
-
-    #[inline(always)]
-    fn add_to(self, values: &mut [f32], at: usize) {
-        (Self::load(values, at) + self).store(values, at);
-    }
-
-    #[inline(always)]
-    fn sum(self) -> f32 {
-        self.reduce(Self::add)
-    }
-
-    #[inline(always)]
-    fn greatest(self) -> f32 {
-        self.reduce(Self::max)
-    }
 }

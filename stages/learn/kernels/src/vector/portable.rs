@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::{LANES, Vector};
+use super::lanes::{LANES, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Portable([f32; LANES]);
@@ -89,4 +89,8 @@ impl Vector for Portable {
     fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
         from_fn(|column| Self(from_fn(|row| rows[row].0[column])))
     }
+}
+
+thread_local! {
+    pub(super) static PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }

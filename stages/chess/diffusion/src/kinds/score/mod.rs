@@ -178,8 +178,8 @@ impl Stage for Score {
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let samples = judge(context).map_err(|error| error.at("port `samples`"))?;
         let states = samples.0.iter().map(|judged| judged.state).collect();
-        let training =
-            Training::read(self, context, &states).map_err(|error| error.at("port `train`"))?;
+        let training = Training::read(self.seed, self.reference, context, &states)
+            .map_err(|error| error.at("port `train`"))?;
         let histograms = [training.reference_histograms(), samples.histograms()];
 
         let mut metrics = vec![MetricRow::new("samples", samples.0.len() as f64)];

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use arbiter_stage::{Context, StageError, Stream};
 
-use super::Score;
 use super::histogram::{Histograms, Values, measure};
 use crate::Tokens;
 use crate::kinds::{MOST_POSITIONS, each_part, open};
@@ -36,13 +35,14 @@ fn distinct(stream: &mut Stream, count: usize, bound: usize) -> BTreeSet<usize> 
 
 impl Training {
     pub fn read(
-        score: &Score,
+        seed: u64,
+        reference_rows: usize,
         context: &Context,
         sampled: &BTreeSet<State>,
     ) -> Result<Self, StageError> {
         let reader = open(context.input("train")?, MOST_POSITIONS)?;
-        let mut stream = Stream::new(score.seed, "reference", 0);
-        let chosen = distinct(&mut stream, score.reference, reader.rows());
+        let mut stream = Stream::new(seed, "reference", 0);
+        let chosen = distinct(&mut stream, reference_rows, reader.rows());
         let (mut values, mut reference, mut copied) = (Vec::new(), Vec::new(), BTreeSet::new());
         let (mut phases, mut white) = ([0_usize; 3], 0_usize);
         each_part(context, &reader, |before, part| {

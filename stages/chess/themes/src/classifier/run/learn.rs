@@ -9,7 +9,8 @@ use arbiter_learn::{Architecture, Declared, Loss, Network, Pass};
 use arbiter_stage::StageError;
 
 use crate::classifier::{Classifier, Layers};
-use crate::{Features, Input, Question, Vocabulary, reflected_rows, survives_reflection};
+use crate::question::reflected_rows;
+use crate::{Features, Input, Question, Vocabulary, survives_reflection};
 
 /// A classifier with its layers built.
 pub(super) struct ClassifierNetwork {

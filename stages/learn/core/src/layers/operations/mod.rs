@@ -6,6 +6,7 @@
 mod bridge;
 pub mod plain;
 
+pub use plain::Statistics;
 use std::sync::Arc;
 
 pub use arbiter_kernels::activation::Activation;
@@ -19,19 +20,7 @@ pub use arbiter_kernels::spread::{RAYS, REACH, TAPS};
 use arbiter_kernels::{activation, gru, loss, rows};
 use bridge::{Fusion, Operand};
 use burn::tensor::{Tensor, TensorData};
-
-/// Added to every variance, as PyTorch does by default.
-const EPSILON: f32 = 1e-5;
-
-fn width<const D: usize>(tensor: &Tensor<D>) -> usize {
-    tensor.dims()[D - 1]
-}
-
-fn with_width<const D: usize>(tensor: &Tensor<D>, width: usize) -> [usize; D] {
-    let mut shape = tensor.dims();
-    shape[D - 1] = width;
-    shape
-}
+use plain::{EPSILON, width, with_width};
 
 fn only_if(wanted: bool, gradient: impl FnOnce() -> Vec<f32>) -> Vec<f32> {
     if wanted { gradient() } else { Vec::new() }
@@ -171,15 +160,6 @@ pub fn layer_norm<const D: usize>(
         let (output, moments) = forward(&input, &scale, &shift, width, EPSILON);
         (output, move |gradient: &[f32]| backward(gradient, &input, &scale, &moments, width))
     })
-}
-
-/// The mean and the variance of each channel. They carry no gradient.
-#[derive(Clone, Debug)]
-pub struct Statistics {
-    /// `[channels]`.
-    pub mean: Tensor<1>,
-    /// `[channels]`, with the number of values as divisor.
-    pub variance: Tensor<1>,
 }
 
 /// Normalises each channel of the last dimension by the `given` statistics, or by the input's own;

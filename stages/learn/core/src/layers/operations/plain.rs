@@ -9,7 +9,7 @@ use arbiter_kernels::spread::{RAYS, REACH, TAPS};
 use burn::tensor::ops::ConvOptions;
 use burn::tensor::{Bool, Device, Int, Tensor, TensorData, activation, module};
 
-use super::{Activation, EPSILON, Rotation, Selection, SparseRows, Statistics, width, with_width};
+use super::{Activation, Rotation, Selection, SparseRows};
 
 fn upload<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
     Tensor::from_data(TensorData::new(values, shape), device)
@@ -236,4 +236,26 @@ pub fn binary_cross_entropy(logits: Tensor<2>, targets: &[f32], weights: &[f32])
 /// See [`super::sum_of_squares`].
 pub fn sum_of_squares(values: Tensor<2>, factor: f32) -> Tensor<1> {
     (values.clone() * values).sum().mul_scalar(factor)
+}
+
+/// Added to every variance, as PyTorch does by default.
+pub(super) const EPSILON: f32 = 1e-5;
+
+pub(super) fn width<const D: usize>(tensor: &Tensor<D>) -> usize {
+    tensor.dims()[D - 1]
+}
+
+pub(super) fn with_width<const D: usize>(tensor: &Tensor<D>, width: usize) -> [usize; D] {
+    let mut shape = tensor.dims();
+    shape[D - 1] = width;
+    shape
+}
+
+/// The mean and the variance of each channel. They carry no gradient.
+#[derive(Clone, Debug)]
+pub struct Statistics {
+    /// `[channels]`.
+    pub mean: Tensor<1>,
+    /// `[channels]`, with the number of values as divisor.
+    pub variance: Tensor<1>,
 }

@@ -8,16 +8,14 @@ use arbiter_stage::{Context, StageError};
 use arbiter_tables::quoted;
 
 use crate::clock::timed;
+use crate::config::{MatchConfig, PlayerConfig};
 use crate::game::Ply;
-use crate::play::Live;
+use crate::live::{Answer, LiveGame};
+use crate::model;
 use crate::players::{Rule, Sort};
 use crate::rules::Ending;
-use crate::terms::{Entrant, Terms};
 
-/// A move, or the ending that stands in its place.
-pub(crate) type Answer = Result<Ply, Ending>;
-
-pub(crate) enum Seat<'a> {
+pub(crate) enum RunningPlayer<'a> {
     Rule {
         rule: Rule,
         seed: u64,
@@ -26,33 +24,29 @@ pub(crate) enum Seat<'a> {
         nodes: u32,
     },
     /// One for each core.
-    Engines(Vec<Hired<'a>>),
-    #[cfg(feature = "models")]
-    Model(Box<arbiter_students::MovePredictor>),
+    Engines(Vec<RunningEngine<'a>>),
+    Model(Box<model::MovePredictor>),
 }
 
-impl<'a> Seat<'a> {
-    pub fn take(
-        entrant: &'a Entrant,
-        terms: &'a Terms,
+impl<'a> RunningPlayer<'a> {
+    pub fn start(
+        entrant: &'a PlayerConfig,
+        config: &'a MatchConfig,
         context: &Context,
     ) -> Result<Self, StageError> {
-        let hire = |_| Hired { entrant, terms, engine: None, last_game: 0 };
+        let engine = |_| RunningEngine { entrant, config, engine: None, last_game: 0 };
         Ok(match entrant.sort {
-            Sort::Rule(rule) => Self::Rule { rule, seed: terms.seed },
+            Sort::Rule(rule) => Self::Rule { rule, seed: config.seed },
             Sort::Builtin => Self::Builtin { nodes: entrant.nodes },
-            Sort::Engine => Self::Engines((0..context.cores.max(1)).map(hire).collect()),
-            #[cfg(feature = "models")]
+            Sort::Engine => Self::Engines((0..context.cores.max(1)).map(engine).collect()),
             Sort::Model => Self::Model(Box::new(model::load(entrant.role, context)?)),
-            #[cfg(not(feature = "models"))]
-            Sort::Model => return Err(StageError::new("this build cannot run models")),
         })
     }
 
     /// An answer for each game, in order. Off the clock, none depends on the other games.
     pub fn answer(
         &mut self,
-        games: &[&Live],
+        games: &[&LiveGame],
         context: &Context,
     ) -> Result<Vec<Answer>, StageError> {
         match self {
@@ -69,14 +63,13 @@ impl<'a> Seat<'a> {
                 })
             }
             Self::Engines(hired) => side_by_side(hired, games, |it, live| it.answer(live, context)),
-            #[cfg(feature = "models")]
             Self::Model(predictor) => model::answer(predictor, games),
         }
     }
 }
 
 fn choice(
-    live: &Live,
+    live: &LiveGame,
     choose: impl FnOnce(&Position) -> Option<Move>,
 ) -> Result<Answer, StageError> {
     let (chosen, spent) = timed(|| choose(live.referee.position()));
@@ -87,11 +80,11 @@ fn choice(
 /// Shares the games out among the workers, each on a thread of its own.
 fn side_by_side<W: Send>(
     workers: &mut [W],
-    games: &[&Live],
-    work: impl Fn(&mut W, &Live) -> Result<Answer, StageError> + Sync,
+    games: &[&LiveGame],
+    work: impl Fn(&mut W, &LiveGame) -> Result<Answer, StageError> + Sync,
 ) -> Result<Vec<Answer>, StageError> {
-    let all = |worker: &mut W, games: &[&Live]| -> Result<Vec<Answer>, StageError> {
-        let answer = |live: &&Live| work(worker, live).map_err(|e| e.at(live.game.place()));
+    let all = |worker: &mut W, games: &[&LiveGame]| -> Result<Vec<Answer>, StageError> {
+        let answer = |live: &&LiveGame| work(worker, live).map_err(|e| e.at(live.game.place()));
         games.iter().map(answer).collect()
     };
     let share = games.len().div_ceil(workers.len());
@@ -110,17 +103,17 @@ fn side_by_side<W: Send>(
 }
 
 /// An engine that is started when it is needed, and again after it has crashed or overrun.
-pub(crate) struct Hired<'a> {
-    entrant: &'a Entrant,
-    terms: &'a Terms,
+pub(crate) struct RunningEngine<'a> {
+    entrant: &'a PlayerConfig,
+    config: &'a MatchConfig,
     engine: Option<Engine>,
     last_game: usize,
 }
 
-impl Hired<'_> {
+impl RunningEngine<'_> {
     /// An engine that cannot be started, or that hangs off the clock, fails the node: neither says
     /// anything of its play.
-    fn answer(&mut self, live: &Live, context: &Context) -> Result<Answer, StageError> {
+    fn answer(&mut self, live: &LiveGame, context: &Context) -> Result<Answer, StageError> {
         let mut engine = self.engine.take().map_or_else(|| self.start(context), Ok)?;
         let note = |name, what: &dyn std::fmt::Display| {
             context.monitor.note(name, &format!("in {}: {what}", live.game.place()));
@@ -144,7 +137,7 @@ impl Hired<'_> {
     }
 
     fn start(&self, context: &Context) -> Result<Engine, StageError> {
-        let Terms { hash_megabytes, patience, .. } = *self.terms;
+        let MatchConfig { hash_megabytes, patience, .. } = *self.config;
         let settings = Settings { name: &self.entrant.name, hash_megabytes, patience };
         Engine::start(context.program(self.entrant.role)?, &settings, context)
     }
@@ -154,7 +147,7 @@ impl Hired<'_> {
     fn ask(
         &mut self,
         engine: &mut Engine,
-        live: &Live,
+        live: &LiveGame,
         context: &Context,
     ) -> Result<(Option<String>, Duration), StageError> {
         let is_new_game =
@@ -170,50 +163,5 @@ impl Hired<'_> {
         let moves: Vec<Move> = live.game.plies.iter().map(|ply| ply.played).collect();
         let (text, spent) = timed(|| engine.best_move(&live.game.start, &moves, limit, context));
         Ok((text?, spent))
-    }
-}
-
-#[cfg(feature = "models")]
-mod model {
-    use arbiter_chess::{MovePrediction, Position, read_temperature};
-    use arbiter_learn::Compute;
-    use arbiter_stage::{Context, StageError};
-    use arbiter_students::{MovePredictor, read_student};
-
-    use super::{Answer, Live, Ply, timed};
-    use crate::game::CANDIDATES;
-    use crate::terms::calibration;
-
-    pub(super) fn load(port: &str, context: &Context) -> Result<MovePredictor, StageError> {
-        let compute = Compute::new(&context.device, context.cores)?;
-        let loaded =
-            read_student(context.input(port)?).and_then(|it| MovePredictor::new(&it, compute));
-        let mut predictor = loaded.map_err(|error| error.at(format!("`{port}`")))?;
-        let port = calibration(port);
-        if let Some(metrics) = context.optional(&port) {
-            let temperature = read_temperature(metrics).map_err(|it| it.at(format!("`{port}`")))?;
-            predictor = predictor.with_temperature(Some(temperature));
-        }
-        // A device's first answer is slow, which should not count on a clock.
-        predictor.predict(&[("start", &Position::default())])?;
-        Ok(predictor)
-    }
-
-    pub(super) fn answer(
-        predictor: &MovePredictor,
-        games: &[&Live],
-    ) -> Result<Vec<Answer>, StageError> {
-        let places: Vec<String> = games.iter().map(|live| live.game.place()).collect();
-        let positions = games.iter().map(|live| live.referee.position());
-        let positions: Vec<_> = places.iter().map(String::as_str).zip(positions).collect();
-        let (predictions, spent) = timed(|| predictor.predict(&positions));
-        let ply = |MovePrediction { choice, mut probabilities, .. }| {
-            probabilities.sort_by(|a, b| {
-                (b.0 == choice).cmp(&(a.0 == choice)).then(b.1.total_cmp(&a.1)).then(a.0.cmp(&b.0))
-            });
-            let candidates = probabilities.iter().take(CANDIDATES).copied().collect();
-            Ok(Ply { played: choice, candidates, spent })
-        };
-        Ok(predictions?.into_iter().map(ply).collect())
     }
 }

@@ -1,8 +1,9 @@
 //! One moment of a game as a picture: the caption, the players, the board and the move.
 
+use arbiter_report::board::definitions;
+use arbiter_report::text::{FAMILY, Face, escape};
+
 use super::game::{Game, NOT_REPRODUCIBLE, percent};
-use crate::board::definitions;
-use crate::text::{FAMILY, Face, escape};
 
 /// Whole pixels for each square keep the edges sharp.
 const BOARD: f64 = 416.0;

@@ -2,19 +2,22 @@
 
 use std::rc::Rc;
 
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_report::board::{Board, MASKED, definitions, squares};
+use arbiter_report::chart::gallery::{Gallery, Tile};
+use arbiter_report::kinds::filter::{Filter, top_problem};
+use arbiter_report::kinds::rows::{Rows, at_most};
+use arbiter_report::kinds::{Labels, Names, first_of, or, write_blank};
+use arbiter_stage::{
+    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+};
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::filter::{Filter, top_problem};
-use super::rows::{Rows, at_most};
-use super::{Labels, Names, declaration, first_of, or, write_blank, write_figure};
-use crate::board::{Board, MASKED, squares};
-use crate::chart::gallery::{Exhibit, Gallery};
-
 const MOST_BOARDS: usize = 120;
 const MOST_ARROWS: usize = 16;
+/// The smallest board whose coordinates can be read.
+const LEGIBLE: f64 = 190.0;
 
 /// Boards with captions, in groups: a gallery, pairs to compare, or the steps of one position.
 ///
@@ -99,7 +102,8 @@ fn board([fen, highlight, arrow, flip]: [&str; 4]) -> Result<Board, StageError> 
 }
 
 impl Stage for Boards {
-    const DECLARATION: Declaration = declaration("report.boards");
+    const DECLARATION: Declaration =
+        Declaration::new("report.boards", Phase::Report, Level::Results, env!("ARBITER_CODE"));
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
@@ -139,11 +143,11 @@ impl Stage for Boards {
                 cells[*row].as_deref().map(|it| self.labels.alone(name, it)).unwrap_or_default()
             };
             let captions = captions.iter().map(caption).collect();
-            Ok(Exhibit { board: board.map_err(|error| rows.locate(*row, error))?, captions })
+            Ok(Tile { picture: board.map_err(|error| rows.locate(*row, error))?, captions })
         };
         let group = |(name, rows): (&String, &Vec<usize>)| {
             let heading = match rows.len() > top && !name.is_empty() {
-                true => format!("{name}: the first {top} of {}", crate::number::whole(rows.len())),
+                true => format!("{name}: the first {top} of {}", arbiter_report::whole(rows.len())),
                 false => name.clone(),
             };
             Ok((heading, rows.iter().take(top).map(exhibit).collect::<Result<_, StageError>>()?))
@@ -164,7 +168,6 @@ impl Stage for Boards {
             subtitle,
             across: self.across,
             size: self.size.map(f64::from),
-            coordinates: self.coordinates,
             groups: groups
                 .names
                 .iter()
@@ -172,6 +175,12 @@ impl Stage for Boards {
                 .map(group)
                 .collect::<Result<_, StageError>>()?,
         };
-        write_figure(context, gallery.to_svg()?)
+        let svg = gallery.to_svg(&definitions(), |board, pixels, [x, y, size]| {
+            board
+                .clone()
+                .coordinates(self.coordinates.unwrap_or(pixels >= LEGIBLE))
+                .element(x, y, size)
+        })?;
+        Ok(std::fs::write(context.output("figure")?, svg)?)
     }
 }

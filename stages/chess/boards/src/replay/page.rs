@@ -3,14 +3,14 @@
 //! Every position is drawn here, by the board renderer, and every text is escaped by the template.
 //! The script only shows one position at a time, and holds nothing of the game.
 
+use arbiter_report::board::{SQUARE, definitions};
+use arbiter_report::text::shorten;
 use arbiter_stage::StageError;
 use minijinja::context;
 use minijinja::value::Serde;
 use serde::Serialize;
 
 use super::game::{Game, NOT_REPRODUCIBLE, Ply, percent};
-use crate::board::{SQUARE, definitions};
-use crate::text::shorten;
 
 #[derive(Serialize)]
 struct Moment<'a> {
@@ -65,6 +65,6 @@ pub fn render(game: &Game, title: &str, caption: &str) -> Result<String, StageEr
     let template = include_str!("replay.html")
         .replace("/* replay.css */", include_str!("replay.css"))
         .replace("/* replay.js */", include_str!("replay.js"));
-    crate::page::fill(&template, page)
+    arbiter_report::fill(&template, page)
         .map_err(|error| StageError::new(format!("cannot write the replay: {error:#}")))
 }

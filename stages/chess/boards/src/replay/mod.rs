@@ -53,7 +53,7 @@ impl Stage for Replay {
         })?;
         let (card, last) = (Card::new(&game, &self.title, &self.note), game.plies.len() - 1);
         fs::write(context.output(PAGE)?, page::render(&game, &self.title, &self.note)?)?;
-        fs::write(context.output(PICTURE)?, crate::png(&card.svg(last))?)?;
+        fs::write(context.output(PICTURE)?, arbiter_report::png(&card.svg(last))?)?;
         // The report sets the note under a figure itself.
         fs::write(context.output("board")?, Card::new(&game, &self.title, "").svg(last))?;
         animation::write(&card, game.plies.len(), context.output(ANIMATION)?, context)

@@ -7,7 +7,7 @@ use resvg::tiny_skia::Pixmap;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::lab::kind;
+use crate::kind;
 
 const MARKUP: &str = "</script><img src=x onerror=\"alert(1)\"> {{ 7 * 7 }} & ]]>";
 const FENS: [&str; 3] = [

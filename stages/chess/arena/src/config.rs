@@ -1,4 +1,4 @@
-//! The terms of a match: the games that it consists of, and whether a record keeps to them.
+//! The settings of a match: the games that it consists of, and whether a record keeps to them.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::rules::{Ending, Referee};
 const ATTEMPTS: usize = 16;
 
 /// One of a match's two players.
-pub(crate) struct Entrant {
+pub(crate) struct PlayerConfig {
     /// The parameter that names it, which is also the port of its checkpoint.
     pub role: &'static str,
     pub sort: Sort,
@@ -30,9 +30,9 @@ pub(crate) fn calibration(role: &str) -> String {
 }
 
 /// A match's parameters, parsed.
-pub(crate) struct Terms {
+pub(crate) struct MatchConfig {
     /// The player, and the opponent.
-    pub entrants: [Entrant; 2],
+    pub entrants: [PlayerConfig; 2],
     pub games: usize,
     pub start: Position,
     pub opening_plies: usize,
@@ -44,7 +44,7 @@ pub(crate) struct Terms {
     pub patience: Duration,
 }
 
-impl Terms {
+impl MatchConfig {
     /// Every game of the match, as it stands after its opening.
     pub fn schedule(&self) -> Vec<Game> {
         let mut games = Vec::with_capacity(self.games + 1);
@@ -98,7 +98,7 @@ impl Terms {
     }
 
     /// Who makes the ply at `index` of a game.
-    pub fn mover(&self, game: &Game, index: usize) -> &Entrant {
+    pub fn mover(&self, game: &Game, index: usize) -> &PlayerConfig {
         &self.entrants[usize::from(game.mover(index) != game.player)]
     }
 
@@ -148,7 +148,8 @@ impl Terms {
         if step.index < game.opening_plies {
             return Ok(());
         }
-        let (Entrant { sort, role, .. }, played) = (self.mover(game, step.index), step.ply.played);
+        let (PlayerConfig { sort, role, .. }, played) =
+            (self.mover(game, step.index), step.ply.played);
         if step.ply.candidates.is_empty() == (*sort == Sort::Model) {
             return Err(StageError::new("a model's moves have probabilities, and no others do"));
         }

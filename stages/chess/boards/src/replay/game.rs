@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use arbiter_artifacts::table::TableReader;
+use arbiter_report::board::{Board, squares};
+use arbiter_report::text::shorten;
 use arbiter_stage::StageError;
-
-use crate::board::{Board, squares};
-use crate::text::shorten;
 
 /// The first position and 2,000 plies.
 const MOST_ROWS: usize = 2001;

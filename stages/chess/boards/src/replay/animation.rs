@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use arbiter_report::pixels;
 use arbiter_stage::{Context, StageError};
 use gif::{DisposalMethod, Encoder, EncodingError, Frame, Repeat};
 use resvg::tiny_skia::Pixmap;
 
 use super::card::Card;
-use crate::raster::pixels;
 
 /// How long a frame stays, in hundredths of a second.
 const MOVE_DELAY: u16 = 70;
