@@ -12,12 +12,10 @@ use arbiter_store::{Batch, Record, RemoteCache, RemoteError, Store, open_sealed}
 use crate::cache::{Cache, Moved};
 use crate::client::{ABREAST, each};
 use crate::fault::{Fault, wrong_call};
-use crate::shipment::records_of;
+use crate::shipment::{Documents, records_of};
 
 const MEND: Option<&str> =
     Some("`arbiter push --force`, from a store that has the run, mends the cache");
-
-type Documents = Vec<(&'static str, Vec<u8>)>;
 
 impl Cache {
     /// The ids of all runs in the cache, the latest last.

@@ -9,6 +9,9 @@ use arbiter_bundle::withheld::resolve;
 use arbiter_bundle::{Contents, names};
 use arbiter_store::{Outputs, Store, StoreError, StoredRun};
 
+/// A run's documents by name.
+pub(crate) type Documents = Vec<(&'static str, Vec<u8>)>;
+
 /// A stored run, read for a push.
 pub(crate) struct Outgoing {
     id: Digest,
@@ -22,7 +25,7 @@ pub(crate) struct Shipment {
     pub objects: BTreeMap<Digest, Artifact>,
     pub records: BTreeMap<Key, Outputs>,
     /// The documents of each run that can be pulled: one of which nothing but inputs is withheld.
-    pub runs: Vec<(Digest, Vec<(&'static str, Vec<u8>)>)>,
+    pub runs: Vec<(Digest, Documents)>,
     pub left_out: BTreeSet<String>,
     pub announcement: Vec<String>,
 }

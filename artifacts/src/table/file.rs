@@ -180,3 +180,17 @@ impl TableWriter {
         Ok(())
     }
 }
+
+impl Table {
+    /// Reads a whole Parquet file.
+    pub fn read(path: &Path) -> Result<Self, TableError> {
+        TableReader::open(path)?.read_all()
+    }
+
+    /// Writes the table as Parquet. Equal tables give equal bytes.
+    pub fn write(&self, path: &Path) -> Result<(), TableError> {
+        let mut writer = TableWriter::create(path, self)?;
+        writer.append(self)?;
+        writer.finish()
+    }
+}

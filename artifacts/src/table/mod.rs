@@ -1,7 +1,7 @@
 //! Rows and columns: Arrow in memory, Parquet on disk.
 
 mod column;
-mod compare;
+mod comparison;
 mod file;
 mod footer;
 mod group;
@@ -9,14 +9,13 @@ mod pages;
 mod source;
 mod thrift;
 
-use std::path::Path;
 use std::sync::Arc;
 
 pub use arrow;
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
 use arrow::datatypes::{Field, Schema};
 pub use column::{Cells, column};
-pub use compare::{Difference, compare};
+pub use comparison::{Difference, compare};
 pub use file::{TableReader, TableWriter};
 
 /// The rows in each row group that Arbiter writes, and the most in one part that it reads.
@@ -76,18 +75,6 @@ impl Table {
             .map(|(name, array)| (Field::new(name, array.data_type().clone(), true), array))
             .unzip();
         Ok(Self(RecordBatch::try_new(Arc::new(Schema::new(fields)), arrays)?))
-    }
-
-    /// Reads a whole Parquet file.
-    pub fn read(path: &Path) -> Result<Self, TableError> {
-        TableReader::open(path)?.read_all()
-    }
-
-    /// Writes the table as Parquet. Equal tables give equal bytes.
-    pub fn write(&self, path: &Path) -> Result<(), TableError> {
-        let mut writer = TableWriter::create(path, self)?;
-        writer.append(self)?;
-        writer.finish()
     }
 
     /// The number of rows.

@@ -72,7 +72,13 @@ fn no_crate_depends_on_what_it_must_not_know() {
             [plans, chess, burn, terminals, network, families].concat(),
         ),
         ("remote", [plans, chess, burn, terminals, families].concat()),
-        ("engine audit", [chess, burn, terminals, network, families].concat()),
+        (
+            "plan",
+            [kinds.as_slice(), chess, burn, families, &["arbiter-slurm", "arbiter-exec"]].concat(),
+        ),
+        ("exec audit", [kinds.as_slice(), chess, burn, families, &["arbiter-slurm"]].concat()),
+        ("slurm", [kinds.as_slice(), chess, burn, families].concat()),
+        ("engine", [chess, burn, terminals, network, families].concat()),
         (
             "stage stats tables scores report boards kernels",
             [kinds.as_slice(), chess, burn].concat(),

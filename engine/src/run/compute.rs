@@ -19,7 +19,7 @@ use crate::pins::Pins;
 use crate::tensorboard::{CurveFolder, Live};
 
 /// Why an attempt gave no outputs.
-pub(super) enum AttemptError {
+pub(crate) enum AttemptError {
     Failed(Failure),
     /// By the user or by its time limit.
     Stopped(Option<PathBuf>),
@@ -43,7 +43,7 @@ impl From<StageError> for AttemptError {
 
 /// What a node's attempts say of themselves, for the receipt.
 #[derive(Clone, Default)]
-pub(super) struct Notes(Arc<Mutex<BTreeMap<String, String>>>);
+pub(crate) struct Notes(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Notes {
     pub fn set(&self, name: &str, value: impl ToString) {
@@ -111,7 +111,7 @@ impl Inputs for StoredInputs<'_> {
 }
 
 /// Runs a node on this machine, and brings its outputs into a batch for the store.
-pub(super) struct Computation<'a> {
+pub(crate) struct Computation<'a> {
     pub project: &'a Project,
     pub store: &'a Store,
     pub options: &'a RunOptions,

@@ -12,8 +12,9 @@ use arbiter_stage::{RunView, StageError};
 use arbiter_store::{StoreError, StoredRun};
 use serde::Serialize;
 
+use super::execution::{Execution, RunState};
 use super::schedule::Done;
-use super::{Device, Execution, NodeReport, NodeStatus, RunState};
+use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
 use crate::{EngineError, Export, Node};
 

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod compute;
+mod execution;
 mod finish;
 mod options;
 mod report;
@@ -13,13 +14,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, Key};
 use arbiter_bundle::BundleError;
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError, StoredRun};
 use cluster::Cluster;
 pub use cluster::{Assignment, serve};
+use execution::{Execution, RunState};
 pub use options::{Device, RunOptions};
 pub use report::{Failure, NodeReport, NodeStatus, Observer, Unobserved};
 
@@ -38,29 +40,6 @@ pub struct Outcome {
     pub run: Option<(StoredRun, Summary)>,
     /// The damaged objects that were found and set aside.
     pub damaged: Vec<Digest>,
-}
-
-/// What stays the same throughout a run.
-struct Execution<'a> {
-    project: &'a Project,
-    store: &'a Store,
-    cache: ReadThrough<'a>,
-    reporter: &'a dyn Reporter,
-    options: &'a RunOptions,
-    observer: &'a Arc<dyn Observer>,
-    cluster: Option<&'a Cluster<'a>>,
-    needed: Vec<bool>,
-    forced: Vec<bool>,
-    started: SystemTime,
-}
-
-/// What a run carries from one pass over the graph to the next.
-struct RunState<'a> {
-    reports: Vec<Option<NodeReport>>,
-    /// The keys started so far. `force` reruns a key once, however many nodes have it.
-    started: HashSet<Key>,
-    history: History<'a>,
-    damaged: BTreeSet<Digest>,
 }
 
 /// Runs a project in a store that is open for writing.
@@ -157,14 +136,5 @@ impl Execution<'_> {
             drift.insert(0, cause.to_owned());
         }
         if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
-    }
-
-    fn set_aside(&self, digest: Digest, progress: &mut RunState) -> Result<(), StoreError> {
-        self.store.set_aside(digest)?;
-        progress.damaged.insert(digest);
-        self.observer.notice(&format!(
-            "object {digest} in the store is damaged; it is set aside and will be made again"
-        ));
-        Ok(())
     }
 }

@@ -12,8 +12,9 @@ use std::thread::Scope;
 use arbiter_artifacts::{Key, Recipe};
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
 
+use super::execution::{Execution, RunState};
 use super::worker::{Ending, Task, Worked};
-use super::{Execution, NodeReport, NodeStatus, RunState};
+use super::{NodeReport, NodeStatus};
 use crate::pins::Pins;
 use crate::read_through::Found;
 use crate::{EngineError, Reason};

@@ -10,7 +10,8 @@ use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
 
 use super::cluster::{Cluster, SlurmJob};
 use super::compute::{AttemptError, Computation, Notes};
-use super::{Execution, Failure, NodeReport, NodeStatus};
+use super::execution::Execution;
+use super::{Failure, NodeReport, NodeStatus};
 use crate::pins::Pins;
 use crate::{Node, Reason};
 

@@ -38,7 +38,7 @@ impl Envelope {
             _ => signature.as_bytes().to_vec(),
         };
         let seal =
-            Seal { keyid: super::fingerprint(key.public_key()), sig: STANDARD.encode(bytes) };
+            Seal { keyid: super::keys::fingerprint(key.public_key()), sig: STANDARD.encode(bytes) };
         let payload = STANDARD.encode(payload);
         Ok(Self { payload_type: PAYLOAD_TYPE.to_owned(), payload, signatures: [seal] })
     }
@@ -57,7 +57,7 @@ impl Envelope {
         if envelope.payload_type != PAYLOAD_TYPE {
             return Err("does not hold an in-toto statement".to_owned());
         }
-        if envelope.to_bytes() == bytes { Ok(envelope) } else { Err(super::respelled(bytes)) }
+        if envelope.to_bytes() == bytes { Ok(envelope) } else { Err(respelled(bytes)) }
     }
 
     pub(super) fn key_id(&self) -> &str {
@@ -115,4 +115,12 @@ fn from_der(der: &[u8]) -> Option<Vec<u8>> {
     }
     // Writing it again checks every tag and length that was skipped.
     (to_der(&ssh)? == der).then_some(ssh)
+}
+
+pub(super) fn respelled(bytes: &[u8]) -> String {
+    if bytes.ends_with(b"\r\n") {
+        "has had its line ends converted to CRLF, as git does under core.autocrlf".to_owned()
+    } else {
+        "has been altered since it was written".to_owned()
+    }
 }

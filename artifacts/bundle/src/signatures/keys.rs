@@ -10,7 +10,6 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use ssh_key::{Algorithm, PrivateKey, PublicKey};
 
-use super::NAMESPACE;
 use crate::error::show;
 
 /// A key file that cannot be used.
@@ -81,7 +80,7 @@ impl SigningKey {
 
     /// The key's fingerprint, as `ssh-keygen -l` prints it.
     pub fn fingerprint(&self) -> String {
-        super::fingerprint(self.0.public_key())
+        fingerprint(self.0.public_key())
     }
 }
 
@@ -189,4 +188,11 @@ fn matches(pattern: &[u8], text: &[u8]) -> bool {
             .split_first()
             .is_some_and(|(byte, text)| (first == byte || *first == b'?') && matches(rest, text)),
     }
+}
+
+/// What `ssh-keygen -Y` takes after `-n`. It keeps a signature made for another purpose from passing.
+pub const NAMESPACE: &str = "arbiter";
+
+pub(super) fn fingerprint(key: &PublicKey) -> String {
+    key.fingerprint(ssh_key::HashAlg::Sha256).to_string()
 }

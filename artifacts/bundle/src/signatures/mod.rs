@@ -11,17 +11,15 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
-pub use keys::{KeyError, SigningKey, TrustedKeys};
+use keys::fingerprint;
+pub use keys::{KeyError, NAMESPACE, SigningKey, TrustedKeys};
 use serde::Serialize;
 use ssh_key::{HashAlg, LineEnding, PublicKey, SshSig};
 
 use crate::names::{MANIFEST, SIGNATURES, is_litter};
 use crate::{BundleError, Contents, Member, limits};
-use envelope::Envelope;
-use statement::{Hashes, Statement};
-
-/// What `ssh-keygen -Y` takes after `-n`. It keeps a signature made for another purpose from passing.
-pub const NAMESPACE: &str = "arbiter";
+use envelope::{Envelope, respelled};
+use statement::{Hashes, Statement, unreadable};
 
 const SIGNATURE_ENDING: &str = ".sig";
 const ENVELOPE_ENDING: &str = ".intoto.jsonl";
@@ -139,20 +137,4 @@ fn check_signature(name: &str, member: &Member, manifest: &[u8]) -> Result<Publi
         Ok(()) => Ok(key),
         Err(_) => Err("is not a signature of this manifest".to_owned()),
     }
-}
-
-fn respelled(bytes: &[u8]) -> String {
-    if bytes.ends_with(b"\r\n") {
-        "has had its line ends converted to CRLF, as git does under core.autocrlf".to_owned()
-    } else {
-        "has been altered since it was written".to_owned()
-    }
-}
-
-fn unreadable(error: std::io::Error) -> String {
-    format!("cannot be read: {error}")
-}
-
-fn fingerprint(key: &PublicKey) -> String {
-    key.fingerprint(HashAlg::Sha256).to_string()
 }

@@ -106,7 +106,7 @@ impl Statement {
         stated.extend(statement.predicate.build_definition.resolved_dependencies);
         stated.retain(|resource| is_intact(&resource.name));
         let names = stated.iter().map(|resource| resource.name.as_str()).collect();
-        hashes.describe(names).map_err(super::unreadable)?;
+        hashes.describe(names).map_err(unreadable)?;
         match stated.iter().find(|resource| hashes.known.get(&resource.name) != Some(resource)) {
             Some(other) => Err(format!("vouches for another `{}` than this one", other.name)),
             None => Ok(()),
@@ -167,4 +167,8 @@ fn without_wide_integers(value: Value) -> Value {
         }
         other => other,
     }
+}
+
+pub(super) fn unreadable(error: std::io::Error) -> String {
+    format!("cannot be read: {error}")
 }

@@ -1,7 +1,7 @@
 //! A compiled plan: its nodes, what each reads, and the recipe of each given its inputs.
 
 mod command;
-mod compile;
+mod compiler;
 mod draw;
 mod identifiers;
 mod matrix;
@@ -19,7 +19,7 @@ use arbiter_artifacts::manifest::{self, Phase, Source};
 use arbiter_artifacts::{Artifact, Cell, Digest, Gathered, Params, PortType, Read, Recipe};
 use arbiter_stage::{Configured, Declaration, Level};
 pub use command::Command;
-pub use compile::compile;
+pub use compiler::compile;
 pub use draw::Vertex;
 pub use settings::{CompileOptions, FOR_PEOPLE};
 

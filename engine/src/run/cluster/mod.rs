@@ -26,7 +26,7 @@ use crate::{EngineError, Node, Project};
 const MARGIN: Duration = Duration::from_secs(300);
 
 /// The cluster, as one run uses it. Its paths are absolute.
-pub(super) struct Cluster<'a> {
+pub(crate) struct Cluster<'a> {
     profile: &'a Profile,
     queue: Queue,
     /// How many of the run's devices are GPUs.

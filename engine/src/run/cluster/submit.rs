@@ -24,7 +24,7 @@ struct JobAttempt<'a> {
 }
 
 /// Runs a node as a job. The caller holds its lock.
-pub(in crate::run) struct SlurmJob<'a> {
+pub(crate) struct SlurmJob<'a> {
     pub cluster: &'a Cluster<'a>,
     pub work: &'a Computation<'a>,
     pub request: &'a Request,
