@@ -31,9 +31,8 @@ macro_rules! folder {
     };
 }
 
-/// Every shipped plan.
-pub const EXAMPLES: &[Example] = &[
-    single!("students", "Nine small chess models and a verdict, in seconds; needs nothing"),
+/// The shipped plans for any table.
+pub const GENERAL: &[Example] = &[
     folder!(
         "tabular",
         "A linear model against a network, on a table; needs nothing",
@@ -55,6 +54,11 @@ pub const EXAMPLES: &[Example] = &[
         "load.py",
         "train.py"
     ),
+];
+
+/// The shipped chess studies.
+pub const CHESS: &[Example] = &[
+    single!("students", "Nine small chess models and a verdict, in seconds; needs nothing"),
     single!("students-plus", "A better chess student, and its games; needs Stockfish"),
     single!("puzzle-moves", "Students that solve puzzles; downloads the Lichess puzzles"),
     single!("themes", "A classifier of puzzles' themes; downloads the Lichess puzzles"),

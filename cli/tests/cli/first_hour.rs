@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use arbiter_plans::EXAMPLES;
+use arbiter_plans::{CHESS, GENERAL};
 use serde_json::json;
 
 use crate::lab::{Lab, repository};
@@ -21,7 +21,7 @@ fn init_writes_every_shipped_plan_and_each_is_sound() {
     let shipped = entries("plans").into_iter().filter(is_plan);
     let names: BTreeSet<String> =
         shipped.map(|path| path.file_stem().unwrap().display().to_string()).collect();
-    assert_eq!(names, EXAMPLES.iter().map(|it| it.name.to_owned()).collect());
+    assert_eq!(names, GENERAL.iter().chain(CHESS).map(|it| it.name.to_owned()).collect());
     let lab = Lab::empty();
     for name in &names {
         lab.arbiter(&["init", name, "--dir", name]).expect(0);

@@ -52,7 +52,7 @@ fn a_store_of_format_1_is_listed_audited_and_exported() {
 fn a_store_and_a_lock_of_the_first_revisions_serve_this_build() {
     let (lab, id) = unpacked();
     let status = lab.arbiter(&["status", "plan.yaml"]).expect(0).stdout;
-    assert!(!status.contains("code changed"), "is cli/src/revisions.json stale?\n{status}");
+    assert!(!status.contains("code changed"), "is cli/core/src/revisions.json stale?\n{status}");
     let run = lab.run_with(&["--frozen"]);
     assert_eq!(run.executed(), NOTHING);
     assert_eq!(run.id(), id);

@@ -80,6 +80,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ("chess", [kinds.as_slice(), burn].concat()),
         ("learn mlp denoiser", [kinds.as_slice(), chess].concat()),
         ("students themes diffusion models arena", kinds.clone()),
+        ("cli-core", chess.to_vec()),
     ] {
         for name in crates.split(' ').map(|name| format!("arbiter-{name}")) {
             let known: Vec<_> =
@@ -91,7 +92,14 @@ fn no_crate_depends_on_what_it_must_not_know() {
     // A new crate needs a row above.
     assert_eq!(
         unruled,
-        ["arbiter-cli", "arbiter-custom-kind", "arbiter-custom-model", "arbiter-features"].into()
+        [
+            "arbiter-chess-commands",
+            "arbiter-cli",
+            "arbiter-custom-kind",
+            "arbiter-custom-model",
+            "arbiter-features"
+        ]
+        .into()
     );
     // The names above are real ones: the command, which may know everything, reaches them all.
     assert!(

@@ -51,7 +51,7 @@ fn every_kind_gives_its_golden_outputs() {
     assert!(
         changes.is_empty(),
         "Results changed without a new revision. Mend the code, or add a row to AMENDMENTS in \
-         cli/src/revisions.rs:\n{}",
+         cli/core/src/revisions.rs:\n{}",
         changes.join("\n")
     );
 }
@@ -80,14 +80,17 @@ fn every_kind_has_golden_outputs_and_every_model_is_trained_and_applied() {
 fn the_generated_files_are_up_to_date() {
     let registry = registry();
     let due = due(&registry);
-    assert!(due.kinds == registry.revisions().kinds, "cli/src/revisions.json is stale: {CURE}");
+    assert!(
+        due.kinds == registry.revisions().kinds,
+        "cli/core/src/revisions.json is stale: {CURE}"
+    );
     for case in Case::all() {
         assert!(case.is_current(&due), "the bundle of the case `{}` is stale: {CURE}", case.name);
     }
 }
 
 #[test]
-#[ignore = "it writes cli/src/revisions.json and the cases' bundles"]
+#[ignore = "it writes cli/core/src/revisions.json and the cases' bundles"]
 fn regenerate() {
     every_kind_gives_its_golden_outputs();
     let due = due(&registry());
@@ -95,7 +98,7 @@ fn regenerate() {
     // A bundle that still holds is left as the release that wrote it had it.
     Case::all().iter().filter(|case| !case.is_current(&due)).for_each(|case| case.record(&revised));
     every_kind_has_golden_outputs_and_every_model_is_trained_and_applied();
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/revisions.json");
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("core/src/revisions.json");
     if due.kinds != registry().revisions().kinds {
         fs::write(file, to_json(&due.kinds)).unwrap();
     }

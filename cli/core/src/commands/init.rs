@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use arbiter_plans::{EXAMPLES, Example};
+use arbiter_plans::{Example, GENERAL};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
@@ -19,17 +19,27 @@ use crate::print;
   arbiter init scikit-learn --dir study")]
 pub(crate) struct Init {
     /// The example to start from
-    #[arg(default_value = "students", value_parser = examples())]
+    #[arg(value_parser = one_of(Vec::new()))]
     example: &'static Example,
     /// The folder, which is made if it is missing
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
 }
 
-fn examples() -> impl TypedValueParser<Value = &'static Example> {
-    let names = EXAMPLES.iter().map(|it| PossibleValue::new(it.name).help(it.summary));
-    PossibleValuesParser::new(names)
-        .try_map(|name| EXAMPLES.iter().find(|it| it.name == name).ok_or("no such example"))
+/// Lets `init` write the general examples and `more`. The first of those is the default.
+pub(crate) fn offer(init: clap::Command, more: &'static [Example]) -> clap::Command {
+    let default = more.first().unwrap_or(&GENERAL[0]).name;
+    let all = GENERAL.iter().chain(more).collect();
+    init.mut_arg("example", |it| {
+        it.required(false).default_value(default).value_parser(one_of(all))
+    })
+}
+
+fn one_of(all: Vec<&'static Example>) -> impl TypedValueParser<Value = &'static Example> {
+    let names = all.iter().map(|it| PossibleValue::new(it.name).help(it.summary));
+    PossibleValuesParser::new(names).try_map(move |name| {
+        all.iter().copied().find(|it| it.name == name).ok_or("no such example")
+    })
 }
 
 impl Init {

@@ -9,7 +9,7 @@ use crate::app::{App, OpenRun};
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
-pub(crate) struct Anchors {
+pub struct Anchors {
     /// Refuse a run that does not have this id
     #[arg(long, value_name = "RUN_ID", value_parser = digest)]
     expect: Option<Digest>,

@@ -42,7 +42,7 @@ impl Withholding {
 
 /// The same, for a command that writes a bundle.
 #[derive(clap::Args)]
-pub(crate) struct Exporting {
+pub struct Exporting {
     /// Replace the bundle at --out even if it cannot be made again
     #[arg(long)]
     overwrite: bool,

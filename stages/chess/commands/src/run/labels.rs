@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::printable;
 use arbiter_audit::{OpenRun, RunError};
+use arbiter_cli_core::{Failure, print};
 use arbiter_learn::{Compute, Trained};
-use arbiter_models::classifier::{LabelPredictor, fitted_thresholds};
 use arbiter_stage::StageError;
+use arbiter_themes::classifier::{LabelPredictor, fitted_thresholds};
 use arbiter_themes::{Input, LabelPrediction, Question};
 use serde::Serialize;
 
-use super::asking::{Style, as_object};
-use crate::failure::Failure;
-use crate::print;
+use super::style::{Style, as_object};
 
 /// The threshold of a model for which none was fitted or given.
 const EVEN_ODDS: f64 = 0.5;

@@ -4,16 +4,12 @@ use std::path::{Path, PathBuf};
 
 use arbiter_arena::{BUILT_IN_PLAYERS, LONGEST_NAME};
 use arbiter_artifacts::Params;
-use arbiter_models::Model;
+use arbiter_cli_core::{Anchors, App, Failure, OpenRun, Outcome, exit, find_device, print};
+use arbiter_learn::Model;
 use arbiter_stage::closest;
 use serde_json::{Map, Value, json};
 
-use super::anchors::Anchors;
-use super::game::{Draft, Drawing, literal, validate};
-use super::machine::find_device;
-use crate::app::{App, OpenRun};
-use crate::failure::{Failure, Outcome, exit};
-use crate::print;
+use crate::game::{Draft, Drawing, literal, validate};
 
 const PLAYERS: &str = "\
 Players:
@@ -54,7 +50,7 @@ pub(crate) struct Play {
     #[arg(long, default_value = "cpu", value_name = "D")]
     device: String,
     #[command(flatten)]
-    terms: Terms,
+    options: MatchOptions,
     #[command(flatten)]
     drawing: Drawing,
 }
@@ -62,7 +58,7 @@ pub(crate) struct Play {
 /// The arena's parameters of the same names. What is left out keeps the arena's default.
 #[derive(clap::Args, serde::Serialize)]
 #[command(next_help_heading = "The game")]
-struct Terms {
+struct MatchOptions {
     /// The position to start from
     #[arg(long, value_name = "FEN", visible_alias = "fen")]
     start: Option<String>,
@@ -96,7 +92,7 @@ struct Terms {
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    super::run::duration(text).map(|time| time.as_secs_f64())
+    arbiter_cli_core::duration(text).map(|time| time.as_secs_f64())
 }
 
 /// What the command line says of one player.
@@ -111,7 +107,7 @@ struct Side<'a> {
 
 /// The plan, and its stage `play`, as the players are added.
 #[derive(Default)]
-struct Seating {
+struct MatchPlan {
     draft: Draft,
     ports: Map<String, Value>,
     params: Params,
@@ -121,22 +117,22 @@ struct Seating {
 
 impl Play {
     pub fn run(self, app: &App) -> Outcome {
-        let mut seating = Seating::default();
+        let mut plan = MatchPlan::default();
         for (colour, role, word, node, name) in [
             ("white", "player", &self.white, &self.white_node, &self.white_name),
             ("black", "opponent", &self.black, &self.black_node, &self.black_name),
         ] {
             let side = Side { colour, role, word, node: node.as_deref(), name: name.as_deref() };
-            self.seat(app, &side, &mut seating)?;
+            self.add_player(app, &side, &mut plan)?;
         }
-        let Seating { mut draft, ports, mut params, runs } = seating;
+        let MatchPlan { mut draft, ports, mut params, runs } = plan;
         if runs.is_empty() && self.anchors.are_given() {
             return Err(Failure::call("no player comes from a run, so none can be expected")
                 .hint("name a model by its bundle or its run id, as in model:bundle"));
         }
-        draft.is_on_the_clock = self.terms.clock.is_some();
-        let Value::Object(terms) = json!(self.terms) else { unreachable!("it is a struct") };
-        params.extend(terms.into_iter().filter(|(_, value)| !value.is_null()));
+        draft.is_on_the_clock = self.options.clock.is_some();
+        let Value::Object(options) = json!(self.options) else { unreachable!("it is a struct") };
+        params.extend(options.into_iter().filter(|(_, value)| !value.is_null()));
         params.insert("games".to_owned(), 1.into());
         let kind = if ports.is_empty() { "arena.engines" } else { "arena.play" };
         validate(app, kind, &params, option)?;
@@ -154,7 +150,7 @@ impl Play {
         self.drawing.publish(app, draft, "play.games", find_device(&self.device)?, blame)
     }
 
-    fn seat(&self, app: &App, side: &Side, seating: &mut Seating) -> Result<(), Failure> {
+    fn add_player(&self, app: &App, side: &Side, plan: &mut MatchPlan) -> Result<(), Failure> {
         let source = side.word.strip_prefix("model:").filter(|it| !it.is_empty()).map(Path::new);
         let file = source.filter(|it| it.extension().is_some_and(|it| it == "safetensors"));
         if side.node.is_some() && (source.is_none() || file.is_some()) {
@@ -162,89 +158,78 @@ impl Play {
             return Err(Failure::call(message).hint("name it as model:RUN"));
         }
         let usual_name = match (source, file) {
-            (_, Some(file)) => Some(self.seat_checkpoint(side, file, seating)?),
-            (Some(run), None) => Some(self.seat_trained(app, side, run, seating)?),
+            (_, Some(file)) => Some(self.add_checkpoint(app, side, file, plan)?),
+            (Some(run), None) => Some(self.add_trained(app, side, run, plan)?),
             (None, _) if BUILT_IN_PLAYERS.contains(&side.word) => None,
             (None, _) => {
                 find_engine(side.word)?;
-                seating.draft.programs.insert(side.role.to_owned(), side.word.to_owned());
+                plan.draft.programs.insert(side.role.to_owned(), side.word.to_owned());
                 None
             }
         };
         let word = if source.is_some() { "model" } else { side.word };
-        seating.params.insert(side.role.to_owned(), word.into());
+        plan.params.insert(side.role.to_owned(), word.into());
         let usual_name = usual_name.map(|name| name.chars().take(LONGEST_NAME).collect());
         if let Some(name) = side.name.map(str::to_owned).or(usual_name) {
-            seating.params.insert(format!("{}_name", side.role), name.into());
+            plan.params.insert(format!("{}_name", side.role), name.into());
         }
         Ok(())
     }
 
-    /// Seats a checkpoint of no known run, and gives its name.
-    fn seat_checkpoint(
+    /// Adds a checkpoint of no known run, and gives its name.
+    fn add_checkpoint(
         &self,
+        app: &App,
         side: &Side,
         file: &Path,
-        seating: &mut Seating,
+        plan: &mut MatchPlan,
     ) -> Result<String, Failure> {
         if self.anchors.are_given() {
             return Err(Failure::call("a checkpoint alone has no manifest to check it through")
                 .hint("name its bundle or its run id instead"));
         }
         let name = print::path(file);
-        can_play(
-            &Model::read(file, &arbiter_models::families()).map_err(|error| error.at(&name))?,
-            &name,
-        )?;
-        seating.wire(side.role.to_owned(), format!("{}.safetensors", side.colour), file.into());
+        can_play(&Model::read(file, &app.families).map_err(|error| error.at(&name))?, &name)?;
+        plan.wire(side.role.to_owned(), format!("{}.safetensors", side.colour), file.into());
         Ok(file.file_stem().unwrap_or_default().to_string_lossy().into_owned())
     }
 
-    /// Seats a run's model with the temperature that was fitted for it, and gives its name.
-    #[cfg(feature = "models")]
-    fn seat_trained(
+    /// Adds a run's model with the temperature that was fitted for it, and gives its name.
+    fn add_trained(
         &self,
         app: &App,
         side: &Side,
         source: &Path,
-        seating: &mut Seating,
+        plan: &mut MatchPlan,
     ) -> Result<String, Failure> {
         let (colour, role) = (side.colour, side.role);
+        if arbiter_learn::WITHOUT_BURN.is_some() {
+            return Err(arbiter_learn::without_burn().into());
+        }
         self.drawing.spare(source)?;
         let run = self.anchors.open(app, source)?;
         let trained = run.trained(app, side.node)?;
         can_play(&trained.model, &trained.node.name)?;
         let checkpoint = run.file_to_publish(trained.checkpoint)?.to_owned();
-        seating.wire(role.to_owned(), format!("{colour}.safetensors"), checkpoint);
+        plan.wire(role.to_owned(), format!("{colour}.safetensors"), checkpoint);
         let calibration = trained.fitted(arbiter_chess::CALIBRATE, "tune_predictions");
         if let Some(metrics) = calibration.and_then(|node| node.outputs.get("metrics")) {
             let input = format!("{colour}-calibration.parquet");
-            seating.wire(
+            plan.wire(
                 format!("{role}_calibration"),
                 input,
                 run.file_to_publish(metrics)?.to_owned(),
             );
         }
         let (name, file) = (trained.node.name.clone(), &trained.checkpoint.file);
-        seating.draft.remarks.push(format!("The {colour} model is {file} of run {}.", run.id));
+        plan.draft.remarks.push(format!("The {colour} model is {file} of run {}.", run.id));
         drop(trained);
-        seating.runs.push(run);
+        plan.runs.push(run);
         Ok(name)
-    }
-
-    #[cfg(not(feature = "models"))]
-    fn seat_trained(
-        &self,
-        _: &App,
-        _: &Side,
-        _: &Path,
-        _: &mut Seating,
-    ) -> Result<String, Failure> {
-        Err(arbiter_models::without_burn().into())
     }
 }
 
-impl Seating {
+impl MatchPlan {
     /// Makes a file an input of the plan, which the stage reads on `port`.
     fn wire(&mut self, port: String, input: String, file: PathBuf) {
         self.ports.insert(port, format!("inputs.{input}").into());

@@ -2,12 +2,12 @@
 
 use arbiter_artifacts::printable;
 use arbiter_chess::{MovePrediction, Position};
-use arbiter_models::MovePredictor;
 use arbiter_stage::StageError;
+use arbiter_students::MovePredictor;
 use arbiter_themes::Question;
 use serde::Serialize;
 
-use super::asking::{Style, as_object};
+use super::style::{Style, as_object};
 
 pub(super) fn lines(
     predictor: &MovePredictor,

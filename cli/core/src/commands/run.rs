@@ -93,7 +93,7 @@ enum Executor {
     Slurm,
 }
 
-pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     arbiter_engine::parse_duration(text).ok_or("write a time such as 90s, 15m or 2h")
 }
 

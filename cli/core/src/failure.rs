@@ -16,7 +16,7 @@ use serde_json::json;
 use crate::print;
 
 /// Exit codes.
-pub(crate) mod exit {
+pub mod exit {
     pub const SUCCESS: u8 = 0;
     /// A failed node or an audit finding.
     pub const FAILED: u8 = 1;
@@ -29,10 +29,10 @@ pub(crate) mod exit {
 }
 
 /// The exit code of a command that did its job, or why it could not.
-pub(crate) type Outcome = Result<u8, Failure>;
+pub type Outcome = Result<u8, Failure>;
 
 /// Why a command could not do its job.
-pub(crate) struct Failure {
+pub struct Failure {
     code: u8,
     message: String,
     details: Vec<String>,

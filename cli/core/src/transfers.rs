@@ -14,7 +14,7 @@ const QUIET_SECONDS: u64 = 15;
 
 /// By default, Ctrl-C ends the process, which loses nothing that has arrived.
 #[derive(Default)]
-pub(crate) struct Transfers {
+pub struct Transfers {
     pub bars: MultiProgress,
     pub interrupted: Arc<AtomicBool>,
 }

@@ -27,11 +27,11 @@ impl DeviceArgument {
     }
 }
 
-pub(super) fn find_device(name: &str) -> Result<Device, StageError> {
+pub fn find_device(name: &str) -> Result<Device, StageError> {
     let found = arbiter_learn::resolve_device(name)?;
     Ok(Device { name: found.name, backend: found.backend, description: found.description })
 }
 
-pub(super) fn all_cores() -> usize {
+pub fn all_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }

@@ -6,14 +6,10 @@ use std::path::{Path, PathBuf};
 use arbiter_artifacts::Params;
 use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_bundle::{BundleError, Contents};
+use arbiter_cli_core::{Anchors, App, Failure, Outcome, find_device, print};
 use arbiter_stage::{StageError, closest};
 
-use super::anchors::Anchors;
-use super::game::{Draft, Drawing, validate};
-use super::machine::find_device;
-use crate::app::App;
-use crate::failure::{Failure, Outcome};
-use crate::print;
+use crate::game::{Draft, Drawing, validate};
 
 const EXAMPLES: &str = "Examples:
   arbiter replay latest --game 17 --caption 'A knight fork at move 23'

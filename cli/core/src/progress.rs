@@ -19,7 +19,7 @@ pub(crate) const MOST_LISTED: usize = 100;
 /// Names longer than this push their line's other columns aside.
 const WIDEST_NAME: usize = 48;
 
-pub(crate) struct Display {
+pub struct Display {
     bars: MultiProgress,
     overall: ProgressBar,
     running: Mutex<HashMap<String, ProgressBar>>,

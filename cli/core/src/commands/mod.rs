@@ -1,6 +1,6 @@
 //! One module for each command: its arguments, and how its result is printed.
 
-mod anchors;
+pub(crate) mod anchors;
 mod audit;
 mod check;
 mod completions;
@@ -9,26 +9,22 @@ mod diff;
 mod export;
 mod findings;
 mod freeze;
-mod game;
 mod gc;
 mod graph;
-mod init;
-mod machine;
-mod paths;
+pub(crate) mod init;
+pub(crate) mod machine;
+pub(crate) mod paths;
 mod plan;
-mod play;
-mod predict;
+pub(crate) mod predict;
 mod preview;
-mod publishing;
+pub(crate) mod publishing;
 mod pull;
 mod push;
 mod remote;
-mod replay;
 mod report;
 mod results;
-mod run;
+pub(crate) mod run;
 mod runs;
-mod sample;
 mod schema;
 mod show;
 mod sign;
@@ -54,9 +50,6 @@ pub(crate) enum Command {
     Show(show::Show),
     Diff(diff::Diff),
     Predict(predict::Predict),
-    Sample(sample::Sample),
-    Play(Box<play::Play>),
-    Replay(replay::Replay),
     Devices(devices::Devices),
     Freeze(freeze::Freeze),
     Export(export::Export),
@@ -88,9 +81,6 @@ impl Command {
             Self::Show(command) => command.run(app),
             Self::Diff(command) => command.run(app),
             Self::Predict(command) => command.run(app),
-            Self::Sample(command) => command.run(app),
-            Self::Play(command) => command.run(app),
-            Self::Replay(command) => command.run(app),
             Self::Devices(command) => command.run(app),
             Self::Freeze(command) => command.run(app),
             Self::Export(command) => command.run(app),

@@ -1,12 +1,11 @@
 //! `arbiter completions`.
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 use serde_json::json;
 
 use crate::app::App;
 use crate::failure::{Outcome, exit};
-use crate::{Arguments, print};
+use crate::print;
 
 /// Print the script with which a shell completes commands and options
 #[derive(clap::Args)]
@@ -22,7 +21,7 @@ pub(crate) struct Completions {
 impl Completions {
     pub fn run(self, app: &App) -> Outcome {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "arbiter", &mut script);
+        clap_complete::generate(self.shell, &mut app.interface.clone(), "arbiter", &mut script);
         let script = String::from_utf8_lossy(&script);
         match app.json {
             true => print::json(&json!({ "shell": self.shell.to_string(), "script": script }))?,

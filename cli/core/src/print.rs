@@ -10,12 +10,12 @@ use serde::Serialize;
 use crate::failure::{Failure, exit};
 
 /// Prints part of the result, and a newline. `text` must already be safe for a terminal.
-pub(crate) fn line(text: &str) -> Result<(), Failure> {
+pub fn line(text: &str) -> Result<(), Failure> {
     writeln!(io::stdout().lock(), "{text}").map_err(unwritten)
 }
 
 /// Writes a file's bytes as the result.
-pub(crate) fn raw(path: &Path) -> Result<(), Failure> {
+pub fn raw(path: &Path) -> Result<(), Failure> {
     let mut out = io::stdout().lock();
     let copied = std::fs::File::open(path).and_then(|mut file| io::copy(&mut file, &mut out));
     copied.and_then(|_| out.flush()).map_err(unwritten)
@@ -30,13 +30,13 @@ fn unwritten(error: io::Error) -> Failure {
 }
 
 /// Prints the result as one JSON document.
-pub(crate) fn json(document: &impl Serialize) -> Result<(), Failure> {
+pub fn json(document: &impl Serialize) -> Result<(), Failure> {
     let text = serde_json::to_string_pretty(document);
     json_text(&text.map_err(|error| Failure::new(exit::FAILED, error))?)
 }
 
 /// Prints text that is JSON, or lines of it.
-pub(crate) fn json_text(text: &str) -> Result<(), Failure> {
+pub fn json_text(text: &str) -> Result<(), Failure> {
     // JSON leaves some characters that steer terminals as they are, and they occur only in strings.
     let steers = |c: char| c >= '\x7f' && printable(c.encode_utf8(&mut [0; 4])).starts_with('\\');
     if !text.contains(steers) {
@@ -48,16 +48,16 @@ pub(crate) fn json_text(text: &str) -> Result<(), Failure> {
 }
 
 /// Prints something that is not the result. `text` must already be safe for a terminal.
-pub(crate) fn message(text: &str) {
+pub fn message(text: &str) {
     let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
 }
 
 /// Prints something that the user should know of, while the command goes on.
-pub(crate) fn note(text: &str) {
+pub fn note(text: &str) {
     message(&format!("note: {}", printable(text)));
 }
 
-pub(crate) fn error(text: &str, details: &[String], hint: Option<&str>) {
+pub fn error(text: &str, details: &[String], hint: Option<&str>) {
     let mut lines = vec![format!("error: {}", printable(text))];
     lines.extend(details.iter().map(|detail| format!("  {}", printable(detail))));
     lines.extend(hint.map(|hint| format!("hint: {}", printable(hint))));
@@ -65,7 +65,7 @@ pub(crate) fn error(text: &str, details: &[String], hint: Option<&str>) {
 }
 
 /// Rows in aligned columns, made safe for a terminal. Columns of numbers align to the right.
-pub(crate) fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
+pub fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING);
     if !header.is_empty() {
@@ -86,12 +86,12 @@ pub(crate) fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String 
 }
 
 /// Rows with no header.
-pub(crate) fn rows(rows: &[Vec<String>]) -> String {
+pub fn rows(rows: &[Vec<String>]) -> String {
     table(&[""; 0], rows)
 }
 
 /// A measured value, to about five significant digits.
-pub(crate) fn number(value: Option<f64>) -> String {
+pub fn number(value: Option<f64>) -> String {
     match value {
         None => "undefined".to_owned(),
         Some(value) if value.fract() == 0.0 && value.abs() < 1e15 => format!("{value}"),
@@ -103,29 +103,29 @@ pub(crate) fn number(value: Option<f64>) -> String {
 }
 
 /// `1 node`, `2 nodes`.
-pub(crate) fn count(count: usize, noun: &str) -> String {
+pub fn count(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub(crate) fn bytes(count: u64) -> String {
+pub fn bytes(count: u64) -> String {
     indicatif::HumanBytes(count).to_string()
 }
 
 /// A path as short as it can be from here.
-pub(crate) fn path(path: &Path) -> String {
+pub fn path(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let short = path.strip_prefix(here).ok().filter(|short| !short.as_os_str().is_empty());
     printable(&short.unwrap_or(path).to_string_lossy())
 }
 
 /// This program as it was called, for a command to be pasted.
-pub(crate) fn program() -> String {
+pub fn program() -> String {
     let called = std::env::args_os().next();
     shell_word(&called.map_or_else(|| "arbiter".to_owned(), |name| path(name.as_ref())))
 }
 
 /// One word of a shell command, to be pasted.
-pub(crate) fn shell_word(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+=:,".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -8,19 +8,13 @@ use std::sync::Arc;
 use arbiter_artifacts::table::Table;
 use arbiter_artifacts::{Params, printable};
 use arbiter_bundle::{Contents, Destination, Replace};
+use arbiter_cli_core::{
+    App, Display, Exporting, Failure, Outcome, Pages, all_cores, exit, lies_in, print,
+};
 use arbiter_engine::{Device, Observer, Project, RunOptions};
 use arbiter_stage::StageError;
 use arbiter_store::{Access, Store, StoredRun};
 use serde_json::{Map, Value, json};
-
-use super::machine::all_cores;
-use super::paths::lies_in;
-use super::publishing::Exporting;
-use crate::Pages;
-use crate::app::App;
-use crate::failure::{Failure, Outcome, exit};
-use crate::print;
-use crate::progress::Display;
 
 /// The stage that takes the game out of its record, and the stage that draws it.
 const GAME: &str = "game";
@@ -37,7 +31,7 @@ const FILES: [(&str, &str, &str); 5] = [
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The replay")]
-pub(super) struct Drawing {
+pub(crate) struct Drawing {
     /// The bundle to write: a folder, or an archive [default: the first free of game, game-2, ...]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -56,7 +50,7 @@ pub(super) struct Drawing {
 
 /// The first part of a plan, which leads to a table of games.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(crate) struct Draft {
     /// Sentences on where the players or the game come from.
     pub remarks: Vec<String>,
     /// The engines' names or paths, by param. The plan keeps only the names.
@@ -67,12 +61,12 @@ pub(super) struct Draft {
 }
 
 /// A user's words as one line of a plan, in which `${` reads no param.
-pub(super) fn literal(text: &str) -> String {
+pub(crate) fn literal(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").replace("${", "$${")
 }
 
 /// Refuses the parameters that a kind would refuse, in terms of the options that set them.
-pub(super) fn validate(
+pub(crate) fn validate(
     app: &App,
     kind: &str,
     params: &Params,

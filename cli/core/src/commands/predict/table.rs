@@ -9,6 +9,7 @@ use arbiter_stage::{Stage, StageError};
 use arbiter_tables::{Decimal, ReadOptions, write_spreadsheet};
 use serde_json::Value;
 
+use crate::app::Loaded;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
 
@@ -36,17 +37,15 @@ pub(super) struct TableOptions {
 }
 
 impl TableOptions {
-    pub fn is_given(&self) -> bool {
-        self.table.is_some()
+    #[cfg(not(feature = "models"))]
+    pub fn answer(&self, _: &Loaded) -> Outcome {
+        Err(arbiter_learn::without_burn().into())
     }
 
     #[cfg(feature = "models")]
-    pub fn answer(
-        &self,
-        trained: &arbiter_learn::Trained,
-        compute: arbiter_learn::Compute,
-        brief: bool,
-    ) -> Outcome {
+    pub fn answer(&self, model: &Loaded) -> Outcome {
+        let Loaded { ref trained, device, brief, .. } = *model;
+        let compute = arbiter_learn::Compute::new(device, crate::all_cores())?;
         let Some(predictor) = arbiter_mlp::TablePredictor::new(&trained.model, compute)? else {
             let name = printable(&trained.node.name);
             return Err(Failure::call(format!(

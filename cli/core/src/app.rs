@@ -15,9 +15,12 @@ use crate::{origin, print};
 const NO_RUN_YET: &str =
     "a run is recorded once all its nodes succeed; `arbiter status PLAN` says which are left";
 
-pub(crate) struct App {
+/// What every command starts from.
+pub struct App {
     pub registry: Registry,
     pub families: Families,
+    /// Every command and option of this build.
+    pub(crate) interface: clap::Command,
     /// The store that the user named, if any.
     pub store_folder: Option<PathBuf>,
     pub json: bool,
@@ -82,7 +85,7 @@ impl App {
 }
 
 /// A bundle or a stored run, open for reading.
-pub(crate) struct OpenRun {
+pub struct OpenRun {
     run: arbiter_audit::OpenRun,
     /// The store that it lies in, unless it is a bundle.
     pub store: Option<Store>,
@@ -129,4 +132,16 @@ impl std::ops::Deref for OpenRun {
     fn deref(&self) -> &Self::Target {
         &self.run
     }
+}
+
+/// The model that is asked.
+pub struct Loaded<'a> {
+    /// The run that it comes from.
+    pub run: &'a OpenRun,
+    /// The model and its node.
+    pub trained: Trained<'a>,
+    /// Where to compute.
+    pub device: &'a str,
+    /// Whether answers are for reading, rather than JSON.
+    pub brief: bool,
 }
