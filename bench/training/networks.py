@@ -1,4 +1,4 @@
-"""The benchmark's networks in PyTorch, twins of those in stages/models/examples/training.
+"""The benchmark's networks in PyTorch, twins of those in stages/chess/models/examples/training.
 
 Each is called with a batch's columns and returns its mean loss.
 """
