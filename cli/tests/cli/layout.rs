@@ -74,7 +74,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ("remote", [plans, chess, burn, terminals, families].concat()),
         ("engine audit", [chess, burn, terminals, network, families].concat()),
         (
-            "stage stats tables scores report boards kernels",
+            "stage stats tables scores report boards kernels testkit",
             [kinds.as_slice(), chess, burn].concat(),
         ),
         ("chess", [kinds.as_slice(), burn].concat()),

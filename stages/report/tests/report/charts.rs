@@ -4,11 +4,11 @@ use arbiter_report::chart::thin;
 use resvg::usvg::roxmltree::{Document, Node};
 use serde_json::json;
 
-use crate::lab::{Wiring, study};
+use crate::fixtures::{Wiring, study};
 use crate::reading::{assert_close, curves, number, ruler, tagged, texts};
 
 fn log(content: &str) -> Wiring {
-    Wiring::new().add("logs", json!({}), content)
+    Wiring::default().add("logs", json!({}), content)
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn seeds_means_and_baselines_stand_at_their_values() {
 
 #[test]
 fn an_interval_spans_its_ends() {
-    let wiring = Wiring::new().add("model", json!({}), "name,value,low,high\nscore,5,2,9\n");
+    let wiring = Wiring::default().add("model", json!({}), "name,value,low,high\nscore,5,2,9\n");
     let text = wiring.svg("report.points", json!({ "metric": "score" }));
     let svg = Document::parse(&text).unwrap();
     let line =
@@ -55,7 +55,7 @@ fn an_interval_spans_its_ends() {
 
 #[test]
 fn lines_of_one_arm_share_a_colour_and_follow_x() {
-    let svg = Wiring::new()
+    let svg = Wiring::default()
         .add("logs", json!({ "arm": "a", "seed": 1 }), "step,loss\n3,1\n1,5\n2,\n")
         .add("logs", json!({ "arm": "a", "seed": 2 }), "Step;Loss\r\n1;4\r\n3;2\r\n")
         .add("logs", json!({ "arm": "b", "seed": 1 }), "step,loss\n1,3\n3,3\n")
@@ -144,7 +144,7 @@ fn any_finite_values_give_a_chart_with_distinct_ticks() {
 #[test]
 fn a_users_text_stays_text() {
     let name = "</text><script>&\"\u{1b}\u{ffff}";
-    let wiring = Wiring::new().add("scores", json!({ "arm": name }), r#"{"a": 1}"#);
+    let wiring = Wiring::default().add("scores", json!({ "arm": name }), r#"{"a": 1}"#);
     let svg = wiring.svg("report.points", json!({ "metric": "a", "title": name }));
     assert_eq!(texts(&svg)[0], "</text><script>&\"\\u{1b}\u{fffd}");
     assert!(!svg.contains("<script"));
@@ -154,7 +154,7 @@ fn a_users_text_stays_text() {
 fn long_names_that_differ_only_at_their_ends_stay_apart() {
     let arm = |end: &str| json!({ "arm": format!("{}{end}", "a long name ".repeat(10)) });
     let wiring =
-        Wiring::new().add("m", arm("one"), r#"{"a": 1}"#).add("m", arm("two"), r#"{"a": 2}"#);
+        Wiring::default().add("m", arm("one"), r#"{"a": 1}"#).add("m", arm("two"), r#"{"a": 2}"#);
     let texts = texts(&wiring.svg("report.points", json!({ "metric": "a" })));
     for end in ["one", "two"] {
         assert!(texts.iter().any(|text| text.contains('…') && text.ends_with(end)), "{texts:?}");

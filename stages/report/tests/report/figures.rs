@@ -3,7 +3,7 @@
 use resvg::usvg::roxmltree::{Document, Node};
 use serde_json::{Value, json};
 
-use crate::lab::{Wiring, kind, table};
+use crate::fixtures::{Wiring, lab, table};
 use crate::reading::{
     assert_close, assert_says, corners, curves, number, ruler, tagged, text, texts,
 };
@@ -58,7 +58,7 @@ fn a_negative_bar_runs_left_from_zero() {
 #[test]
 fn bars_of_one_label_share_a_row_and_need_a_colour_each() {
     let arms = || {
-        Wiring::new()
+        Wiring::default()
             .add("scores", json!({ "arm": "a" }), "label,value\nx,1\ny,3\n")
             .add("scores", json!({ "arm": "b" }), "label,value\ny,2\nx,4\n")
             .add("unwary", json!({}), "label,value\nx,5\n")
@@ -202,7 +202,7 @@ fn twenty_five_panels_stand_five_by_five() {
 
 #[test]
 fn histograms_share_their_bins_and_each_sums_to_one() {
-    let wiring = Wiring::new().add("data", json!({}), "value,n\n0,6\n3,2\n").add(
+    let wiring = Wiring::default().add("data", json!({}), "value,n\n0,6\n3,2\n").add(
         "model",
         json!({}),
         "value,n\n1,1\n2,2\n1,1\n",
@@ -350,9 +350,8 @@ fn too_much_to_draw_is_refused_with_advice() {
 fn the_recorded_parameters_of_a_figure_configure_the_same_node() {
     for (name, mut params) in every_kind() {
         params["where"] = json!({ "a": [1, 2], "b": null, "c": { "min": 1 }, "d": 0.5, "e": true });
-        let recorded =
-            kind(name).configure(&serde_json::from_value(params).unwrap()).unwrap().params();
+        let recorded = lab().configure(name, params).unwrap().params();
         assert_eq!(recorded["where"]["a"], json!([1, 2]));
-        assert_eq!(kind(name).configure(&recorded).unwrap().params(), recorded);
+        assert_eq!(lab().configure(name, json!(recorded)).unwrap().params(), recorded);
     }
 }

@@ -3,7 +3,7 @@
 mod board;
 mod charts;
 mod figures;
-mod lab;
+mod fixtures;
 mod page;
 mod raster;
 mod reading;

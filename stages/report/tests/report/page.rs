@@ -5,7 +5,7 @@ use arbiter_artifacts::{Artifact, Digest};
 use arbiter_stage::MetricRow;
 use serde_json::json;
 
-use crate::lab::{Run, Wiring, gates_file, metrics_file, table};
+use crate::fixtures::{Run, Wiring, gates_file, metrics_file, table};
 
 #[test]
 fn the_page_gives_the_verdict_and_each_criterion() {
@@ -41,7 +41,7 @@ fn a_run_of_commands_alone_claims_no_verdict() {
 #[test]
 fn a_users_text_stays_text_wherever_it_appears() {
     let text = "\"'><x-tag onload=1>{{ 7 * 191 }}";
-    let sheet = Wiring::new().add("m", json!({ text: text }), &json!({ text: 1 }).to_string());
+    let sheet = Wiring::default().add("m", json!({ text: text }), &json!({ text: 1 }).to_string());
     let sheet = sheet.run(
         "report.table",
         json!({ "labels": { text: text }, "metrics": [{ "name": text, "label": "<x-tag>" }] }),

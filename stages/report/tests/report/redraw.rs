@@ -8,7 +8,7 @@ use arbiter_artifacts::PortType::Figure;
 use arbiter_report::{Redrawn, redraw};
 use arbiter_stage::{Registry, StageError};
 
-use crate::lab::Run;
+use crate::fixtures::Run;
 
 const FRESH: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="8" height="8"/>"#;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::lab::{Wiring, table};
+use crate::fixtures::{Wiring, table};
 
 const SCORES: &str = "label,set,support,f1,code\nfork,,1200,0.5,007\nmate,main,90,0.987,1e4x\n\
                       pin,main,10000,,z\n";
@@ -52,7 +52,7 @@ fn a_row_must_meet_every_condition() {
 
 #[test]
 fn axes_are_columns_and_a_condition_spares_inputs_that_lack_its_column() {
-    let wiring = Wiring::new()
+    let wiring = Wiring::default()
         .add("models", json!({ "seed": 17 }), "band,right\nlow,3\n")
         .add("models", json!({ "seed": 29 }), "band,right\nlow,4\n")
         .add("rule", json!({}), "Band;Right\r\nlow;1\r\n");

@@ -4,7 +4,7 @@ use arbiter_artifacts::PortType::{Gates, Metrics, Sheet};
 use arbiter_stage::MetricRow;
 use serde_json::json;
 
-use crate::lab::{Run, gates_file, metrics_file, study};
+use crate::fixtures::{Run, gates_file, metrics_file, study};
 
 #[test]
 fn what_a_command_or_an_input_states_is_marked_as_asserted() {

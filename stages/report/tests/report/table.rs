@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lab::{Wiring, kind, study};
+use crate::fixtures::{Wiring, lab, study};
 
 #[test]
 fn arms_get_a_mean_and_a_spread_and_baselines_come_last() {
@@ -37,7 +37,7 @@ fn the_spread_can_be_a_range_or_nothing() {
 
 #[test]
 fn a_seed_without_a_value_is_never_quietly_left_out_of_a_mean() {
-    let sheet = Wiring::new()
+    let sheet = Wiring::default()
         .add("scores", json!({ "seed": 1 }), r#"{"a": 1, "b": 1, "c": 1}"#)
         .add("scores", json!({ "seed": 2 }), r#"{"a": null, "b": 3, "c": 1}"#)
         .add("scores", json!({ "seed": 3 }), r#"{"a": 1, "d": 5}"#)
@@ -50,7 +50,8 @@ fn a_seed_without_a_value_is_never_quietly_left_out_of_a_mean() {
 
 #[test]
 fn a_single_value_shows_its_interval() {
-    let wiring = Wiring::new().add("model", json!({}), "name,value,low,high\nf1,0.5,0.25,0.75\n");
+    let wiring =
+        Wiring::default().add("model", json!({}), "name,value,low,high\nf1,0.5,0.25,0.75\n");
     assert_eq!(
         wiring.sheet(json!({})),
         ["name | f1 [interval]", "model | 0.5000 [0.2500, 0.7500]"]
@@ -59,7 +60,7 @@ fn a_single_value_shows_its_interval() {
 
 #[test]
 fn a_baseline_keeps_the_axes_that_it_has() {
-    let sheet = Wiring::new()
+    let sheet = Wiring::default()
         .add("scores", json!({ "data": "iris", "model": "tree" }), r#"{"right": 9}"#)
         .add("chance", json!({ "data": "iris" }), r#"{"right": 3}"#)
         .sheet(json!({ "by": ["data", "model"] }));
@@ -68,7 +69,7 @@ fn a_baseline_keeps_the_axes_that_it_has() {
 
 #[test]
 fn with_no_axis_to_group_by_baselines_still_get_a_row_each() {
-    let sheet = Wiring::new()
+    let sheet = Wiring::default()
         .add("student", json!({}), r#"{"right": 9}"#)
         .add("baselines", json!({ "depth": 1 }), r#"{"right": 3}"#)
         .add("baselines", json!({ "depth": 2 }), r#"{"right": 5}"#)
@@ -79,7 +80,7 @@ fn with_no_axis_to_group_by_baselines_still_get_a_row_each() {
 #[test]
 fn two_ports_are_never_pooled() {
     let wiring = || {
-        let wiring = Wiring::new().add("train", json!({ "arm": "a" }), r#"{"loss": 1}"#);
+        let wiring = Wiring::default().add("train", json!({ "arm": "a" }), r#"{"loss": 1}"#);
         wiring.add("test", json!({ "arm": "a" }), r#"{"loss": 2}"#)
     };
     let error = wiring().run("report.table", json!({})).unwrap_err();
@@ -92,7 +93,7 @@ fn two_ports_are_never_pooled() {
 #[test]
 fn extreme_numbers_keep_their_digits() {
     let metrics = r#"{"tiny": 1.5e-9, "huge": 2e20, "money": -1234567.891, "nothing": 0}"#;
-    let sheet = Wiring::new().add("m", json!({}), metrics).sheet(json!({}));
+    let sheet = Wiring::default().add("m", json!({}), metrics).sheet(json!({}));
     assert_eq!(sheet[1], "m | 1.500e-9 | 2.000e20 | -1,234,568 | 0");
 }
 
@@ -121,8 +122,7 @@ fn wrong_parameters_are_named_before_anything_runs() {
         ("report.curves", json!({ "smooth": 0 }), "from 1 to 100000"),
         ("report.curves", json!({ "y": [] }), "1 to 8 names"),
     ] {
-        let problems =
-            kind(name).configure(&serde_json::from_value(params).unwrap()).err().unwrap();
+        let problems = lab().configure(name, params).err().unwrap();
         assert!(problems[0].message.contains(expected), "{problems:?}");
     }
 }
@@ -134,8 +134,7 @@ fn the_recorded_parameters_configure_the_same_node() {
         ("report.points", json!({ "metric": "a" })),
         ("report.curves", json!({})),
     ] {
-        let recorded =
-            kind(name).configure(&serde_json::from_value(params).unwrap()).unwrap().params();
-        assert_eq!(kind(name).configure(&recorded).unwrap().params(), recorded);
+        let recorded = lab().configure(name, params).unwrap().params();
+        assert_eq!(lab().configure(name, json!(recorded)).unwrap().params(), recorded);
     }
 }

@@ -1,13 +1,16 @@
 //! The gate's language.
 
-use arbiter_scores::Gate;
-use arbiter_stage::GateRow;
+use arbiter_stage::{GateRow, StageError};
+use arbiter_testkit::refused;
 use serde_json::{Value, json};
 
-use crate::node::{File, near, run, says};
+use crate::fixtures::{lab, near};
+
+/// A port, the axes as a JSON object, and the file's text.
+type File = (&'static str, Value, String);
 
 /// Mean agreement is 0.15 for the circuit, 0.12 rewired and 0.19 for the GRU.
-fn study() -> Vec<File<'static>> {
+fn study() -> Vec<File> {
     let arms = [
         ("circuit", [0.20, 0.10, 0.15], 0.50),
         ("rewired", [0.08, 0.16, 0.12], 0.48),
@@ -25,15 +28,17 @@ fn study() -> Vec<File<'static>> {
 }
 
 /// Decides a criterion about the circuit's agreement, with `changes` made to it.
-fn decide_on(files: &[File], changes: Value) -> Result<GateRow, String> {
+fn decide_on(files: &[File], changes: Value) -> Result<GateRow, StageError> {
     let mut criterion =
         json!({"name": "it", "metric": "agreement", "from": "scores", "where": {"arm": "circuit"}});
     criterion.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
-    let table = run::<Gate>(json!({"criteria": [criterion]}), files)?;
+    let node = lab().try_node("gate", json!({"criteria": [criterion]}))?;
+    let node = files.iter().fold(node, |node, (port, axes, text)| node.gathering(port, axes, text));
+    let table = node.try_run()?.table("gates");
     Ok(GateRow::from_table(&table).unwrap().remove(0))
 }
 
-fn decide(changes: Value) -> Result<GateRow, String> {
+fn decide(changes: Value) -> Result<GateRow, StageError> {
     decide_on(&study(), changes)
 }
 
@@ -126,29 +131,35 @@ fn a_criterion_that_names_nothing_is_an_error_not_a_verdict() {
         changes["above"] = json!(0);
         decide(changes)
     };
-    says(ask(json!({"where": {"arm": "circut"}})), "did you mean `\"circuit\"`");
-    says(ask(json!({"where": {"seed": [17, 18]}})), "no node on `scores` has seed = 18");
-    says(ask(json!({"minus": {"ram": "gru"}})), "not gathered over an axis `ram`");
-    says(ask(json!({"each": "fold"})), "the gathered axes are arm, seed");
-    says(ask(json!({"metric": "agrement"})), "did you mean `agreement`");
-    says(ask(json!({"from": "score"})), "did you mean `scores`");
-    says(ask(json!({"from": null})), "both `floor` and `scores`");
-    says(ask(json!({"minus": {}})), "from themselves");
+    refused(ask(json!({"where": {"arm": "circut"}})), &["did you mean `\"circuit\"`"]);
+    refused(ask(json!({"where": {"seed": [17, 18]}})), &["no node on `scores` has seed = 18"]);
+    refused(ask(json!({"minus": {"ram": "gru"}})), &["not gathered over an axis `ram`"]);
+    refused(ask(json!({"each": "fold"})), &["the gathered axes are arm, seed"]);
+    refused(ask(json!({"metric": "agrement"})), &["did you mean `agreement`"]);
+    refused(ask(json!({"from": "score"})), &["did you mean `scores`"]);
+    refused(ask(json!({"from": null})), &["both `floor` and `scores`"]);
+    refused(ask(json!({"minus": {}})), &["from themselves"]);
     let mut files = study();
     files.remove(5);
     let paired = json!({"minus": {"arm": "rewired"}, "each": "seed", "above": 0});
-    says(decide_on(&files, paired), "seed = 29 is on only one side");
+    refused(decide_on(&files, paired), &["seed = 29 is on only one side"]);
     files[1].2 = "{\"loss\": 1}".to_owned();
-    says(decide_on(&files, json!({"above": 0})), "`scores[arm=circuit,seed=17]` has no metric");
+    refused(
+        decide_on(&files, json!({"above": 0})),
+        &["`scores[arm=circuit,seed=17]` has no metric"],
+    );
 }
 
 #[test]
 fn bounds_are_checked_before_the_run() {
-    says(decide(json!({})), "has no bound");
-    says(decide(json!({"above": 0, "at_least": 0})), "two bounds on one side");
-    says(decide(json!({"above": 1, "at_most": 1})), "no value meets");
-    says(decide(json!({"above": 0, "where": {"arm": []}})), "empty list");
+    refused(decide(json!({})), &["has no bound"]);
+    refused(decide(json!({"above": 0, "at_least": 0})), &["two bounds on one side"]);
+    refused(decide(json!({"above": 1, "at_most": 1})), &["no value meets"]);
+    refused(decide(json!({"above": 0, "where": {"arm": []}})), &["empty list"]);
     let twice = json!({"name": "it", "metric": "mae", "above": 0});
-    says(run::<Gate>(json!({"criteria": [twice, twice]}), &[]), "two criteria are named");
-    says(run::<Gate>(json!({"criteria": []}), &[]), "from 1 to");
+    refused(
+        lab().try_node("gate", json!({"criteria": [twice, twice]})),
+        &["two criteria are named"],
+    );
+    refused(lab().try_node("gate", json!({"criteria": []})), &["from 1 to"]);
 }

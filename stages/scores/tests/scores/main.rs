@@ -1,7 +1,7 @@
 //! Tests of this crate, as one program so that it is linked once.
 
+mod fixtures;
 mod gate;
 mod metrics;
 mod multilabel;
-mod node;
 mod scorers;

@@ -3,7 +3,7 @@
 use arbiter_scores::metrics::{Curve, Errors};
 use proptest::prelude::*;
 
-use crate::node::near;
+use crate::fixtures::near;
 
 #[test]
 fn a_curve_takes_ties_together() {

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_artifacts::Digest;
-use arbiter_artifacts::table::Table;
-use arbiter_stage::{Context, MetricRow};
+use arbiter_stage::StageError;
+use arbiter_testkit::{Node, refused};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use crate::node::{near, says};
+use crate::fixtures::{lab, near};
 
 const VOCABULARY: &str = "label,group\nfork,theme\npin,theme\n=Sicilian,opening\n";
 /// `fork` is best given from 0.4 (F1 0.8), and `pin` from 0.9 (F1 1). No row has the opening.
@@ -27,28 +25,13 @@ x,fork,0.25
 w,fork pin,0.9 0.85
 ";
 
-#[derive(Debug)]
-struct Scored(TempDir);
-
-impl Scored {
-    fn metrics(&self) -> BTreeMap<String, Option<f64>> {
-        let rows = MetricRow::from_table(&self.table("metrics")).unwrap();
-        rows.into_iter().map(|row| (row.name, row.value)).collect()
-    }
-
-    fn table(&self, port: &str) -> Table {
-        Table::read(&self.0.path().join(format!("{port}.parquet"))).unwrap()
-    }
+fn values(node: &Node) -> BTreeMap<String, Option<f64>> {
+    node.metrics().into_iter().map(|row| (row.name, row.value)).collect()
 }
 
 /// Scores the tables above, with `changed` in place of some.
-fn score(params: Value, changed: &[(&str, &str)]) -> Result<Scored, String> {
-    let kinds = arbiter_scores::kinds();
-    let kind = kinds.iter().find(|kind| kind.declaration().name == "score.multilabel").unwrap();
-    let stage = kind.configure(&serde_json::from_value(params).unwrap());
-    let stage = stage.map_err(|problems| format!("{problems:?}"))?;
-    let folder = tempfile::tempdir().unwrap();
-    let mut context = Context::new(Digest::of(b"")).writing(&stage.ports(), folder.path());
+fn score(params: Value, changed: &[(&str, &str)]) -> Result<Node, StageError> {
+    let node = lab().try_node("score.multilabel", params)?;
     let mut files = BTreeMap::from([
         ("vocabulary", VOCABULARY),
         ("tune", TUNE),
@@ -57,12 +40,7 @@ fn score(params: Value, changed: &[(&str, &str)]) -> Result<Scored, String> {
         ("predictions", PREDICTIONS),
     ]);
     files.extend(changed.iter().copied());
-    for (port, text) in files {
-        std::fs::write(folder.path().join(port), text).unwrap();
-        context = context.reading(port, folder.path().join(port), Vec::new());
-    }
-    stage.run(&context).map_err(|error| error.to_string())?;
-    Ok(Scored(folder))
+    files.into_iter().fold(node, |node, (port, text)| node.given(port, text)).try_run()
 }
 
 #[test]
@@ -85,7 +63,7 @@ fn a_label_that_the_model_does_not_know_still_counts_against_it() {
         "sets": { "tactics": ["fork", "pin", "absent"] },
         "published": { "fork": 0.6, "pin": 0.9 },
     });
-    let metrics = score(params, &[]).unwrap().metrics();
+    let metrics = values(&score(params, &[]).unwrap());
     // fork: a hit, a miss and a false alarm. pin: a hit. skewer: a miss.
     for (name, expected) in [
         ("f1.fork", 0.5),
@@ -112,7 +90,7 @@ fn the_scored_rows_have_no_say_in_the_thresholds() {
     let other = score(json!({}), &[("data", "id,labels\nw,\nx,pin\ny,fork\nz,fork\n")]).unwrap();
     assert_eq!(other.table("thresholds"), score(json!({}), &[]).unwrap().table("thresholds"));
     let same = [("data", TUNE), ("predictions", TUNE_PREDICTIONS)];
-    says(score(json!({}), &same), "the id `a` is in `tune` and in `data`");
+    refused(score(json!({}), &same), &["the id `a` is in `tune` and in `data`"]);
 }
 
 #[test]
@@ -123,37 +101,37 @@ fn every_table_names_what_it_is_about_and_a_spreadsheet_runs_no_label() {
     }
     assert_eq!(scored.table("labels").get::<&str>("label").unwrap()[..2], ["pin", "fork"]);
     assert_eq!(scored.table("curves").get::<f64>("precision").unwrap(), [1.0, 0.25]);
-    let csv = std::fs::read_to_string(scored.0.path().join("thresholds.csv")).unwrap();
+    let csv = scored.text("thresholds.csv");
     assert_eq!(csv.lines().last(), Some("line,'=Sicilian,opening,0.8,0.5,0.8,0.8,0"));
 }
 
 #[test]
 fn lists_as_python_and_spreadsheets_write_them_give_the_same_scores() {
-    let clean = score(json!({}), &[]).unwrap().metrics();
+    let clean = values(&score(json!({}), &[]).unwrap());
     let python =
         "\u{feff}ID,Labels\r\nw,\"['fork', 'pin']\"\r\nx,['fork']\r\ny,['skewer']\r\nz,[]\r\n";
     let german = PREDICTIONS.replace(',', ";").replace('.', ",");
     let saved = score(json!({}), &[("data", python), ("predictions", &german)]).unwrap();
-    assert_eq!(saved.metrics(), clean);
+    assert_eq!(values(&saved), clean);
 }
 
 #[test]
 fn letter_case_counts_only_where_the_vocabulary_tells_labels_apart_by_it() {
     let data = DATA.replace("x,fork", "x,Fork");
     let typed = score(json!({}), &[("data", &data)]).unwrap();
-    assert_eq!(typed.metrics(), score(json!({}), &[]).unwrap().metrics());
+    assert_eq!(values(&typed), values(&score(json!({}), &[]).unwrap()));
     let both = format!("{VOCABULARY}Fork,other\n");
     let apart = score(json!({}), &[("data", &data), ("vocabulary", &both)]).unwrap();
-    near(apart.metrics()["f1_macro.other"], 0.0);
+    near(values(&apart)["f1_macro.other"], 0.0);
     let published = score(json!({ "published": { "Fork": 0.6 } }), &[]).unwrap();
-    near(published.metrics()["least_lead_over_published"], -0.1);
+    near(values(&published)["least_lead_over_published"], -0.1);
 }
 
 #[test]
 fn true_labels_with_other_separators_are_not_taken_for_one_unseen_label() {
     for cell in ["fork|pin", "\"fork,pin\"", "\"fork, pin\"", "fork;skewer"] {
         let data = DATA.replace("fork pin", cell);
-        says(score(json!({}), &[("data", &data)]), "which looks like several labels");
+        refused(score(json!({}), &[("data", &data)]), &["which looks like several labels"]);
     }
 }
 
@@ -168,8 +146,8 @@ fn faulty_predictions_are_refused_with_their_id() {
         ("", "`x` has no prediction"),
     ] {
         let changed = PREDICTIONS.replace("x,fork,0.25\n", row);
-        says(score(json!({}), &[("predictions", &changed)]), words);
+        refused(score(json!({}), &[("predictions", &changed)]), &[words]);
     }
-    says(score(json!({ "sets": { "theme": ["pin"] } }), &[]), "names a set and a group");
-    says(score(json!({ "describe": { "f1": "x" } }), &[]), "already have a column `f1`");
+    refused(score(json!({ "sets": { "theme": ["pin"] } }), &[]), &["names a set and a group"]);
+    refused(score(json!({ "describe": { "f1": "x" } }), &[]), &["already have a column `f1`"]);
 }

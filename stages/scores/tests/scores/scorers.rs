@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use arbiter_scores::{Classification, Regression};
-use arbiter_stage::{MetricRow, Stage};
+use arbiter_stage::{MetricRow, Stage, StageError};
+use arbiter_testkit::refused;
 use serde_json::{Value, json};
 
-use crate::node::{near, run, says};
+use crate::fixtures::{lab, near};
 
-type Scores = Result<BTreeMap<String, MetricRow>, String>;
+type Scores = Result<BTreeMap<String, MetricRow>, StageError>;
 
 fn score<S: Stage>(params: Value, truth: &str, predictions: &str) -> Scores {
-    let files = [("truth", truth), ("predictions", predictions)];
-    let table = run::<S>(params, &files.map(|(port, text)| (port, Value::Null, text.to_owned())))?;
-    let rows = MetricRow::from_table(&table).unwrap().into_iter();
-    Ok(rows.map(|row| (row.name.clone(), row)).collect())
+    let node = lab().try_node(S::DECLARATION.name, params)?;
+    let node = node.given("truth", truth).given("predictions", predictions).try_run()?;
+    Ok(node.metrics().into_iter().map(|row| (row.name.clone(), row)).collect())
 }
 
 const TRUTH: &str = "id,target\n007,1\n7,0\n8,1\n9,0\n";
@@ -38,28 +38,37 @@ fn predictions_are_joined_by_id_and_their_own_copy_of_the_truth_is_ignored() {
 
 #[test]
 fn each_row_needs_exactly_one_prediction() {
-    says(classify("id,prediction\n7,0\n8,1\n9,0\n"), "`007` has no prediction (1 of 4 rows)");
-    says(classify("id,prediction\n007,1\n7,0\n8,1\n9,0\n8,0\n"), "`8` is in rows 3 and 5");
-    says(classify("id,prediction\n007,1\n7,0\n8,1\n9,0\n10,0\n"), "`10` is not in `truth`");
-    says(classify("id,prediction\n9,\n007,1\n7,0\n8,1\n"), "`9` has no class");
-    says(classify("row,prediction\n7,0\n"), "`id` names the column");
-    says(score::<Classification>(json!({"target": "label"}), TRUTH, TRUTH), "are `id`, `target`");
+    refused(classify("id,prediction\n7,0\n8,1\n9,0\n"), &["`007` has no prediction (1 of 4 rows)"]);
+    refused(classify("id,prediction\n007,1\n7,0\n8,1\n9,0\n8,0\n"), &["`8` is in rows 3 and 5"]);
+    refused(classify("id,prediction\n007,1\n7,0\n8,1\n9,0\n10,0\n"), &["`10` is not in `truth`"]);
+    refused(classify("id,prediction\n9,\n007,1\n7,0\n8,1\n"), &["`9` has no class"]);
+    refused(classify("row,prediction\n7,0\n"), &["`id` names the column"]);
+    refused(
+        score::<Classification>(json!({"target": "label"}), TRUTH, TRUTH),
+        &["are `id`, `target`"],
+    );
 }
 
 #[test]
 fn answers_that_cannot_be_meant_are_refused() {
-    says(classify("id,prediction\n007,yes\n7,no\n8,no\n9,no\n"), "no predicted class");
-    says(classify("id,probability\n007,2.5\n7,0\n8,0\n9,0\n"), "`007` has 2.5");
-    says(classify("id,probability\n007,nan\n7,0\n8,0\n9,0\n"), "`007` has no finite number");
+    refused(classify("id,prediction\n007,yes\n7,no\n8,no\n9,no\n"), &["no predicted class"]);
+    refused(classify("id,probability\n007,2.5\n7,0\n8,0\n9,0\n"), &["`007` has 2.5"]);
+    refused(classify("id,probability\n007,nan\n7,0\n8,0\n9,0\n"), &["`007` has no finite number"]);
     let pets = |params, text| score::<Classification>(params, "id,target\n1,cat\n2,dog\n", text);
-    says(pets(json!({}), "id,probability\n1,0.9\n2,0.2\n"), "set `positive`");
-    says(pets(json!({"positive": "Cat"}), "id,probability\n1,0.9\n2,0.2\n"), "needs two classes");
-    says(pets(json!({}), "id,probability_cat\n1,1\n2,1\n"), "`dog` has no probabilities");
-    says(
-        pets(json!({}), "id,probability_cat,probability_dog\n1,1,0\n2,0.5,0.7\n"),
-        "add up to 1.2",
+    refused(pets(json!({}), "id,probability\n1,0.9\n2,0.2\n"), &["set `positive`"]);
+    refused(
+        pets(json!({"positive": "Cat"}), "id,probability\n1,0.9\n2,0.2\n"),
+        &["needs two classes"],
     );
-    says(pets(json!({"classes": ["cat"]}), "id,prediction\n1,cat\n2,cat\n"), "`dog` is not in");
+    refused(pets(json!({}), "id,probability_cat\n1,1\n2,1\n"), &["`dog` has no probabilities"]);
+    refused(
+        pets(json!({}), "id,probability_cat,probability_dog\n1,1,0\n2,0.5,0.7\n"),
+        &["add up to 1.2"],
+    );
+    refused(
+        pets(json!({"classes": ["cat"]}), "id,prediction\n1,cat\n2,cat\n"),
+        &["`dog` is not in"],
+    );
     let cats = pets(json!({"positive": "cat"}), "id,probability\n1,0.9\n2,0.5\n").unwrap();
     assert_eq!((cats["roc_auc"].value, cats["accuracy"].value), (Some(1.0), Some(1.0)));
 }

@@ -3,10 +3,11 @@
 use std::io::Write;
 
 use arbiter_artifacts::table::{Table, column};
+use arbiter_testkit::{Lab, refused};
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::desk::{Desk, read, read_with, records, refused};
+use crate::fixtures::{read, read_with, records};
 
 const CLEAN: &str = "id,town,depth\n1,Łódź,0.25\n2,\"Bern, BE\",-3\n3,NA,\n";
 
@@ -75,7 +76,7 @@ fn encodings_and_archives_are_told_from_the_bytes() {
         [gzip(start), gzip(rest)].concat(),
         zstd::encode_all(CLEAN.as_bytes(), 3).unwrap(),
         parallel_zstd(CLEAN.as_bytes()),
-        std::fs::read(Desk::new().parquet(&expected())).unwrap(),
+        std::fs::read(Lab::default().table(&expected())).unwrap(),
     ];
     for (index, form) in forms.iter().enumerate() {
         assert_eq!(read(form).map_err(|error| error.to_string()), Ok(expected()), "form {index}");
@@ -115,7 +116,7 @@ fn what_cannot_be_read_is_named_with_its_line_and_its_fix() {
     refused(read("[{\"id\": 1}]"), &["JSON Lines"]);
     refused(read(b"PK\x03\x04rest"), &["spreadsheet"]);
     refused(read(""), &["header"]);
-    refused(arbiter_tables::load(Desk::new().folder.path()), &["folder"]);
+    refused(arbiter_tables::load(&std::env::temp_dir()), &["folder"]);
 }
 
 #[test]
@@ -144,13 +145,13 @@ fn lines_and_rows_have_limits() {
 
 #[test]
 fn records_know_their_lines_and_assume_no_header() {
-    let desk = Desk::new();
-    let text = desk.file("\r\na;\"b\r\nc\"\r\n\r\n;\r\nd;e\r\nf;g");
+    let lab = Lab::default();
+    let text = lab.file("\r\na;\"b\r\nc\"\r\n\r\n;\r\nd;e\r\nf;g");
     let lines = [(2, "a|b\r\nc"), (6, "d|e"), (7, "f|g")];
     assert_eq!(records(&text), lines.map(|(line, cells)| (line, cells.to_owned())));
     let tags = column([vec!["fork", "pin"], vec![]]);
     let typed =
-        desk.parquet(&Table::new([("tags", tags), ("n", column([None, Some(2_i64)]))]).unwrap());
+        lab.table(&Table::new([("tags", tags), ("n", column([None, Some(2_i64)]))]).unwrap());
     let rows = [(0, "tags|n"), (1, "fork pin|"), (2, "|2")];
     assert_eq!(records(&typed), rows.map(|(row, cells)| (row, cells.to_owned())));
 }

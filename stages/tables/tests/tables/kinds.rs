@@ -1,54 +1,21 @@
 //! Reading, sampling, splitting and checking for leakage.
 
 use std::collections::BTreeSet;
-use std::path::Path;
-use std::sync::Arc;
 
-use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::{Table, column};
-use arbiter_stage::{Configured, Context, MetricRow, ParamProblem, StageError};
+use arbiter_stage::{MetricRow, StageError};
+use arbiter_testkit::{Lab, Node, refused};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::desk::{Desk, refused};
-
-fn configure(kind: &str, params: Value) -> Result<Arc<dyn Configured>, Vec<ParamProblem>> {
-    let kind =
-        arbiter_tables::kinds().into_iter().find(|it| it.declaration().name == kind).unwrap();
-    kind.configure(&serde_json::from_value(params).unwrap())
+fn lab() -> Lab {
+    Lab::new(arbiter_tables::kinds())
 }
 
-struct Node {
-    stage: Arc<dyn Configured>,
-    context: Context,
-    _desk: Desk,
-}
-
-impl Node {
-    fn run(kind: &str, params: Value, inputs: &[(&str, &[u8])]) -> Result<Self, StageError> {
-        let (stage, desk) = (configure(kind, params).unwrap(), Desk::new());
-        let mut context = Context::new(Digest::of(b"")).writing(&stage.ports(), desk.folder.path());
-        for (port, bytes) in inputs {
-            context = context.reading(port, desk.file(bytes), Vec::new());
-        }
-        stage.run(&context)?;
-        assert_eq!(stage.check(&context)?, [""; 0]);
-        Ok(Self { stage, context, _desk: desk })
-    }
-
-    fn path(&self, port: &str) -> &Path {
-        self.context.output(port).unwrap()
-    }
-
-    fn numbers(&self, port: &str, name: &str) -> Vec<i64> {
-        Table::read(self.path(port)).unwrap().get(name).unwrap()
-    }
-
-    /// The invariants broken once `port` holds `table`.
-    fn faults_with(&self, port: &str, table: &Table) -> Vec<String> {
-        table.write(self.path(port)).unwrap();
-        self.stage.check(&self.context).unwrap()
-    }
+/// The invariants broken once `port` holds `table`.
+fn faults_with(node: &Node, port: &str, table: &Table) -> Vec<String> {
+    node.replace(port, table);
+    node.violations()
 }
 
 /// Four visits a patient; one row in ten is ill.
@@ -58,29 +25,32 @@ fn visits(rows: i64) -> String {
 }
 
 fn on_visits(kind: &str, params: Value, rows: i64) -> Result<Node, StageError> {
-    Node::run(kind, params, &[("table", visits(rows).as_bytes())])
+    lab().node(kind, params).given("table", visits(rows)).try_run()
 }
 
 #[test]
 fn reading_writes_parquet_with_the_promised_columns() {
     let node =
-        Node::run("table.read", json!({"row_id": "id"}), &[("file", b"a;b\n5;x\n6;y\n")]).unwrap();
-    assert_eq!((node.numbers("table", "id"), node.numbers("table", "a")), (vec![1, 2], vec![5, 6]));
+        lab().node("table.read", json!({"row_id": "id"})).given("file", b"a;b\n5;x\n6;y\n").run();
+    assert_eq!(
+        (node.cells::<i64>("table", "id"), node.cells::<i64>("table", "a")),
+        (vec![1, 2], vec![5, 6])
+    );
     let forged = Table::new([("a", column([5_i64]))]).unwrap();
-    assert_eq!(node.faults_with("table", &forged), ["the table has no column `id`"]);
+    assert_eq!(faults_with(&node, "table", &forged), ["the table has no column `id`"]);
 }
 
 #[test]
 fn a_sample_follows_its_seed_and_keeps_the_order() {
-    let draw = |params| on_visits("table.sample", params, 100).unwrap().numbers("table", "id");
+    let draw = |params| on_visits("table.sample", params, 100).unwrap().cells::<i64>("table", "id");
     let drawn = draw(json!({"rows": 10, "seed": 1}));
     assert!(drawn.len() == 10 && drawn.is_sorted_by(|one, other| one < other));
     assert_eq!(drawn, draw(json!({"fraction": 0.1, "seed": 1})));
     assert_ne!(drawn, draw(json!({"rows": 10, "seed": 2})));
     refused(on_visits("table.sample", json!({"rows": 101}), 100), &["101", "has 100"]);
     let node = on_visits("table.sample", json!({"rows": 10}), 100).unwrap();
-    let shorter = Table::read(node.path("table")).unwrap().slice(0, 9);
-    assert_eq!(node.faults_with("table", &shorter), ["the sample has 9 rows, not 10"]);
+    let shorter = node.table("table").slice(0, 9);
+    assert_eq!(faults_with(&node, "table", &shorter), ["the sample has 9 rows, not 10"]);
 }
 
 #[test]
@@ -88,7 +58,7 @@ fn every_row_is_as_likely_to_be_sampled() {
     let mut times = [0; 4];
     for seed in 0..200 {
         let node = on_visits("table.sample", json!({"rows": 2, "seed": seed}), 4).unwrap();
-        node.numbers("table", "id").into_iter().for_each(|id| times[id as usize] += 1);
+        node.cells::<i64>("table", "id").into_iter().for_each(|id| times[id as usize] += 1);
     }
     // Each count has a mean of 100 and a standard deviation of 7.
     assert!(times.iter().all(|count| (75..=125).contains(count)), "{times:?}");
@@ -99,7 +69,7 @@ fn a_stratified_split_gives_each_part_its_share_of_each_label() {
     let params = json!({"parts": {"train": 0.7, "dev": 0.1, "test": 0.2}, "stratify": "ill"});
     let node = on_visits("table.split", params, 200).unwrap();
     for (part, rows, ill) in [("train", 140, 14), ("dev", 20, 2), ("test", 40, 4)] {
-        let labels = node.numbers(part, "ill");
+        let labels = node.cells::<i64>(part, "ill");
         assert_eq!((labels.len(), labels.iter().sum::<i64>()), (rows, ill));
     }
 }
@@ -109,13 +79,12 @@ fn a_grouped_split_keeps_each_patient_on_one_side_and_its_check_notices_otherwis
     let params =
         json!({"parts": {"train": 0.8, "test": 0.2}, "group": "patient", "stratify": "ill"});
     let node = on_visits("table.split", params, 200).unwrap();
-    let patients = |part| BTreeSet::from_iter(node.numbers(part, "patient"));
+    let patients = |part| BTreeSet::from_iter(node.cells::<i64>(part, "patient"));
     assert_eq!((patients("train").len(), patients("test").len()), (40, 10));
     assert!(patients("train").is_disjoint(&patients("test")));
-    let (train, test) =
-        (Table::read(node.path("train")).unwrap(), Table::read(node.path("test")).unwrap());
-    let faults = node.faults_with("train", &train.concat(&[test.slice(0, 1)]).unwrap());
-    let patient = node.numbers("test", "patient")[0];
+    let (train, test) = (node.table("train"), node.table("test"));
+    let faults = faults_with(&node, "train", &train.concat(&[test.slice(0, 1)]).unwrap());
+    let patient = node.cells::<i64>("test", "patient")[0];
     let shared = format!("the group `{patient}` is in both `test` and `train`");
     assert_eq!(faults, [&shared, "the parts hold 201 rows, and the table 200"]);
 }
@@ -124,9 +93,13 @@ fn a_grouped_split_keeps_each_patient_on_one_side_and_its_check_notices_otherwis
 fn a_split_that_cannot_be_made_says_why() {
     let halves = json!({"parts": {"a": 0.5, "b": 0.5}, "group": "patient"});
     refused(on_visits("table.split", halves.clone(), 4), &["groups", "empty"]);
-    refused(Node::run("table.split", halves, &[("table", b"id,patient\n1,1\n2,\n")]), &["row 2"]);
-    let problem =
-        |parts| configure("table.split", json!({"parts": parts})).err().unwrap().remove(0).message;
+    refused(
+        lab().node("table.split", halves).given("table", b"id,patient\n1,1\n2,\n").try_run(),
+        &["row 2"],
+    );
+    let problem = |parts| {
+        lab().configure("table.split", json!({"parts": parts})).err().unwrap().remove(0).message
+    };
     assert!(problem(json!({"train": 0.8, "test": 0.1})).contains("add up to 0.9,"));
     assert!(problem(json!({"../up": 0.8, "test": 0.2})).contains("needs a name"));
 }
@@ -138,9 +111,11 @@ fn leakage_is_found_between_csv_and_parquet() {
         ("x", column([0.1_f32, 2.0])),
         ("word", column(["a", "b"])),
     ]);
-    let train = std::fs::read(Desk::new().parquet(&train.unwrap())).unwrap();
+    let train = std::fs::read(Lab::default().table(&train.unwrap())).unwrap();
     let test = b"ID,Word,x\n3,b,0.10\n4,a,0.10\n5,b,2\n6,c,2\n";
-    let run = |params| Node::run("table.leakage", params, &[("train", &train), ("test", test)]);
+    let run = |params| {
+        lab().node("table.leakage", params).given("train", &train).given("test", test).try_run()
+    };
     let leaked = |params| {
         let metrics = arbiter_tables::load_metrics(run(params).unwrap().path("metrics")).unwrap();
         metrics.into_iter().map(|row| row.value.unwrap()).collect::<Vec<_>>()
@@ -152,13 +127,15 @@ fn leakage_is_found_between_csv_and_parquet() {
     refused(run(json!({"columns": ["wrod"]})), &["`train`", "did you mean `word`"]);
     let node = run(json!({})).unwrap();
     MetricRow::write(&[MetricRow::new("leaked_rows", 2.0)], node.path("metrics")).unwrap();
-    assert!(node.stage.check(&node.context).unwrap()[0].contains("2 test rows leaked"));
+    assert!(node.violations()[0].contains("2 test rows leaked"));
 }
 
 #[test]
 fn csv_is_written_plainly_and_without_the_hidden_columns() {
     let table = b"x;note;answer\n0,5;\"say \"\"hi\"\", twice\";1\n;plain;0\n";
-    let write = |without| Node::run("table.csv", json!({"without": without}), &[("table", table)]);
+    let write = |without| {
+        lab().node("table.csv", json!({"without": without})).given("table", table).try_run()
+    };
     let text = std::fs::read_to_string(write(["Answer"]).unwrap().path("file")).unwrap();
     assert_eq!(text, "x,note\n0.5,\"say \"\"hi\"\", twice\"\n,plain\n");
     refused(write(["anwser"]), &["did you mean `answer`"]);
@@ -177,7 +154,7 @@ proptest! {
         let params = json!({"parts": std::collections::BTreeMap::from(shares), "seed": seed});
         let (node, mut all) = (on_visits("table.split", params, rows).unwrap(), Vec::new());
         for (name, share) in shares {
-            let ids = node.numbers(name, "id");
+            let ids = node.cells::<i64>(name, "id");
             prop_assert!((ids.len() as f64 - share * rows as f64).abs() < 1.0);
             all.extend(ids);
         }

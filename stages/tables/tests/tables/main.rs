@@ -1,6 +1,6 @@
 //! Tests of this crate, as one program so that it is linked once.
 
-mod desk;
+mod fixtures;
 mod formats;
 mod kinds;
 mod metrics;

@@ -2,9 +2,10 @@
 
 use arbiter_artifacts::table::{Table, column};
 use arbiter_tables::{column_name, keys, numbers};
+use arbiter_testkit::refused;
 use serde_json::json;
 
-use crate::desk::{read, read_with, refused};
+use crate::fixtures::{read, read_with};
 
 #[test]
 fn ids_are_not_damaged() {

@@ -1,7 +1,7 @@
 //! Matches, their records, their scores and PGN.
 
-mod bench;
 mod endings;
+mod fixtures;
 mod forgeries;
 mod matches;
 #[cfg(feature = "models")]

@@ -2,41 +2,42 @@
 
 use std::collections::BTreeSet;
 
+use arbiter_testkit::{Node, assert_says};
 use serde_json::{Value, json};
 
-use crate::bench::{Node, assert_says, configure, merged};
+use crate::fixtures::{lab, merged, scripted};
 
 pub fn material_against_random(params: Value) -> Node {
     let usual = json!({ "player": "material", "opponent": "random", "games": 6 });
-    Node::new("arena.engines", merged(usual, params))
+    lab().node("arena.engines", merged(usual, params))
 }
 
 fn moves(node: Node) -> Vec<Vec<String>> {
-    node.run().cells("moves")
+    node.run().cells("games", "moves")
 }
 
 /// The first moves that a player makes from a position, over many games.
 fn first_moves(player: &str, fen: &str) -> BTreeSet<String> {
     let params = json!({ "player": player, "opponent": player, "games": 300, "start": fen, "opening_plies": 0, "plies": 1 });
-    moves(Node::new("arena.engines", params)).concat().into_iter().collect()
+    moves(lab().node("arena.engines", params)).concat().into_iter().collect()
 }
 
 #[test]
 fn each_opening_is_played_with_both_colours_and_no_two_are_alike() {
     let node =
         material_against_random(json!({ "games": 100, "opening_plies": 2, "plies": 2 })).run();
-    let moves = node.cells::<Vec<String>>("moves");
+    let moves = node.cells::<Vec<String>>("games", "moves");
     assert!(moves.chunks(2).all(|pair| pair[0] == pair[1]));
     assert_eq!(moves.iter().collect::<BTreeSet<_>>().len(), 50);
-    assert_eq!(node.cells::<String>("white"), ["material", "random"].repeat(50));
-    assert_eq!(node.cells::<String>("player"), ["white", "black"].repeat(50));
+    assert_eq!(node.cells::<String>("games", "white"), ["material", "random"].repeat(50));
+    assert_eq!(node.cells::<String>("games", "player"), ["white", "black"].repeat(50));
 }
 
 #[test]
 fn no_opening_ends_its_game() {
     let params =
         json!({ "games": 60, "start": "7k/8/6K1/8/8/8/8/Q7 b", "opening_plies": 2, "plies": 2 });
-    assert_eq!(material_against_random(params).run().cells::<String>("result"), ["*"; 60]);
+    assert_eq!(material_against_random(params).run().cells::<String>("games", "result"), ["*"; 60]);
 }
 
 #[test]
@@ -73,8 +74,8 @@ fn random_plays_all_twenty_first_moves() {
 
 #[test]
 fn an_engines_folder_stays_out_of_the_record() {
-    let node = Node::scripted("e2e4", json!({ "player": "/opt/engines/mock", "plies": 1 })).run();
-    assert_eq!(node.cells::<String>("white"), ["mock"]);
+    let node = scripted("e2e4", json!({ "player": "/opt/engines/mock", "plies": 1 })).run();
+    assert_eq!(node.cells::<String>("games", "white"), ["mock"]);
 }
 
 #[test]
@@ -92,6 +93,6 @@ fn wrong_parameters_are_refused_by_name() {
         ("arena.engines", json!({ "player": "./random" }), "the name of a built-in player"),
         ("arena.play", json!({ "player": "random" }), "neither player is a `model`"),
     ] {
-        assert_says(&configure(kind, params).err().unwrap()[0].message, words);
+        assert_says(&lab().configure(kind, params).err().unwrap()[0].message, words);
     }
 }

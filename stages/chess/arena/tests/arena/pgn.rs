@@ -1,32 +1,29 @@
 //! Writing PGN, reading other people's, and the table of plies.
 
+use arbiter_testkit::{Node, assert_says};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use crate::bench::{Node, assert_says};
 use crate::endings::FOOLS_MATE;
+use crate::fixtures::{lab, scripted};
 use crate::matches::material_against_random;
 
 fn reader(pgn: impl AsRef<[u8]>, game: usize) -> Node {
-    let node = Node::new("arena.game", json!({ "game": game }));
-    let path = node.folder.path().join("input");
-    std::fs::write(&path, pgn).unwrap();
-    node.reading("games", &path)
+    lab().node("arena.game", json!({ "game": game })).given("games", pgn)
 }
 
 fn main_line(node: &Node) -> String {
-    node.cells::<Option<String>>("san").into_iter().flatten().collect::<Vec<_>>().join(" ")
+    node.cells::<Option<String>>("plies", "san").into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn first(node: &Node, name: &str) -> String {
-    node.cells::<String>(name).remove(0)
+    node.cells::<String>("plies", name).remove(0)
 }
 
 #[test]
 fn a_game_is_written_in_export_format_and_a_name_stays_one_string() {
-    let node =
-        Node::scripted(FOOLS_MATE, json!({ "player_name": "a \"b\\\"]\n[Result \"1-0" })).run();
+    let node = scripted(FOOLS_MATE, json!({ "player_name": "a \"b\\\"]\n[Result \"1-0" })).run();
     let expected = r#"[Event "Arbiter arena"]
 [Site "?"]
 [Date "????.??.??"]
@@ -50,9 +47,11 @@ fn a_game_is_written_in_export_format_and_a_name_stays_one_string() {
 fn a_set_up_an_opening_and_clocks_are_written_as_released() {
     let start = "7k/8/6K1/8/8/8/8/R7 b - - 0 9";
     let terms = json!({ "start": start, "opening_plies": 1, "clock": 3700, "increment": 0.5 });
-    let played = Node::scripted("h8g8 a1a2 g8h8 a2a8", terms).run();
-    played.edit::<Vec<i64>>("microseconds", |games| games[0] = vec![0, 250_000, 99_000_000, 0]);
-    let node = Node::new("arena.game", json!({})).reading("games", played.table_path()).run();
+    let played = scripted("h8g8 a1a2 g8h8 a2a8", terms).run();
+    played.edit_column::<Vec<i64>>("games", "microseconds", |games| {
+        games[0] = vec![0, 250_000, 99_000_000, 0]
+    });
+    let node = lab().node("arena.game", json!({})).reading("games", played.path("games")).run();
     let expected = r#"[Result "1-0"]
 [FEN "7k/8/6K1/8/8/8/8/R7 b - - 0 9"]
 [PlyCount "4"]
@@ -71,9 +70,9 @@ fn a_set_up_an_opening_and_clocks_are_written_as_released() {
 
 #[test]
 fn the_table_of_plies_spells_out_each_position() {
-    let played = Node::scripted(FOOLS_MATE, json!({})).run();
-    let node = Node::new("arena.game", json!({})).reading("games", played.table_path()).run();
-    let last = |name| node.cells::<Option<String>>(name).pop().flatten().unwrap();
+    let played = scripted(FOOLS_MATE, json!({})).run();
+    let node = lab().node("arena.game", json!({})).reading("games", played.path("games")).run();
+    let last = |name| node.cells::<Option<String>>("plies", name).pop().flatten().unwrap();
     assert_eq!(
         ["number", "san", "move", "check", "result", "ending"].map(last),
         ["2...", "Qh4#", "d8h4", "e1", "0-1", "Black wins by checkmate."]
@@ -110,11 +109,10 @@ fn a_file_reads_alike_however_it_was_saved() {
 
 #[test]
 fn a_code_page_is_stated_and_never_guessed() {
-    let node = reader(b"[Event \"?\"]\n[White \"R\xe9ti\"]\n1. Nf3 *", 1);
-    let stated = Node::new("arena.game", json!({ "encoding": "latin1" }))
-        .reading("games", &node.folder.path().join("input"));
+    let pgn = b"[Event \"?\"]\n[White \"R\xe9ti\"]\n1. Nf3 *";
+    let stated = lab().node("arena.game", json!({ "encoding": "latin1" })).given("games", pgn);
     assert_eq!(first(&stated.run(), "white"), "Réti");
-    assert_says(&node.failure(), "line 2 is not valid UTF-8");
+    assert_says(&reader(pgn, 1).failure(), "line 2 is not valid UTF-8");
 }
 
 #[test]
@@ -145,10 +143,10 @@ proptest! {
         let played = material_against_random(json!({ "games": 2, "seed": seed, "start": start })).run();
         prop_assert!(played.text("games.pgn").lines().all(|line| line.len() < 80));
         let [from_table, from_pgn] = ["games", "games.pgn"].map(|port| {
-            Node::new("arena.game", json!({ "game": 2 })).reading("games", played.path(port)).run()
+            lab().node("arena.game", json!({ "game": 2 })).reading("games", played.path(port)).run()
         });
         for name in ["fen", "san", "white", "black", "result"] {
-            prop_assert_eq!(from_table.cells::<Option<String>>(name), from_pgn.cells(name));
+            prop_assert_eq!(from_table.cells::<Option<String>>("plies", name), from_pgn.cells("plies", name));
         }
     }
 }

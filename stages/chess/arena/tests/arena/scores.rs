@@ -3,32 +3,40 @@
 use std::collections::BTreeMap;
 
 use arbiter_stage::MetricRow;
+use arbiter_testkit::{Node, assert_says};
 use serde_json::json;
 
-use crate::bench::{Node, assert_says};
 use crate::endings::FOOLS_MATE;
+use crate::fixtures::{lab, scripted};
 
 /// A table of games, each given as its opening, the player's colour, and `win` for Black, `draw` or
 /// `unfinished`.
 fn record(games: &[(i64, &str, &str)]) -> Node {
-    let black_wins = Node::scripted(FOOLS_MATE, json!({})).run();
-    let draw = Node::scripted(&"g1f3 g8f6 f3g1 f6g8 ".repeat(2), json!({})).run();
-    let unfinished = Node::scripted("e2e4", json!({ "plies": 1 })).run();
-    let all = black_wins.table().concat(&[draw.table(), unfinished.table()]).unwrap();
+    let black_wins = scripted(FOOLS_MATE, json!({})).run();
+    let draw = scripted(&"g1f3 g8f6 f3g1 f6g8 ".repeat(2), json!({})).run();
+    let unfinished = scripted("e2e4", json!({ "plies": 1 })).run();
+    let all = black_wins
+        .table("games")
+        .concat(&[draw.table("games"), unfinished.table("games")])
+        .unwrap();
     let row = |name| ["win", "draw", "unfinished"].iter().position(|it| *it == name).unwrap();
     let rows: Vec<usize> = games.iter().map(|game| row(game.2)).collect();
-    all.take(&rows).unwrap().write(draw.table_path()).unwrap();
-    draw.edit("opening", |cells| *cells = games.iter().map(|game| game.0).collect());
-    draw.edit("player", |cells| *cells = games.iter().map(|game| game.1.to_owned()).collect());
+    all.take(&rows).unwrap().write(draw.path("games")).unwrap();
+    draw.edit_column("games", "opening", |cells| {
+        *cells = games.iter().map(|game| game.0).collect()
+    });
+    draw.edit_column("games", "player", |cells| {
+        *cells = games.iter().map(|game| game.1.to_owned()).collect()
+    });
     draw
 }
 
 fn scorer(record: &Node) -> Node {
-    Node::new("arena.score", json!({})).reading("games", record.table_path())
+    lab().node("arena.score", json!({})).reading("games", record.path("games"))
 }
 
 fn score(games: &[(i64, &str, &str)]) -> BTreeMap<String, MetricRow> {
-    let rows = MetricRow::from_table(&scorer(&record(games)).run().table()).unwrap();
+    let rows = scorer(&record(games)).run().metrics();
     rows.into_iter().map(|row| (row.name.clone(), row)).collect()
 }
 
@@ -89,6 +97,6 @@ fn a_clean_sweep_still_leaves_doubt() {
 #[test]
 fn the_scorer_takes_no_result_on_trust() {
     let forged = record(&[(1, "white", "win")]);
-    forged.edit::<String>("result", |cells| cells[0] = "1-0".to_owned());
+    forged.edit_column::<String>("games", "result", |cells| cells[0] = "1-0".to_owned());
     assert_says(&scorer(&forged).failure(), "its moves give the result 0-1, not 1-0");
 }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arbiter_artifacts::Digest;
-use arbiter_stage::{Context, StageError};
+use arbiter_stage::StageError;
 use resvg::usvg::roxmltree::Document;
 use serde_json::{Value, json};
 
@@ -12,15 +11,7 @@ use crate::reading::{assert_contained, assert_says, contents, number, text};
 const EMPTY: &str = "8/8/8/8/8/8/8/8";
 
 fn gallery(rows: &str, params: Value) -> Result<String, StageError> {
-    let stage =
-        crate::kind("report.boards").configure(&serde_json::from_value(params).unwrap()).unwrap();
-    let folder = tempfile::tempdir()?;
-    std::fs::write(folder.path().join("rows"), rows)?;
-    let context = Context::new(Digest::of(b""))
-        .reading("rows", folder.path().join("rows"), Vec::new())
-        .writing(&stage.ports(), folder.path());
-    stage.run(&context)?;
-    Ok(std::fs::read_to_string(context.output("figure")?)?)
+    Ok(crate::lab().node("report.boards", params).given("rows", rows).try_run()?.text("figure"))
 }
 
 #[test]

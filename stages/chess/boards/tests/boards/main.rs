@@ -6,6 +6,6 @@ mod gallery;
 mod reading;
 mod replay;
 
-fn kind(name: &str) -> arbiter_stage::Kind {
-    arbiter_boards::kinds().into_iter().find(|kind| kind.declaration().name == name).unwrap()
+fn lab() -> arbiter_testkit::Lab {
+    arbiter_testkit::Lab::new(arbiter_boards::kinds())
 }

@@ -1,13 +1,10 @@
 //! Replays, drawn from a table of plies that is written out by hand.
 
-use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::{Table, column};
-use arbiter_stage::{Context, StageError};
+use arbiter_stage::StageError;
+use arbiter_testkit::Node;
 use resvg::tiny_skia::Pixmap;
 use serde_json::{Value, json};
-use tempfile::TempDir;
-
-use crate::kind;
 
 const MARKUP: &str = "</script><img src=x onerror=\"alert(1)\"> {{ 7 * 7 }} & ]]>";
 const FENS: [&str; 3] = [
@@ -39,31 +36,13 @@ fn plies(white: &str, fens: [&str; 3], on_the_clock: bool) -> Table {
     .unwrap()
 }
 
-struct Drawn(TempDir);
-
-impl Drawn {
-    fn of(plies: &Table, params: Value) -> Result<Self, StageError> {
-        let (folder, params) = (TempDir::new()?, serde_json::from_value(params).unwrap());
-        let (stage, path) =
-            (kind("report.replay").configure(&params).unwrap(), folder.path().join("in"));
-        plies.write(&path)?;
-        let context = Context::new(Digest::of(b"")).reading("plies", path, Vec::new());
-        stage.run(&context.writing(&stage.ports(), folder.path()))?;
-        Ok(Self(folder))
-    }
-
-    fn bytes(&self, name: &str) -> Vec<u8> {
-        std::fs::read(self.0.path().join(name)).unwrap()
-    }
-
-    fn text(&self, name: &str) -> String {
-        String::from_utf8(self.bytes(name)).unwrap()
-    }
+fn draw(plies: &Table, params: Value) -> Result<Node, StageError> {
+    crate::lab().node("report.replay", params).given_table("plies", plies).try_run()
 }
 
 #[test]
 fn the_page_holds_every_position_and_the_models_probabilities() {
-    let page = Drawn::of(&plies("Ann", FENS, false), json!({})).unwrap().text("replay.html");
+    let page = draw(&plies("Ann", FENS, false), json!({})).unwrap().text("replay.html");
     assert_eq!(page.matches("<template ").count(), 3);
     for words in
         ["<title>Ann – Bo</title>", "data-label=\"9... Kg8\"", "<td>87.5%</td>", "<td>12.5%</td>"]
@@ -76,8 +55,8 @@ fn the_page_holds_every_position_and_the_models_probabilities() {
 #[test]
 fn names_titles_and_captions_stay_text() {
     let drawn =
-        Drawn::of(&plies(MARKUP, FENS, false), json!({ "title": MARKUP, "note": MARKUP })).unwrap();
-    let [page, figure] = ["replay.html", "board.svg"].map(|name| drawn.text(name));
+        draw(&plies(MARKUP, FENS, false), json!({ "title": MARKUP, "note": MARKUP })).unwrap();
+    let [page, figure] = ["replay.html", "board"].map(|name| drawn.text(name));
     assert_eq!(page.matches("</script").count(), 1);
     // The window's title, the heading, the caption and the name.
     assert_eq!(page.matches("{{ 7 * 7 }} &amp; ]]&gt;").count(), 4);
@@ -87,8 +66,8 @@ fn names_titles_and_captions_stay_text() {
 
 #[test]
 fn a_game_on_the_clock_is_marked_on_the_page_and_in_the_pictures() {
-    let drawn = Drawn::of(&plies("Ann", FENS, true), json!({})).unwrap();
-    for text in ["replay.html", "board.svg"].map(|name| drawn.text(name)) {
+    let drawn = draw(&plies("Ann", FENS, true), json!({})).unwrap();
+    for text in ["replay.html", "board"].map(|name| drawn.text(name)) {
         assert!(
             text.contains("not reproducible") && text.contains("1:05.2") && text.contains("0:03.0")
         );
@@ -97,7 +76,7 @@ fn a_game_on_the_clock_is_marked_on_the_page_and_in_the_pictures() {
 
 #[test]
 fn the_animation_has_a_frame_for_each_position_and_ends_on_the_final_picture() {
-    let drawn = Drawn::of(&plies("Ann", FENS, false), json!({ "flip": true })).unwrap();
+    let drawn = draw(&plies("Ann", FENS, false), json!({ "flip": true })).unwrap();
     let (bytes, mut options) = (drawn.bytes("replay.gif"), gif::DecodeOptions::new());
     options.set_color_output(gif::ColorOutput::RGBA);
     let mut decoder = options.read_info(&bytes[..]).unwrap();
@@ -131,7 +110,7 @@ fn the_animation_has_a_frame_for_each_position_and_ends_on_the_final_picture() {
 
 #[test]
 fn a_table_that_is_no_game_is_refused() {
-    let failure = |table: Table| Drawn::of(&table, json!({})).err().unwrap().to_string();
+    let failure = |table: Table| draw(&table, json!({})).err().unwrap().to_string();
     let good = plies("Ann", FENS, false);
     assert_eq!(failure(good.slice(0, 0)), "`plies`: a game has 1 to 2001 rows, not 0");
     assert!(failure(good.take(&[0; 2002]).unwrap()).ends_with("not 2002"));

@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 
 use arbiter_chess::{Position, State};
+use arbiter_testkit::{Node, assert_says};
 use serde_json::{Value, json};
 
-use crate::bench::{Node, START, assert_says};
+use crate::fixtures::{Labelled, START, lab};
 use crate::puzzles::{random_file, reader};
 
 fn answers(params: Value, train: &Node, eval: &Node) -> Node {
-    let node = Node::new("chess.answers", params);
+    let node = lab().node("chess.answers", params);
     node.reading("train", train.path("puzzles")).reading("eval", eval.path("puzzles"))
 }
 
@@ -66,7 +67,7 @@ fn holding_out_more_rows_moves_none_from_one_half_to_the_other() {
 fn a_scored_position_moved_into_training_breaks_the_invariant() {
     let file = reader(random_file(100, 10, 0)).run();
     let node = answers(json!({}), &file, &file).run();
-    node.edit("train", |rows| rows.push(node.positions("test").remove(0)));
+    node.edit_positions("train", |rows| rows.push(node.positions("test").remove(0)));
     let violations = node.violations();
     assert_eq!(violations.len(), 1);
     assert_says(&violations[0], "has a state that is also in `test`");

@@ -1,8 +1,8 @@
 use arbiter_chess::{MovePrediction, read_temperature};
-use arbiter_stage::MetricRow;
+use arbiter_testkit::{Node, assert_says};
 use serde_json::json;
 
-use crate::bench::{Node, assert_says};
+use crate::fixtures::lab;
 use crate::scores::{labelled, uci, with_positions};
 
 /// In both, White can play only a1a2 and a1b1.
@@ -25,13 +25,13 @@ fn with_rows(
     let data =
         Vec::from_iter((0..rows).map(|row| labelled(&row.to_string(), fen, label(row), None)));
     let guesses = Vec::from_iter((0..rows).map(|row| prediction(row.to_string(), share)));
-    let path = node.folder.path().join(ports[1]);
+    let path = node.folder.join(ports[1]);
     MovePrediction::write(&guesses, &path).unwrap();
     with_positions(node, ports[0], &data).reading(ports[1], &path)
 }
 
 fn calibrator(share: f32, tuned: [usize; 2], fen: &str) -> Node {
-    let node = Node::new("chess.calibrate", json!({"bins": 5}));
+    let node = lab().node("chess.calibrate", json!({"bins": 5}));
     let node = with_rows(node, ["tune", "tune_predictions"], TUNED, share, tuned);
     with_rows(node, ["data", "predictions"], fen, share, [1, 2])
 }
@@ -45,7 +45,7 @@ fn assert_near(found: &[f64], expected: &[f64]) {
 #[test]
 fn odds_of_nine_to_one_that_come_true_three_to_one_get_a_temperature_of_two() {
     let node = calibrator(0.9, [3, 4], MEASURED).run();
-    let rows = MetricRow::from_table(&node.table("metrics")).unwrap();
+    let rows = node.metrics();
     let value = |name| rows.iter().find(|row| row.name == name).unwrap().value.unwrap();
     assert_near(&[read_temperature(node.path("metrics")).unwrap()], &[2.0]);
     // On the other rows it is right once in two.

@@ -2,25 +2,17 @@
 
 use std::process::Command;
 
+use arbiter_testkit::{Node, assert_says};
 use serde_json::json;
 
-use crate::bench::{Node, START, assert_says};
+use crate::fixtures::{Labelled, START, lab};
 
 /// A node that asks about the start position, and about the one after a random move.
 fn taught_by_script(script: &str, timeout: f64) -> Node {
     let params = json!({
         "teacher": "mock", "train": 1, "dev": 1, "plies": 2, "random_moves": 1, "timeout": timeout
     });
-    let mut node = Node::new("chess.selfplay", params);
-    let path = node.folder.path().join("mock");
-    // A child writes the script: a file that this process has open for writing cannot be run
-    // while another test is starting a program.
-    let install = r#"printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0""#;
-    assert!(
-        Command::new("sh").args(["-c", install]).arg(&path).arg(script).status().unwrap().success()
-    );
-    node.context.programs.insert("teacher".to_owned(), path);
-    node
+    lab().node("chess.selfplay", params).with_program(&["teacher"], script)
 }
 
 /// An engine that logs what it hears, and runs `on_go` with a legal move in `$move`.
@@ -68,7 +60,7 @@ fn an_engine_is_sent_only_the_options_it_has_and_is_cleared_before_each_position
     let options = r"option name hash type spin default 1\noption name Clear Hash type button\n";
     let answer = "echo info score cp 0; echo bestmove $move";
     let node = taught_by_script(&engine(options, answer), 60.0).run();
-    let log = std::fs::read_to_string(node.folder.path().join("mock.log")).unwrap();
+    let log = std::fs::read_to_string(node.folder.join("mock.log")).unwrap();
     let opening = format!(
         "uci\nsetoption name Hash value 16\nisready\nucinewgame\nsetoption name Clear Hash\n\
          isready\nposition fen {START}\ngo nodes 2000\nucinewgame\n"
@@ -111,7 +103,7 @@ fn stockfish_gives_the_same_labels_on_one_core_and_on_two() {
     let path = String::from_utf8(find.unwrap().stdout).unwrap();
     let [one, two] = [1, 2].map(|cores| {
         let params = json!({"teacher": "stockfish", "train": 100, "dev": 20, "plies": 20});
-        let mut node = Node::new("chess.selfplay", params).on_cores(cores);
+        let mut node = lab().node("chess.selfplay", params).on_cores(cores);
         node.context.programs.insert("teacher".to_owned(), path.trim().into());
         node.run()
     });

@@ -3,7 +3,7 @@ use arbiter_chess::shakmaty::{EnPassantMode, Position as _};
 use arbiter_chess::{Fact, Facts, Position};
 use arbiter_stage::Stream;
 
-use crate::bench::START;
+use crate::fixtures::START;
 
 /// The filled columns of one move's group `name`, counted from the group's first.
 fn group(fen: &str, played: &str, name: &str) -> Vec<(usize, f32)> {

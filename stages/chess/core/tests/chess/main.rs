@@ -1,10 +1,10 @@
 //! Tests of chess positions, teachers, puzzles and move scores.
 
 mod answers;
-mod bench;
 mod calibration;
 mod engines;
 mod facts;
+mod fixtures;
 mod positions;
 mod puzzles;
 mod scores;

@@ -2,9 +2,10 @@ use std::collections::BTreeMap;
 
 use arbiter_chess::{INPUT_COUNT, MOVE_COUNT, Move, Position, VOCABULARY_SHA256};
 use arbiter_stage::Stream;
+use arbiter_testkit::assert_says;
 use sha2::{Digest, Sha256};
 
-use crate::bench::{START, assert_says};
+use crate::fixtures::START;
 
 fn position(fen: &str) -> Position {
     Position::from_fen(fen).unwrap()

@@ -5,11 +5,12 @@ use std::io::Write;
 use arbiter_artifacts::table::{Table, column};
 use arbiter_chess::{Position, Puzzles};
 use arbiter_stage::Stream;
+use arbiter_testkit::{Node, assert_says};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use crate::bench::{Node, START, assert_says};
+use crate::fixtures::{START, lab};
 
 const HEADER: &str =
     "PuzzleId,FEN,Moves,Rating,RatingDeviation,Popularity,NbPlays,Themes,GameUrl,OpeningTags";
@@ -42,10 +43,7 @@ fn with_cells(change: impl Fn(usize, &mut Vec<String>)) -> String {
 }
 
 fn reader_with(params: Value, file: impl AsRef<[u8]>) -> Node {
-    let node = Node::new("chess.puzzles", params);
-    let path = node.folder.path().join("file");
-    std::fs::write(&path, file).unwrap();
-    node.reading("file", &path)
+    lab().node("chess.puzzles", params).given("file", file)
 }
 
 pub fn reader(file: impl AsRef<[u8]>) -> Node {
@@ -180,7 +178,7 @@ fn archives_and_parquet_give_the_same_table() {
         ("Themes", column([vec!["mate", "oneMove"]])),
         ("OpeningTags", column([vec!["King's Pawn Game"]])),
     ]);
-    let path = plain.folder.path().join("other.parquet");
+    let path = plain.folder.join("other.parquet");
     with_nulls.unwrap().write(&path).unwrap();
     let table = read(std::fs::read(path).unwrap());
     assert_eq!(table.get::<Vec<&str>>("themes").unwrap(), [["mate", "oneMove"]]);

@@ -1,9 +1,9 @@
 use arbiter_artifacts::table::{Table, column};
 use arbiter_chess::{LabelledPosition, Move, MovePrediction, Position};
-use arbiter_stage::MetricRow;
+use arbiter_testkit::{Node, assert_says};
 use serde_json::json;
 
-use crate::bench::{Node, START, assert_says, configure};
+use crate::fixtures::{START, lab};
 
 /// White's king can go to a2, b1 or b2.
 const CORNER: &str = "7k/8/8/8/8/8/8/K7 w - - 0 1";
@@ -38,14 +38,14 @@ fn predictions() -> Vec<MovePrediction> {
 }
 
 pub fn with_positions(node: Node, port: &str, rows: &[LabelledPosition]) -> Node {
-    let path = node.folder.path().join(port);
+    let path = node.folder.join(port);
     LabelledPosition::write(rows, &path).unwrap();
     node.reading(port, &path)
 }
 
 fn scorer(data: &[LabelledPosition], predictions: &[MovePrediction]) -> Node {
-    let node = with_positions(Node::new("chess.score", json!({})), "data", data);
-    let path = node.folder.path().join("predictions");
+    let node = with_positions(lab().node("chess.score", json!({})), "data", data);
+    let path = node.folder.join("predictions");
     MovePrediction::write(predictions, &path).unwrap();
     node.reading("predictions", &path)
 }
@@ -53,7 +53,7 @@ fn scorer(data: &[LabelledPosition], predictions: &[MovePrediction]) -> Node {
 #[track_caller]
 fn assert_metrics(node: Node, expected: &[(&str, Option<f64>)]) {
     let round = |value: Option<f64>| value.map(|value| (value * 1e12).round());
-    let rows = MetricRow::from_table(&node.run().table("metrics")).unwrap();
+    let rows = node.run().metrics();
     let found: Vec<_> = rows.iter().map(|row| (row.name.as_str(), round(row.value))).collect();
     assert_eq!(
         found,
@@ -84,7 +84,7 @@ fn the_baselines_are_those_worked_out_by_hand() {
     ];
     let data = [labelled("tie", CORNER, "a1b1", None), labelled("miss", START, "d2d4", None)];
     let baseline = |rule: &str| {
-        let node = Node::new("chess.baselines", json!({"baseline": rule}));
+        let node = lab().node("chess.baselines", json!({"baseline": rule}));
         with_positions(with_positions(node, "train", &train), "data", &data)
     };
     assert_metrics(baseline("frequent"), &[("agreement", Some(0.5))]);
@@ -135,8 +135,8 @@ fn each_rating_falls_in_the_band_that_it_starts_or_follows() {
         Vec::from_iter((0..5).map(|row| labelled(&row.to_string(), CORNER, labels[row], None)));
     let guess =
         |row: &LabelledPosition| MovePrediction { id: row.id.clone(), ..predictions().remove(1) };
-    let node = Node::new("chess.score", json!({"rating_bands": [1000, 1500, 2000]}));
-    let [rated, guesses] = ["rated", "guesses"].map(|name| node.folder.path().join(name));
+    let node = lab().node("chess.score", json!({"rating_bands": [1000, 1500, 2000]}));
+    let [rated, guesses] = ["rated", "guesses"].map(|name| node.folder.join(name));
     let plain = LabelledPosition::to_table(&data).unwrap();
     let rating = ("rating", column::<Option<i64>>(ratings));
     Table::new(plain.columns().chain([rating])).unwrap().write(&rated).unwrap();
@@ -152,6 +152,6 @@ fn each_rating_falls_in_the_band_that_it_starts_or_follows() {
     assert!(per_mille("low").eq([207.0, 95.0, 0.0, 207.0]));
     assert!(per_mille("high").eq([1000.0, 905.0, 793.0, 1000.0]));
 
-    let problems = configure("chess.score", json!({"rating_bands": [9, 9]})).err().unwrap();
+    let problems = lab().configure("chess.score", json!({"rating_bands": [9, 9]})).err().unwrap();
     assert_says(&problems[0].message, "rising ratings");
 }

@@ -2,12 +2,13 @@ use std::collections::BTreeSet;
 
 use arbiter_chess::shakmaty::Position as _;
 use arbiter_chess::{LabelledPosition, Move, Position};
+use arbiter_testkit::{Node, assert_says};
 use serde_json::json;
 
-use crate::bench::{Node, START, assert_says, configure};
+use crate::fixtures::{Labelled, START, lab};
 
 fn small(seed: u64) -> Node {
-    Node::new("chess.selfplay", json!({"train": 150, "dev": 50, "nodes": 200, "seed": seed}))
+    lab().node("chess.selfplay", json!({"train": 150, "dev": 50, "nodes": 200, "seed": seed}))
 }
 
 #[test]
@@ -22,19 +23,20 @@ fn the_bytes_follow_the_seed_and_not_the_number_of_cores() {
 #[test]
 fn without_random_moves_every_game_is_the_same_and_the_quota_is_missed() {
     let params = json!({"train": 11, "train_games": 3, "dev": 1, "plies": 10, "random_moves": 0, "nodes": 50});
-    let failure = Node::new("chess.selfplay", params).failure();
+    let failure = lab().node("chess.selfplay", params).failure();
     assert_eq!(failure, "3 games gave 10 new positions, but `train` asks for 11");
 }
 
 #[test]
 fn a_quota_that_cannot_be_met_is_refused_before_the_run() {
-    let problems = configure("chess.selfplay", json!({"train": 6401})).err().unwrap();
+    let problems = lab().configure("chess.selfplay", json!({"train": 6401})).err().unwrap();
     assert_says(&problems[0].message, "more than 160 games of 40 plies hold");
 }
 
 #[test]
 fn only_an_outside_teacher_is_a_program() {
-    let programs = |name| configure("chess.selfplay", json!({"teacher": name})).unwrap().programs();
+    let programs =
+        |name| lab().configure("chess.selfplay", json!({"teacher": name})).unwrap().programs();
     assert_eq!((programs("builtin"), programs("stockfish")), (vec![], vec!["teacher"]));
 }
 
@@ -46,7 +48,7 @@ fn the_builtin_teacher_never_misses_a_mate_in_one() {
         next.play(option).unwrap();
         next.rules().is_checkmate()
     };
-    let mut rows = Node::new("chess.selfplay", params).run().positions("train");
+    let mut rows = lab().node("chess.selfplay", params).run().positions("train");
     rows.retain(|row| row.position.legal_moves().iter().any(|m| mates(&row.position, *m)));
     assert!(rows.len() >= 5, "only {} positions have a mate in one", rows.len());
     for row in rows {
@@ -75,7 +77,7 @@ fn each_forgery_breaks_exactly_its_invariant() {
     ];
     for (forge, finding) in forgeries {
         let node = small(1).run();
-        node.edit("dev", |dev| forge(dev, &node.positions("train")[9]));
+        node.edit_positions("dev", |dev| forge(dev, &node.positions("train")[9]));
         let violations = node.violations();
         assert_eq!(violations.len(), 1, "{violations:?}");
         assert_says(&violations[0], finding);
@@ -94,6 +96,8 @@ fn excluded_states_are_in_neither_table_and_the_audit_looks_for_them() {
         assert!(states(&second, output).is_disjoint(&states(&first, "train")));
     }
     let copied = first.positions("train").remove(9);
-    second.edit("dev", |dev| (dev[3].position, dev[3].label) = (copied.position, copied.label));
+    second.edit_positions("dev", |dev| {
+        (dev[3].position, dev[3].label) = (copied.position, copied.label)
+    });
     assert_says(&second.violations().concat(), "has a state that is also in `exclude`");
 }

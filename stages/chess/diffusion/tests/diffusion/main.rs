@@ -1,6 +1,6 @@
 //! Tokens, noise processes, validity and scores.
 
-mod lab;
+mod fixtures;
 mod process;
 mod scores;
 mod tokens;

@@ -2,9 +2,10 @@
 
 use arbiter_artifacts::table::Table;
 use arbiter_diffusion::{GamePhase, Sample, Tokens};
+use arbiter_testkit::{Node, assert_near, refused};
 use serde_json::json;
 
-use crate::lab::{Node, START, positions, run, says, tokens, try_run, with};
+use crate::fixtures::{START, positions, run, tokens, try_run, with};
 
 const BARE: &str = "k7/8/8/8/8/8/8/K7 w - - 0 1";
 const ONE_PAWN: &str = "k7/8/8/8/8/8/4P3/K7 w - - 0 1";
@@ -19,11 +20,6 @@ fn score_tokens(samples: &[Tokens], train: &[&str]) -> Node {
 
 fn score(samples: &[&str], train: &[&str]) -> Node {
     score_tokens(&samples.iter().map(|fen| tokens(fen)).collect::<Vec<_>>(), train)
-}
-
-#[track_caller]
-fn near(value: Option<f64>, expected: f64, within: f64) {
-    assert!((value.unwrap() - expected).abs() < within, "{value:?} is not {expected}");
 }
 
 #[test]
@@ -41,17 +37,17 @@ fn the_interval_is_wilsons() {
     // 81 of 263 is the worked example of Newcombe (1998): 0.2553 to 0.3662.
     let node = score(&[vec![BARE; 81], vec![IN_CHECK; 182]].concat(), &[START]);
     let (low, high) = node.metric("valid_strict").unwrap().interval.unwrap();
-    near(Some(low), 0.2553, 5e-5);
-    near(Some(high), 0.3662, 5e-5);
+    assert_near(Some(low), 0.2553, 5e-5);
+    assert_near(Some(high), 0.3662, 5e-5);
 }
 
 #[test]
 fn an_empty_bin_dominates_the_published_divergence_and_not_the_smoothed_one() {
     let node = score(&[BARE, BARE, IN_CHECK], &[BARE, ONE_PAWN]);
     // ½ ln(½ / 1) + ½ ln(½ / 1e-10)
-    near(node.value("kl_white_pawns"), 10.819778, 1e-6);
+    assert_near(node.value("kl_white_pawns"), 10.819778, 1e-6);
     // Nine bins of half a count more: (1.5 ln(1.5 / 2.5) + 1.5 ln(1.5 / 0.5)) / 6.5
-    near(node.value("kl_white_pawns_smoothed"), 0.135643, 1e-6);
+    assert_near(node.value("kl_white_pawns_smoothed"), 0.135643, 1e-6);
 }
 
 #[test]
@@ -74,7 +70,7 @@ fn the_floor_is_what_chance_alone_gives() {
     let samples = positions([tokens(BARE); 200]);
     let params = json!({ "reference": 200, "draws": 100 });
     let node = run("diffusion.score", params, &[("samples", &samples), ("train", &train)]);
-    near(node.value("kl_white_pawns_floor"), 0.455 / 200.0, 0.3 / 200.0);
+    assert_near(node.value("kl_white_pawns_floor"), 0.455 / 200.0, 0.3 / 200.0);
     assert_eq!(node.table("reference").rows(), 200);
 }
 
@@ -172,7 +168,7 @@ fn the_gallery_has_the_first_boards_of_each_verdict_and_marks_the_fault() {
 #[test]
 fn an_empty_table_is_refused_by_its_port() {
     let inputs = [("samples", &positions([tokens(START)])), ("train", &positions([]))];
-    says(try_run("diffusion.score", json!({}), &inputs), "port `train`: it has no rows");
+    refused(try_run("diffusion.score", json!({}), &inputs), &["port `train`: it has no rows"]);
 }
 
 #[test]
@@ -182,7 +178,7 @@ fn a_bad_row_late_in_a_table_without_ids_can_be_found() {
     let samples = Table::new([("tokens", Tokens::column(&rows))]).unwrap();
     let inputs = [("samples", &samples), ("train", &positions([tokens(START)]))];
     let outcome = try_run("diffusion.score", json!({}), &inputs);
-    says(outcome, "counting from row 65537: token 5 of row 3 is not");
+    refused(outcome, &["counting from row 65537: token 5 of row 3 is not"]);
 }
 
 #[test]
@@ -192,5 +188,5 @@ fn about_one_random_board_in_six_is_valid() {
     let node = run("diffusion.score", json!({}), &inputs);
     assert_eq!(node.value("valid_lenient"), Some(5000.0 / samples.rows() as f64));
     // Published: 16.3%. The margin is four standard errors.
-    near(node.value("valid_lenient"), 0.164, 0.0085);
+    assert_near(node.value("valid_lenient"), 0.164, 0.0085);
 }

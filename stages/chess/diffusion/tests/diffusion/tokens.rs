@@ -3,11 +3,12 @@
 use arbiter_artifacts::table::{Table, column};
 use arbiter_diffusion::{GamePhase, Sample, Tokens};
 use arbiter_stage::Stream;
+use arbiter_testkit::refused;
 use serde_json::json;
 use shakmaty::fen::Fen;
 use shakmaty::{Chess, EnPassantMode, Position};
 
-use crate::lab::{START, positions, puzzles, run, says, tokens, try_run, with};
+use crate::fixtures::{START, positions, puzzles, run, tokens, try_run, with};
 
 /// The FENs of random games of up to 49 plies, with an en passant square after every double step.
 fn played(games: u64) -> Vec<String> {
@@ -93,12 +94,12 @@ fn a_table_of_other_things_than_tokens_is_refused_with_the_row() {
         Tokens::from_table(&Table::new([("tokens", column([vec![0; 72], second]))]).unwrap())
     };
     assert_eq!(read(vec![150; 72]).unwrap()[1], Tokens([150; 72]));
-    says(read(vec![0; 71]), "row 2 has 71 tokens");
+    refused(read(vec![0; 71]), &["row 2 has 71 tokens"]);
     for token in [-1, 151, 256] {
-        says(read(vec![token; 72]), "token 0 of row 2 is not from 0 to 150");
+        refused(read(vec![token; 72]), &["token 0 of row 2 is not from 0 to 150"]);
     }
     let text = Table::new([("tokens", column([START]))]).unwrap();
-    says(Tokens::from_table(&text), "not lists of whole numbers");
+    refused(Tokens::from_table(&text), &["not lists of whole numbers"]);
 }
 
 #[test]
@@ -107,8 +108,8 @@ fn a_sample_cannot_show_another_fen_than_its_tokens_or_an_unknown_phase() {
         let columns = [("tokens", Tokens::column(&[with(START, 20, 1)])), (name, column([text]))];
         Sample::from_table(&Table::new(columns).unwrap())
     };
-    says(read("fen", START), "its tokens say");
-    says(read("asked", "ending"), "row 1: `ending` is not a phase");
+    refused(read("fen", START), &["its tokens say"]);
+    refused(read("asked", "ending"), &["row 1: `ending` is not a phase"]);
     assert_eq!(read("asked", "endgame").unwrap()[0].asked, Some(GamePhase::Endgame));
 }
 
@@ -126,15 +127,12 @@ fn no_state_that_is_held_out_is_trained_on_under_other_counters() {
     let (train, held) = (train.unwrap(), held.unwrap());
     assert_eq!(held.len(), 30);
     assert!(held.iter().all(|held| train.iter().all(|row| row.0[..70] != held.0[..70])));
-    assert!(train.len() > 300 && node.broken_invariants().is_empty());
+    assert!(train.len() > 300 && node.violations().is_empty());
 
     let mut leaked = held[0];
     leaked.0[Tokens::HALFMOVES] += 1;
     node.replace("train", &positions([train[0], leaked]));
-    assert_eq!(
-        node.broken_invariants(),
-        ["`train` shares a state with `validation` in 1 of its rows"]
-    );
+    assert_eq!(node.violations(), ["`train` shares a state with `validation` in 1 of its rows"]);
 }
 
 #[test]
@@ -149,7 +147,7 @@ fn rows_keep_their_ids_and_their_order() {
     for (row, tokens) in rows.into_iter().zip(Tokens::from_table(&train).unwrap()) {
         assert_eq!(tokens.fen(), fens[row]);
     }
-    assert!(node.table("validation").rows() == 0 && node.broken_invariants().is_empty());
+    assert!(node.table("validation").rows() == 0 && node.violations().is_empty());
 }
 
 #[test]
@@ -157,5 +155,5 @@ fn a_small_file_keeps_four_fifths_for_training() {
     let node = run("diffusion.tokens", json!({}), &[("puzzles", &puzzles(&played(1)[..40]))]);
     assert_eq!([node.table("train").rows(), node.table("validation").rows()], [32, 8]);
     let one = puzzles(&[START.to_owned()]);
-    says(try_run("diffusion.tokens", json!({}), &[("puzzles", &one)]), "set `held_out: 0`");
+    refused(try_run("diffusion.tokens", json!({}), &[("puzzles", &one)]), &["set `held_out: 0`"]);
 }

@@ -9,7 +9,7 @@ use arbiter_stage::Stream;
 use shakmaty::fen::Fen;
 use shakmaty::{CastlingMode, Chess, PositionErrorKinds as Kinds};
 
-use crate::lab::{START, tokens, with};
+use crate::fixtures::{START, tokens, with};
 
 #[track_caller]
 fn strictly(fen: &str, reasons: &[Reason]) {

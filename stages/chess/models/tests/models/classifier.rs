@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use arbiter_artifacts::table::{Table, column};
 use arbiter_models::{Model, count_parameters};
+use arbiter_testkit::{Lab, Node, assert_close};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Node, configure};
+use crate::fixtures::{Models, lab};
 
 const PUBLISHED: &str = "model.published_classifier";
 const OURS: &str = "model.classifier";
@@ -26,24 +27,24 @@ fn model(lab: &Lab, kind: &str, params: Value, labels: &[&str]) -> Node {
         ("group", column(labels.iter().map(group))),
         ("weight", column(labels.iter().map(|_| 3.0_f64))),
     ]);
-    lab.node(kind, params, &[("vocabulary", &write(lab, vocabulary.unwrap()))]).run()
+    lab.node(kind, params).reading("vocabulary", &write(lab, vocabulary.unwrap())).run()
 }
 
 fn drawn_parameters(node: &Node) -> i64 {
-    let layers = Table::read(node.file("layers")).unwrap();
+    let layers = node.table("layers");
     let [each, repeat] = ["parameters", "repeat"].map(|name| layers.get::<i64>(name).unwrap());
     each.iter().zip(repeat).map(|(each, repeat)| each * repeat).sum()
 }
 
 fn parameters(node: &Node) -> i64 {
     count_parameters(
-        &Model::read(node.file("checkpoint"), &arbiter_models::families()).unwrap().tensors(),
+        &Model::read(node.path("checkpoint"), &arbiter_models::families()).unwrap().tensors(),
     ) as i64
 }
 
 #[test]
 fn the_published_network_has_the_published_number_of_parameters() {
-    let lab = Lab::new();
+    let lab = lab();
     let labels =
         Vec::from_iter((0..1616).map(|at| format!("{}{at}", if at < 62 { 't' } else { 'O' })));
     let labels = Vec::from_iter(labels.iter().map(String::as_str));
@@ -57,7 +58,7 @@ fn the_published_network_has_the_published_number_of_parameters() {
 
 #[test]
 fn our_diagram_accounts_for_every_parameter() {
-    let lab = Lab::new();
+    let lab = lab();
     for (input, labels) in
         [("board", &["fork"][..]), ("position", &["fork", "Slav"]), ("line", &["pin"])]
     {
@@ -68,15 +69,15 @@ fn our_diagram_accounts_for_every_parameter() {
 
 #[test]
 fn sizes_past_the_limits_are_refused_in_a_plan_and_in_a_checkpoint() {
-    let problems = configure(PUBLISHED, json!({ "sizes": { "blocks": 64 } })).err().unwrap();
+    let problems = lab().configure(PUBLISHED, json!({ "sizes": { "blocks": 64 } })).err().unwrap();
     assert_eq!(problems[0].message, "`sizes.blocks` must be from 1 to 20, not 64");
-    let lab = Lab::new();
+    let lab = lab();
     let node = model(&lab, PUBLISHED, json!({ "sizes": { "blocks": 1 } }), &["fork"]);
     node.edit_checkpoint("checkpoint", |it| {
         it.header.architecture["design"]["sizes"]["blocks"] = u32::MAX.into();
     });
     let error =
-        Model::read(node.file("checkpoint"), &arbiter_models::families()).unwrap_err().to_string();
+        Model::read(node.path("checkpoint"), &arbiter_models::families()).unwrap_err().to_string();
     assert!(error.contains("`sizes.blocks` must be from 1 to 20"), "{error}");
 }
 
@@ -89,7 +90,7 @@ mod running {
     use arbiter_themes::{Input, LabelPrediction};
 
     use super::*;
-    use crate::lab::{assert_close, positions};
+    use crate::fixtures::positions;
 
     const LABELS: [&str; 3] = ["capture", "attackingF2F7", "Slav"];
 
@@ -134,7 +135,7 @@ mod running {
     }
 
     fn probabilities(node: &Node) -> Vec<BTreeMap<String, f64>> {
-        let table = Table::read(node.file("predictions")).unwrap();
+        let table = node.table("predictions");
         let own = |(label, probability): (&str, f32)| (label.to_owned(), f64::from(probability));
         let rows = LabelPrediction::from_table(&table).unwrap().into_iter();
         rows.map(|row| row.probabilities.into_iter().map(own).collect()).collect()
@@ -142,7 +143,7 @@ mod running {
 
     #[test]
     fn the_loss_weighs_positives_and_leaves_out_what_a_reflection_cannot_teach() {
-        let lab = Lab::new();
+        let lab = lab();
         let cases =
             [(false, false, &LABELS[..]), (true, false, &LABELS), (true, true, &LABELS[..1])];
         for (weighted, reflected, taught) in cases {
@@ -161,14 +162,14 @@ mod running {
                     };
                 }
             }
-            let log = lab.training(&start, &data, json!({ "steps": 1 })).run().log();
+            let log = lab.training(&start, &data, json!({ "steps": 1 })).run().table("log");
             assert_close(&log.get::<f32>("loss").unwrap(), &[sum / truth.len() as f64], 1e-5);
         }
     }
 
     #[test]
     fn reflected_rows_never_move_the_published_networks_openings() {
-        let lab = Lab::new();
+        let lab = lab();
         let start = model(&lab, PUBLISHED, small(PUBLISHED, "board"), &LABELS);
         let moved = |reflected| {
             let data = puzzles(&lab, 8, 1, reflected).0;
@@ -183,7 +184,7 @@ mod running {
 
     #[test]
     fn it_learns_a_theme_that_holds_in_puzzles_it_never_saw() {
-        let lab = Lab::new();
+        let lab = lab();
         let (data, (unseen, truth)) =
             (puzzles(&lab, 3000, 1, false).0, puzzles(&lab, 200, 2, false));
         // Most have it, so this many are wrong if the answer is always yes.
@@ -200,7 +201,7 @@ mod running {
 
     #[test]
     fn its_bits_depend_neither_on_cores_nor_on_other_rows() {
-        let lab = Lab::new();
+        let lab = lab();
         let data = puzzles(&lab, 80, 1, false).0;
         let few = write(&lab, Table::read(&data).unwrap().slice(60, 9));
         for (kind, params) in [(OURS, json!({})), (PUBLISHED, small(PUBLISHED, "board"))] {
@@ -217,19 +218,19 @@ mod running {
 
     #[test]
     fn forged_predictions_are_found() {
-        let lab = Lab::new();
+        let lab = lab();
         let (start, data) =
             (model(&lab, OURS, small(OURS, "line"), &LABELS), puzzles(&lab, 5, 1, false).0);
         let [honest, forged] = [(); 2].map(|()| lab.prediction(&start, &data).run());
-        let table = Table::read(honest.file("predictions")).unwrap();
+        let table = honest.table("predictions");
         let forge = |input, change: &dyn Fn(&mut Vec<LabelPrediction>)| {
             let mut rows = LabelPrediction::from_table(&table).unwrap();
             change(&mut rows);
             LabelPrediction::to_table(&rows, input)
                 .unwrap()
-                .write(forged.file("predictions"))
+                .write(forged.path("predictions"))
                 .unwrap();
-            forged.broken().join("; ")
+            forged.violations().join("; ")
         };
         assert_eq!(
             forge(Input::Line, &|rows| rows.truncate(4)),

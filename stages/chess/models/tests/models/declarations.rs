@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_models::{Model, Student, Wiring, count_parameters, resolve_device};
+use arbiter_testkit::Lab;
 use serde_json::json;
 
-use crate::lab::{Lab, configure, positions};
+use crate::fixtures::{Models, lab, positions};
 
 #[test]
 fn students_have_the_published_numbers_of_parameters() {
-    let lab = Lab::new();
+    let lab = lab();
     for (core, count) in [("gru", 206_833), ("circuit", 182_289), ("rewired", 182_289)] {
         let model =
-            Model::read(lab.student(core, 17).file("checkpoint"), &arbiter_models::families())
+            Model::read(lab.student(core, 17).path("checkpoint"), &arbiter_models::families())
                 .unwrap();
         assert_eq!(count_parameters(&model.tensors()), count);
         assert_eq!(model.checkpoint.tensors.values().map(|t| t.values.len()).sum::<usize>(), count);
@@ -26,7 +27,7 @@ fn students_have_the_published_numbers_of_parameters() {
 
 #[test]
 fn within_a_seed_the_arms_start_from_the_same_encoder_and_heads() {
-    let lab = Lab::new();
+    let lab = lab();
     let tensors = |core, seed| lab.student(core, seed).checkpoint("checkpoint").tensors;
     let (gru, circuit, other) = (tensors("gru", 17), tensors("circuit", 17), tensors("gru", 29));
     for path in ["encoder.weight", "encoder.bias", "policy.weight", "value.weight", "value.bias"] {
@@ -40,7 +41,7 @@ fn within_a_seed_the_arms_start_from_the_same_encoder_and_heads() {
 }
 
 fn edges(lab: &Lab, core: &str, seed: u64) -> Vec<[usize; 2]> {
-    match Model::read(lab.student(core, seed).file("checkpoint"), &arbiter_models::families())
+    match Model::read(lab.student(core, seed).path("checkpoint"), &arbiter_models::families())
         .unwrap()
         .architecture()
     {
@@ -51,7 +52,7 @@ fn edges(lab: &Lab, core: &str, seed: u64) -> Vec<[usize; 2]> {
 
 #[test]
 fn the_circuit_is_layered_whatever_the_seed_of_its_weights() {
-    let lab = Lab::new();
+    let lab = lab();
     let circuit = edges(&lab, "circuit", 17);
     assert_eq!(circuit, edges(&lab, "circuit", 29));
     let layer = |unit| [16, 40, 56].iter().filter(|first| unit >= **first).count();
@@ -65,7 +66,7 @@ fn the_circuit_is_layered_whatever_the_seed_of_its_weights() {
 
 #[test]
 fn rewiring_moves_most_edges_and_keeps_signed_degrees() {
-    let lab = Lab::new();
+    let lab = lab();
     let (circuit, rewired) = (edges(&lab, "circuit", 17), edges(&lab, "rewired", 17));
     let degrees = |edges: &[[usize; 2]]| {
         let mut degrees = [[[0; 64]; 2]; 2];
@@ -95,22 +96,22 @@ fn each_fault_of_a_checkpoint_is_named() {
         (|c| c.header.vocabulary["moves"][0] = "e2e4".into(), "another vocabulary"),
         (|c| c.header.architecture["edges"][0][1] = 63.into(), "another architecture"),
     ];
-    let lab = Lab::new();
+    let lab = lab();
     for (edit, expected) in edits {
         let node = lab.student("circuit", 1);
         node.edit_checkpoint("checkpoint", edit);
-        let broken = node.broken();
+        let broken = node.violations();
         assert!(broken.len() == 1 && broken[0].contains(expected), "{broken:?}");
     }
 }
 
 #[test]
 fn a_header_with_an_impossible_circuit_is_refused() {
-    let lab = Lab::new();
+    let lab = lab();
     for edges in [json!([[0, 64]]), json!([[0, 1], [0, 1]]), json!([])] {
         let node = lab.student("circuit", 1);
         node.edit_checkpoint("checkpoint", |c| c.header.architecture["edges"] = edges);
-        let error = Model::read(node.file("checkpoint"), &arbiter_models::families())
+        let error = Model::read(node.path("checkpoint"), &arbiter_models::families())
             .unwrap_err()
             .to_string();
         assert!(error.contains("distinct edges between the units 0 to 63"), "{error}");
@@ -136,7 +137,7 @@ fn wrong_training_parameters_are_found_before_anything_runs() {
         (json!({ "steps": 9, "keep": [10] }), "training ends at step 9"),
         (json!({ "steps": 1, "optimizer": "sgd" }), "`adam`, `adamw`, `lamb`"),
     ] {
-        let problems = configure("train", params).err().unwrap();
+        let problems = lab().configure("train", params).err().unwrap();
         assert!(problems.len() == 1 && problems[0].message.contains(expected), "{problems:?}");
     }
 }
@@ -151,8 +152,8 @@ fn an_absent_device_is_an_error_and_never_a_fall_back() {
     let expected = if cfg!(feature = "gpu") { "is absent" } else { "needs the `gpu` feature" };
     assert!(resolve_device("wgpu:999").unwrap_err().to_string().contains(expected));
 
-    let lab = Lab::new();
-    let (model, data) = (lab.student("gru", 1), lab.table(&positions(4, 1)));
+    let lab = lab();
+    let (model, data) = (lab.student("gru", 1), lab.labelled(&positions(4, 1)));
     for node in [lab.training(&model, &data, json!({ "steps": 1 })), lab.prediction(&model, &data)]
     {
         let failure = node.with(|context| context.device = "wgpu:999".to_owned()).failure();

@@ -2,21 +2,21 @@
 
 use arbiter_models::denoiser::Denoiser;
 use arbiter_models::{Architecture, Model, count_parameters};
+use arbiter_testkit::{Lab, Node};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Node, configure};
+use crate::fixtures::{Models, lab};
 
 const BOARD: &str = "model.denoiser";
 const TRANSFORMER: &str = "model.diffusion_transformer";
 
 fn board(lab: &Lab, noise: &str) -> Node {
     let sizes = json!({ "noise": noise, "width": 16, "blocks": 1, "spread": 8, "hidden": 16, "overview": 16 });
-    lab.node(BOARD, sizes, &[]).run()
+    lab.node(BOARD, sizes).run()
 }
 
 fn transformer(lab: &Lab) -> Node {
-    lab.node(TRANSFORMER, json!({ "width": 16, "layers": 1, "heads": 2, "timesteps": 20 }), &[])
-        .run()
+    lab.node(TRANSFORMER, json!({ "width": 16, "layers": 1, "heads": 2, "timesteps": 20 })).run()
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn the_transformer_is_by_default_the_published_one() {
 
 #[test]
 fn both_kinds_of_noise_start_from_the_same_tensors() {
-    let lab = Lab::new();
+    let lab = lab();
     let [masked, uniform] =
         ["masked", "uniform"].map(|noise| board(&lab, noise).checkpoint("checkpoint"));
     assert!(masked.tensors == uniform.tensors && masked.header != uniform.header);
@@ -36,18 +36,19 @@ fn both_kinds_of_noise_start_from_the_same_tensors() {
 
 #[test]
 fn impossible_sizes_are_refused_in_a_plan_and_in_a_checkpoint() {
-    let refusal = |kind, params: Value| configure(kind, params).err().unwrap().remove(0).message;
+    let refusal =
+        |kind, params: Value| lab().configure(kind, params).err().unwrap().remove(0).message;
     assert!(refusal(TRANSFORMER, json!({ "width": 48 })).contains("16 heads an even share"));
     assert!(refusal(TRANSFORMER, json!({ "heads": 0 })).contains("from 1 to 64"));
     assert!(refusal(TRANSFORMER, json!({ "width": 2048 })).contains("the most is 250000000"));
     assert!(refusal("sample", json!({ "steps": 0 })).contains("`steps` must be"));
     assert!(refusal("sample", json!({ "temperature": 0 })).contains("`temperature` must be"));
 
-    let lab = Lab::new();
+    let lab = lab();
     let model = transformer(&lab);
     model.edit_checkpoint("checkpoint", |it| it.header.architecture["layers"] = json!(1_u64 << 40));
     let error =
-        Model::read(model.file("checkpoint"), &arbiter_models::families()).unwrap_err().to_string();
+        Model::read(model.path("checkpoint"), &arbiter_models::families()).unwrap_err().to_string();
     assert!(error.contains("`layers` must be from 1 to 64"), "{error}");
 }
 
@@ -82,11 +83,11 @@ mod running {
     }
 
     fn sampling(lab: &Lab, model: &Node, params: Value) -> Node {
-        lab.node("sample", params, &[("model", model.file("checkpoint"))])
+        lab.node("sample", params).reading("model", model.path("checkpoint"))
     }
 
     fn samples(node: &Node) -> Vec<Sample> {
-        Sample::from_table(&Table::read(node.file("samples")).unwrap()).unwrap()
+        Sample::from_table(&node.table("samples")).unwrap()
     }
 
     fn count(samples: &[Sample], fen: &str) -> usize {
@@ -95,7 +96,7 @@ mod running {
 
     #[test]
     fn a_denoiser_draws_what_it_learned_as_often_as_it_saw_it_or_when_asked() {
-        let lab = Lab::new();
+        let lab = lab();
         for noise in ["masked", "uniform"] {
             let fit = trained(&lab, &board(&lab, noise), 250);
             let params = json!({ "count": 64, "steps": 18, "temperature": 0.5 });
@@ -115,8 +116,8 @@ mod running {
 
     #[test]
     fn the_transformers_loss_falls_and_is_cross_entropy_plus_a_hundredth_of_the_bound() {
-        let lab = Lab::new();
-        let log = trained(&lab, &transformer(&lab), 30).log();
+        let lab = lab();
+        let log = trained(&lab, &transformer(&lab), 30).table("log");
         let [loss, entropy, bound] =
             ["loss", "cross_entropy", "bound"].map(|name| log.get::<f32>(name).unwrap());
         assert!(loss[29] < 0.5 * loss[0], "{loss:?}");
@@ -131,10 +132,10 @@ mod running {
     /// expected losses follow from 151 × 151 matrices, here worked out with NumPy.
     #[test]
     fn an_untrained_transformer_has_the_losses_of_its_one_hot_input() {
-        let lab = Lab::new();
+        let lab = lab();
         let sizes = json!({ "width": 2, "layers": 1, "heads": 1, "timesteps": 2 });
         let model = Model::read(
-            lab.node(TRANSFORMER, sizes, &[]).run().file("checkpoint"),
+            lab.node(TRANSFORMER, sizes).run().path("checkpoint"),
             &arbiter_models::families(),
         )
         .unwrap();
@@ -153,7 +154,7 @@ mod running {
 
     #[test]
     fn a_sample_depends_on_its_seed_and_index_and_not_on_its_company() {
-        let lab = Lab::new();
+        let lab = lab();
         for (model, steps) in
             [(board(&lab, "masked"), 80), (board(&lab, "uniform"), 5), (transformer(&lab), 3)]
         {
@@ -167,7 +168,7 @@ mod running {
                 draw(2, 5, 1) == many[..2] && draw(1, 6, 1)[0] != many[0] && many[0] != many[16]
             );
             let options = Sampling { seed: 5, steps: Some(steps), ..Sampling::default() };
-            let model = Model::read(model.file("checkpoint"), &arbiter_models::families()).unwrap();
+            let model = Model::read(model.path("checkpoint"), &arbiter_models::families()).unwrap();
             let sampler = Sampler::new(&model, &options, Compute::new("cpu", 1).unwrap()).unwrap();
             assert_eq!(sampler.draw(15..18).unwrap(), many[15..18]);
         }
@@ -175,7 +176,7 @@ mod running {
 
     #[test]
     fn guidance_touches_only_samples_that_are_asked_for_a_phase() {
-        let lab = Lab::new();
+        let lab = lab();
         let fit = trained(&lab, &board(&lab, "masked"), 5);
         let draw = |count: usize, phases: Value, guidance: u8| {
             let params =
@@ -190,9 +191,9 @@ mod running {
 
     #[test]
     fn the_strip_goes_from_masks_to_the_first_sample() {
-        let lab = Lab::new();
+        let lab = lab();
         let node = sampling(&lab, &board(&lab, "masked"), json!({ "count": 2, "steps": 9 })).run();
-        let strip = Table::read(node.file("strip")).unwrap();
+        let strip = node.table("strip");
         let masks = |fen: &String| fen.split(' ').next().unwrap().matches('?').count();
         let masks: Vec<_> = strip.get::<String>("fen").unwrap().iter().map(masks).collect();
         assert_eq!(masks, [64, 56, 48, 40, 32, 24, 16, 8, 0, 0]);
@@ -200,23 +201,23 @@ mod running {
 
     #[test]
     fn one_swapped_sample_is_a_finding_and_a_dropped_one_needs_no_rerun() {
-        let lab = Lab::new();
+        let lab = lab();
         let model = board(&lab, "masked");
         let [forged, honest] =
             [(); 2].map(|()| sampling(&lab, &model, json!({ "count": 4, "steps": 2 })).run());
         assert_eq!(forged.compare("samples", &honest), Comparison::SameValues);
         let mut rows = samples(&forged);
         rows[2].tokens = arbiter_diffusion::tokenize(OPENING).unwrap();
-        Sample::to_table(&rows).unwrap().write(forged.file("samples")).unwrap();
+        Sample::to_table(&rows).unwrap().write(forged.path("samples")).unwrap();
         let finding = "1 of 4 samples are not what the model draws; the first is sample 2";
         assert_eq!(forged.compare("samples", &honest), Comparison::Differs(finding.to_owned()));
-        Sample::to_table(&rows[..3]).unwrap().write(forged.file("samples")).unwrap();
-        assert_eq!(forged.broken(), ["`samples` has 3 rows, not 4"]);
+        Sample::to_table(&rows[..3]).unwrap().write(forged.path("samples")).unwrap();
+        assert_eq!(forged.violations(), ["`samples` has 3 rows, not 4"]);
     }
 
     #[test]
     fn what_a_model_cannot_do_is_said() {
-        let lab = Lab::new();
+        let lab = lab();
         let model = transformer(&lab);
         let failure = |model: &Node, params| sampling(&lab, model, params).failure();
         assert!(failure(&model, json!({ "phases": ["opening"] })).contains("not conditioned"));

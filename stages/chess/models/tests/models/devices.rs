@@ -6,7 +6,7 @@ use arbiter_models::resolve_device;
 use arbiter_stage::{Context, Monitor};
 use serde_json::json;
 
-use crate::lab::{Lab, positions};
+use crate::fixtures::{Models, lab, positions};
 
 #[derive(Default)]
 struct Listener {
@@ -31,9 +31,9 @@ fn on(devices: &str, listener: &Arc<Listener>) -> impl FnOnce(&mut Context) {
 
 #[test]
 fn two_or_three_devices_give_the_bits_of_one() {
-    let lab = Lab::new();
+    let lab = lab();
     // The last batch has one row, so the later devices get no shard of it.
-    let (model, data) = (lab.student("gru", 17), lab.table(&positions(97, 1)));
+    let (model, data) = (lab.student("gru", 17), lab.labelled(&positions(97, 1)));
     let params = json!({ "epochs": 2, "batch": 16, "shards": 5, "accumulate": 2, "clip": 1 });
     let train = |devices| {
         lab.training(&model, &data, params.clone())
@@ -47,10 +47,10 @@ fn two_or_three_devices_give_the_bits_of_one() {
 
 #[test]
 fn every_step_is_heard_once_and_idle_devices_are_noted() {
-    let (lab, listener) = (Lab::new(), Arc::default());
-    let (model, data) = (lab.student("gru", 17), lab.table(&positions(64, 1)));
+    let (lab, listener) = (lab(), Arc::default());
+    let (model, data) = (lab.student("gru", 17), lab.labelled(&positions(64, 1)));
     let training = lab.training(&model, &data, json!({ "steps": 5 }));
-    let log = training.with(on("cpu,cpu,cpu", &listener)).run().log();
+    let log = training.with(on("cpu,cpu,cpu", &listener)).run().table("log");
     let logged: Vec<_> = (1..).zip(log.get::<f64>("loss").unwrap()).collect();
     assert_eq!(*listener.losses.lock().unwrap(), logged);
     assert_eq!(

@@ -9,8 +9,7 @@ use arbiter_artifacts::{Digest, FORMAT};
 use arbiter_models::burn::tensor::Tensor;
 use arbiter_models::{Declared, Loss, Network, Pass, Start, Tensors, Train, draw_tensors, fit};
 use arbiter_stage::StageError;
-
-use crate::lab::{Lab, Node};
+use arbiter_testkit::{Lab, Node};
 
 /// `y = weight[0] × x + weight[1]`, from `[3, 4]`, by mean squared error over the rows whose `y` is
 /// not zero. The state `mean` follows `x` with a momentum of one half.

@@ -7,7 +7,7 @@ mod declarations;
 mod denoiser;
 #[cfg(feature = "models")]
 mod devices;
-mod lab;
+mod fixtures;
 mod layers;
 #[cfg(feature = "models")]
 mod line;

@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use arbiter_artifacts::table::Table;
+use arbiter_testkit::{Lab, Node};
 use serde_json::{Value, json};
 
-use crate::lab::{Lab, Node};
+use crate::fixtures::lab;
 use crate::line::{Line, counting};
 
 /// With one shard, the network sees the rows in the order of the batches.
 fn seen(lab: &Lab, data: &Path, mut params: Value, cores: usize) -> (Vec<usize>, Node) {
     params["shards"] = 1.into();
-    let node = lab.node("train", params, &[("data", data)]).with(|context| context.cores = cores);
+    let node =
+        lab.node("train", params).reading("data", data).with(|context| context.cores = cores);
     let line = Line::default();
     line.fit(&node).unwrap();
     (line.seen.into_inner().unwrap(), node)
@@ -19,13 +21,13 @@ fn seen(lab: &Lab, data: &Path, mut params: Value, cores: usize) -> (Vec<usize>,
 
 #[test]
 fn each_epoch_sees_every_row_once_in_a_new_order() {
-    let lab = Lab::new();
+    let lab = lab();
     let data = counting(&lab, 203);
     for shuffle_rows in [1000, 203, 202, 48, 16] {
         let params =
             json!({ "epochs": 3, "batch": 5, "accumulate": 2, "shuffle_rows": shuffle_rows });
         let (order, node) = seen(&lab, &data, params, 1);
-        assert_eq!(node.log().rows(), 3 * 21);
+        assert_eq!(node.table("log").rows(), 3 * 21);
         let epochs: Vec<&[usize]> = order.chunks(203).collect();
         assert!(epochs.len() == 3 && epochs[0] != epochs[1] && epochs[1] != epochs[2]);
         for epoch in epochs {
@@ -40,7 +42,7 @@ fn each_epoch_sees_every_row_once_in_a_new_order() {
 
 #[test]
 fn the_seed_decides_the_order() {
-    let lab = Lab::new();
+    let lab = lab();
     let data = counting(&lab, 100);
     let order = |seed: u64| seen(&lab, &data, json!({ "epochs": 1, "seed": seed }), 1).0;
     assert_eq!(order(1), order(1));
@@ -49,14 +51,14 @@ fn the_seed_decides_the_order() {
 
 #[test]
 fn a_budget_in_steps_runs_on_into_the_next_epoch() {
-    let lab = Lab::new();
+    let lab = lab();
     let (order, _) = seen(&lab, &counting(&lab, 25), json!({ "steps": 4, "batch": 10 }), 1);
     assert_eq!(order.len(), 10 + 10 + 5 + 10);
 }
 
 #[test]
 fn neither_row_groups_nor_reading_ahead_change_the_order() {
-    let lab = Lab::new();
+    let lab = lab();
     let whole = counting(&lab, 500);
     let table = Table::read(&whole).unwrap();
     let cut = lab.fresh();
@@ -79,12 +81,12 @@ fn neither_row_groups_nor_reading_ahead_change_the_order() {
 
 #[test]
 fn streamed_validation_is_the_mean_over_all_its_rows() {
-    let lab = Lab::new();
+    let lab = lab();
     let (data, validation) = (counting(&lab, 10), counting(&lab, 41));
     let params = json!({ "steps": 1, "batch": 6, "lr": 1, "shuffle_rows": 16 });
-    let node = lab.node("train", params, &[("data", &data), ("validation", &validation)]);
+    let node = lab.node("train", params).reading("data", &data).reading("validation", &validation);
     Line::default().fit(&node).unwrap();
     // One step gives 2x + 3, so the error is 2(x + 1), and 1² + ... + 41² = 41 × 42 × 83 / 6.
-    let losses = node.log().get::<f32>("validation_loss").unwrap();
-    crate::lab::assert_close(&losses, &[4.0 * 42.0 * 83.0 / 6.0], 1e-2);
+    let losses = node.table("log").get::<f32>("validation_loss").unwrap();
+    arbiter_testkit::assert_close(&losses, &[4.0 * 42.0 * 83.0 / 6.0], 1e-2);
 }

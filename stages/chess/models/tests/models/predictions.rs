@@ -3,43 +3,44 @@
 use arbiter_chess::{MovePrediction, Position};
 use arbiter_models::{Compute, Model, MovePredictor};
 use arbiter_stage::Comparison;
+use arbiter_testkit::{Node, assert_close};
 use serde_json::json;
 
-use crate::lab::{Lab, Node, assert_close, positions};
+use crate::fixtures::{Models, lab, positions};
 
 fn read(node: &Node) -> Vec<MovePrediction> {
-    MovePrediction::read(node.file("predictions")).unwrap()
+    MovePrediction::read(node.path("predictions")).unwrap()
 }
 
 fn edit(node: &Node, edit: impl FnOnce(&mut Vec<MovePrediction>)) {
     let mut rows = read(node);
     edit(&mut rows);
-    MovePrediction::write(&rows, node.file("predictions")).unwrap();
+    MovePrediction::write(&rows, node.path("predictions")).unwrap();
 }
 
 #[test]
 fn predictions_give_the_loss_that_training_reports() {
-    let lab = Lab::new();
+    let lab = lab();
     let rows = positions(70, 1);
-    let (model, data) = (lab.student("rewired", 1), lab.table(&rows));
+    let (model, data) = (lab.student("rewired", 1), lab.labelled(&rows));
     let predictions = read(&lab.prediction(&model, &data).run());
     let likelihoods = predictions.iter().zip(&rows).map(|(p, row)| p.probability(row.label));
     let mean = likelihoods.map(|p| -libm::log(f64::from(p))).sum::<f64>() / 70.0;
-    let log = lab.training(&model, &data, json!({ "steps": 1, "batch": 70 })).run().log();
+    let log = lab.training(&model, &data, json!({ "steps": 1, "batch": 70 })).run().table("log");
     assert_close(&log.get::<f32>("policy_loss").unwrap(), &[mean], 1e-5);
 }
 
 #[test]
 fn a_rows_prediction_depends_neither_on_other_rows_nor_on_cores() {
-    let lab = Lab::new();
+    let lab = lab();
     let rows = positions(150, 1);
     for core in ["gru", "circuit"] {
-        let (model, data) = (lab.student(core, 1), lab.table(&rows));
+        let (model, data) = (lab.student(core, 1), lab.labelled(&rows));
         let all = lab.prediction(&model, &data).run();
         let on_four = lab.prediction(&model, &data).with(|context| context.cores = 4).run();
         assert_eq!(on_four.digests(), all.digests());
         for part in [0..0, 77..78, 3..10, 61..150] {
-            let some = lab.prediction(&model, &lab.table(&rows[part.clone()])).run();
+            let some = lab.prediction(&model, &lab.labelled(&rows[part.clone()])).run();
             assert_eq!(read(&some), read(&all)[part]);
         }
     }
@@ -47,9 +48,9 @@ fn a_rows_prediction_depends_neither_on_other_rows_nor_on_cores() {
 
 #[test]
 fn a_position_without_a_move_is_named() {
-    let lab = Lab::new();
+    let lab = lab();
     let model =
-        Model::read(lab.student("gru", 1).file("checkpoint"), &arbiter_models::families()).unwrap();
+        Model::read(lab.student("gru", 1).path("checkpoint"), &arbiter_models::families()).unwrap();
     let predictor = MovePredictor::new(&model, Compute::new("cpu", 1).unwrap()).unwrap();
     let mate = Position::from_fen("7k/6Q1/6K1/8/8/8/8/8 b - - 0 1").unwrap();
     let error = predictor.predict(&[("mate", &mate)]).unwrap_err();
@@ -58,20 +59,20 @@ fn a_position_without_a_move_is_named() {
 
 #[test]
 fn a_dropped_row_or_an_illegal_move_breaks_an_invariant() {
-    let lab = Lab::new();
-    let (model, data) = (lab.student("gru", 1), lab.table(&positions(5, 1)));
+    let lab = lab();
+    let (model, data) = (lab.student("gru", 1), lab.labelled(&positions(5, 1)));
     let node = lab.prediction(&model, &data).run();
     edit(&node, |rows| drop(rows.remove(2)));
-    assert_eq!(node.broken(), ["a position has no prediction: `1-2`"]);
+    assert_eq!(node.violations(), ["a position has no prediction: `1-2`"]);
     let node = node.run();
     edit(&node, |rows| rows[0].choice = arbiter_chess::Move::from_text("a1h8").unwrap());
-    assert_eq!(node.broken(), ["a predicted move is not legal: `1-0`"]);
+    assert_eq!(node.violations(), ["a predicted move is not legal: `1-0`"]);
 }
 
 #[test]
 fn a_near_tie_may_fall_either_way_but_a_clear_lead_may_not() {
-    let lab = Lab::new();
-    let (model, data) = (lab.student("gru", 1), lab.table(&positions(5, 1)));
+    let lab = lab();
+    let (model, data) = (lab.student("gru", 1), lab.labelled(&positions(5, 1)));
     let with_shares = |shares: [f32; 3]| {
         let node = lab.prediction(&model, &data).run();
         edit(&node, |rows| {
@@ -93,8 +94,8 @@ fn a_near_tie_may_fall_either_way_but_a_clear_lead_may_not() {
 
 #[test]
 fn another_models_predictions_differ() {
-    let lab = Lab::new();
-    let data = lab.table(&positions(5, 1));
+    let lab = lab();
+    let data = lab.labelled(&positions(5, 1));
     let [one, other] = [1, 2].map(|seed| lab.prediction(&lab.student("gru", seed), &data).run());
     assert!(matches!(one.compare("predictions", &other), Comparison::Differs(_)));
 }

@@ -1,19 +1,20 @@
 //! The student that scores each legal move.
 
 use arbiter_models::{Model, count_parameters};
+use arbiter_testkit::{Lab, Node, assert_close};
 use serde_json::json;
 
-use crate::lab::{Lab, Node};
+use crate::fixtures::{Models, lab};
 
 fn ranker(lab: &Lab, seed: u64) -> Node {
-    lab.node("model.ranker", json!({ "seed": seed }), &[]).run()
+    lab.node("model.ranker", json!({ "seed": seed })).run()
 }
 
 #[test]
 fn it_is_no_larger_than_the_published_gru() {
-    let lab = Lab::new();
+    let lab = lab();
     let model =
-        Model::read(ranker(&lab, 1).file("checkpoint"), &arbiter_models::families()).unwrap();
+        Model::read(ranker(&lab, 1).path("checkpoint"), &arbiter_models::families()).unwrap();
     let stored: usize = model.checkpoint.tensors.values().map(|tensor| tensor.values.len()).sum();
     assert_eq!(count_parameters(&model.tensors()), stored);
     assert!(stored <= 206_833, "{stored}");
@@ -21,11 +22,11 @@ fn it_is_no_larger_than_the_published_gru() {
 
 #[test]
 fn a_checkpoint_for_other_facts_is_refused() {
-    let lab = Lab::new();
+    let lab = lab();
     let node = ranker(&lab, 1);
     node.edit_checkpoint("checkpoint", |it| it.header.vocabulary["moves"][0][0] = "other".into());
-    assert_eq!(node.broken(), ["`checkpoint` has another vocabulary than its architecture's"]);
-    assert!(Model::read(node.file("checkpoint"), &arbiter_models::families()).is_err());
+    assert_eq!(node.violations(), ["`checkpoint` has another vocabulary than its architecture's"]);
+    assert!(Model::read(node.path("checkpoint"), &arbiter_models::families()).is_err());
 }
 
 #[cfg(feature = "models")]
@@ -34,17 +35,17 @@ mod running {
     use arbiter_chess::{Fact, Facts, LabelledPosition, MovePrediction};
 
     use super::*;
-    use crate::lab::{assert_close, positions};
+    use crate::fixtures::positions;
 
     fn read(node: &Node) -> Vec<MovePrediction> {
-        MovePrediction::read(node.file("predictions")).unwrap()
+        MovePrediction::read(node.path("predictions")).unwrap()
     }
 
     #[test]
     fn its_probabilities_and_loss_are_those_of_a_plain_calculation() {
-        let lab = Lab::new();
+        let lab = lab();
         let rows = positions(30, 1);
-        let data = lab.table(&rows);
+        let data = lab.labelled(&rows);
         let model = lab.training(&ranker(&lab, 1), &data, json!({ "steps": 3, "lr": 0.01 })).run();
         let tensors = model.checkpoint("checkpoint").tensors;
         let times = |inputs: &[(usize, f64)], path: &str| -> Vec<f64> {
@@ -81,7 +82,7 @@ mod running {
             assert_eq!(prediction.value, None);
             loss -= libm::log(prediction.probability(row.label).into()) / 30.0;
         }
-        let log = lab.training(&model, &data, json!({ "steps": 1 })).run().log();
+        let log = lab.training(&model, &data, json!({ "steps": 1 })).run().table("log");
         assert_close(&log.get::<f32>("loss").unwrap(), &[loss], 1e-5);
     }
 
@@ -100,10 +101,10 @@ mod running {
 
     #[test]
     fn it_learns_a_rule_that_holds_in_positions_it_never_saw() {
-        let lab = Lab::new();
-        let (data, unseen) = (lab.table(&checks(1)), checks(2));
+        let lab = lab();
+        let (data, unseen) = (lab.labelled(&checks(1)), checks(2));
         let share = |model: &Node| {
-            let guesses = read(&lab.prediction(model, &lab.table(&unseen)).run());
+            let guesses = read(&lab.prediction(model, &lab.labelled(&unseen)).run());
             let right =
                 guesses.iter().zip(&unseen).filter(|(guess, row)| guess.choice == row.label);
             right.count() as f64 / unseen.len() as f64
@@ -116,9 +117,9 @@ mod running {
 
     #[test]
     fn its_bits_depend_neither_on_cores_nor_on_other_rows() {
-        let lab = Lab::new();
+        let lab = lab();
         let rows = positions(150, 1);
-        let (start, data) = (ranker(&lab, 1), lab.table(&rows));
+        let (start, data) = (ranker(&lab, 1), lab.labelled(&rows));
         let [one, four] = [1, 4].map(|cores| {
             let node = lab.training(&start, &data, json!({ "steps": 3, "shards": 3 }));
             node.with(|context| context.cores = cores).run()
@@ -127,7 +128,7 @@ mod running {
         let all = read(&lab.prediction(&one, &data).with(|context| context.cores = 4).run());
         for part in [0..0, 77..78, 61..150] {
             assert_eq!(
-                read(&lab.prediction(&one, &lab.table(&rows[part.clone()])).run()),
+                read(&lab.prediction(&one, &lab.labelled(&rows[part.clone()])).run()),
                 all[part]
             );
         }

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use arbiter_stage::{Monitor, Snapshots, StageError};
+use arbiter_testkit::Node;
 use serde_json::json;
 
-use crate::lab::{Lab, Node, positions};
+use crate::fixtures::{Models, lab, positions};
 use crate::line::{Line, counting};
 
 const NEVER: Duration = Duration::from_secs(3600);
@@ -47,13 +48,14 @@ fn watched(node: Node, path: &Path, every: Duration, watcher: Watcher) -> (Node,
 
 #[test]
 fn an_interrupt_at_any_step_loses_nothing() {
-    let lab = Lab::new();
+    let lab = lab();
     let data = counting(&lab, 50);
     let params = json!({
         "epochs": 2, "batch": 5, "accumulate": 2, "shuffle_rows": 32, "optimizer": "lamb",
         "warmup": 2, "decay": "cosine", "keep": [3, 8], "validate_every": 4,
     });
-    let node = || lab.node("train", params.clone(), &[("data", &data), ("validation", &data)]);
+    let node =
+        || lab.node("train", params.clone()).reading("data", &data).reading("validation", &data);
     let line = Line { noise: 1.0, ..Line::default() };
     let unbroken = node();
     line.fit(&unbroken).unwrap();
@@ -72,8 +74,8 @@ fn an_interrupt_at_any_step_loses_nothing() {
 
 #[test]
 fn a_killed_student_resumes_from_its_last_snapshot_on_other_cores() {
-    let lab = Lab::new();
-    let (model, data) = (lab.student("gru", 1), lab.table(&positions(100, 1)));
+    let lab = lab();
+    let (model, data) = (lab.student("gru", 1), lab.labelled(&positions(100, 1)));
     let node = || lab.training(&model, &data, json!({ "epochs": 2, "batch": 32, "keep": [2] }));
     let path = lab.fresh();
     let watcher = Watcher { crash_at: Some(6), ..Watcher::default() };
@@ -85,8 +87,8 @@ fn a_killed_student_resumes_from_its_last_snapshot_on_other_cores() {
 
 #[test]
 fn a_snapshot_that_is_damaged_or_of_another_model_is_ignored() {
-    let lab = Lab::new();
-    let data = lab.table(&positions(40, 1));
+    let lab = lab();
+    let data = lab.labelled(&positions(40, 1));
     let node = |core| lab.training(&lab.student(core, 1), &data, json!({ "steps": 3 }));
     for (core, cut) in [("gru", 1), ("circuit", 0)] {
         let path = lab.fresh();

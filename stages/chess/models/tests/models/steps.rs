@@ -1,9 +1,9 @@
 //! Gradients and optimisers, against calculations by hand.
 
 use arbiter_models::{Compute, Record, Tensors, Train, Trainer};
+use arbiter_testkit::assert_close;
 use serde_json::{Value, json};
 
-use crate::lab::assert_close;
 use crate::line::Line;
 
 /// From `[3, 4]` the errors are 1, 2 and 3. So the loss is 14/3, and the gradient is

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use arbiter_chess::LabelledPosition;
 use arbiter_models::{Compute, Core, Network, Student, Train, Trainer, Wiring, draw_tensors};
 use arbiter_stage::Stream;
+use arbiter_testkit::assert_close;
 
-use crate::lab::{assert_close, positions};
+use crate::fixtures::positions;
 
 type Values = BTreeMap<String, Vec<f64>>;
 

@@ -7,9 +7,10 @@ use arbiter_models::{
     resolve_device,
 };
 use arbiter_stage::{Comparison, Context, StageError};
+use arbiter_testkit::assert_close;
 use serde_json::json;
 
-use crate::lab::{Lab, assert_close, positions};
+use crate::fixtures::{Models, lab, positions};
 use crate::steps;
 
 fn on_wgpu(context: &mut Context) {
@@ -27,15 +28,15 @@ fn the_first_adapter_is_listed_after_the_cpu() {
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn training_and_prediction_are_close_to_the_cpus() {
-    let lab = Lab::new();
-    let data = lab.table(&positions(128, 1));
+    let lab = lab();
+    let data = lab.labelled(&positions(128, 1));
     for (core, optimizer, steps) in [("gru", "adam", 40), ("circuit", "lamb", 4)] {
         let model = lab.student(core, 17);
         let params = json!({ "steps": steps, "optimizer": optimizer, "clip": 1 });
         let cpu = lab.training(&model, &data, params.clone()).run();
         let gpu = lab.training(&model, &data, params).with(on_wgpu).run();
-        let expected = cpu.log().get::<f64>("loss").unwrap();
-        assert_close(&gpu.log().get::<f32>("loss").unwrap(), &expected, 1e-4);
+        let expected = cpu.table("log").get::<f64>("loss").unwrap();
+        assert_close(&gpu.table("log").get::<f32>("loss").unwrap(), &expected, 1e-4);
         let predicted = lab.prediction(&cpu, &data).with(on_wgpu).run();
         for found in [
             gpu.compare("log", &cpu),
@@ -50,13 +51,13 @@ fn training_and_prediction_are_close_to_the_cpus() {
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn a_ranker_learns_and_predicts_as_on_the_cpu() {
-    let lab = Lab::new();
+    let lab = lab();
     let (model, data) =
-        (lab.node("model.ranker", json!({}), &[]).run(), lab.table(&positions(16, 1)));
+        (lab.node("model.ranker", json!({})).run(), lab.labelled(&positions(16, 1)));
     let training = || lab.training(&model, &data, json!({ "steps": 3, "epsilon": 1e-3 }));
     let (cpu, gpu) = (training().run(), training().with(on_wgpu).run());
-    let expected = cpu.log().get::<f64>("loss").unwrap();
-    assert_close(&gpu.log().get::<f32>("loss").unwrap(), &expected, 1e-4);
+    let expected = cpu.table("log").get::<f64>("loss").unwrap();
+    assert_close(&gpu.table("log").get::<f32>("loss").unwrap(), &expected, 1e-4);
     let predicted = lab.prediction(&cpu, &data).with(on_wgpu).run();
     let found = predicted.compare("predictions", &lab.prediction(&cpu, &data).run());
     assert!(!matches!(found, Comparison::Differs(_)), "{found:?}");
@@ -65,8 +66,8 @@ fn a_ranker_learns_and_predicts_as_on_the_cpu() {
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn training_on_two_adapters_matches_training_on_one() {
-    let lab = Lab::new();
-    let (model, data) = (lab.student("gru", 17), lab.table(&positions(128, 1)));
+    let lab = lab();
+    let (model, data) = (lab.student("gru", 17), lab.labelled(&positions(128, 1)));
     let train = |devices: &str| {
         let params = json!({ "steps": 6, "shards": 3, "accumulate": 2, "clip": 1 });
         let on_devices = |context: &mut Context| context.device = devices.to_owned();
@@ -76,8 +77,8 @@ fn training_on_two_adapters_matches_training_on_one() {
     // burn sums with atomic additions there, so even one adapter does not repeat its last bits.
     let two = train("wgpu:0,wgpu:0");
     for figure in ["loss", "grad_norm"] {
-        let expected = one.log().get::<f64>(figure).unwrap();
-        assert_close(&two.log().get::<f32>(figure).unwrap(), &expected, 1e-5);
+        let expected = one.table("log").get::<f64>(figure).unwrap();
+        assert_close(&two.table("log").get::<f32>(figure).unwrap(), &expected, 1e-5);
     }
     let found = two.compare("checkpoint", &one);
     assert!(!matches!(found, Comparison::Differs(_)), "{found:?}");

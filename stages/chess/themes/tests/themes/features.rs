@@ -2,7 +2,7 @@
 
 use arbiter_themes::{Features, Input, LabelPrediction, Question, Shape};
 
-use crate::lab::random_puzzle;
+use crate::fixtures::random_puzzle;
 
 const ENDING: &str = "6k1/p4ppp/8/8/8/8/5PPP/3R2K1 b - - 0 30";
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use arbiter_artifacts::table::Table;
+use arbiter_testkit::{Lab, Node};
 use arbiter_themes::{Input, Question, Vocabulary};
 use serde_json::{Value, json};
 
-use crate::lab::{Node, Row, puzzles, random_puzzle, row};
+use crate::fixtures::{Row, puzzles, random_puzzle, row};
 
 const ENDING: &str = "6k1/p4ppp/8/8/8/8/5PPP/3R2K1 b - - 0 30";
 const MIRRORED: &str = "1k6/ppp4p/8/8/8/8/PPP5/1K2R3 b - - 0 30";
@@ -16,19 +17,33 @@ fn random(seeds: std::ops::Range<u64>) -> Vec<Row> {
     seeds.map(|seed| random_puzzle(seed, 2)).collect()
 }
 
+fn lab() -> Lab {
+    Lab::new(arbiter_themes::kinds())
+}
+
+/// A column of lists, each joined with spaces.
+fn lists(node: &Node, port: &str, name: &str) -> Vec<String> {
+    node.cells::<Vec<String>>(port, name).iter().map(|list| list.join(" ")).collect()
+}
+
 fn split(params: Value, train: &[Row], eval: &[Row]) -> Node {
-    Node::new("themes.split", params, &[("train", &puzzles(train)), ("eval", &puzzles(eval))]).run()
+    lab()
+        .node("themes.split", params)
+        .given_table("train", &puzzles(train))
+        .given_table("eval", &puzzles(eval))
+        .run()
 }
 
 fn on(kind: &str, params: Value, rows: &[Row]) -> Node {
-    Node::new(kind, params, &[("train", &puzzles(rows))])
+    lab().node(kind, params).given_table("train", &puzzles(rows))
 }
 
 #[test]
 fn one_table_on_both_ports_is_split_85_to_15() {
     let rows = random(0..200);
     let node = split(json!({ "most_held_out": 0.15 }), &rows, &rows);
-    let [train, tune, test] = ["train", "tune", "test"].map(|output| node.texts(output, "id"));
+    let [train, tune, test] =
+        ["train", "tune", "test"].map(|output| node.cells::<String>(output, "id"));
     assert_eq!((train.len(), tune.len() + test.len()), (170, 30));
     assert_eq!(BTreeSet::from_iter([train, tune, test].concat()).len(), 200);
 
@@ -49,7 +64,10 @@ fn no_training_row_shows_a_held_out_board_or_its_mirror_image() {
         row(["6k1/5ppp/8/p7/8/8/5PPP/3R2K1 w - - 0 31", "d1d2 a5a4", "short", ""]),
     ];
     let node = split(json!({}), &[&leaks[..], &random(0..40)].concat(), &eval);
-    assert_eq!(node.texts("train", "id"), Vec::from_iter((4..44).map(|id| id.to_string())));
+    assert_eq!(
+        node.cells::<String>("train", "id"),
+        Vec::from_iter((4..44).map(|id| id.to_string()))
+    );
 }
 
 #[test]
@@ -63,7 +81,7 @@ fn a_leak_is_found_without_a_rerun() {
         .unwrap();
     let id = leaked.get::<&str>("id").unwrap()[0];
     let expected = format!("`train` puzzle `{id}` has a board that is also in `test`");
-    assert_eq!(node.stage.check(&node.context).unwrap(), [expected]);
+    assert_eq!(node.violations(), [expected]);
 }
 
 #[test]
@@ -71,7 +89,11 @@ fn a_file_without_themes_is_told_so() {
     let failure = |moves: &str| {
         let table = puzzles(&[row([ENDING, moves, "", ""])]);
         let table = Table::new(table.columns().filter(|(name, _)| *name != "themes")).unwrap();
-        Node::new("themes.split", json!({}), &[("train", &table), ("eval", &table)]).failure()
+        lab()
+            .node("themes.split", json!({}))
+            .given_table("train", &table)
+            .given_table("eval", &table)
+            .failure()
     };
     assert_eq!(failure("a7a5 d1d8"), "port `train`: the file has no themes");
     assert_eq!(failure(""), "port `train`: the file has no themes, and no solution line");
@@ -89,8 +111,8 @@ fn counted() -> Node {
 #[test]
 fn labels_are_counted_and_weighed_by_the_root_of_their_rarity() {
     let node = counted();
-    assert_eq!(node.texts("vocabulary", "label"), ["short", "mate", "Sicilian_Defense"]);
-    assert_eq!(node.texts("vocabulary", "group"), ["theme", "theme", "opening"]);
+    assert_eq!(node.cells::<String>("vocabulary", "label"), ["short", "mate", "Sicilian_Defense"]);
+    assert_eq!(node.cells::<String>("vocabulary", "group"), ["theme", "theme", "opening"]);
     let table = node.table("vocabulary");
     assert_eq!(table.get::<i64>("count").unwrap(), [16, 4, 1]);
     // The roots are 1, 2 and 4, and their mean is 7/3.
@@ -101,8 +123,14 @@ fn labels_are_counted_and_weighed_by_the_root_of_their_rarity() {
 #[test]
 fn pairs_are_counted_in_both_orders() {
     let node = counted();
-    assert_eq!(node.texts("pairs", "label"), ["short", "short", "mate", "Sicilian_Defense"]);
-    assert_eq!(node.texts("pairs", "other"), ["mate", "Sicilian_Defense", "short", "short"]);
+    assert_eq!(
+        node.cells::<String>("pairs", "label"),
+        ["short", "short", "mate", "Sicilian_Defense"]
+    );
+    assert_eq!(
+        node.cells::<String>("pairs", "other"),
+        ["mate", "Sicilian_Defense", "short", "short"]
+    );
     let figures = |name| node.table("pairs").get::<f64>(name).unwrap();
     assert_eq!(figures("count"), [4.0, 1.0, 4.0, 1.0]);
     assert_eq!(figures("share"), [0.25, 0.0625, 1.0, 1.0]);
@@ -125,16 +153,16 @@ fn a_reflection_swaps_the_wings_and_loses_what_it_cannot_know() {
     let themes = "attackingF2F7 kingsideAttack mate";
     let rows = [row([ENDING, "a7a5 d1d8", themes, "Ruy_Lopez"])];
     let node = on("themes.reflect", json!({}), &rows).run();
-    assert_eq!(node.texts("train", "fen"), [ENDING, MIRRORED]);
-    assert_eq!(node.lists("train", "moves"), ["a7a5 d1d8", "h7h5 e1e8"]);
+    assert_eq!(node.cells::<String>("train", "fen"), [ENDING, MIRRORED]);
+    assert_eq!(lists(&node, "train", "moves"), ["a7a5 d1d8", "h7h5 e1e8"]);
     assert_eq!(
-        node.lists("train", "labels"),
+        lists(&node, "train", "labels"),
         [&format!("{themes} Ruy_Lopez"), "mate queensideAttack"]
     );
     assert_eq!(node.table("train").get::<bool>("reflected").unwrap(), [false, true]);
-    assert_eq!(node.texts("examples", "view"), ["original", "reflected"]);
+    assert_eq!(node.cells::<String>("examples", "view"), ["original", "reflected"]);
 
-    let again = Node::new("themes.reflect", json!({}), &[("train", &node.table("train"))]);
+    let again = lab().node("themes.reflect", json!({})).given_table("train", &node.table("train"));
     assert!(again.failure().contains("is a reflection already"));
 }
 
@@ -142,8 +170,8 @@ fn a_reflection_swaps_the_wings_and_loses_what_it_cannot_know() {
 fn en_passant_is_reflected_and_a_promotion_keeps_its_piece() {
     let rows = [row(["7k/8/8/8/pP6/8/8/7K b - b3 0 50", "a4b3 h1h2 b3b2 h2h3 b2b1b", "long", ""])];
     let node = on("themes.reflect", json!({}), &rows).run();
-    assert_eq!(node.texts("train", "fen")[1], "k7/8/8/8/6Pp/8/8/K7 b - g3 0 50");
-    assert_eq!(node.lists("train", "moves")[1], "h4g3 a1a2 g3g2 a2a3 g2g1b");
+    assert_eq!(node.cells::<String>("train", "fen")[1], "k7/8/8/8/6Pp/8/8/K7 b - g3 0 50");
+    assert_eq!(lists(&node, "train", "moves")[1], "h4g3 a1a2 g3g2 a2a3 g2g1b");
 }
 
 #[test]
@@ -152,8 +180,9 @@ fn only_rare_combinations_without_castling_rights_are_reflected() {
     rows.push(row([ENDING, "a7a5 d1d8", "short mate", ""]));
     rows.push(row([ENDING, "a7a5 d1d8", "mate", ""]));
     rows.push(row([SICILIAN, "g1f3 d7d6", "short", ""]));
-    let added =
-        |params| on("themes.reflect", params, &rows).run().texts("train", "id").split_off(5);
+    let added = |params| {
+        on("themes.reflect", params, &rows).run().cells::<String>("train", "id").split_off(5)
+    };
     assert_eq!(added(json!({ "rare": 2 })), ["3 reflected"]);
     assert_eq!(added(json!({ "rows": "all" })).len(), 4);
     assert_eq!(added(json!({ "rows": "none" })).len(), 0);

@@ -1,48 +1,40 @@
-//! Feeds files to a kind, or builds a finished run, without the engine.
+//! Tables to draw, and finished runs to make pages of.
 
 use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::manifest::{Manifest, Node, Output, Phase, Source};
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::table::Table;
-use arbiter_artifacts::{Artifact, Coordinate, Digest, PortType, Recipe};
+use arbiter_artifacts::{Artifact, Digest, PortType, Recipe};
 use arbiter_report::Pages;
-use arbiter_stage::{Context, GateRow, Kind, MetricRow, Reporter, RunView, StageError};
+use arbiter_stage::{GateRow, MetricRow, Reporter, RunView, StageError};
+use arbiter_testkit::Lab;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-pub fn kind(name: &str) -> Kind {
-    arbiter_report::kinds().into_iter().find(|kind| kind.declaration().name == name).unwrap()
+pub fn lab() -> Lab {
+    Lab::new(arbiter_report::kinds())
 }
 
-/// The inputs of one node.
-pub struct Wiring {
-    folder: TempDir,
-    context: Context,
-}
+/// Inputs that several kinds can draw: each a port, its axes and its text.
+#[derive(Default)]
+pub struct Wiring(Vec<(String, Value, String)>);
 
 impl Wiring {
-    pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), context: Context::new(Digest::of(b"")) }
-    }
-
     /// Adds a file to `port`, at the axes in the JSON object `axes`.
     pub fn add(mut self, port: &str, axes: Value, content: &str) -> Self {
-        let path = self.folder.path().join(Digest::of(content.as_bytes()).short());
-        std::fs::write(&path, content).unwrap();
-        let axes = axes.as_object().unwrap().iter();
-        let axes =
-            axes.map(|(name, value)| Coordinate { name: name.clone(), value: value.clone() });
-        self.context = self.context.reading(port, path, axes.collect());
+        self.0.push((port.to_owned(), axes, content.to_owned()));
         self
+    }
+
+    fn node(&self, name: &str, params: Value) -> arbiter_testkit::Node {
+        let node = lab().node(name, params);
+        self.0.iter().fold(node, |node, (port, axes, text)| node.gathering(port, axes, text))
     }
 
     /// Runs a kind, and gives the bytes of its last output.
     pub fn run(self, name: &str, params: Value) -> Result<Vec<u8>, StageError> {
-        let stage = kind(name).configure(&serde_json::from_value(params).unwrap()).unwrap();
-        let context = self.context.writing(&stage.ports(), self.folder.path());
-        stage.run(&context)?;
-        Ok(std::fs::read(context.outputs.values().next_back().unwrap())?)
+        let node = self.node(name, params).try_run()?;
+        Ok(node.bytes(node.context.outputs.keys().next_back().unwrap()))
     }
 
     pub fn svg(self, name: &str, params: Value) -> String {
@@ -56,9 +48,7 @@ impl Wiring {
 
     /// The same for any kind that writes a sheet.
     pub fn sheet_of(self, name: &str, params: Value) -> Vec<String> {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, self.run(name, params).unwrap()).unwrap();
-        let table = Table::read(file.path()).unwrap();
+        let table = self.node(name, params).run().table("table");
         let columns: Vec<_> =
             table.names().iter().map(|name| table.get::<&str>(name).unwrap()).collect();
         let row =
@@ -69,12 +59,12 @@ impl Wiring {
 
 /// One table, on one port.
 pub fn table(content: &str) -> Wiring {
-    Wiring::new().add("rows", json!({}), content)
+    Wiring::default().add("rows", json!({}), content)
 }
 
 /// Two arms by three seeds, and two baselines.
 pub fn study() -> Wiring {
-    let mut wiring = Wiring::new();
+    let mut wiring = Wiring::default();
     for (arm, agreements) in [("gru", [0.14, 0.15, 0.16]), ("circuit", [0.10, 0.10, 0.13])] {
         for (seed, agreement) in [17, 29, 43].into_iter().zip(agreements) {
             let metrics = json!({ "agreement": agreement, "nll": 3.0 + agreement }).to_string();
