@@ -12,8 +12,13 @@ inputs: { data: data.csv }
 stages:
   fit: { in: { d: inputs.data }, with: { n: '${n}' }, run: 'echo $n > out/model; test $n != 3', out: [model] }";
 
+const MODEL: &str = "inputs: { rows: rows.csv }
+stages:
+  net: { uses: model.mlp, in: { table: inputs.rows }, with: { target: y, task: regression, hidden: [] } }
+  fit: { uses: train, in: { model: net.checkpoint, data: inputs.rows }, with: { steps: 1 } }";
+
 /// `@` stands for a path.
-const COMMANDS: [&str; 22] = [
+const COMMANDS: [&str; 23] = [
     "run plan.yaml --out @",
     "run plan.yaml --set n=2 --force --out @",
     "run plan.yaml --set n=3 --store @",
@@ -34,6 +39,7 @@ const COMMANDS: [&str; 22] = [
     "push --force --remote @",
     "pull --remote @ --store @",
     "init --dir @",
+    "predict model --table data.csv --out @",
     "play random random --plies 1 --out @",
     "replay games.pgn --out @",
 ];
@@ -46,6 +52,9 @@ fn crowded() -> Lab {
     for (n, out) in [(7, "study"), (8, "study.zip"), (9, "results/old.tar.gz")] {
         lab.call(&format!("run plan.yaml --set n={n} --store gone --out {out}")).expect(0);
     }
+    lab.write("model.yaml", MODEL);
+    lab.write("rows.csv", "x,y\n1,2\n2,4\n");
+    lab.call("run model.yaml --store gone --out model").expect(0);
     std::fs::remove_dir_all(lab.path("gone")).unwrap();
     let hex = "0123456789abcdef".repeat(4);
     for name in [

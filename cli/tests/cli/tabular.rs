@@ -1,5 +1,6 @@
 //! A model for anyone's table, from `init` to `predict --table`.
 
+use arbiter_artifacts::table::Table;
 use serde_json::Value;
 
 use crate::lab::{Lab, Said};
@@ -56,7 +57,7 @@ fn neither_ids_nor_the_group_of_a_split_upstream_are_learned_from() {
     let rows = lines(predict(&lab, table, &[]));
     assert_eq!((&rows[0]["id"], &rows[1]["id"]), (&"1".into(), &"900".into()));
     assert_eq!(rows[0]["probability_true"], rows[1]["probability_true"]);
-    let bare = lines(predict(&lab, "Moisture;SOIL;shaded;temperature\n40;loam;TRUE;18,5\n", &[]));
+    let bare = lines(predict(&lab, "Moisture;SOIL;shaded;temperature\n40;Loam;TRUE;18,5\n", &[]));
     assert_eq!(bare[0]["probability_true"], rows[0]["probability_true"]);
 
     lab.edit("plan.yaml", ", group: site", "");
@@ -85,7 +86,7 @@ fn a_file_that_the_model_cannot_read_is_refused_with_its_row_and_column() {
 fn predictions_are_written_for_a_spreadsheet_and_never_over_a_users_file() {
     let lab = trained();
     let table = "id,soil,shaded,temperature,moisture\n=1+1,loam,true,18,55\n007,peat,,40,\n";
-    predict(&lab, table, &["--out", "answers.csv"]).expect(0);
+    predict(&lab, table, &["--out", "answers.csv"]).expect(0).saying("average: 1 in `soil`");
     let written = lab.read("answers.csv");
     let rows: Vec<&str> = written.lines().collect();
     assert_eq!(rows[0], "id,prediction,probability_false,probability_true");
@@ -93,6 +94,12 @@ fn predictions_are_written_for_a_spreadsheet_and_never_over_a_users_file() {
 
     predict(&lab, table, &["--out", "new.csv"]).expect(2).saying("new.csv");
     assert_eq!(lab.read("new.csv"), table);
+    predict(&lab, table, &["--out", "new.csv", "--overwrite"]).expect(0);
+    assert_eq!(lab.read("new.csv"), written);
+
+    predict(&lab, table, &["--out", "answers.parquet"]).expect(0);
+    let exact = Table::read(&lab.path("answers.parquet")).unwrap();
+    assert_eq!(exact.get::<&str>("id").unwrap(), ["=1+1", "007"]);
 }
 
 #[test]

@@ -71,6 +71,12 @@ fn codes_and_listed_columns_are_categories_and_classes_keep_their_type() {
 }
 
 #[test]
+fn letter_case_counts_only_where_two_training_values_differ_in_nothing_else() {
+    let model = train("genes,y", |n| ["AA,1", "aa,2", "Ab,9"][n % 3].to_owned(), LINE);
+    assert_near(answers(&model, "genes\naa\nAA\naB\nAa\n"), &[2.0, 1.0, 9.0, 4.0]);
+}
+
+#[test]
 fn a_network_learns_what_no_line_separates() {
     let row = |n: usize| format!("{},{},{}", n % 2, n / 2 % 2, n % 2 != n / 2 % 2);
     let model = train("a,b,y", row, CLASSES);

@@ -1,7 +1,9 @@
 //! The cells of some rows, with errors that say where in the whole table a cell is.
 
-use arbiter_artifacts::table::Table;
-use arbiter_artifacts::table::arrow::datatypes::DataType;
+use arbiter_artifacts::table::arrow::array::AsArray;
+use arbiter_artifacts::table::arrow::compute::cast;
+use arbiter_artifacts::table::arrow::datatypes::{DataType, Float64Type};
+use arbiter_artifacts::table::{Table, TableError};
 use arbiter_stage::StageError;
 use arbiter_tables::{column_name, keys, number, quoted};
 
@@ -49,7 +51,8 @@ impl Part<'_> {
     /// A column of numbers or, if it is `boolean`, of true and false as 1 and 0. A gap is NaN.
     pub fn numbers(&self, name: &str, boolean: bool) -> Result<Vec<f64>, StageError> {
         let name = self.column(name)?;
-        let cells = self.table.array(name)?.data_type();
+        let array = self.table.array(name)?;
+        let cells = array.data_type();
         if boolean && *cells == DataType::Boolean {
             let cells = self.table.get::<Option<bool>>(name)?.into_iter();
             return Ok(cells.map(|cell| cell.map_or(f64::NAN, f64::from)).collect());
@@ -58,8 +61,11 @@ impl Part<'_> {
             self.fault(row, name, cause).with_hint("mend the cell, or leave it empty if unknown")
         };
         if !boolean && cells.is_numeric() {
-            let cells = self.table.get::<Option<f64>>(name)?.into_iter();
-            let values: Vec<f64> = cells.map(|cell| cell.unwrap_or(f64::NAN)).collect();
+            let array = cast(array, &DataType::Float64).map_err(TableError::from)?;
+            let mut values = array.as_primitive::<Float64Type>().values().to_vec();
+            for (value, is_there) in values.iter_mut().zip(array.nulls().into_iter().flatten()) {
+                *value = if is_there { *value } else { f64::NAN };
+            }
             if let Some(row) = values.iter().position(|value| value.abs() > LARGEST) {
                 usable(values[row]).map_err(|cause| refuse(row, cause))?;
             }

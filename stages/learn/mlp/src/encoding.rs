@@ -3,6 +3,8 @@
 //! The inputs are each number, followed by its mark for a gap if it has one, and then one for each
 //! value of each category.
 
+use std::cmp::Ordering;
+
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,7 +40,7 @@ pub(crate) struct Category {
     pub column: String,
     /// Whether the training table held text, in which `1.10` and `1.1` differ.
     pub text: bool,
-    /// Its values in rising order, each with its number of training rows. A gap is empty text.
+    /// Its values in [`letter_order`], each with its number of training rows. A gap is empty text.
     pub values: Vec<(String, usize)>,
 }
 
@@ -47,6 +49,15 @@ pub(crate) struct Category {
 pub(crate) enum Target {
     Class(Category),
     Number(Number),
+}
+
+/// The order of two values, in which letter case does not count.
+pub(crate) fn letter_order(one: &str, other: &str) -> Ordering {
+    if one.is_ascii() && other.is_ascii() {
+        let lower = |byte: u8| byte.to_ascii_lowercase();
+        return one.bytes().map(lower).cmp(other.bytes().map(lower));
+    }
+    one.chars().flat_map(char::to_lowercase).cmp(other.chars().flat_map(char::to_lowercase))
 }
 
 impl Encoding {

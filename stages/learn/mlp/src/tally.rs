@@ -7,7 +7,7 @@ use arbiter_stage::StageError;
 use arbiter_tables::is_code;
 
 use crate::cells::{Part, truth, usable_number};
-use crate::encoding::{Category, Number};
+use crate::encoding::{Category, Number, letter_order};
 
 /// The most values of one category, and the most bytes in each.
 const MOST_VALUES: usize = 10_000;
@@ -218,8 +218,9 @@ impl Tally {
             return object(self.uncounted.first, cause, "list free text under `ignore`");
         }
         let values = self.values.iter().map(|(value, count)| (value.clone(), count.rows));
-        let text = self.cells == DataType::Utf8;
-        Ok(Category { column: self.column.clone(), text, values: values.collect() })
+        let mut values = Vec::from_iter(values);
+        values.sort_by(|one, other| letter_order(&one.0, &other.0));
+        Ok(Category { column: self.column.clone(), text: self.cells == DataType::Utf8, values })
     }
 
     /// Values that occur once tell rows apart and teach nothing. A real category has some too, so

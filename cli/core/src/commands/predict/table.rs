@@ -19,9 +19,12 @@ pub(super) struct TableOptions {
     /// Rows for a tabular model to predict: CSV, TSV, JSON Lines or Parquet
     #[arg(long, group = "questions", value_name = "FILE")]
     table: Option<PathBuf>,
-    /// Write the predictions to this new file: Parquet if its name ends so, and otherwise CSV
+    /// Write the predictions to this file: Parquet if its name ends so, and otherwise CSV
     #[arg(long, requires = "table", value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Let --out replace a file that holds something else
+    #[arg(long, requires = "out")]
+    overwrite: bool,
     /// The character between cells, if the file leaves that in doubt
     #[arg(long, requires = "table", value_name = "CHAR")]
     separator: Option<char>,
@@ -58,8 +61,9 @@ impl TableOptions {
         let parts = predictor.predict(path, &self.read_options()?).map_err(in_file)?;
         let parts = parts.collect::<Result<Vec<Table>, _>>().map_err(in_file)?;
         let table = parts[0].concat(&parts[1..]).map_err(StageError::from)?;
+        predictor.unseen().iter().for_each(|note| print::note(note));
         match &self.out {
-            Some(out) => write(&table, out)?,
+            Some(out) => write(&table, out, self.overwrite)?,
             None if brief => print_for_reading(&table)?,
             None => parts.iter().filter(|part| part.rows() > 0).try_for_each(print_as_json)?,
         }
@@ -89,19 +93,18 @@ fn with_flags(error: StageError) -> StageError {
     }
 }
 
-fn write(table: &Table, out: &Path) -> Result<(), Failure> {
-    let written = || -> Result<(), StageError> {
-        let folder = out.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-        let file = tempfile::NamedTempFile::new_in(folder)?;
+fn write(table: &Table, out: &Path, overwrite: bool) -> Result<(), Failure> {
+    let encoded = || -> Result<Vec<u8>, StageError> {
+        let file = tempfile::NamedTempFile::new()?;
         match out.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet")) {
             true => table.write(file.path())?,
             false => write_spreadsheet(table, file.path())?,
         }
-        Ok(file.persist_noclobber(out).map(drop).map_err(|it| it.error)?)
+        Ok(std::fs::read(file.path())?)
     };
-    let (name, rows) = (print::path(out), print::count(table.rows(), "prediction"));
-    written().map_err(|error| error.at(format!("cannot write {name}")))?;
-    print::message(&format!("wrote {rows} to {name}"));
+    arbiter_bundle::write_file(out, &encoded()?, &|_| overwrite)?;
+    let rows = print::count(table.rows(), "prediction");
+    print::message(&format!("wrote {rows} to {}", print::path(out)));
     Ok(())
 }
 

@@ -49,11 +49,12 @@ impl Updater for Fused {
                 gradients[position].extend(gradient.map(|g| (g, share.weight as f32)));
             }
         }
+        let size = self.sums.iter().map(Vec::len).sum();
         let jobs = self.sums.iter_mut().zip(&gradients).flat_map(|(sums, gradients)| {
             sums.chunks_mut(SPAN).enumerate().map(move |(at, sums)| (sums, at * SPAN, gradients))
         });
         let started = std::mem::replace(&mut self.started, true);
-        let squares = compute.map(jobs.collect(), |(sums, start, gradients)| {
+        let squares = map(compute, size, jobs.collect(), |(sums, start, gradients)| {
             if !started {
                 sums.fill(0.0);
             }
@@ -89,16 +90,27 @@ impl Updater for Fused {
         let lists = [&mut weights.values, &mut moments.means, &mut moments.squares];
         // Taking the tensors out leaves each buffer with one owner, so it is changed in place.
         let mut buffers = lists.map(|list| list.drain(..).map(unwrap).collect::<Vec<_>>());
+        let size = self.sums.iter().map(Vec::len).sum();
         let mut spans = spans(&mut buffers, &mut self.sums);
         if rule.trusts {
             lamb(&mut spans, scale, rule, compute);
         } else {
-            compute.map(spans, |mut span| span.advance::<true>(scale, rule));
+            map(compute, size, spans, |mut span| span.advance::<true>(scale, rule));
         }
         [weights.values, moments.means, moments.squares] =
             buffers.map(|list| list.into_iter().map(Tensor::from_primitive::<Flex>).collect());
         upload(vec![norm], &weights.device)
     }
+}
+
+/// [`Compute::map`], unless all jobs together have so few values that waking a thread takes longer.
+fn map<J: Send, R: Send>(
+    compute: &Compute,
+    values: usize,
+    jobs: Vec<J>,
+    work: impl Fn(J) -> R + Sync,
+) -> Vec<R> {
+    if values <= 2 * SPAN { jobs.into_iter().map(work).collect() } else { compute.map(jobs, work) }
 }
 
 fn unwrap(tensor: Tensor<1>) -> FlexTensor {

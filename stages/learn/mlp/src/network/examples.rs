@@ -4,7 +4,7 @@ use arbiter_learn::layers::operations::SparseRows;
 use arbiter_stage::StageError;
 
 use crate::cells::Part;
-use crate::encoding::{Category, Encoding, Number, Target};
+use crate::encoding::{Category, Encoding, Number, Target, letter_order};
 
 /// Stands for a value that no training row had.
 const UNSEEN: u32 = u32::MAX;
@@ -19,6 +19,24 @@ pub(super) struct Example {
     values: Box<[u32]>,
     /// The place of the class, or the scaled number. It is 0 in a row to predict.
     pub target: f32,
+}
+
+impl Example {
+    /// The places of the categories in which no training row had this row's value.
+    pub fn unseen(&self) -> impl Iterator<Item = usize> {
+        (0..self.values.len()).filter(|at| self.values[*at] == UNSEEN)
+    }
+}
+
+/// Shuffled rows lie all over memory. Reading a value from each cache line, with no read waiting
+/// for another, fetches them several times faster than copying one row after another does.
+pub(super) fn prefetch(examples: &[&Example]) {
+    let mut bits = 0;
+    for example in examples {
+        let lines = example.numbers.iter().step_by(16).chain(example.numbers.last());
+        bits = lines.fold(bits, |bits, value| bits | value.to_bits());
+    }
+    std::hint::black_box(bits);
 }
 
 impl Number {
@@ -37,8 +55,13 @@ impl Number {
 }
 
 impl Category {
+    /// Letter case counts only where two values differ in nothing else.
     fn place(&self, key: &str) -> Option<usize> {
-        self.values.binary_search_by(|(value, _)| value.as_str().cmp(key)).ok()
+        let first = self.values.partition_point(|(value, _)| letter_order(value, key).is_lt());
+        let mut alike =
+            self.values[first..].iter().take_while(|it| letter_order(&it.0, key).is_eq());
+        let is_alone = alike.clone().count() == 1;
+        alike.position(|(value, _)| is_alone || value == key).map(|place| first + place)
     }
 }
 

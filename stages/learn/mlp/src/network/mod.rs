@@ -3,6 +3,7 @@
 mod examples;
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::table::{Table, TableWriter};
@@ -14,7 +15,7 @@ use arbiter_learn::{
     count_rows, download, fit,
 };
 use arbiter_stage::{Context, StageError};
-use arbiter_tables::ReadOptions;
+use arbiter_tables::{ReadOptions, quoted};
 use examples::Example;
 
 use crate::architecture::Mlp;
@@ -41,6 +42,7 @@ impl<'a> Perceptron<'a> {
     /// Each row's logits, or its scaled number.
     fn forward(&self, pass: &Pass, examples: &[&Example]) -> Tensor<2> {
         let (encoding, first) = (&self.mlp.encoding, &self.layers[0]);
+        examples::prefetch(examples);
         let output = if encoding.categories.is_empty() {
             let rows: Vec<&[f32]> = examples.iter().map(|example| &*example.numbers).collect();
             let inputs = TensorData::new(rows.concat(), [rows.len(), rows[0].len()]);
@@ -140,6 +142,7 @@ impl Runnable for Mlp {
                 return Err(StageError::Interrupted);
             }
         }
+        predictor.unseen().iter().for_each(|note| context.monitor.note("unseen_categories", note));
         Ok(writer.finish()?)
     }
 }
@@ -149,6 +152,8 @@ pub struct TablePredictor<'a> {
     network: Perceptron<'a>,
     weights: Weights,
     compute: Compute,
+    /// For each category, the rows so far whose value no training row had.
+    unseen: Vec<AtomicUsize>,
 }
 
 impl<'a> TablePredictor<'a> {
@@ -156,7 +161,22 @@ impl<'a> TablePredictor<'a> {
     pub fn new(model: &'a Model, compute: Compute) -> Result<Option<Self>, StageError> {
         let Some(mlp) = model.architecture::<Mlp>() else { return Ok(None) };
         let load = || Weights::load(mlp.declared(), &model.checkpoint.tensors, compute.device());
-        Ok(Some(Self { network: Perceptron::new(mlp), weights: compute.run(load)?, compute }))
+        let unseen = mlp.encoding.categories.iter().map(|_| AtomicUsize::new(0)).collect();
+        Ok(Some(Self {
+            network: Perceptron::new(mlp),
+            weights: compute.run(load)?,
+            compute,
+            unseen,
+        }))
+    }
+
+    /// A sentence on the categories in the rows so far that no training row had, if there were any.
+    pub fn unseen(&self) -> Option<String> {
+        let counts = self.unseen.iter().map(|count| count.load(Ordering::Relaxed));
+        let columns = counts.zip(&self.network.mlp.encoding.categories).filter(|it| it.0 > 0);
+        let each = columns.take(20).map(|(count, it)| format!("{count} in {}", quoted(&it.column)));
+        let all = each.reduce(|all, next| format!("{all}, {next}"))?;
+        Some(format!("values that no training row had count as their column's average: {all}"))
     }
 
     /// The predictions for a table in any format, a part at a time. The first part has no rows.
@@ -191,6 +211,9 @@ impl<'a> TablePredictor<'a> {
         let examples = encoding.inputs_of(part)?;
         if examples.is_empty() {
             return Ok(Vec::new());
+        }
+        for category in examples.iter().flat_map(Example::unseen) {
+            self.unseen[category].fetch_add(1, Ordering::Relaxed);
         }
         let outputs = self.network.forward(&self.weights.inference(), &Vec::from_iter(&examples));
         let mut values: Vec<f64> = download(outputs)?.into_iter().map(f64::from).collect();
