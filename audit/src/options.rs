@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arbiter_artifacts::{Digest, printable};
 use arbiter_bundle::BundleError;
 use arbiter_bundle::signatures::TrustedKeys;
-use arbiter_stage::{Level, Monitor, Unmonitored};
+use arbiter_stage::{Level, NoProgress, Progress};
 
 /// What an auditor asks for. All of it comes from outside the bundle.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub struct Options {
     /// How many cores reruns may keep busy.
     pub cores: usize,
     /// Hears how many nodes have been checked, and may stop the audit.
-    pub monitor: Arc<dyn Monitor>,
+    pub monitor: Arc<dyn Progress>,
 }
 
 impl Default for Options {
@@ -50,7 +50,7 @@ impl Default for Options {
             accept_other_code: false,
             device: "cpu".to_owned(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
-            monitor: Arc::new(Unmonitored),
+            monitor: Arc::new(NoProgress),
         }
     }
 }

@@ -9,7 +9,7 @@ use arbiter_artifacts::{PortType, shortened};
 use arbiter_exec::machine::probe;
 use arbiter_exec::{Action, CommandError, CommandFolder, ExecError, Executor, Files, Local};
 use arbiter_plan::{Outside, Work};
-use arbiter_stage::{Comparison, Context, Level, Monitor, StageError};
+use arbiter_stage::{Comparison, Context, Level, Progress, StageError};
 use tempfile::TempDir;
 
 use crate::report::{Code, Reason, Status, some_of};
@@ -51,9 +51,9 @@ pub(crate) struct Rerun<'a> {
 }
 
 /// Lets a kind hear the auditor's request to stop, without mixing its progress with the audit's.
-struct StopOnly(Arc<dyn Monitor>);
+struct StopOnly(Arc<dyn Progress>);
 
-impl Monitor for StopOnly {
+impl Progress for StopOnly {
     fn interrupted(&self) -> bool {
         self.0.interrupted()
     }
@@ -72,7 +72,7 @@ impl Rerun<'_> {
         }
     }
 
-    fn monitor(&self) -> Arc<dyn Monitor> {
+    fn monitor(&self) -> Arc<dyn Progress> {
         Arc::new(StopOnly(self.options.monitor.clone()))
     }
 

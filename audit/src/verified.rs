@@ -11,7 +11,7 @@ use arbiter_bundle::names::{DOCUMENTS, PLAN, SIGNATURES, is_litter};
 use arbiter_bundle::{Contents, Member};
 use arbiter_exec::{Action, ExecError, Executor, Inputs, Local};
 use arbiter_plan::{Node, Work};
-use arbiter_stage::{Amendment, Level, Registry, Revisions, StageError, Unmonitored};
+use arbiter_stage::{Amendment, Level, NoProgress, Registry, Revisions, StageError};
 
 use crate::artifacts::Artifacts;
 use crate::files::{self, Files};
@@ -132,7 +132,7 @@ impl<'a> Verified<'a> {
             )));
         }
         let local =
-            Local::new(&node.work, self.inputs(index, &|_, _| None), folder, Arc::new(Unmonitored));
+            Local::new(&node.work, self.inputs(index, &|_, _| None), folder, Arc::new(NoProgress));
         local.execute(&self.action(index)).map_err(|error| match error {
             ExecError::Input(error) => error.into(),
             ExecError::Kind(error) => error,

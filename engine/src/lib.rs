@@ -28,8 +28,8 @@ pub use history::Reason;
 pub use pins::freeze;
 pub use project::{Project, read_profile};
 pub use run::{
-    Assignment, Device, Failure, NodeReport, NodeStatus, Observer, Outcome, RunOptions, Unobserved,
-    run, serve,
+    Assignment, Device, Failure, NoRunProgress, NodeReport, NodeStatus, Outcome, RunOptions,
+    RunProgress, run, serve,
 };
 pub use status::{Forecast, Prospect, status, status_observed};
 pub use tensorboard::CurveFolder;

@@ -10,7 +10,7 @@ use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Digest, Form, Key, PortType, Recipe};
 use arbiter_store::{Batch, Outputs, Record, RemoteCache, RemoteError, Store, StoreError};
 
-use crate::{Node, Observer, Project};
+use crate::{Node, Project, RunProgress};
 
 /// What is known of a key.
 pub(crate) enum Found {
@@ -23,7 +23,7 @@ pub(crate) enum Found {
 pub(crate) struct ReadThrough<'a> {
     store: &'a Store,
     cache: Option<&'a dyn RemoteCache>,
-    observer: &'a dyn Observer,
+    observer: &'a dyn RunProgress,
     state: Mutex<State>,
 }
 
@@ -40,7 +40,7 @@ struct State {
 }
 
 impl<'a> ReadThrough<'a> {
-    pub fn new(project: &'a Project, store: &'a Store, observer: &'a dyn Observer) -> Self {
+    pub fn new(project: &'a Project, store: &'a Store, observer: &'a dyn RunProgress) -> Self {
         Self { store, cache: project.cache.as_deref(), observer, state: Mutex::default() }
     }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::history::{History, Reason};
 use crate::pins::Pins;
 use crate::read_through::{Found, ReadThrough};
-use crate::{Device, EngineError, Node, Observer, Project, Unobserved};
+use crate::{Device, EngineError, NoRunProgress, Node, Project, RunProgress};
 
 /// What a run would do with a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,7 +45,7 @@ pub fn status(
     targets: &[String],
     device: &Device,
 ) -> Result<Vec<Forecast>, EngineError> {
-    status_observed(project, store, targets, device, &Unobserved)
+    status_observed(project, store, targets, device, &NoRunProgress)
 }
 
 /// The same as [`status`], with an observer that is told if the remote cache fails.
@@ -54,7 +54,7 @@ pub fn status_observed(
     store: &Store,
     targets: &[String],
     device: &Device,
-    observer: &dyn Observer,
+    observer: &dyn RunProgress,
 ) -> Result<Vec<Forecast>, EngineError> {
     let graph = &project.graph;
     let needed = graph.needed(targets)?;

@@ -24,7 +24,7 @@ const TICK: Duration = Duration::from_millis(100);
 pub type Meter<'a> = Box<dyn Fn(u64, Option<u64>) + Sync + 'a>;
 
 /// Whoever watches transfers. Methods are called from any thread.
-pub trait Watch: Send + Sync {
+pub trait TransferProgress: Send + Sync {
     /// A transfer that is called `label` starts.
     fn begin(&self, _label: &str) -> Meter<'_> {
         Box::new(|_, _| {})
@@ -71,7 +71,7 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 /// What all transfers share. It starts no thread and reads no file until one of them begins.
 pub struct Client {
     variables: BTreeMap<String, String>,
-    pub(crate) watch: Arc<dyn Watch>,
+    pub(crate) watch: Arc<dyn TransferProgress>,
     runtime: OnceLock<std::io::Result<Runtime>>,
     pools: Mutex<BTreeMap<Route, reqwest::Client>>,
 }
@@ -87,7 +87,7 @@ impl Drop for Client {
 
 impl Client {
     /// A client whose settings are these environment variables.
-    pub fn new(variables: BTreeMap<String, String>, watch: Arc<dyn Watch>) -> Self {
+    pub fn new(variables: BTreeMap<String, String>, watch: Arc<dyn TransferProgress>) -> Self {
         Self { variables, watch, runtime: OnceLock::new(), pools: Mutex::default() }
     }
 

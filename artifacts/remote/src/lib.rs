@@ -22,7 +22,7 @@ mod web;
 
 pub use address::Address;
 pub use cache::{Cache, Moved};
-pub use client::{Client, Meter, Watch};
+pub use client::{Client, Meter, TransferProgress};
 pub use inputs::Downloads;
 pub use published::download_bundle;
 pub use push::{PushError, PushOptions};

@@ -8,7 +8,7 @@ use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::table::{self, Difference, Table, column};
 use arbiter_audit::{Options, Report, audit_path};
-use arbiter_engine::{Device, Observer, Project, RunOptions, Unobserved};
+use arbiter_engine::{Device, NoRunProgress, Project, RunOptions, RunProgress};
 use arbiter_stage::{
     Comparison, Context, Declaration, Kind, Level, Phase, PortType, Ports, Registry, Reporter,
     RunView, Stage, StageError,
@@ -119,7 +119,7 @@ pub fn audit(registry: &Registry, level: Level) -> Report {
         &store,
         &Blank,
         &run,
-        &(Arc::new(Unobserved) as Arc<dyn Observer>),
+        &(Arc::new(NoRunProgress) as Arc<dyn RunProgress>),
     )
     .unwrap();
     let mut options = Options::default();

@@ -1,9 +1,8 @@
-//! Errors, printed in this one place, and the exit codes.
+//! Errors and exit codes.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
-use arbiter_artifacts::printable;
 use arbiter_audit::RunError;
 use arbiter_bundle::BundleError;
 use arbiter_bundle::publication::Refusal;
@@ -11,9 +10,6 @@ use arbiter_engine::{EngineError, Problems};
 use arbiter_remote::PushError;
 use arbiter_stage::StageError;
 use arbiter_store::{RemoteError, StoreError};
-use serde_json::json;
-
-use crate::print;
 
 /// Exit codes.
 pub mod exit {
@@ -33,11 +29,11 @@ pub type Outcome = Result<u8, Failure>;
 
 /// Why a command could not do its job.
 pub struct Failure {
-    code: u8,
-    message: String,
-    details: Vec<String>,
-    hint: Option<String>,
-    problems: Option<Box<Problems>>,
+    pub(crate) code: u8,
+    pub(crate) message: String,
+    pub(crate) details: Vec<String>,
+    pub(crate) hint: Option<String>,
+    pub(crate) problems: Option<Box<Problems>>,
 }
 
 impl Failure {
@@ -61,26 +57,6 @@ impl Failure {
     /// Lines to list under the message.
     pub fn details(self, details: Vec<String>) -> Self {
         Self { details, ..self }
-    }
-
-    /// Prints the error and gives the exit code. With `json`, standard output gets it too.
-    pub fn report(self, json: bool) -> u8 {
-        match &self.problems {
-            Some(problems) => print::message(&problems.to_string()),
-            None if self.message.is_empty() => return self.code,
-            None => print::error(&self.message, &self.details, self.hint.as_deref()),
-        }
-        if json {
-            let problems = self.problems.as_ref().map_or(&[][..], |all| &all.problems);
-            let error = json!({
-                "message": printable(&self.message),
-                "details": self.details,
-                "hint": self.hint,
-                "problems": problems,
-            });
-            let _ = print::json(&json!({ "error": error }));
-        }
-        self.code
     }
 }
 

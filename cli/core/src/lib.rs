@@ -110,7 +110,7 @@ pub fn main(extension: Extension) -> ExitCode {
         || (extension.run)(&matches, &app).unwrap_or_else(|| parse::<Command>(&matches).run(&app));
     match failure::contain_panics(run) {
         Ok(code) => ExitCode::from(code),
-        Err(failure) => ExitCode::from(failure.report(json)),
+        Err(failure) => ExitCode::from(print::failure(&failure, json)),
     }
 }
 

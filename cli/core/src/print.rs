@@ -64,6 +64,23 @@ pub fn error(text: &str, details: &[String], hint: Option<&str>) {
     message(&lines.join("\n"));
 }
 
+/// Prints why a command failed, and gives the exit code. With `as_json`, standard output gets it too.
+pub fn failure(failure: &Failure, as_json: bool) -> u8 {
+    let Failure { code, message: text, details, hint, problems } = failure;
+    match problems {
+        Some(problems) => message(&problems.to_string()),
+        None if text.is_empty() => return *code,
+        None => error(text, details, hint.as_deref()),
+    }
+    if as_json {
+        let problems = problems.as_ref().map_or(&[][..], |all| &all.problems);
+        let _ = json(&serde_json::json!({ "error": {
+            "message": printable(text), "details": details, "hint": hint, "problems": problems,
+        }}));
+    }
+    *code
+}
+
 /// Rows in aligned columns, made safe for a terminal. Columns of numbers align to the right.
 pub fn table(header: &[impl AsRef<str>], rows: &[Vec<String>]) -> String {
     let mut table = Table::new();

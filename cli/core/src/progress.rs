@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use arbiter_artifacts::printable;
-use arbiter_engine::{Graph, NodeReport, NodeStatus, Observer};
+use arbiter_engine::{Graph, NodeReport, NodeStatus, RunProgress};
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -88,7 +88,7 @@ impl Display {
     }
 }
 
-impl Observer for Display {
+impl RunProgress for Display {
     fn planned(&self, nodes: usize) {
         self.overall.set_length(nodes as u64);
     }

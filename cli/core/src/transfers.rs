@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use arbiter_artifacts::printable;
-use arbiter_remote::{Client, Meter, Watch};
+use arbiter_remote::{Client, Meter, TransferProgress};
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::print;
@@ -37,7 +37,7 @@ fn style(has_total: bool) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the templates are valid").progress_chars("=> ")
 }
 
-impl Watch for Transfers {
+impl TransferProgress for Transfers {
     fn begin(&self, label: &str) -> Meter<'_> {
         let bar = ProgressBar::no_length().with_style(style(false)).with_prefix(printable(label));
         let bar = self.bars.insert(0, bar.with_finish(ProgressFinish::AndClear));

@@ -136,7 +136,7 @@ fn a_cycle_is_found_through_re_exports_and_paths_in_code() {
 #[test]
 fn no_files_import_each_other() {
     let mut tangled = BTreeMap::new();
-    for folder in crate::layout::folders().into_values().filter(|it| !it.starts_with("cli")) {
+    for folder in crate::layout::folders().into_values() {
         let mut files = Crate(BTreeMap::new());
         files.read(&repository().join(&folder).join("src"), &[]);
         tangled.insert(folder, files.tangled());

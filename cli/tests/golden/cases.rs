@@ -8,7 +8,7 @@ use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_artifacts::{Artifact, Digest};
 use arbiter_audit::{Options, Report, Status, audit_path};
 use arbiter_cli::Pages;
-use arbiter_engine::{Device, NodeStatus, Observer, Project, RunOptions, Unobserved};
+use arbiter_engine::{Device, NoRunProgress, NodeStatus, Project, RunOptions, RunProgress};
 use arbiter_stage::{Level, REPORTER, Registry, Revisions};
 use arbiter_store::{Access, Store};
 
@@ -115,7 +115,7 @@ impl Case {
         let [name, backend, description] = ["cpu", "flex", "a processor"].map(str::to_owned);
         let mut options = RunOptions::new(1, Device { name, backend, description });
         options.bundle = bundle;
-        let observer: Arc<dyn Observer> = Arc::new(Unobserved);
+        let observer: Arc<dyn RunProgress> = Arc::new(NoRunProgress);
         let (project, pages) = (self.project(registry), Pages::of(registry));
         let outcome = arbiter_engine::run(&project, &store, &pages, &options, &observer).unwrap();
         assert!(outcome.run.is_some(), "the case `{}` fails: {:#?}", self.name, outcome.nodes);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_plan::Work;
-use arbiter_stage::{Configured, Monitor, Snapshots, StageError};
+use arbiter_stage::{Configured, Progress, Snapshots, StageError};
 
 use crate::{Action, CommandError, CommandFolder, Executor, Inputs};
 
@@ -35,7 +35,7 @@ pub struct Local<'a, I> {
     /// Where a command's own folder is made.
     pub folder: PathBuf,
     /// Hears of progress, and says when to stop.
-    pub monitor: Arc<dyn Monitor>,
+    pub monitor: Arc<dyn Progress>,
     /// Where a kind keeps what lets it resume, and how often it does.
     pub snapshots: Option<(PathBuf, Duration)>,
     /// Whether a kind fails if its outputs break its invariants.
@@ -46,7 +46,7 @@ pub struct Local<'a, I> {
 
 impl<'a, I: Inputs> Local<'a, I> {
     /// An executor that keeps nothing outside `scratch`, and leaves checking to its caller.
-    pub fn new(work: &'a Work, inputs: I, scratch: &'a Path, monitor: Arc<dyn Monitor>) -> Self {
+    pub fn new(work: &'a Work, inputs: I, scratch: &'a Path, monitor: Arc<dyn Progress>) -> Self {
         let (folder, snapshots) = (scratch.join("work"), None);
         Self {
             work,

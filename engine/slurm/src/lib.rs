@@ -16,6 +16,6 @@ pub use client::{PROGRAMS, SlurmError};
 pub use job::Job;
 pub use profile::Profile;
 pub use profile_file::parse_profile;
-pub use queue::{Following, Queue, Watcher};
+pub use queue::{Following, JobProgress, Queue};
 pub use state::Status;
 pub use wait::Ending;

@@ -14,7 +14,7 @@ use crate::{Job, Profile, SlurmError, Status, client};
 pub(crate) const NAP: Duration = Duration::from_millis(100);
 
 /// Whoever waits for a job.
-pub trait Watcher {
+pub trait JobProgress {
     /// Whether the run is to stop. All the jobs that the queue follows are then cancelled.
     fn interrupted(&self) -> bool;
 
@@ -93,7 +93,11 @@ impl Queue {
     ///
     /// After [`SlurmError::Silent`] the job may be in the queue all the same. If the run is
     /// interrupted meanwhile, what is followed may be a job that Slurm has never heard of.
-    pub fn submit(&self, job: &Job, watcher: &dyn Watcher) -> Result<Following<'_>, SlurmError> {
+    pub fn submit(
+        &self,
+        job: &Job,
+        watcher: &dyn JobProgress,
+    ) -> Result<Following<'_>, SlurmError> {
         std::fs::write(job.script, job.text(&self.profile.setup))
             .map_err(|error| SlurmError::Refused(format!("{}: {error}", job.script)))?;
         let mut since = Instant::now();
@@ -188,7 +192,7 @@ impl Following<'_> {
     }
 
     /// What a look has found of the job since the last call, taking one if it is due.
-    pub(crate) fn news(&self, watcher: &dyn Watcher) -> Result<Option<News>, SlurmError> {
+    pub(crate) fn news(&self, watcher: &dyn JobProgress) -> Result<Option<News>, SlurmError> {
         let profile = &self.queue.profile;
         let mut board = self.queue.board();
         if watcher.interrupted() && !board.is_stopping {

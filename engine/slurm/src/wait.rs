@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::queue::{NAP, News};
 use crate::state::Prospect;
-use crate::{Following, SlurmError, Status, Watcher, client};
+use crate::{Following, JobProgress, SlurmError, Status, client};
 
 /// How many looks in a row must agree before a doubtful state counts as an ending.
 const LOOKS_TO_BE_SURE: usize = 4;
@@ -26,7 +26,7 @@ impl Following<'_> {
     /// Waits until the job has ended. A job that is requeued has not.
     ///
     /// After an error nothing is known of the job, which may well be going.
-    pub fn wait(&self, watcher: &dyn Watcher) -> Result<Ending, SlurmError> {
+    pub fn wait(&self, watcher: &dyn JobProgress) -> Result<Ending, SlurmError> {
         let profile = &self.queue.profile;
         let mut going: Option<Status> = None;
         let mut doubt: Option<(Instant, usize)> = None;

@@ -10,10 +10,10 @@ use arbiter_exec::{
     Action, CommandError, CommandFolder, ExecError, Executor, Files, Inputs, Local,
 };
 use arbiter_plan::{Node, Work};
-use arbiter_stage::{Monitor, StageError};
+use arbiter_stage::{Progress, StageError};
 use arbiter_store::{Attempts, Batch, Outputs, Store, StoreError};
 
-use super::{Failure, Observer, RunOptions};
+use super::{Failure, RunOptions, RunProgress};
 use crate::Project;
 use crate::pins::Pins;
 use crate::tensorboard::{CurveFolder, Live};
@@ -57,15 +57,15 @@ impl Notes {
 }
 
 /// What one attempt reports to, and is stopped by.
-struct NodeMonitor {
+struct NodeProgress {
     node: String,
-    observer: Arc<dyn Observer>,
+    observer: Arc<dyn RunProgress>,
     deadline: Option<Instant>,
     notes: Notes,
     curves: Mutex<Live>,
 }
 
-impl Monitor for NodeMonitor {
+impl Progress for NodeProgress {
     fn progress(&self, done: u64, total: u64) {
         self.observer.progress(&self.node, done, total);
     }
@@ -115,7 +115,7 @@ pub(crate) struct Computation<'a> {
     pub project: &'a Project,
     pub store: &'a Store,
     pub options: &'a RunOptions,
-    pub observer: &'a Arc<dyn Observer>,
+    pub observer: &'a Arc<dyn RunProgress>,
     pub pins: &'a Pins,
     pub node: &'a Node,
     pub key: Key,
@@ -132,7 +132,7 @@ impl Executor for Computation<'_> {
     /// Makes one attempt within the node's `timeout`.
     fn execute(&self, action: &Action) -> Result<(Outputs, Batch), AttemptError> {
         let (store, resources, scratch) = (self.store, &self.node.resources, self.store.scratch()?);
-        let monitor = NodeMonitor {
+        let monitor = NodeProgress {
             node: self.node.name.clone(),
             observer: self.observer.clone(),
             deadline: resources.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),

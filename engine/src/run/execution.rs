@@ -9,7 +9,7 @@ use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError};
 
 use super::cluster::Cluster;
-use super::{NodeReport, Observer, RunOptions};
+use super::{NodeReport, RunOptions, RunProgress};
 use crate::Project;
 use crate::history::History;
 use crate::read_through::ReadThrough;
@@ -21,7 +21,7 @@ pub(super) struct Execution<'a> {
     pub cache: ReadThrough<'a>,
     pub reporter: &'a dyn Reporter,
     pub options: &'a RunOptions,
-    pub observer: &'a Arc<dyn Observer>,
+    pub observer: &'a Arc<dyn RunProgress>,
     pub cluster: Option<&'a Cluster<'a>>,
     pub needed: Vec<bool>,
     pub forced: Vec<bool>,

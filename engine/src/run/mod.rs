@@ -23,7 +23,7 @@ use cluster::Cluster;
 pub use cluster::{Assignment, serve};
 use execution::{Execution, RunState};
 pub use options::{Device, RunOptions};
-pub use report::{Failure, NodeReport, NodeStatus, Observer, Unobserved};
+pub use report::{Failure, NoRunProgress, NodeReport, NodeStatus, RunProgress};
 
 use crate::history::History;
 use crate::pins::Pins;
@@ -48,7 +48,7 @@ pub fn run(
     store: &Store,
     reporter: &dyn Reporter,
     options: &RunOptions,
-    observer: &Arc<dyn Observer>,
+    observer: &Arc<dyn RunProgress>,
 ) -> Result<Outcome, EngineError> {
     let graph = &project.graph;
     let needed = graph.needed(&options.targets)?;

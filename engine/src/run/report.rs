@@ -88,7 +88,7 @@ impl Failure {
 }
 
 /// Whoever watches a run. Methods are called from any thread.
-pub trait Observer: Send + Sync {
+pub trait RunProgress: Send + Sync {
     /// The run has this many nodes.
     fn planned(&self, _nodes: usize) {}
 
@@ -114,6 +114,6 @@ pub trait Observer: Send + Sync {
 }
 
 /// An observer that hears nothing and never interrupts.
-pub struct Unobserved;
+pub struct NoRunProgress;
 
-impl Observer for Unobserved {}
+impl RunProgress for NoRunProgress {}

@@ -20,7 +20,7 @@ pub struct Input {
 }
 
 /// Whoever watches a node: it hears of progress, and may ask the node to stop.
-pub trait Monitor: Send + Sync {
+pub trait Progress: Send + Sync {
     /// `done` of `total` units of work are finished.
     fn progress(&self, _done: u64, _total: u64) {}
 
@@ -38,9 +38,9 @@ pub trait Monitor: Send + Sync {
 }
 
 /// A monitor that hears nothing and never interrupts.
-pub struct Unmonitored;
+pub struct NoProgress;
 
-impl Monitor for Unmonitored {}
+impl Progress for NoProgress {}
 
 /// Where a long node keeps what lets it resume. None of this is in the key.
 #[derive(Debug)]
@@ -106,7 +106,7 @@ pub struct Context {
     /// Where to keep resumable state. An audit gives none.
     pub snapshots: Option<Snapshots>,
     /// Whoever watches the node.
-    pub monitor: Arc<dyn Monitor>,
+    pub monitor: Arc<dyn Progress>,
 }
 
 impl Context {
@@ -120,7 +120,7 @@ impl Context {
             device: "cpu".to_owned(),
             cores: 1,
             snapshots: None,
-            monitor: Arc::new(Unmonitored),
+            monitor: Arc::new(NoProgress),
         }
     }
 

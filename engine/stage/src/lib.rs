@@ -19,7 +19,7 @@ use std::path::Path;
 
 pub use arbiter_artifacts::PortType;
 pub use arbiter_artifacts::manifest::Phase;
-pub use context::{Context, Input, Monitor, Snapshots, Unmonitored};
+pub use context::{Context, Input, NoProgress, Progress, Snapshots};
 pub use error::{ParamProblem, StageError, closest};
 pub use kind::{Configured, Kind};
 pub use ports::{InputPort, OutputPort, Ports};

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_engine::{
-    CompileOptions, Device, EngineError, Graph, NodeReport, NodeStatus, Observer, Outcome,
-    Problems, Project, RunOptions, Unobserved,
+    CompileOptions, Device, EngineError, Graph, NoRunProgress, NodeReport, NodeStatus, Outcome,
+    Problems, Project, RunOptions, RunProgress,
 };
 use arbiter_store::{Access, Store};
 use tempfile::TempDir;
@@ -86,7 +86,7 @@ impl Lab {
     }
 
     pub fn run_in(&self, store: Store) -> Result<Ran, EngineError> {
-        let observer: Arc<dyn Observer> = Arc::new(Unobserved);
+        let observer: Arc<dyn RunProgress> = Arc::new(NoRunProgress);
         let outcome =
             arbiter_engine::run(&self.project(), &store, &Bare, &self.options, &observer)?;
         Ok(Ran { outcome, store, _folder: self.folder.clone() })

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::sync::Arc;
 
-use arbiter_remote::{Client, Downloads, Watch};
+use arbiter_remote::{Client, Downloads, TransferProgress};
 use arbiter_store::{Access, Downloader, RemoteError, Store};
 use tempfile::TempDir;
 
 struct Unwatched;
 
-impl Watch for Unwatched {}
+impl TransferProgress for Unwatched {}
 
 pub struct Desk {
     folder: TempDir,

@@ -12,7 +12,7 @@ use arbiter_audit::{
 use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents, check_file, write_file};
 use arbiter_remote::{Address, download_bundle};
-use arbiter_stage::{Level, Monitor};
+use arbiter_stage::{Level, Progress};
 use arbiter_store::RemoteError;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
@@ -116,12 +116,12 @@ struct Audited {
     error: Option<String>,
 }
 
-struct Watcher {
+struct AuditProgress {
     bar: ProgressBar,
     interrupted: Arc<AtomicBool>,
 }
 
-impl Monitor for Watcher {
+impl Progress for AuditProgress {
     fn progress(&self, done: u64, total: u64) {
         self.bar.set_length(total);
         self.bar.set_position(done);
@@ -155,7 +155,7 @@ impl Audit {
         for (index, name) in names.iter().enumerate() {
             let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
             options.monitor =
-                Arc::new(Watcher { bar: bar.clone(), interrupted: interrupted.clone() });
+                Arc::new(AuditProgress { bar: bar.clone(), interrupted: interrupted.clone() });
             options.expect = self.expect.get(index).copied();
             options.expect_lock = self.expect_lock.get(index).copied();
             let address = name.to_str().filter(|name| is_address(name)).map(Address::parse);
@@ -186,7 +186,7 @@ impl Audit {
                 }
                 Err(failure) => {
                     audited.error = Some(printable(failure.message()));
-                    codes.push(failure.report(false));
+                    codes.push(print::failure(&failure, false));
                 }
             }
             audits.push(audited);

@@ -8,8 +8,8 @@ use std::time::Duration;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::{Gate, Summary};
 use arbiter_engine::{
-    EngineError, NodeReport, NodeStatus, Observer, Outcome as RunOutcome, Profile, Project,
-    RunOptions, read_profile,
+    EngineError, NodeReport, NodeStatus, Outcome as RunOutcome, Profile, Project, RunOptions,
+    RunProgress, read_profile,
 };
 use arbiter_remote::PushOptions;
 use arbiter_store::{Access, StoredRun};
@@ -121,7 +121,7 @@ impl Run {
             &store,
             &Pages::of(&app.registry),
             &options,
-            &(display.clone() as Arc<dyn Observer>),
+            &(display.clone() as Arc<dyn RunProgress>),
         );
         display.close();
         if let Err(EngineError::Bundle(_) | EngineError::Refused(_)) = outcome {
@@ -155,7 +155,7 @@ impl Run {
             match super::push::push(cache, &store, std::slice::from_ref(run), &pushing) {
                 Ok(moved) => print::message(&remote::sentence("pushed", "to", cache, &moved)),
                 // The run's own document is on standard output already.
-                Err(failure) => return Ok(failure.report(false)),
+                Err(failure) => return Ok(print::failure(&failure, false)),
             }
         }
         if self.require_gates && summary.passed != Some(true) {

@@ -1,6 +1,6 @@
 //! `arbiter status`.
 
-use arbiter_engine::{Forecast, Observer, Prospect};
+use arbiter_engine::{Forecast, Prospect, RunProgress};
 use arbiter_store::Access;
 use serde_json::json;
 
@@ -29,7 +29,7 @@ pub(crate) struct Status {
 
 struct Notices;
 
-impl Observer for Notices {
+impl RunProgress for Notices {
     fn notice(&self, message: &str) {
         print::note(message);
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use arbiter_artifacts::Key;
-use arbiter_engine::{Assignment, Observer};
+use arbiter_engine::{Assignment, RunProgress};
 use arbiter_store::Access;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -35,7 +35,7 @@ fn key(text: &str) -> Result<Key, serde_json::Error> {
 /// The job's log, and the signals that Slurm sends it.
 struct Log(Arc<AtomicBool>);
 
-impl Observer for Log {
+impl RunProgress for Log {
     fn notice(&self, message: &str) {
         print::note(message);
     }

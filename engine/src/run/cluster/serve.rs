@@ -14,7 +14,7 @@ use arbiter_store::{Batch, JobFolder, Outputs, Store, StoreError};
 use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict, appears};
 use crate::pins::Pins;
 use crate::run::compute::{AttemptError, Computation, Notes};
-use crate::{Device, EngineError, Failure, Node, Observer, Project, Reason, RunOptions, Work};
+use crate::{Device, EngineError, Failure, Node, Project, Reason, RunOptions, RunProgress, Work};
 
 /// Through these Slurm tells a job which GPUs are its own.
 const DEVICE_VARIABLES: [&str; 4] =
@@ -36,16 +36,16 @@ pub struct Assignment<'a> {
     /// Finds the device with a name on this machine.
     pub find_device: &'a dyn Fn(&str) -> Result<Device, StageError>,
     /// Hears the worker's notices, and says when it is to stop.
-    pub observer: Arc<dyn Observer>,
+    pub observer: Arc<dyn RunProgress>,
 }
 
 /// Keeps the latest progress, for another thread to write: a slow file system must not slow a node.
 struct Relay {
-    observer: Arc<dyn Observer>,
+    observer: Arc<dyn RunProgress>,
     unwritten: Mutex<Option<(u64, u64)>>,
 }
 
-impl Observer for Relay {
+impl RunProgress for Relay {
     fn progress(&self, _node: &str, done: u64, total: u64) {
         *self.unwritten.lock().unwrap_or_else(PoisonError::into_inner) = Some((done, total));
     }
@@ -111,8 +111,8 @@ fn failed(failure: Failure) -> (Verdict, Batch, Option<Failure>) {
 /// Does `work` with an observer whose progress reaches the job's folder.
 fn relaying<T>(
     folder: &JobFolder,
-    observer: &Arc<dyn Observer>,
-    work: impl FnOnce(&Arc<dyn Observer>) -> T,
+    observer: &Arc<dyn RunProgress>,
+    work: impl FnOnce(&Arc<dyn RunProgress>) -> T,
 ) -> T {
     let relay = Arc::new(Relay { observer: observer.clone(), unwritten: Mutex::default() });
     let (working, ended) = std::sync::mpsc::channel::<()>();
@@ -127,7 +127,7 @@ fn relaying<T>(
             }
         });
         let _working = working;
-        work(&(relay.clone() as Arc<dyn Observer>))
+        work(&(relay.clone() as Arc<dyn RunProgress>))
     })
 }
 
@@ -142,7 +142,7 @@ impl Assignment<'_> {
         &self,
         store: &Store,
         ticket: &Ticket,
-        observer: &Arc<dyn Observer>,
+        observer: &Arc<dyn RunProgress>,
         notes: &Notes,
     ) -> Result<(Outputs, Batch), AttemptError> {
         let (path, plan) = (Path::new(&ticket.plan_path), ticket.plan.as_bytes());

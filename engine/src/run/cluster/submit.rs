@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use arbiter_artifacts::Digest;
 use arbiter_exec::{Action, Executor};
 use arbiter_plan::Request;
-use arbiter_slurm::{Ending, Following, Job, SlurmError, Status, Watcher};
+use arbiter_slurm::{Ending, Following, Job, JobProgress, SlurmError, Status};
 use arbiter_store::{Batch, JobFolder, Outputs, StoreError};
 
 use super::Cluster;
@@ -216,7 +216,7 @@ fn advice(state: &str) -> Option<&'static str> {
     }
 }
 
-impl Watcher for JobAttempt<'_> {
+impl JobProgress for JobAttempt<'_> {
     fn interrupted(&self) -> bool {
         self.work.observer.interrupted()
     }

@@ -11,7 +11,7 @@ use arbiter_bundle::{Contents, Destination, Replace};
 use arbiter_cli_core::{
     App, Display, Exporting, Failure, Outcome, Pages, all_cores, exit, lies_in, print,
 };
-use arbiter_engine::{Device, Observer, Project, RunOptions};
+use arbiter_engine::{Device, Project, RunOptions, RunProgress};
 use arbiter_stage::StageError;
 use arbiter_store::{Access, Store, StoredRun};
 use serde_json::{Map, Value, json};
@@ -114,7 +114,7 @@ impl Drawing {
         options.bundle = Some(out.clone());
         options.export = self.exporting.options();
         let display = Arc::new(Display::new(&project.graph));
-        let observer: Arc<dyn Observer> = display.clone();
+        let observer: Arc<dyn RunProgress> = display.clone();
         let outcome =
             arbiter_engine::run(&project, &store, &Pages::of(&app.registry), &options, &observer);
         display.close();

@@ -15,7 +15,7 @@ use arbiter_chess::{LabelledPosition, Position};
 use arbiter_models::{
     Compute, Network, Student, Tensors, Train, Trainer, Weights, draw_tensors, fit,
 };
-use arbiter_stage::{Context, Monitor, StageError, Stream};
+use arbiter_stage::{Context, Progress, StageError, Stream};
 use clap::{Parser, Subcommand, ValueEnum};
 use networks::{Sequence, Tagger};
 use serde_json::{Value, json};
@@ -207,7 +207,7 @@ fn positions(count: usize) -> Outcome<(Table, Value)> {
 #[derive(Default)]
 struct Clock(Mutex<Vec<Instant>>);
 
-impl Monitor for Clock {
+impl Progress for Clock {
     #[expect(clippy::disallowed_methods, reason = "a benchmark reads the clock")]
     fn progress(&self, _done: u64, _total: u64) {
         self.0.lock().expect("nothing panics while holding it").push(Instant::now());

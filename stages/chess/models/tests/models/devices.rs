@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use arbiter_models::resolve_device;
-use arbiter_stage::{Context, Monitor};
+use arbiter_stage::{Context, Progress};
 use serde_json::json;
 
 use crate::fixtures::{Models, lab, positions};
@@ -14,7 +14,7 @@ struct Listener {
     notes: Mutex<Vec<String>>,
 }
 
-impl Monitor for Listener {
+impl Progress for Listener {
     fn figures(&self, step: u64, figures: &[(&str, f64)]) {
         assert_eq!(figures[0].0, "loss");
         self.losses.lock().unwrap().push((step, figures[0].1));

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use arbiter_stage::{Monitor, Snapshots, StageError};
+use arbiter_stage::{Progress, Snapshots, StageError};
 use arbiter_testkit::Node;
 use serde_json::json;
 
@@ -14,7 +14,7 @@ use crate::line::{Line, counting};
 const NEVER: Duration = Duration::from_secs(3600);
 
 #[derive(Default)]
-struct Watcher {
+struct Recorder {
     interrupt_at: Option<u64>,
     /// Ends the node without warning, as a kill would.
     crash_at: Option<u64>,
@@ -22,7 +22,7 @@ struct Watcher {
     notes: Mutex<Vec<String>>,
 }
 
-impl Monitor for Watcher {
+impl Progress for Recorder {
     fn progress(&self, done: u64, _total: u64) {
         assert_ne!(Some(done), self.crash_at, "a staged crash");
         self.steps.lock().unwrap().push(done);
@@ -37,7 +37,7 @@ impl Monitor for Watcher {
     }
 }
 
-fn watched(node: Node, path: &Path, every: Duration, watcher: Watcher) -> (Node, Arc<Watcher>) {
+fn watched(node: Node, path: &Path, every: Duration, watcher: Recorder) -> (Node, Arc<Recorder>) {
     let watcher = Arc::new(watcher);
     let node = node.with(|context| {
         context.snapshots = Some(Snapshots::new(path.to_owned(), every));
@@ -61,10 +61,10 @@ fn an_interrupt_at_any_step_loses_nothing() {
     line.fit(&unbroken).unwrap();
     for step in 1..10 {
         let path = lab.fresh();
-        let watcher = Watcher { interrupt_at: Some(step), ..Watcher::default() };
+        let watcher = Recorder { interrupt_at: Some(step), ..Recorder::default() };
         let (stopped, _) = watched(node(), &path, NEVER, watcher);
         assert!(matches!(line.fit(&stopped), Err(StageError::Interrupted)));
-        let (resumed, watcher) = watched(node(), &path, NEVER, Watcher::default());
+        let (resumed, watcher) = watched(node(), &path, NEVER, Recorder::default());
         line.fit(&resumed).unwrap();
         assert_eq!(*watcher.notes.lock().unwrap(), [format!("resumed_from_step {step}")]);
         assert_eq!(*watcher.steps.lock().unwrap(), Vec::from_iter(step + 1..=10));
@@ -78,9 +78,9 @@ fn a_killed_student_resumes_from_its_last_snapshot_on_other_cores() {
     let (model, data) = (lab.student("gru", 1), lab.labelled(&positions(100, 1)));
     let node = || lab.training(&model, &data, json!({ "epochs": 2, "batch": 32, "keep": [2] }));
     let path = lab.fresh();
-    let watcher = Watcher { crash_at: Some(6), ..Watcher::default() };
+    let watcher = Recorder { crash_at: Some(6), ..Recorder::default() };
     assert!(watched(node(), &path, Duration::ZERO, watcher).0.failure().contains("a staged crash"));
-    let (resumed, watcher) = watched(node(), &path, NEVER, Watcher::default());
+    let (resumed, watcher) = watched(node(), &path, NEVER, Recorder::default());
     assert_eq!(resumed.with(|context| context.cores = 2).run().digests(), node().run().digests());
     assert_eq!(*watcher.notes.lock().unwrap(), ["resumed_from_step 5"]);
 }
@@ -92,11 +92,11 @@ fn a_snapshot_that_is_damaged_or_of_another_model_is_ignored() {
     let node = |core| lab.training(&lab.student(core, 1), &data, json!({ "steps": 3 }));
     for (core, cut) in [("gru", 1), ("circuit", 0)] {
         let path = lab.fresh();
-        let watcher = Watcher { interrupt_at: Some(2), ..Watcher::default() };
+        let watcher = Recorder { interrupt_at: Some(2), ..Recorder::default() };
         assert_eq!(watched(node(core), &path, NEVER, watcher).0.failure(), "interrupted");
         let bytes = std::fs::read(&path).unwrap();
         std::fs::write(&path, &bytes[..bytes.len() - cut]).unwrap();
-        let (again, watcher) = watched(node("gru"), &path, NEVER, Watcher::default());
+        let (again, watcher) = watched(node("gru"), &path, NEVER, Recorder::default());
         assert_eq!(again.run().digests(), node("gru").run().digests());
         assert_eq!(*watcher.steps.lock().unwrap(), [1, 2, 3]);
     }

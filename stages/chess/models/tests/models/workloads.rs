@@ -14,7 +14,7 @@ use arbiter_models::layers::Dropout;
 use arbiter_models::{
     Compute, Declared, Loss, Network, Pass, Start, Train, Trainer, Weights, draw_tensors, fit,
 };
-use arbiter_stage::{Context, Monitor, Snapshots, StageError};
+use arbiter_stage::{Context, Progress, Snapshots, StageError};
 use networks::{Sequence, Tagger};
 
 /// Counts steps, and interrupts after `last`.
@@ -23,7 +23,7 @@ struct Steps {
     last: u64,
 }
 
-impl Monitor for Steps {
+impl Progress for Steps {
     fn progress(&self, _done: u64, _total: u64) {
         self.taken.fetch_add(1, Ordering::Relaxed);
     }
