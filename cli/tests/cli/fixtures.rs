@@ -2,7 +2,9 @@
 //!
 //! `cli/tests/fixtures/make` wrote these files. Those of a released format never change again.
 
-use crate::lab::{Lab, NOTHING, repository};
+use arbiter_artifacts::manifest::Manifest;
+
+use crate::lab::{Lab, repository};
 
 /// A lab with the fixture's project, its store and its signed bundle; and the run id.
 fn unpacked() -> (Lab, String) {
@@ -51,11 +53,25 @@ fn a_store_of_format_1_is_listed_audited_and_exported() {
 #[test]
 fn a_store_and_a_lock_of_the_first_revisions_serve_this_build() {
     let (lab, id) = unpacked();
-    let status = lab.arbiter(&["status", "plan.yaml"]).expect(0).stdout;
-    assert!(!status.contains("code changed"), "is cli/core/src/revisions.json stale?\n{status}");
-    let run = lab.run_with(&["--frozen"]);
-    assert_eq!(run.executed(), NOTHING);
-    assert_eq!(run.id(), id);
+    let manifest = lab.read(&format!(".arbiter/v1/runs/{id}/manifest.json"));
+    let manifest: Manifest = serde_json::from_str(&manifest).unwrap();
+    let registry = arbiter_cli::registry();
+    let amendments = registry.revisions().amendments;
+    let status = lab.arbiter(&["status", "plan.yaml", "--json"]).expect(0);
+    let (cached, frozen) = (status.with_status("cached"), lab.start(&["--frozen"]).finish());
+    let mut amended = 0;
+    for node in &manifest.nodes {
+        let is_amended = amendments.iter().any(|(kind, ..)| *kind == node.recipe.kind);
+        let mut sources = node.reads.values().flatten().filter_map(|read| read.node.as_ref());
+        let is_hit = !is_amended && sources.all(|source| cached.contains(source));
+        let cure = format!("is cli/core/src/revisions.json stale?\n{}", status.stdout);
+        assert_eq!(cached.contains(&node.name), is_hit, "{}: {cure}", node.name);
+        assert_eq!(frozen.stderr.contains(&format!("node `{}`:", node.name)), is_amended, "{cure}");
+        amended += usize::from(is_amended);
+    }
+    // Nothing else stands between the lock and a run.
+    assert_eq!(frozen.json()["error"]["details"].as_array().map_or(0, Vec::len), amended);
+    assert!(cached.len() >= 8, "{cached:?}");
 }
 
 #[test]

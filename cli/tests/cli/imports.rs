@@ -138,7 +138,8 @@ fn no_files_import_each_other() {
     let mut tangled = BTreeMap::new();
     for folder in crate::layout::folders().into_values() {
         let mut files = Crate(BTreeMap::new());
-        files.read(&repository().join(&folder).join("src"), &[]);
+        let source = repository().join(&folder).join("src");
+        files.read(&if source.is_dir() { source } else { repository().join(&folder) }, &[]);
         tangled.insert(folder, files.tangled());
     }
     tangled.retain(|_, files| !files.is_empty());

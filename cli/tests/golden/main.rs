@@ -2,7 +2,7 @@
 //!
 //! Each folder of `cases/` holds a plan and the bundle that it gave. A case passes if an audit at
 //! level `replay` gets every node's bytes again from that node's recorded inputs, so a change to one
-//! kind is never blamed on, or hidden by, another. `docs/architecture.md` has the rules.
+//! kind is never blamed on, or hidden by, another. `docs/revisions.md` has the rules.
 
 mod cases;
 mod corrections;

@@ -17,7 +17,7 @@ use arbiter_slurm::{PROGRAMS, Profile, Queue};
 use arbiter_stage::Level;
 use arbiter_store::Store;
 pub use serve::{Assignment, serve};
-pub(super) use submit::SlurmJob;
+pub(crate) use submit::SlurmJob;
 
 use super::RunOptions;
 use crate::{EngineError, Node, Project};
