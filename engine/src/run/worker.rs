@@ -132,7 +132,10 @@ impl Worker<'_> {
             return Ok((outputs, None));
         }
         self.execution.cache.fetch_inputs(&self.task.recipe)?;
-        self.tell_kept(" before");
+        // The folder of a job that is about to be adopted is still in use.
+        if self.task.job.is_none() || store.jobs(key)?.is_empty() {
+            self.tell_kept(" before");
+        }
         self.execution.observer.started(&self.node.name);
         let start = Instant::now();
         let result = self.attempts();
