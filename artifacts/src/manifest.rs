@@ -10,6 +10,12 @@ use crate::{Artifact, Cell, Digest, DocumentError, Key, Listing, Params, PortTyp
 
 /// The format of the manifests that this build writes.
 pub const FORMAT: u32 = 1;
+/// The most bytes in a manifest that an audit reads.
+pub const MOST_BYTES: usize = 256 << 20;
+/// The most files and folders in a bundle.
+pub const MOST_ENTRIES: usize = 1_000_000;
+/// The most bytes in all their names together.
+pub const MOST_NAME_BYTES: usize = 128 << 20;
 /// The name of the kind that runs a shell command.
 pub const COMMAND: &str = "command";
 
@@ -30,6 +36,10 @@ pub struct Manifest {
     pub reporter: Digest,
     /// The plan's params, with overrides applied.
     pub params: Params,
+    /// Present if some number became text as it was written, such as `3.10`, where JSON would write
+    /// it otherwise. It holds the overrides that have a number, as they were typed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<BTreeMap<String, String>>,
     /// The stages asked for, where that left some out. Empty for the whole plan.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub targets: Vec<String>,

@@ -28,9 +28,11 @@ pub(crate) fn check(
     options.unknown_kinds = true;
     let plain = manifest.nodes.iter().filter(|node| !node.recipe.params.contains_key(FOR_PEOPLE));
     options.for_programs = plain.map(|node| node.stage.clone()).collect();
+    options.respells_numbers = manifest.written.is_none();
     let mut defaults = options.clone();
     defaults.has_run = true;
     options.params = manifest.params.clone();
+    options.assignments = manifest.written.clone().unwrap_or_default();
     let graph = expand(manifest, plan, registry, options, report)?;
     let planned = match match_nodes(manifest, &graph) {
         Ok(planned) => planned,
@@ -95,6 +97,9 @@ fn match_nodes(manifest: &Manifest, graph: &Graph) -> Result<Vec<usize>, String>
     let nodes = || planned.iter().map(|index| &graph.nodes[*index]);
     let read = nodes().flat_map(Node::edges).filter(|edge| edge.node.is_none());
     same_names("params", graph.params.keys(), manifest.params.keys())?;
+    if graph.params != manifest.params {
+        return Err("its `written` gives a param another value than its `params` do".to_owned());
+    }
     same_names(
         "nodes",
         nodes().map(|node| &node.name),

@@ -1,11 +1,13 @@
 //! How much a stranger's bundle may ask of whoever opens it.
 
+use arbiter_artifacts::manifest;
+
 /// The most files and folders in a bundle.
-pub const ENTRIES: usize = 1_000_000;
+pub const ENTRIES: usize = manifest::MOST_ENTRIES;
 /// The most bytes in all their names together.
-pub const NAMES: usize = 128 << 20;
+pub const NAMES: usize = manifest::MOST_NAME_BYTES;
 /// The largest document that is read into memory: the manifest, `B3SUMS`, the page and their like.
-pub const DOCUMENT: u64 = 256 << 20;
+pub const DOCUMENT: u64 = manifest::MOST_BYTES as u64;
 /// The most bytes of headers before one file of a tar archive.
 pub const TAR_HEADERS: u64 = 1 << 20;
 /// The most files under `signatures/`.

@@ -163,7 +163,8 @@ fn meaning_changes_a_key_and_layout_does_not() {
         ("unused: 1", "unused: 1.0", true),
         (", unused: 1", "", true),
         ("[a, b]", "[b, a]", true),
-        ("order: [a, b], unused: 1", "unused: 0x1, order: ['a', \"b\"]", false),
+        ("order: [a, b], unused: 1", "unused: 1, order: ['a', \"b\"]", false),
+        ("unused: 1", "unused: 0x1", true),
         ("  report:\n", "  # A remark.\n  renamed:\n    cores: 2\n    timeout: 1h\n", false),
     ] {
         let lab = counting();

@@ -183,6 +183,36 @@ fn a_plan_that_breaks_a_newer_rule_is_checked_as_far_as_it_can_be() {
 }
 
 #[test]
+fn a_run_that_set_a_param_which_nothing_read_is_audited_in_full() {
+    let lab = Lab::houses();
+    lab.replace("plan.yaml", "  limit: 1.5\n", "  limit: 1.5\n  rate: 0.1\n");
+    lab.edit_manifest(|manifest| drop(manifest.params.insert("rate".to_owned(), 0.5.into())));
+    lab.rewrite_hashes(Downstream::Left);
+    let report = lab.audit(&[], 3);
+    assert_eq!(listed(&report["unchecked"], "reason"), ["newer_rule plan.yaml"]);
+    assert!(report["unchecked"].to_string().contains("param `rate` is set, but nothing reads it"));
+
+    lab.edit_table("outputs/score/seed=3/metrics.parquet", |table| table.slice(0, 2));
+    lab.rewrite_hashes(Downstream::Left);
+    lab.audit(&[], 1);
+}
+
+#[test]
+fn a_number_that_was_set_is_audited_as_it_was_typed() {
+    let lab = Lab::empty();
+    let plan =
+        "params: { v: 3.9 }\nstages: { a: { run: echo $v > out/o, with: { v: '${v}' }, out: o } }";
+    std::fs::write(lab.path("plan.yaml"), plan).unwrap();
+    lab.succeed(&["freeze", "plan.yaml", "--set", "v=3.10"]);
+    lab.succeed(&["run", "plan.yaml", "--frozen", "--set", "v=3.10", "--out", "bundle"]);
+    assert_eq!(lab.read("outputs/a/o"), b"3.10\n");
+    lab.audit(&["--level", "replay", "--allow-commands"], 0);
+    lab.edit_manifest(|manifest| manifest.written = Some([("v".into(), "3.20".into())].into()));
+    lab.rewrite_hashes(Downstream::Left);
+    lab.audit(&[], 1);
+}
+
+#[test]
 fn a_lock_has_a_format_of_its_own() {
     let (lab, _) = Lab::frozen(&[]);
     lab.replace("plan.lock", "\"format\": 1,", "\"format\": 2, \"packages\": {},");

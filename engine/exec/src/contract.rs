@@ -7,7 +7,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::{env, fs, io, process};
 
-use arbiter_artifacts::{Digest, Params, plain_text, to_json};
+use arbiter_artifacts::{Digest, Params, to_json};
 use arbiter_plan::Command;
 
 /// The identity of what a command can observe of Arbiter. It covers this contract alone, so that a
@@ -52,9 +52,9 @@ pub(crate) fn shell(command: &Command, work: &Path, home: &Path, cores: usize) -
     let values = values(command);
     // A shell cannot read `$learning-rate`, and dash does not even pass it on.
     let spelt_out = values.iter().filter(|(name, _)| name.contains(['-', '.']));
-    shell.envs(spelt_out.map(|(name, value)| (name.replace(['-', '.'], "_"), plain_text(value))));
+    shell.envs(spelt_out.map(|(name, value)| (Command::variable(name), command.text(name, value))));
     pass_through(command.passed.iter().chain(&command.secrets), &mut shell);
-    shell.envs(values.iter().map(|(name, value)| (name, plain_text(value))));
+    shell.envs(values.iter().map(|(name, value)| (name, command.text(name, value))));
     shell
 }
 

@@ -16,7 +16,7 @@ use super::execution::{Execution, RunState};
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::{EngineError, Export, Node};
+use crate::{EngineError, Export};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -82,11 +82,10 @@ impl Execution<'_> {
 
     fn manifest(&self, pins: Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
         let graph = &self.project.graph;
-        let nodes = graph
-            .nodes
-            .iter()
-            .zip(done)
-            .filter_map(|(node, done)| self.manifest_node(node, *done?));
+        let nodes = graph.nodes.iter().zip(done).filter_map(|(node, done)| {
+            let Done { recipe, key, outputs } = *done?;
+            node.record(&graph.nodes, key, recipe, outputs)
+        });
         let partial = self.needed.contains(&false);
         let targets: BTreeSet<&String> = self.options.targets.iter().filter(|_| partial).collect();
         let mut manifest = Manifest {
@@ -96,6 +95,7 @@ impl Execution<'_> {
             lock: self.options.lock.as_deref().map(Digest::of),
             reporter: self.reporter.code(),
             params: graph.params.clone(),
+            written: graph.written.clone(),
             targets: targets.into_iter().cloned().collect(),
             inputs: pins.inputs,
             nodes: nodes.collect(),
@@ -112,27 +112,6 @@ impl Execution<'_> {
             manifest.folders.insert(folder.digest, self.store.listing(folder.digest)?);
         }
         Ok(manifest)
-    }
-
-    fn manifest_node(
-        &self,
-        node: &Node,
-        Done { recipe, key, outputs }: Done,
-    ) -> Option<manifest::Node> {
-        let output = |(port, artifact): (String, _)| {
-            let slot = node.outputs.get(&port)?;
-            Some((port, Output { file: node.place(slot), port_type: slot.port_type, artifact }))
-        };
-        Some(manifest::Node {
-            name: node.name.clone(),
-            stage: node.stage.clone(),
-            axes: node.axes.clone(),
-            phase: node.declaration()?.phase,
-            key,
-            recipe,
-            reads: self.project.graph.reads(node),
-            outputs: outputs.into_iter().filter_map(output).collect(),
-        })
     }
 
     fn pages(&self, id: Digest, manifest: &Manifest) -> Result<Documents, EngineError> {

@@ -38,12 +38,29 @@ fn aliases_that_multiply_are_refused() {
 
 #[test]
 fn params_that_multiply_are_refused() {
-    let plan = format!(
-        "params: {{ big: {} }}\nstages: {{ a: {{ run: x, matrix: {{ p: {} }}, with: {{ v: \"${{big}}\" }} }} }}",
-        "x".repeat(100_000),
+    let params = format!("params: {{ big: {} }}\n", "x".repeat(100_000));
+    let stage =
+        format!("stages: {{ a: {{ run: x, with: {{ v: \"{}\" }} }} }}", "${big}".repeat(1000));
+    assert!(
+        problems(params.clone() + &stage).to_string().contains("limit of 64 MiB of parameters")
+    );
+    let stage = format!(
+        "stages: {{ a: {{ uses: number, matrix: {{ p: {} }}, with: {{ value: 1, program: \"${{big}}/x\" }} }} }}",
         values(10_000)
     );
-    assert!(problems(plan).to_string().contains("limit of 512 MiB of parameters"));
+    assert!(problems(params + &stage).to_string().contains("limit of 512 MiB of parameters"));
+}
+
+#[test]
+fn a_plan_whose_manifest_no_audit_could_read_is_refused() {
+    let plan = format!(
+        "stages:\n  a: {{ run: x, out: o, matrix: {{ p: [{}] }} }}\n  b: {{ run: x, gather: {{ all: a.o }}, matrix: {{ q: {} }} }}",
+        Vec::from_iter((0..100).map(|at| format!("{}{at}", "x".repeat(10_000)))).join(", "),
+        values(300),
+    );
+    let said = problems(plan).to_string();
+    assert!(said.contains("with stage `b` the run could not be audited"), "{said}");
+    assert!(said.contains("manifest would pass the limit of 256 MiB"), "{said}");
 }
 
 #[test]
@@ -58,6 +75,8 @@ fn deep_nesting_is_refused() {
 #[test]
 fn a_huge_file_is_refused() {
     assert!(problems(" ".repeat(9 << 20)).to_string().contains("larger than the limit of 8 MiB"));
+    let values = format!("params: {{ p: [{}] }}", "0,".repeat(1_000_001));
+    assert!(problems(values).to_string().contains("more than the limit of 1000000 values"));
 }
 
 #[test]

@@ -8,5 +8,6 @@ mod limits;
 mod lints;
 mod locks;
 mod matrices;
+mod meaning;
 mod problems;
 mod scheduling;

@@ -12,7 +12,7 @@ fn names<'a>(graph: &'a Graph, stage: &str) -> Vec<&'a str> {
 
 const SOURCES: &str = "stages:
   net: { run: x, out: o, matrix: { seed: [17, 29], arm: [gru, mlp] } }
-  data: { run: x, out: o, matrix: { fold: [0], seed: [29, 17, 43] } }
+  data: { run: x, out: o, matrix: { fold: [0], seed: [29, 17] } }
 ";
 
 #[test]

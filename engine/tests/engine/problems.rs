@@ -118,7 +118,7 @@ stages:
     run: echo ${rate}
     with: { country: NO, flag: true, rate: "${rate}", text: "at ${rate}", list: "${list}", literal: "$${rate}" }"#,
     );
-    let expected = json!({ "country": "NO", "flag": true, "rate": 0.001, "text": "at 0.001", "list": [1, 2], "literal": "${rate}" });
+    let expected = json!({ "country": "NO", "flag": true, "rate": 0.001, "text": "at 1e-3", "list": [1, 2], "literal": "${rate}" });
     assert_eq!(graph.nodes[0].params["with"], expected);
     assert_eq!(graph.nodes[0].params["run"], "echo ${rate}");
 }
@@ -126,8 +126,9 @@ stages:
 #[test]
 fn a_value_on_the_command_line_is_typed_or_else_kept_as_text() {
     let assigned = |default: &str, text: &str| {
-        let mut lab =
-            Lab::with_plan(&format!("params: {{ p: {default} }}\nstages: {{ a: {{ run: x }} }}"));
+        let mut lab = Lab::with_plan(&format!(
+            "params: {{ p: {default} }}\nstages: {{ a: {{ run: x, with: {{ p: '${{p}}' }} }} }}"
+        ));
         lab.set("p", text);
         lab.project().graph.params["p"].clone()
     };
@@ -142,7 +143,7 @@ fn a_value_on_the_command_line_is_typed_or_else_kept_as_text() {
         ("*", json!("*")),
         ("", json!("")),
     ] {
-        assert_eq!(assigned("0", text), value, "{text}");
+        assert_eq!(assigned("null", text), value, "{text}");
     }
     for text in ["3.10", "12e3", "true", "[1]"] {
         assert_eq!(assigned("'3.9'", text), text);

@@ -1,8 +1,8 @@
 //! A shell command, as one node runs it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::Params;
+use arbiter_artifacts::{Params, plain_text};
 use serde_json::{Value, json};
 
 use crate::syntax::lints;
@@ -17,6 +17,8 @@ pub struct Command {
     pub with: Params,
     /// The node's axes.
     pub axes: Params,
+    /// The numbers among those two that the plan spells otherwise than JSON does, such as `3.10`.
+    pub written: BTreeMap<String, String>,
     /// The outputs as written; a final `/` demands a folder.
     pub out: BTreeSet<String>,
     /// The names under `env`.
@@ -29,6 +31,16 @@ impl Command {
     /// The port of an entry of [`Command::out`].
     pub fn port(file: &str) -> &str {
         file.strip_suffix('/').unwrap_or(file)
+    }
+
+    /// The spelling of `name` that a shell can read.
+    pub fn variable(name: &str) -> String {
+        name.replace(['-', '.'], "_")
+    }
+
+    /// The text of the variable for `value`, which is the entry of `with` or the axis called `name`.
+    pub fn text(&self, name: &str, value: &Value) -> String {
+        self.written.get(name).cloned().unwrap_or_else(|| plain_text(value))
     }
 
     /// Advice for a command that failed, if it or a value has a character that looks like syntax.
@@ -52,6 +64,7 @@ impl Command {
             ("out", json!(self.out)),
             ("secrets", json!(self.secrets)),
         ];
-        params.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+        let written = (!self.written.is_empty()).then(|| ("written", json!(self.written)));
+        params.into_iter().chain(written).map(|(name, value)| (name.to_owned(), value)).collect()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use arbiter_artifacts::{Cell, Coordinate, Params, Spelling, sorted};
+use arbiter_artifacts::{Cell, Coordinate, Spelling, sorted};
 use serde_json::Value;
 
 use crate::syntax::limits::{AXES, NODES, VALUE_WEIGHT, weight};
@@ -14,6 +14,8 @@ use crate::syntax::{Link, Over, Stage, fields};
 pub(super) struct Axis {
     pub name: String,
     pub values: Vec<Value>,
+    /// Each value with the text of each number in its place.
+    written: Vec<Value>,
     pub spellings: Vec<Spelling>,
     /// Each value's JSON, which tells `1` from `1.0` as a key does.
     identities: Vec<String>,
@@ -21,11 +23,11 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    fn new(name: &str, values: Vec<Value>) -> Rc<Self> {
+    fn new(name: &str, values: Vec<Value>, written: Vec<Value>) -> Rc<Self> {
         let identities: Vec<String> = values.iter().map(Value::to_string).collect();
         let positions = identities.iter().cloned().zip(0..).collect();
         let spellings = Spelling::of_axis(&values);
-        Rc::new(Self { name: name.to_owned(), values, spellings, identities, positions })
+        Rc::new(Self { name: name.to_owned(), values, written, spellings, identities, positions })
     }
 
     pub fn coordinate(&self, position: usize) -> Coordinate {
@@ -57,7 +59,8 @@ impl Matrix {
     pub fn of(
         stage: &Stage,
         sources: &[(&Link, &Matrix)],
-        params: &Params,
+        scope: Scope,
+        has_run: bool,
         ledger: &mut Ledger,
     ) -> Option<Self> {
         let before = ledger.findings.count();
@@ -75,13 +78,15 @@ impl Matrix {
                 }
             }
             for axis in source.0.iter().filter(|axis| !gathers_over(link, axis)) {
-                matrix.join(axis, &link.place, ledger)?;
+                let may_drop = has_run || stage.matrix.contains_key(&axis.name);
+                matrix.join(axis, link, may_drop, ledger)?;
                 matrix.within_limit(stage, ledger)?;
             }
         }
         for (name, values) in &stage.matrix {
             let place = stage.place.join("matrix").join(name);
-            if let Some(axis) = own_axis(name, values, &place, params, ledger) {
+            let written = &scope.written["stages"][&stage.name]["matrix"][name];
+            if let Some(axis) = own_axis(name, [values, written], &place, scope, ledger) {
                 matrix.narrow(axis, &place, ledger);
                 matrix.within_limit(stage, ledger)?;
             }
@@ -102,8 +107,16 @@ impl Matrix {
         self.0.iter().enumerate().find(|(_, axis)| axis.name == name)
     }
 
-    /// Inherits an axis. Where two sources have it, the values that both have remain.
-    fn join(&mut self, axis: &Rc<Axis>, place: &Place, ledger: &mut Ledger) -> Option<()> {
+    /// Inherits an axis. Two sources that have it must have the same values, unless `may_drop`
+    /// allows that only the shared ones remain.
+    fn join(
+        &mut self,
+        axis: &Rc<Axis>,
+        link: &Link,
+        may_drop: bool,
+        ledger: &mut Ledger,
+    ) -> Option<()> {
+        let place = &link.place;
         let Some((index, present)) = self.axis(&axis.name) else {
             self.0.push(axis.clone());
             return Some(());
@@ -113,8 +126,8 @@ impl Matrix {
         }
         let all = 0..present.values.len();
         ledger.spend(all.clone().map(|at| 4 * present.weight(at)).sum(), place).then_some(())?;
-        let shared = all.filter(|at| axis.position_of(present, *at).is_some());
-        let shared: Vec<Value> = shared.map(|at| present.values[at].clone()).collect();
+        let (shared, lost): (Vec<_>, Vec<_>) =
+            all.partition(|at| axis.position_of(present, *at).is_some());
         if shared.is_empty() {
             let message = format!("the stages read here share no value of axis `{}`", axis.name);
             ledger.findings.add(
@@ -124,7 +137,25 @@ impl Matrix {
             );
             return None;
         }
-        self.0[index] = Axis::new(&axis.name, shared);
+        let pick = |from: &[Value]| Vec::from_iter(shared.iter().map(|at| from[*at].clone()));
+        if !may_drop && (!lost.is_empty() || axis.values.len() > shared.len()) {
+            let added = (0..axis.values.len()).find(|at| present.position_of(axis, *at).is_none());
+            let (has, value, others) = match added {
+                Some(at) => ("has", &axis.values[at], "lacks"),
+                None => ("lacks", &present.values[lost[0]], "has"),
+            };
+            let (name, source) = (&axis.name, &link.source);
+            let message = format!(
+                "axis `{name}` of `{source}` {has} the value {value}, which another stage read here {others}"
+            );
+            let hint = format!(
+                "give both the same values, or pick the shared ones with `matrix: {{ {name}: {} }}`",
+                Value::from(pick(&present.values))
+            );
+            ledger.findings.add(place, message, hint);
+            return None;
+        }
+        self.0[index] = Axis::new(&axis.name, pick(&present.values), pick(&present.written));
         Some(())
     }
 
@@ -160,6 +191,11 @@ impl Matrix {
         self.0.iter().zip(positions).map(|(axis, at)| axis.coordinate(*at)).collect()
     }
 
+    /// The values of [`Matrix::cell`] as they were written.
+    pub fn written(&self, positions: &[usize]) -> Vec<&Value> {
+        self.0.iter().zip(positions).map(|(axis, at)| &axis.written[*at]).collect()
+    }
+
     pub fn weight(&self, positions: &[usize]) -> usize {
         VALUE_WEIGHT
             + self.0.iter().zip(positions).map(|(axis, at)| axis.weight(*at)).sum::<usize>()
@@ -193,13 +229,13 @@ fn gathers_over(link: &Link, axis: &Axis) -> bool {
 
 fn own_axis(
     name: &str,
-    values: &Value,
+    [values, written]: [&Value; 2],
     place: &Place,
-    params: &Params,
+    scope: Scope,
     ledger: &mut Ledger,
 ) -> Option<Rc<Axis>> {
     fields::name(name, "axis", place, &mut ledger.findings).then_some(())?;
-    let values = match sorted(Scope { params, axes: &[] }.fill(values, place, ledger)?) {
+    let values = match sorted(scope.fill(values, place, ledger)?) {
         Value::Array(values) if !values.is_empty() && values.len() <= NODES => values,
         Value::Array(_) => {
             ledger.findings.add(
@@ -212,10 +248,16 @@ fn own_axis(
         other => return fields::mismatch(&other, "a list of values", place, &mut ledger.findings),
     };
     ledger.spend(4 * values.iter().map(weight).sum::<usize>(), place).then_some(())?;
-    let axis = Axis::new(name, values);
+    let written = scope.follow(written);
+    let written = (0..values.len()).map(|at| scope.follow(&written[at]).clone()).collect();
+    let axis = Axis::new(name, values, written);
     for at in (0..axis.values.len()).filter(|at| axis.position_of(&axis, *at) != Some(*at)) {
         let message = format!("axis `{name}` has the value {} twice", axis.values[at]);
-        ledger.findings.add(&place.join(at), message, "keep one of them".to_owned());
+        let hint = match axis.values[at].is_f64() {
+            true => "keep one of them, or put quotes around versions such as \"3.10\"",
+            false => "keep one of them",
+        };
+        ledger.findings.add(&place.join(at), message, hint.to_owned());
     }
     Some(axis)
 }

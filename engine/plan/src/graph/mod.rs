@@ -3,11 +3,16 @@
 mod command;
 mod compiler;
 mod draw;
+mod expander;
 mod identifiers;
 mod matrix;
 mod order;
+mod overrides;
+mod repeats;
 mod settings;
 mod shell;
+mod size;
+mod variables;
 mod wiring;
 mod work;
 
@@ -16,7 +21,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_artifacts::manifest::{self, Phase, Source};
-use arbiter_artifacts::{Artifact, Cell, Digest, Gathered, Params, PortType, Read, Recipe};
+use arbiter_artifacts::{Artifact, Cell, Digest, Gathered, Key, Params, PortType, Read, Recipe};
 use arbiter_stage::{Configured, Declaration, Level};
 pub use command::Command;
 pub use compiler::compile;
@@ -38,6 +43,8 @@ pub struct Graph {
     /// The params, with overrides applied. One that gives an outside program's path holds only
     /// the program's file name.
     pub params: Params,
+    /// What a [manifest](manifest::Manifest::written) records of how numbers were written.
+    pub written: Option<BTreeMap<String, String>>,
     /// Each input's address or its path, relative to the plan, if the plan gives one.
     pub inputs: BTreeMap<String, Option<String>>,
     /// The nodes, each after all that it reads, and otherwise in the plan's order.
@@ -213,18 +220,50 @@ impl Graph {
 
     /// Where each of a node's ports reads from, as a manifest records it.
     pub fn reads(&self, node: &Node) -> BTreeMap<String, Vec<Source>> {
-        let source = |edge: &Edge| Source {
-            node: edge.node.map(|index| self.nodes[index].name.clone()),
-            port: edge.port.clone(),
-        };
-        node.wires
-            .iter()
-            .map(|(port, wire)| (port.clone(), wire.edges.iter().map(source).collect()))
-            .collect()
+        node.reads(&self.nodes)
     }
 }
 
 impl Node {
+    fn reads(&self, nodes: &[Node]) -> BTreeMap<String, Vec<Source>> {
+        let source = |edge: &Edge| Source {
+            node: edge.node.map(|index| nodes[index].name.clone()),
+            port: edge.port.clone(),
+        };
+        self.wires
+            .iter()
+            .map(|(port, wire)| (port.clone(), wire.edges.iter().map(source).collect()))
+            .collect()
+    }
+
+    /// Its entry in a manifest, given the graph's `nodes` and the artifact on each port that it
+    /// wrote; none if this build does not know the kind.
+    pub fn record(
+        &self,
+        nodes: &[Node],
+        key: Key,
+        recipe: Recipe,
+        outputs: impl IntoIterator<Item = (String, Artifact)>,
+    ) -> Option<manifest::Node> {
+        let output = |(port, artifact): (String, _)| {
+            let slot = self.outputs.get(&port)?;
+            Some((
+                port,
+                manifest::Output { file: self.place(slot), port_type: slot.port_type, artifact },
+            ))
+        };
+        Some(manifest::Node {
+            name: self.name.clone(),
+            stage: self.stage.clone(),
+            axes: self.axes.clone(),
+            phase: self.declaration()?.phase,
+            key,
+            recipe,
+            reads: self.reads(nodes),
+            outputs: outputs.into_iter().filter_map(output).collect(),
+        })
+    }
+
     /// The name of its kind.
     pub fn kind(&self) -> &str {
         match &self.work {

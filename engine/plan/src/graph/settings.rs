@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Resources;
 use crate::syntax::place::Place;
-use crate::syntax::scope::{Ledger, Scope};
+use crate::syntax::scope::{Ledger, Scope, spelling};
 use crate::syntax::{Stage, fields, request};
 
 /// What a caller adds to a plan.
@@ -24,6 +24,9 @@ pub struct CompileOptions {
     /// Whether to pass over the rules that leave a plan's meaning clear, such as the one against
     /// the decimal comma in `{ rate: 0,5 }`. A bundle's plan may be older than any of them.
     pub has_run: bool,
+    /// Whether a number becomes text as JSON writes it, and not as the plan does. So it was for a
+    /// manifest without `written`.
+    pub respells_numbers: bool,
     /// The stages that a bundle records without [`FOR_PEOPLE`], whoever reads them.
     pub for_programs: BTreeSet<String>,
     /// The `code` of commands, which whoever runs them knows.
@@ -65,6 +68,25 @@ impl Settings<'_> {
             snapshot_every: every
                 .and_then(|(value, place)| fields::duration(&value, &place, findings)),
         }
+    }
+
+    /// The numbers among the axes and `with` that the plan spells otherwise than JSON does.
+    pub fn spellings(&self, with: &Params, ledger: &mut Ledger) -> BTreeMap<String, String> {
+        let scope = &self.scope;
+        let written = scope.follow(&scope.written["stages"][&self.stage.name]["with"]);
+        let axes = scope
+            .axes
+            .iter()
+            .zip(scope.written_axes)
+            .filter(|(it, _)| !with.contains_key(&it.name));
+        let axes = axes.map(|(axis, written)| (&axis.name, &axis.value, *written));
+        let entries = with.iter().map(|(name, value)| (name, value, scope.follow(&written[name])));
+        let spelt = axes.chain(entries).filter_map(|(name, value, written)| {
+            let text = spelling(value, written)?;
+            ledger.keeps_spelling = true;
+            ledger.spend(text.len(), &self.stage.place).then(|| (name.clone(), text.to_owned()))
+        });
+        spelt.collect()
     }
 
     /// The entries of `with`, and whether all of them could be read.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_artifacts::{Params, PortType, is_safe_relative_path, plain_text};
+use arbiter_artifacts::{Params, PortType, is_safe_relative_path};
 
 use super::settings::Settings;
 use super::{Command, Outside, Slot, file_name};
@@ -33,6 +33,7 @@ impl Command {
                 ledger.spend(2 * weight(value), place);
                 fields::texts(value.clone(), &place.join("fingerprint"), &mut ledger.findings)
             });
+        let written = settings.spellings(&with, ledger);
         let findings = &mut ledger.findings;
         check_text(script, "the command", &place.join("run"), findings);
         for (file, place) in out.iter().filter(|(file, _)| !is_safe_relative_path(Self::port(file)))
@@ -69,6 +70,7 @@ impl Command {
         let command = Self {
             script: script.to_owned(),
             with,
+            written,
             axes: settings
                 .scope
                 .axes
@@ -114,7 +116,7 @@ impl Command {
         for (name, value) in &self.with {
             let place = stage.join("with").join(name);
             check_name(name, &place, findings);
-            check_text(&plain_text(value), &format!("`{name}`"), &place, findings);
+            check_text(&self.text(name, value), &format!("`{name}`"), &place, findings);
             if self.axes.get(name).is_some_and(|axis| axis != value) {
                 let message =
                     format!("`{name}` is an axis here, and `with` gives it another value");
@@ -122,7 +124,7 @@ impl Command {
             }
         }
         for (name, value) in &self.axes {
-            check_text(&plain_text(value), &format!("axis `{name}`"), stage, findings);
+            check_text(&self.text(name, value), &format!("axis `{name}`"), stage, findings);
         }
         for (name, place) in passed {
             check_name(name, place, findings);

@@ -8,6 +8,8 @@ pub const PLAN_BYTES: usize = 8 << 20;
 pub(crate) const NESTING: usize = 48;
 /// The [`weight`] of the file once its aliases are expanded.
 pub(crate) const ALIASED_WEIGHT: usize = 128 << 20;
+/// The values that the file spells out. The YAML parser holds several hundred bytes for each.
+pub(crate) const VALUES: usize = 1_000_000;
 /// The nodes of a graph.
 pub(crate) const NODES: usize = 100_000;
 /// The artifacts read by all nodes together.
@@ -16,11 +18,15 @@ pub(crate) const EDGES: usize = 1_000_000;
 pub(crate) const AXES: usize = 16;
 /// The [`weight`] of all nodes' parameters, axes and commands together.
 pub(crate) const GRAPH_WEIGHT: usize = 512 << 20;
+/// The [`weight`] of one setting of one node, once it is filled in.
+pub(crate) const SETTING_WEIGHT: usize = 64 << 20;
 /// The bytes of a command or of one of its variables; Linux refuses 128 KiB.
 pub(crate) const VARIABLE_BYTES: usize = 120 << 10;
 
 /// What a value weighs apart from its text.
 pub(crate) const VALUE_WEIGHT: usize = 64;
+/// What a mapping weighs beyond that, apart from its entries.
+pub(crate) const MAPPING_WEIGHT: usize = 256;
 
 /// Roughly the bytes of memory that a value takes.
 pub(crate) fn weight(value: &Value) -> usize {
@@ -28,30 +34,40 @@ pub(crate) fn weight(value: &Value) -> usize {
         + match value {
             Value::String(text) => text.len(),
             Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(map) => map.iter().map(|(key, item)| key.len() + weight(item)).sum(),
+            Value::Object(map) => {
+                MAPPING_WEIGHT
+                    + map.iter().map(|(key, item)| key.len() + weight(item)).sum::<usize>()
+            }
             _ => 0,
         }
 }
 
-/// What is left of [`GRAPH_WEIGHT`].
-pub(crate) struct Allowance(Option<usize>);
+/// The weight that a graph has taken so far.
+#[derive(Default)]
+pub(crate) struct Allowance {
+    pub spent: usize,
+    /// What was spent before the setting that is being filled in.
+    pub before_setting: Option<usize>,
+    is_spent: bool,
+}
 
 impl Allowance {
-    pub fn new() -> Self {
-        Self(Some(GRAPH_WEIGHT))
-    }
-
-    pub fn spend(&mut self, weight: usize) -> Result<(), String> {
-        self.0 = self.0.and_then(|left| left.checked_sub(weight));
-        self.0.map(drop).ok_or_else(|| {
-            format!(
-                "the plan's nodes hold more than the limit of {} MiB of parameters",
-                GRAPH_WEIGHT >> 20
-            )
-        })
+    /// Gives the problem on the call that passes a limit.
+    pub fn spend(&mut self, weight: usize) -> Option<String> {
+        self.spent = self.spent.saturating_add(weight);
+        let (holder, limit) = match self.before_setting {
+            _ if self.is_spent => return None,
+            _ if self.spent > GRAPH_WEIGHT => ("the plan's nodes hold", GRAPH_WEIGHT),
+            Some(before) if self.spent - before > SETTING_WEIGHT => {
+                ("one setting holds", SETTING_WEIGHT)
+            }
+            _ => return None,
+        };
+        self.is_spent = true;
+        Some(format!("{holder} more than the limit of {} MiB of parameters", limit >> 20))
     }
 
     pub fn is_spent(&self) -> bool {
-        self.0.is_none()
+        self.is_spent
     }
 }

@@ -9,7 +9,8 @@ use super::place::{Place, Spot};
 
 const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
 const CURLY_QUOTES: [char; 5] = ['“', '”', '„', '‘', '’'];
-const DECIMAL_POINT: &str = "write a number with a decimal point and no comma, as in 1234.5";
+pub(crate) const DECIMAL_POINT: &str =
+    "write a number with a decimal point and no comma, as in 1234.5";
 
 /// The name of the first character in `text` that only looks like a space or a quote.
 pub fn lookalike(text: &str) -> Option<&'static str> {

@@ -11,6 +11,7 @@ pub mod problems;
 pub mod request;
 pub(crate) mod schema;
 pub(crate) mod scope;
+pub(crate) mod script;
 pub mod yaml;
 
 use std::collections::BTreeMap;
@@ -52,6 +53,8 @@ pub(crate) struct Plan {
     pub params: Params,
     pub inputs: BTreeMap<String, Value>,
     pub stages: Vec<Stage>,
+    /// The whole document, with the text of each number in its place.
+    pub written: Value,
 }
 
 #[derive(Clone)]
@@ -95,7 +98,7 @@ pub(crate) enum Over {
 pub(crate) const INPUTS: &str = "inputs";
 
 impl Plan {
-    pub fn read(document: Value, findings: &mut Findings) -> Self {
+    pub fn read(document: Value, written: Value, findings: &mut Findings) -> Self {
         let root = Place::default();
         let is_mapping = document.is_object() || document.is_null();
         let mut map = fields::mapping(document, &root, findings);
@@ -146,6 +149,7 @@ impl Plan {
                 .into_iter()
                 .map(|(name, body)| Stage::read(name, body, findings))
                 .collect(),
+            written,
         }
     }
 }

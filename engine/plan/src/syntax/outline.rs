@@ -2,7 +2,7 @@
 
 use saphyr_parser::{Event, Parser, Span};
 
-use super::limits::NESTING;
+use super::limits::{NESTING, VALUES};
 use super::place::{Place, Spot};
 
 fn spot_of(span: Span) -> Spot {
@@ -34,6 +34,7 @@ impl Outline {
     pub fn of(text: &str) -> Self {
         let mut open: Vec<Item> = Vec::new();
         let mut outline = Self { root: None, stopped: None };
+        let mut values = 0;
         for event in Parser::new_from_str(text) {
             let (event, spot) = match event {
                 Ok((event, span)) => (event, spot_of(span)),
@@ -64,6 +65,15 @@ impl Outline {
                 }
                 _ => None,
             };
+            let is_key = |it: &Item| {
+                matches!(it.shape, Shape::Mapping) && it.children.len().is_multiple_of(2)
+            };
+            values += usize::from(finished.is_some() && !open.last().is_some_and(is_key));
+            if values > VALUES {
+                let message = format!("the plan has more than the limit of {VALUES} values");
+                outline.stopped = Some((message, spot));
+                break;
+            }
             outline.attach(finished, &mut open);
         }
         while let Some(unfinished) = open.pop() {

@@ -1,9 +1,11 @@
 //! `${name}`: reading params and axes.
 
+use std::collections::BTreeSet;
+
 use arbiter_artifacts::{Coordinate, Params, plain_text};
 use serde_json::Value;
 
-use super::limits::{Allowance, NESTING, VALUE_WEIGHT, weight};
+use super::limits::{Allowance, MAPPING_WEIGHT, NESTING, VALUE_WEIGHT, weight};
 use super::place::Place;
 use super::problems::Findings;
 
@@ -11,30 +13,62 @@ use super::problems::Findings;
 #[derive(Clone, Copy)]
 pub(crate) struct Scope<'a> {
     pub params: &'a Params,
+    /// The whole plan, with the text of each number in its place.
+    pub written: &'a Value,
     pub axes: &'a [Coordinate],
+    /// The same for the value of each axis.
+    pub written_axes: &'a [&'a Value],
 }
 
 /// What every step of compiling a plan writes to.
+#[derive(Default)]
 pub(crate) struct Ledger {
     pub findings: Findings,
     pub allowance: Allowance,
+    pub params_read: BTreeSet<String>,
+    pub axes_read: BTreeSet<String>,
+    /// Whether some number has become other text than JSON would give.
+    pub keeps_spelling: bool,
 }
 
 impl Ledger {
     /// Counts memory that the graph will hold; false once the limit is passed.
     pub fn spend(&mut self, weight: usize, place: &Place) -> bool {
-        let already_said = self.allowance.is_spent();
-        match self.allowance.spend(weight) {
-            Err(message) if !already_said => self.findings.add(place, message, None),
-            _ => {}
+        if let Some(message) = self.allowance.spend(weight) {
+            self.findings.add(place, message, None);
         }
         !self.allowance.is_spent()
     }
 }
 
-impl Scope<'_> {
+/// How a number was `written`, unless JSON writes it so too.
+pub(crate) fn spelling<'a>(value: &Value, written: &'a Value) -> Option<&'a str> {
+    let (number, text) = (value.as_number()?, written.as_str()?);
+    (!text.contains('$') && number.to_string() != text).then_some(text)
+}
+
+impl<'a> Scope<'a> {
+    /// The scope outside any matrix.
+    pub fn new(params: &'a Params, written: &'a Value) -> Self {
+        Self { params, written, axes: &[], written_axes: &[] }
+    }
+
     /// `value` with every `${name}` replaced, or none after a problem. `$${` is a literal `${`.
     pub fn fill(&self, value: &Value, place: &Place, ledger: &mut Ledger) -> Option<Value> {
+        ledger.allowance.before_setting = Some(ledger.allowance.spent);
+        let filled = self.fill_value(value, place, ledger);
+        ledger.allowance.before_setting = None;
+        filled
+    }
+
+    /// A part of [`Scope::written`] or, if that is a whole `${name}`, the part that it names.
+    pub fn follow(&self, written: &'a Value) -> &'a Value {
+        let name = written.as_str().and_then(|text| text.strip_prefix("${")?.strip_suffix('}'));
+        let read = |name| self.read(name, &Place::default(), &mut Ledger::default());
+        name.and_then(read).map_or(written, |(_, written)| written)
+    }
+
+    fn fill_value(&self, value: &Value, place: &Place, ledger: &mut Ledger) -> Option<Value> {
         match value {
             Value::String(text) if text.contains("${") => self.fill_text(text, place, ledger),
             Value::Array(items) => {
@@ -44,6 +78,7 @@ impl Scope<'_> {
                 items.into_iter().collect()
             }
             Value::Object(map) => {
+                ledger.spend(MAPPING_WEIGHT, place).then_some(())?;
                 let fill = |(key, item): (&String, _)| {
                     let item = self.fill_part(item, place, key, ledger)?;
                     ledger.spend(key.len(), place).then(|| (key.clone(), item))
@@ -65,7 +100,7 @@ impl Scope<'_> {
         ledger.spend(VALUE_WEIGHT, place).then_some(())?;
         match item {
             Value::Null | Value::Bool(_) | Value::Number(_) => Some(item.clone()),
-            _ => self.fill(item, &place.join(step), ledger),
+            _ => self.fill_value(item, &place.join(step), ledger),
         }
     }
 
@@ -83,7 +118,7 @@ impl Scope<'_> {
                 ledger.findings.add(place, "`${` is never closed".to_owned(), hint);
                 return None;
             };
-            let value = self.read(name, place, ledger)?;
+            let (value, written) = self.read(name, place, ledger)?;
             ledger.spend(weight(value), place).then_some(())?;
             if name.len() + "${}".len() == text.len() {
                 if place.steps.len() + depth(value) > NESTING {
@@ -92,27 +127,37 @@ impl Scope<'_> {
                 }
                 return Some(value.clone());
             }
-            filled.extend([before, &plain_text(value)]);
+            let spelt = spelling(value, written);
+            ledger.keeps_spelling |= spelt.is_some();
+            ledger.spend(spelt.map_or(0, str::len), place).then_some(())?;
+            filled.extend([before, &spelt.map_or_else(|| plain_text(value), str::to_owned)]);
             rest = after;
         }
         Some(Value::String(filled + rest))
     }
 
     /// The value of `NAME`, or of `NAME[KEY]`: the entry of that mapping that `KEY`'s value names.
-    fn read(&self, text: &str, place: &Place, ledger: &mut Ledger) -> Option<&Value> {
-        let findings = &mut ledger.findings;
+    /// Beside it stands the same as it was written.
+    fn read(
+        &self,
+        text: &str,
+        place: &Place,
+        ledger: &mut Ledger,
+    ) -> Option<(&'a Value, &'a Value)> {
         let Some((name, key)) = text.strip_suffix(']').and_then(|text| text.split_once('[')) else {
-            return self.look_up(text, place, findings);
+            return self.look_up(text, place, ledger);
         };
-        let (mapping, entry) =
-            (self.look_up(name, place, findings)?, self.look_up(key, place, findings)?);
+        let (mapping, written) = self.look_up(name, place, ledger)?;
+        let (entry, written_entry) = self.look_up(key, place, ledger)?;
         ledger.spend(weight(entry), place).then_some(())?;
         let findings = &mut ledger.findings;
         let Some(mapping) = mapping.as_object() else {
             findings.add(place, format!("`${{{text}}}` needs `{name}` to be a mapping"), None);
             return None;
         };
-        let entry = plain_text(entry);
+        let spelt = spelling(entry, written_entry).filter(|spelt| mapping.contains_key(*spelt));
+        ledger.keeps_spelling |= spelt.is_some();
+        let entry = spelt.map_or_else(|| plain_text(entry), str::to_owned);
         if !mapping.contains_key(&entry) {
             let hint = findings.suggest(&entry, mapping.keys().map(String::as_str), "entries");
             findings.add(
@@ -121,18 +166,31 @@ impl Scope<'_> {
                 hint,
             );
         }
-        mapping.get(&entry)
+        Some((mapping.get(&entry)?, &written[&entry]))
     }
 
-    fn look_up(&self, name: &str, place: &Place, findings: &mut Findings) -> Option<&Value> {
-        let axis = self.axes.iter().find(|axis| axis.name == name).map(|axis| &axis.value);
-        let value = axis.or_else(|| self.params.get(name));
-        if value.is_none() {
-            let known = self.axes.iter().map(|axis| &axis.name).chain(self.params.keys());
-            let hint = findings.suggest(name, known.map(String::as_str), "params and axes here");
-            findings.add(place, format!("`${{{name}}}` is neither a param nor an axis here"), hint);
+    fn look_up(
+        &self,
+        name: &str,
+        place: &Place,
+        ledger: &mut Ledger,
+    ) -> Option<(&'a Value, &'a Value)> {
+        if let Some(at) = self.axes.iter().position(|axis| axis.name == name) {
+            ledger.axes_read.insert(name.to_owned());
+            return Some((&self.axes[at].value, self.written_axes[at]));
         }
-        value
+        if let Some(value) = self.params.get(name) {
+            ledger.params_read.insert(name.to_owned());
+            return Some((value, &self.written["params"][name]));
+        }
+        let known = self.axes.iter().map(|axis| &axis.name).chain(self.params.keys());
+        let hint = ledger.findings.suggest(name, known.map(String::as_str), "params and axes here");
+        ledger.findings.add(
+            place,
+            format!("`${{{name}}}` is neither a param nor an axis here"),
+            hint,
+        );
+        None
     }
 }
 

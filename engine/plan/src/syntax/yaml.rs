@@ -1,11 +1,13 @@
 //! From a plan file's bytes to plain values.
 
+use std::collections::VecDeque;
 use std::fmt;
 
+use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Number, Value};
 
-use super::limits::{ALIASED_WEIGHT, NESTING, PLAN_BYTES, VALUE_WEIGHT};
+use super::limits::{ALIASED_WEIGHT, MAPPING_WEIGHT, NESTING, PLAN_BYTES, VALUE_WEIGHT, VALUES};
 use super::outline::{Outline, nesting_message};
 use super::place::{Place, Spot};
 use super::problems::{Findings, Problem};
@@ -37,34 +39,35 @@ pub fn decode(bytes: &[u8]) -> Result<String, Problem> {
 
 /// The document as values. Faults that leave the rest readable go to `findings`.
 pub fn parse(text: &str, findings: &mut Findings) -> Result<Value, Problem> {
-    // libyaml takes time in proportion to length times depth of brackets before any limit of ours
-    // applies. Where that could be long, the outline, which stops at the limit, goes first.
-    let brackets = text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
-    if brackets.saturating_mul(text.len()) > 1 << 30
-        && let Some((message, spot)) = Outline::of(text).stopped
-    {
-        return Err(Problem::new(message, None, Some(spot)));
+    Reader::new(findings).read(text)
+}
+
+/// The document as [`parse`] gives it, and again with each number as the text that spells it.
+pub(crate) fn parse_twice(text: &str, findings: &mut Findings) -> Result<(Value, Value), Problem> {
+    let mut reader = Reader::new(findings);
+    let document = reader.read(text)?;
+    let (numbers, mut repeated) = (reader.numbers.into(), Findings::default());
+    Ok((document, Reader { as_text: numbers, ..Reader::new(&mut repeated) }.read(text)?))
+}
+
+fn refusal(text: &str, error: &serde_yaml::Error) -> Problem {
+    let spot = error.location().map(|at| Spot::at(at.line(), at.column()));
+    let line = spot.and_then(|spot| text.lines().nth(spot.line.saturating_sub(1)));
+    let message = error.to_string();
+    if let Some(limit) = message.find("the plan is ") {
+        let message = message[limit..].split(" at line ").next().unwrap_or_default();
+        return Problem::new(message.to_owned(), None, spot);
     }
-    let mut reader = Reader { findings, place: Place::default(), weight: 0 };
-    reader.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
-        let spot = error.location().map(|at| Spot::at(at.line(), at.column()));
-        let line = spot.and_then(|spot| text.lines().nth(spot.line.saturating_sub(1)));
-        let message = error.to_string();
-        if let Some(limit) = message.find("the plan is ") {
-            let message = message[limit..].split(" at line ").next().unwrap_or_default();
-            return Problem::new(message.to_owned(), None, spot);
-        }
-        if message.contains("repetition limit") {
-            return Problem::new(aliases_message(), None, spot);
-        }
-        if message.contains("control characters")
-            && let Some(problem) = control_character(text)
-        {
-            return problem;
-        }
-        let hint = syntax_hint(line.unwrap_or_default()).map(str::to_owned);
-        Problem::new(format!("the plan is not valid YAML: {message}"), hint, spot)
-    })
+    if message.contains("repetition limit") {
+        return Problem::new(aliases_message(), None, spot);
+    }
+    if message.contains("control characters")
+        && let Some(problem) = control_character(text)
+    {
+        return problem;
+    }
+    let hint = syntax_hint(line.unwrap_or_default()).map(str::to_owned);
+    Problem::new(format!("the plan is not valid YAML: {message}"), hint, spot)
 }
 
 /// libyaml neither names nor places one.
@@ -99,26 +102,52 @@ fn aliases_message() -> String {
     )
 }
 
-/// The value of `--set NAME=TEXT`: typed as YAML types it, or else the text itself.
-pub(crate) fn parse_value(text: &str) -> Value {
+/// The value of `--set NAME=TEXT`: typed as YAML types it, or else the text itself. It is given
+/// twice, as by [`parse_twice`].
+pub(crate) fn parse_value(text: &str) -> (Value, Value) {
     let mut findings = Findings::default();
-    let value = parse(text, &mut findings).ok().filter(|_| findings.count() == 0);
-    let marked = text.starts_with(['[', '{', '"', '\'']);
-    match value {
-        Some(value) if marked => value,
-        Some(value @ (Value::Number(_) | Value::Bool(_))) if !text.contains(' ') => value,
-        Some(Value::Null) if matches!(text, "null" | "~") => Value::Null,
-        _ => Value::String(text.to_owned()),
-    }
+    let is_typed = |(value, _): &(Value, Value)| match value {
+        _ if text.starts_with(['[', '{', '"', '\'']) => true,
+        Value::Number(_) | Value::Bool(_) => !text.contains(' '),
+        Value::Null => matches!(text, "null" | "~"),
+        _ => false,
+    };
+    let parsed = parse_twice(text, &mut findings).ok().filter(|_| findings.count() == 0);
+    parsed.filter(is_typed).unwrap_or_else(|| (text.into(), text.into()))
 }
 
 struct Reader<'a> {
     findings: &'a mut Findings,
     place: Place,
     weight: usize,
+    /// How many values have been begun.
+    count: usize,
+    /// The count at each number.
+    numbers: Vec<usize>,
+    /// The counts at which to read a value as text.
+    as_text: VecDeque<usize>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(findings: &'a mut Findings) -> Self {
+        let (numbers, as_text) = Default::default();
+        Self { findings, place: Place::default(), weight: 0, count: 0, numbers, as_text }
+    }
+
+    fn read(&mut self, text: &str) -> Result<Value, Problem> {
+        // libyaml takes time in proportion to length times depth of brackets, and holds every value,
+        // before any limit of ours applies. Where that could be much, the outline, which stops at
+        // the limits, goes first.
+        let brackets = text.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count();
+        if (brackets.saturating_mul(text.len()) > 1 << 30 || text.len() > VALUES)
+            && let Some((message, spot)) = Outline::of(text).stopped
+        {
+            return Err(Problem::new(message, None, Some(spot)));
+        }
+        let document = self.deserialize(serde_yaml::Deserializer::from_str(text));
+        document.map_err(|error| refusal(text, &error))
+    }
+
     fn inside<T>(&mut self, step: String, read: impl FnOnce(&mut Self) -> T) -> T {
         self.place.steps.push(step);
         let result = read(self);
@@ -144,7 +173,17 @@ impl<'de> DeserializeSeed<'de> for &mut Reader<'_> {
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         self.weight += VALUE_WEIGHT;
-        deserializer.deserialize_any(self)
+        self.count += 1;
+        let count = self.count;
+        if self.as_text.front() == Some(&count) {
+            self.as_text.pop_front();
+            return String::deserialize(deserializer).map(Value::String);
+        }
+        let value = deserializer.deserialize_any(&mut *self)?;
+        if value.is_number() {
+            self.numbers.push(count);
+        }
+        Ok(value)
     }
 }
 
@@ -204,13 +243,16 @@ impl<'de> Visitor<'de> for &mut Reader<'_> {
             within_limits(self)?;
             match self.inside(items.len().to_string(), |reader| access.next_element_seed(reader))? {
                 Some(item) => items.push(item),
-                None => return Ok(Value::Array(items)),
+                None => break,
             }
         }
+        items.shrink_to_fit();
+        Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
+        self.weight += MAPPING_WEIGHT;
         loop {
             within_limits(self)?;
             let Some(key) = access.next_key::<String>()? else { break };
