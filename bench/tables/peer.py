@@ -34,6 +34,12 @@ def wide(rows: int, columns: int) -> Any:
     return pd.concat([pd.Series(np.arange(rows), name="id"), table], axis=1)
 
 
+def counts(rows: int) -> Any:
+    """Whole numbers that are mostly 0, as in counts of words or genes."""
+    table = pd.DataFrame(random.poisson(0.5, size=(rows, 299))).add_prefix("x")
+    return pd.concat([pd.Series(np.arange(rows), name="id"), table], axis=1)
+
+
 def prose(rows: int) -> Any:
     """Quoted sentences with commas, ids that are text, gaps, and a few very large groups."""
     text = words('She said "', 10**9, rows) + words('", and then, later, ', 10**6, rows)
@@ -70,11 +76,12 @@ def draw(shape: str, scale: float) -> None:
         tables: dict[str, Callable[[], Any]] = {
             "long": lambda: long(rows),
             "prose": lambda: prose(rows // 5),
+            "counts": lambda: counts(rows // 50),
             "wide": lambda: wide(rows // 1000, 1_000),
             "widest": lambda: wide(rows // 1000, 10_000),
         }
         table = tables[shape]()
-        if shape in ("long", "prose"):
+        if shape in ("long", "prose", "counts"):
             table.to_csv(f"{shape}.csv", index=False)
         cut = len(table) * 4 // 5
         for name, part in [("all", table), ("train", table[:cut]), ("test", table[cut:])]:

@@ -1,26 +1,20 @@
-//! Parquet files, read and written a part at a time.
+//! Parquet files, read a part at a time.
 
-use std::fs::File;
-use std::io::BufWriter;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{
-    ArrowWriter, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
-    parquet_to_arrow_schema,
+    FieldLevels, ProjectionMask, parquet_to_arrow_field_levels, parquet_to_arrow_schema,
 };
-use parquet::basic::{Compression, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
-use parquet::file::properties::WriterProperties;
 
 use super::group::Group;
 use super::source::Source;
-use super::{GROUP_ROWS, MEMORY_LIMIT, Table, TableError, footer, malformed};
+use super::{MEMORY_LIMIT, Table, TableError, footer, malformed};
 
 impl From<ParquetError> for TableError {
     fn from(error: ParquetError) -> Self {
@@ -151,46 +145,9 @@ impl TableReader {
     }
 }
 
-/// A Parquet file being written.
-pub struct TableWriter(ArrowWriter<BufWriter<File>>);
-
-impl TableWriter {
-    /// Starts a file with the columns of `like`, whose rows are not written.
-    pub fn create(path: &Path, like: &Table) -> Result<Self, TableError> {
-        let properties = WriterProperties::builder()
-            .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_max_row_group_row_count(Some(GROUP_ROWS))
-            .set_created_by("arbiter".to_owned())
-            .build();
-        let options =
-            ArrowWriterOptions::new().with_properties(properties).with_skip_arrow_metadata(true);
-        let file = BufWriter::new(File::create(path)?);
-        Ok(Self(ArrowWriter::try_new_with_options(file, like.0.schema(), options)?))
-    }
-
-    /// Adds rows. The file's bytes can depend on how the rows are cut into calls, so cut them by
-    /// the data alone, never by the number of threads.
-    pub fn append(&mut self, rows: &Table) -> Result<(), TableError> {
-        Ok(self.0.write(&rows.0)?)
-    }
-
-    /// Writes the footer.
-    pub fn finish(self) -> Result<(), TableError> {
-        self.0.into_inner()?.into_inner().map_err(std::io::IntoInnerError::into_error)?;
-        Ok(())
-    }
-}
-
 impl Table {
     /// Reads a whole Parquet file.
     pub fn read(path: &Path) -> Result<Self, TableError> {
         TableReader::open(path)?.read_all()
-    }
-
-    /// Writes the table as Parquet. Equal tables give equal bytes.
-    pub fn write(&self, path: &Path) -> Result<(), TableError> {
-        let mut writer = TableWriter::create(path, self)?;
-        writer.append(self)?;
-        writer.finish()
     }
 }

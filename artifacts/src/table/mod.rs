@@ -8,6 +8,7 @@ mod group;
 mod pages;
 mod source;
 mod thrift;
+mod writer;
 
 use std::sync::Arc;
 
@@ -16,7 +17,8 @@ use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
 use arrow::datatypes::{Field, Schema};
 pub use column::{Cells, column};
 pub use comparison::{Difference, compare};
-pub use file::{TableReader, TableWriter};
+pub use file::TableReader;
+pub use writer::TableWriter;
 
 /// The rows in each row group that Arbiter writes, and the most in one part that it reads.
 const GROUP_ROWS: usize = 1 << 16;

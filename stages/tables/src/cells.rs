@@ -28,6 +28,10 @@ pub fn column_name<'a>(table: &'a Table, name: &str) -> Result<&'a str, StageErr
 /// A cell as text by which to join, group and compare, so that CSV and Parquet agree: `7` and `7.0`
 /// give one key, as do `True` and `true`, while `007` stays apart. An empty cell gives none.
 pub fn key(cell: &str) -> Option<String> {
+    borrowed_key(cell).map(str::to_owned)
+}
+
+pub(crate) fn borrowed_key(cell: &str) -> Option<&str> {
     let text = cell.trim();
     let is_whole = |text: &&str| {
         let digits = text.strip_prefix('-').unwrap_or(text);
@@ -35,9 +39,9 @@ pub fn key(cell: &str) -> Option<String> {
     };
     match (parse_bool(text), text.strip_suffix(".0").filter(is_whole)) {
         _ if text.is_empty() => None,
-        (Some(truth), _) => Some(truth.to_string()),
-        (_, Some("-0")) => Some("0".to_owned()),
-        (_, whole) => Some(whole.unwrap_or(text).to_owned()),
+        (Some(truth), _) => Some(if truth { "true" } else { "false" }),
+        (_, Some("-0")) => Some("0"),
+        (_, whole) => Some(whole.unwrap_or(text)),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod cells;
 mod gathered;
+mod identifiers;
 mod kinds;
 mod metrics;
 mod read;
@@ -12,6 +13,7 @@ mod read;
 use arbiter_stage::Kind;
 pub use cells::{column_name, key, keys, number, numbers};
 pub use gathered::load_gathered;
+pub use identifiers::is_named_like_an_id;
 pub use kinds::{Csv, Leakage, Sample, Split, write_spreadsheet};
 pub use metrics::load_metrics;
 pub use read::{

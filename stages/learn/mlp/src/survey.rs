@@ -7,7 +7,7 @@ use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::Table;
 use arbiter_artifacts::table::arrow::datatypes::DataType;
 use arbiter_stage::{Context, StageError};
-use arbiter_tables::{ReadOptions, Rows, column_name, quoted};
+use arbiter_tables::{ReadOptions, Rows, column_name, is_named_like_an_id, quoted};
 
 use crate::cells::Part;
 use crate::encoding::{Encoding, Target};
@@ -34,16 +34,6 @@ pub(crate) fn fit(model: &MlpModel, context: &Context) -> Result<Encoding, Stage
 
 fn open(path: &Path) -> Result<Rows, StageError> {
     Rows::open(path, &ReadOptions::default())
-}
-
-/// Whether a column is named as ids are, or as pandas names an index that it was told to keep.
-fn is_named_like_an_id(name: &str) -> bool {
-    let lower = name.to_lowercase();
-    let before = |end: &str| name.strip_suffix(end).and_then(|rest| rest.chars().next_back());
-    matches!(lower.as_str(), "id" | "index" | "level_0")
-        || lower.starts_with("unnamed: ")
-        || lower.strip_suffix("id").is_some_and(|rest| rest.ends_with(['_', ' ', '.', '-']))
-        || before("Id").or(before("ID")).is_some_and(char::is_lowercase)
 }
 
 struct Candidate {

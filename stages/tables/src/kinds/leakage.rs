@@ -1,64 +1,232 @@
 //! The `table.leakage` kind.
 
-use arbiter_artifacts::Digest;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
+use hashbrown::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{open, scan};
-use crate::read::{quoted, same_name};
-use crate::{column_name, keys, load_metrics};
+use super::fingerprints::{self, BLANK, Fingerprint};
+use super::{open, open_columns, scan};
+use crate::identifiers::{is_named_like_an_id, is_named_like_an_index};
+use crate::read::quoted;
+use crate::{Rows, column_name, keys, load_metrics};
+
+/// Other names of ids, beside those that [`is_named_like_an_id`] knows.
+const ID_NAMES: [&str; 4] = ["uid", "uuid", "guid", "key"];
+/// Other names of row numbers, which two tables may share without a leak.
+const NUMBER_NAMES: [&str; 5] = ["row", "rowid", "row_number", "rownames", "idx"];
+/// The most columns that are tried as ids. Each takes memory for every row.
+const MOST_IDS: usize = 16;
 
 /// Looks for rows of `test` that also occur in `train`, and fails if there are any. Writes
 /// `metrics`: `leaked_rows`, and `leaked_share` of the test rows.
+///
+/// By default a test row has leaked if a training row has its id, or equals it in all columns but
+/// the ids. An id is the column `id`, or one named like `sample_id`, `PassengerId` or `uuid` in which
+/// neither table repeats a value. Row numbers, such as pandas' `index`, are left out.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Leakage {
-    /// The columns that together make two rows the same. By default, all of them.
+    /// The columns that together make two rows the same, in place of that default.
     columns: Vec<String>,
-    /// Columns to leave out of that default. Name the id here: it differs even between copies.
+    /// Columns to leave out of that default, such as an id of another name, or one that each table
+    /// counts from 1.
     ignore: Vec<String>,
     /// Whether to report leakage in the metrics, instead of failing.
     allow: bool,
 }
 
-/// Sixteen bytes of digest for each row's cells in `columns`.
-fn fingerprints(part: &Table, columns: &[String]) -> Result<Vec<[u8; 16]>, StageError> {
-    let mut rows = vec![[0; 16]; part.rows()];
-    let mut bytes = Vec::new();
-    for column in columns {
-        for (row, key) in rows.iter_mut().zip(keys(part, column)?) {
-            bytes.clear();
-            bytes.extend_from_slice(row);
-            bytes.extend_from_slice(key.unwrap_or_default().as_bytes());
-            row.copy_from_slice(&Digest::of(&bytes).as_bytes()[..16]);
+const TRAIN: usize = 0;
+const TEST: usize = 1;
+const PORTS: [&str; 2] = ["train", "test"];
+
+/// A column that both tables have.
+#[derive(Clone)]
+struct Column {
+    name: String,
+    /// Its position in each table.
+    at: [usize; 2],
+    has_one_type: bool,
+}
+
+/// Finds what [`column_name`] does, without a pass over all columns for each.
+struct Positions<'a> {
+    table: &'a Table,
+    names: Vec<&'a str>,
+    by_lower_case: BTreeMap<String, Vec<usize>>,
+}
+
+impl<'a> Positions<'a> {
+    fn of(table: &'a Table) -> Self {
+        let (names, mut by_lower_case) = (table.names(), BTreeMap::<_, Vec<_>>::new());
+        for (at, name) in names.iter().enumerate() {
+            by_lower_case.entry(name.to_lowercase()).or_default().push(at);
         }
+        Self { table, names, by_lower_case }
     }
-    Ok(rows)
+
+    fn find(&self, name: &str) -> Result<usize, StageError> {
+        if let Some([only]) = self.by_lower_case.get(&name.to_lowercase()).map(Vec::as_slice) {
+            return Ok(*only);
+        }
+        let spelt = column_name(self.table, name)?;
+        Ok(self.names.iter().position(|it| *it == spelt).expect("it is one of them"))
+    }
+}
+
+/// One way in which two rows can be the same, and the test rows that are yet to be found in it.
+struct Search {
+    columns: Vec<Column>,
+    is_id: bool,
+    of_rows: Vec<Fingerprint>,
+    unmatched: HashSet<Fingerprint>,
+}
+
+impl Search {
+    fn new(columns: Vec<Column>, is_id: bool) -> Self {
+        Self { columns, is_id, of_rows: Vec::new(), unmatched: HashSet::new() }
+    }
+
+    fn fingerprints(&self, part: &Table, side: usize) -> Result<Vec<Fingerprint>, StageError> {
+        let mut rows = vec![BLANK; part.rows()];
+        for (position, Column { at, has_one_type, .. }) in self.columns.iter().enumerate() {
+            let cells = part.batch().column(at[side]);
+            fingerprints::mix_column(&mut rows, position, cells, *has_one_type)?;
+        }
+        Ok(rows)
+    }
+
+    /// Whether `train` holds the test row `row`. Two rows without an id do not share one.
+    fn has_found(&self, row: usize) -> bool {
+        let fingerprint = &self.of_rows[row];
+        !self.unmatched.contains(fingerprint) && (!self.is_id || *fingerprint != BLANK)
+    }
+}
+
+fn in_port(side: usize) -> impl Fn(StageError) -> StageError {
+    move |error| error.at(format!("`{}`", PORTS[side]))
+}
+
+/// Takes out of `names` the columns in which the table at `path` repeats a value.
+fn drop_repeating(names: &mut Vec<&str>, path: &Path, context: &Context) -> Result<(), StageError> {
+    if names.is_empty() {
+        return Ok(());
+    }
+    let mut seen = Vec::from_iter(names.iter().map(|name| (*name, HashSet::new())));
+    let is_open = Cell::new(true);
+    scan(open_columns(path, names)?.take_while(|_| is_open.get()), context, |part, _| {
+        for (name, mut values) in std::mem::take(&mut seen) {
+            let cells = fingerprints::of_column(part.array(column_name(part, name)?)?, true)?;
+            if cells.into_iter().all(|cell| values.insert(cell)) {
+                seen.push((name, values));
+            }
+        }
+        is_open.set(!seen.is_empty());
+        Ok(())
+    })?;
+    *names = seen.into_iter().map(|(name, _)| name).collect();
+    Ok(())
 }
 
 impl Leakage {
-    fn compared(&self, train: &Table, test: &Table) -> Result<Vec<String>, StageError> {
-        let mut columns = self.columns.clone();
-        if columns.is_empty() {
-            for name in &self.ignore {
-                column_name(test, name).or_else(|_| column_name(train, name))?;
+    fn compared(&self, tables: [&Table; 2]) -> Result<Vec<Column>, StageError> {
+        let [train, test] = tables.map(Positions::of);
+        let mut names: Vec<&str> = self.columns.iter().map(String::as_str).collect();
+        if names.is_empty() {
+            let known = |side: &Positions, name: &str| {
+                side.by_lower_case.contains_key(&name.to_lowercase())
+            };
+            if let Some(name) =
+                self.ignore.iter().find(|it| !known(&test, it) && !known(&train, it))
+            {
+                train.find(name)?;
             }
-            let only_train = train.names().into_iter().filter(|it| column_name(test, it).is_err());
-            columns.extend(test.names().into_iter().chain(only_train).map(str::to_owned));
-            columns.retain(|name| !self.ignore.iter().any(|ignored| same_name(ignored, name)));
+            let ignored = BTreeSet::from_iter(self.ignore.iter().map(|name| name.to_lowercase()));
+            names
+                .extend(test.names.iter().chain(train.names.iter().filter(|it| !known(&test, it))));
+            names.retain(|name| !ignored.contains(&name.to_lowercase()));
         }
-        for name in &columns {
-            column_name(train, name).map_err(|error| error.at("`train`"))?;
-            column_name(test, name).map_err(|error| error.at("`test`"))?;
-        }
-        if columns.is_empty() {
+        if names.is_empty() {
             return Err(StageError::new("`ignore` leaves no column to compare"));
         }
-        Ok(columns)
+        let column = |name: &str| {
+            let at = [
+                train.find(name).map_err(in_port(TRAIN))?,
+                test.find(name).map_err(in_port(TEST))?,
+            ];
+            let [one, other] = [TRAIN, TEST].map(|side| tables[side].batch().column(at[side]));
+            Ok(Column {
+                name: name.to_owned(),
+                at,
+                has_one_type: one.data_type() == other.data_type(),
+            })
+        };
+        names.into_iter().map(column).collect()
+    }
+
+    /// One search for the rows' content, and one for each id.
+    fn searches(&self, columns: Vec<Column>, context: &Context) -> Result<Vec<Search>, StageError> {
+        if !self.columns.is_empty() {
+            return Ok(vec![Search::new(columns, false)]);
+        }
+        let is_among = |names: &[&str], name: &str| names.contains(&name.to_lowercase().as_str());
+        let is_number = |name: &str| is_named_like_an_index(name) || is_among(&NUMBER_NAMES, name);
+        let names = columns.iter().map(|column| column.name.as_str());
+        let names =
+            names.filter(|it| is_named_like_an_id(it) || is_among(&ID_NAMES, it) || is_number(it));
+        let (certain, mut likely): (Vec<_>, Vec<_>) = names.partition(|it| is_among(&["id"], it));
+        likely.truncate(MOST_IDS);
+        for side in [TEST, TRAIN] {
+            drop_repeating(&mut likely, context.input(PORTS[side])?, context)
+                .map_err(in_port(side))?;
+        }
+        let is_id = |column: &Column| certain.iter().chain(&likely).any(|it| *it == column.name);
+        let (ids, content): (Vec<_>, Vec<_>) = columns.iter().cloned().partition(is_id);
+        if !ids.is_empty() {
+            let names = Vec::from_iter(ids.iter().map(|id| id.name.as_str()));
+            context.monitor.note("ids", &names.join(", "));
+        }
+        // A table of nothing but row numbers can only be compared by them.
+        let ids = ids.into_iter().filter(|id| content.is_empty() || !is_number(&id.name));
+        let mut searches = Vec::from_iter(ids.map(|id| Search::new(vec![id], true)));
+        if !content.is_empty() {
+            searches.insert(0, Search::new(content, false));
+        }
+        Ok(searches)
+    }
+
+    /// The error for `leaked` of the test rows, the first of which `search` found in `row`.
+    fn refusal(
+        search: &Search,
+        row: usize,
+        leaked: usize,
+        context: &Context,
+    ) -> Result<StageError, StageError> {
+        let (name, mut cell) = (&search.columns[0].name, None);
+        let rows = scan(open_columns(context.input("test")?, &[name])?, context, |part, start| {
+            if (start..start + part.rows()).contains(&row) {
+                cell = keys(&part.slice(row - start, 1), name)?.pop().flatten();
+            }
+            Ok(())
+        })?;
+        let (column, cell, row) = (quoted(name), quoted(&cell.unwrap_or_default()), row + 1);
+        let cure = match search.is_id {
+            true => format!("if each table numbers its own rows, list {column} under `ignore`"),
+            false => "split with `group`, or name the `columns` that tell rows apart".to_owned(),
+        };
+        let how = if search.is_id { "whose id" } else { "where" };
+        Ok(StageError::new(format!(
+            "`train` holds {leaked} of the {rows} rows of `test`; \
+             the first is row {row}, {how} {column} is {cell}"
+        ))
+        .with_hint(format!("{cure}; `allow: true` reports leakage as a metric")))
     }
 }
 
@@ -83,32 +251,33 @@ impl Stage for Leakage {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let open = |port| open(context.input(port)?).map_err(|error| error.at(format!("`{port}`")));
-        let (train, test) = (open("train")?, open("test")?);
-        let columns = self.compared(train.empty(), test.empty())?;
-        let mut seen = Vec::new();
-        scan(train, context, |part, _| fingerprints(part, &columns).map(|rows| seen.extend(rows)))?;
-        seen.sort_unstable();
-        let (mut leaked, mut first) = (0_usize, None);
-        let rows = scan(test, context, |part, start| {
-            for (row, fingerprint) in fingerprints(part, &columns)?.iter().enumerate() {
-                if seen.binary_search(fingerprint).is_ok() {
-                    leaked += 1;
-                    if first.is_none() {
-                        let cell = keys(&part.slice(row, 1), &columns[0])?.pop().flatten();
-                        first = Some((start + row + 1, cell.unwrap_or_default()));
-                    }
+        let open =
+            |side| -> Result<Rows, _> { open(context.input(PORTS[side])?).map_err(in_port(side)) };
+        let (train, test) = (open(TRAIN)?, open(TEST)?);
+        let mut searches = self.searches(self.compared([train.empty(), test.empty()])?, context)?;
+        let rows = scan(test, context, |part, _| {
+            for search in &mut searches {
+                let rows = search.fingerprints(part, TEST)?;
+                search.of_rows.extend(rows);
+            }
+            Ok(())
+        })?;
+        for search in &mut searches {
+            search.unmatched = search.of_rows.iter().copied().collect();
+        }
+        scan(train, context, |part, _| {
+            for search in &mut searches {
+                for row in search.fingerprints(part, TRAIN)? {
+                    search.unmatched.remove(&row);
                 }
             }
             Ok(())
         })?;
-        if let Some((row, cell)) = first.filter(|_| !self.allow) {
-            let (column, cell) = (quoted(&columns[0]), quoted(&cell));
-            return Err(StageError::new(format!(
-                "`train` holds {leaked} of the {rows} rows of `test`; \
-                 the first is row {row}, where {column} is {cell}"
-            ))
-            .with_hint("split with `group`, or set `allow: true` to report leakage as a metric"));
+        let finder = |row| searches.iter().find(|it| it.has_found(row)).map(|it| (it, row));
+        let mut found = (0..rows).filter_map(finder).peekable();
+        let (first, leaked) = (found.peek().copied(), found.count());
+        if let Some((search, row)) = first.filter(|_| !self.allow) {
+            return Err(Self::refusal(search, row, leaked, context)?);
         }
         let metrics = [
             MetricRow::new("leaked_rows", leaked as f64),

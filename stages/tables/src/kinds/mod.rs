@@ -1,6 +1,8 @@
 //! The kinds. Each streams its table, holding at most a few numbers for every row.
 
 mod csv;
+mod deal;
+mod fingerprints;
 mod leakage;
 mod read;
 mod sample;
@@ -15,7 +17,8 @@ pub use leakage::Leakage;
 pub use sample::Sample;
 pub use split::Split;
 
-use crate::{ReadOptions, Rows};
+use crate::read::same_name;
+use crate::{Keep, ReadOptions, Rows, column_name};
 
 /// The most rows that a kind chooses among or compares.
 const ROW_LIMIT: usize = 50_000_000;
@@ -26,7 +29,7 @@ fn open(path: &Path) -> Result<Rows, StageError> {
 
 /// Shows `visit` each part of a table, with the number of rows before it. Returns the number of rows.
 fn scan(
-    rows: Rows,
+    rows: impl Iterator<Item = Result<Table, StageError>>,
     context: &Context,
     mut visit: impl FnMut(&Table, usize) -> Result<(), StageError>,
 ) -> Result<usize, StageError> {
@@ -45,21 +48,43 @@ fn scan(
     Ok(count)
 }
 
+/// Opens only the columns `names`. With none it opens the first, so that rows can still be counted.
+fn open_columns(path: &Path, names: &[&str]) -> Result<Rows, StageError> {
+    let first = std::cell::OnceCell::new();
+    let choose = |name: &str| match names {
+        [] if first.get_or_init(|| name.to_owned()) == name => Keep::Text,
+        _ if names.iter().any(|wanted| same_name(wanted, name)) => Keep::Typed,
+        _ => Keep::No,
+    };
+    let rows = Rows::choosing(path, &ReadOptions::default(), &choose)?;
+    let is_missing = |name: &&str| column_name(rows.empty(), name).is_err();
+    // With all of the file's columns, the error that follows can list them.
+    if names.iter().any(is_missing) || rows.empty().names().is_empty() {
+        open(path)
+    } else {
+        Ok(rows)
+    }
+}
+
 fn count(path: &Path, context: &Context) -> Result<usize, StageError> {
-    scan(open(path)?, context, |_, _| Ok(()))
+    scan(open_columns(path, &[])?, context, |_, _| Ok(()))
 }
 
 /// Copies each row of the input `table` to the output whose index `places` gives it, if there is one.
 fn distribute(context: &Context, ports: &[&str], places: &[u8]) -> Result<(), StageError> {
-    let rows = open(context.input("table")?)?;
+    let mut rows = open(context.input("table")?)?;
+    let first = rows.next().transpose()?.unwrap_or_else(|| rows.empty().clone());
     let mut writers = Vec::new();
     for port in ports {
-        writers.push(TableWriter::create(context.output(port)?, rows.empty())?);
+        writers.push(TableWriter::tuned(context.output(port)?, &first)?);
     }
-    scan(rows, context, |part, start| {
-        for (index, writer) in writers.iter_mut().enumerate() {
-            let chosen = (0..part.rows()).filter(|row| usize::from(places[start + row]) == index);
-            writer.append(&part.take(&chosen.collect::<Vec<_>>())?)?;
+    scan(std::iter::once(Ok(first)).chain(rows), context, |part, start| {
+        let mut chosen = vec![Vec::new(); ports.len() + 1];
+        for (row, place) in places[start..start + part.rows()].iter().enumerate() {
+            chosen[usize::from(*place)].push(row);
+        }
+        for (writer, rows) in writers.iter_mut().zip(chosen) {
+            writer.append(&part.take(&rows)?)?;
         }
         context.advance((start + part.rows()) as u64, places.len() as u64)
     })?;

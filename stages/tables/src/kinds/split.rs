@@ -2,32 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError, Stream,
+    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
+use hashbrown::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{count, distribute, open, scan};
-use crate::keys;
+use super::deal::{Unit, deal};
+use super::fingerprints::{self, BLANK, Fingerprint};
+use super::{count, distribute, open_columns, scan};
 use crate::read::quoted;
+use crate::{column_name, keys};
 
 const PART_LIMIT: usize = 64;
 
-/// Deals the rows of `table` into parts at random. Each part is an output of its own name, with the
+/// Splits the rows of `table` into parts at random. Each part is an output of its own name, with the
 /// same columns and the rows in their first order. A part that would be empty is an error.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Split {
     /// Each part's share of the rows, adding up to 1: `{ train: 0.8, test: 0.2 }`.
     parts: BTreeMap<String, f64>,
-    /// The seed of the deal.
+    /// The seed of the split.
     #[serde(default)]
     seed: u64,
-    /// A column whose equal values stay in one part, such as a patient or a game. Shares are then
-    /// met as nearly as the groups' sizes allow.
+    /// A column whose equal values stay in one part, such as a patient or a game. The shares are
+    /// then shares of the groups, and a group's chance of a part does not depend on its size.
     group: Option<String>,
     /// A column whose values each get the same shares, such as the label. With `group`, a group
     /// counts under the value that most of its rows have.
@@ -37,76 +39,70 @@ pub struct Split {
 /// A number for each distinct value of a column, in the order of first appearance.
 #[derive(Default)]
 struct Numbering {
-    known: BTreeMap<Digest, u32>,
+    known: HashMap<Fingerprint, u32>,
     of_rows: Vec<u32>,
 }
 
 impl Numbering {
     fn add(&mut self, part: &Table, column: Option<&String>) -> Result<(), StageError> {
         let Some(column) = column else { return Ok(()) };
-        for key in keys(part, column)? {
-            let key = key.ok_or_else(|| {
+        for cell in cells(part, column)? {
+            if cell == BLANK {
                 let (row, column) = (self.of_rows.len() + 1, quoted(column));
-                StageError::new(format!("row {row} has no value in column {column}"))
-            })?;
+                return Err(StageError::new(format!("row {row} has no value in column {column}")));
+            }
             let next = self.known.len() as u32;
-            self.of_rows.push(*self.known.entry(Digest::of(key.as_bytes())).or_insert(next));
+            self.of_rows.push(*self.known.entry(cell).or_insert(next));
         }
         Ok(())
     }
 }
 
-/// Rows that are dealt together: a group, or else one row.
-#[derive(Clone, Copy, Default)]
-struct Unit {
-    rows: u32,
-    stratum: u32,
+fn cells(part: &Table, column: &str) -> Result<Vec<Fingerprint>, StageError> {
+    fingerprints::of_column(part.array(column_name(part, column)?)?, true)
 }
 
-/// The units of rows, each given as its unit and its stratum.
-fn units(mut rows: Vec<(u32, u32)>) -> Vec<Unit> {
-    rows.sort_unstable();
-    let unit = |rows: &[(u32, u32)]| {
-        let commonest = rows.chunk_by(|one, other| one == other).max_by_key(|run| run.len());
-        Unit { rows: rows.len() as u32, stratum: commonest.map_or(0, |run| run[0].1) }
-    };
-    rows.chunk_by(|one, other| one.0 == other.0).map(unit).collect()
+/// The units of `rows` rows. A group's stratum is the one that most of its rows have.
+fn units(rows: usize, groups: &Numbering, strata: &[u32]) -> Vec<Unit> {
+    if groups.of_rows.is_empty() {
+        let unit = |row| Unit { rows: 1, stratum: strata.get(row).copied().unwrap_or(0) };
+        return (0..rows).map(unit).collect();
+    }
+    let mut units = vec![Unit::default(); groups.known.len()];
+    groups.of_rows.iter().for_each(|group| units[*group as usize].rows += 1);
+    let mut pairs: Vec<(u32, u32)> =
+        groups.of_rows.iter().copied().zip(strata.iter().copied()).collect();
+    pairs.sort_unstable();
+    for (unit, pairs) in units.iter_mut().zip(pairs.chunk_by(|one, other| one.0 == other.0)) {
+        let commonest = pairs.chunk_by(|one, other| one == other).max_by_key(|run| run.len());
+        unit.stratum = commonest.map_or(0, |run| run[0].1);
+    }
+    units
 }
 
 impl Split {
-    /// The part of each unit. Stratum by stratum, in random order, each unit goes to the part that
-    /// is furthest behind its share. Single rows so meet every share to within one row.
-    fn deal(&self, units: &[Unit]) -> Result<Vec<u8>, StageError> {
-        let mut stream = Stream::new(self.seed, "split", 0);
-        let mut order: Vec<u32> = (0..units.len() as u32).collect();
-        let mut turns: Vec<u32> =
-            (0..=units.iter().map(|it| it.stratum).max().unwrap_or(0)).collect();
-        stream.shuffle(&mut order);
-        stream.shuffle(&mut turns);
-        order.sort_by_key(|unit| turns[units[*unit as usize].stratum as usize]);
+    /// The part of each row.
+    fn places(&self, context: &Context) -> Result<Vec<u8>, StageError> {
+        let (mut groups, mut strata) = (Numbering::default(), Numbering::default());
+        let columns = Vec::from_iter(self.group.iter().chain(&self.stratify).map(String::as_str));
+        let rows = scan(open_columns(context.input("table")?, &columns)?, context, |part, _| {
+            groups.add(part, self.group.as_ref())?;
+            strata.add(part, self.stratify.as_ref())
+        })?;
         let shares: Vec<f64> = self.parts.values().copied().collect();
-        let (mut places, mut sizes, mut dealt) =
-            (vec![0; units.len()], vec![0.0; shares.len()], 0.0);
-        for unit in order.into_iter().map(|unit| unit as usize) {
-            let rows = f64::from(units[unit].rows);
-            dealt += rows;
-            let behind = |part: &usize| shares[*part] * dealt - sizes[*part];
-            let part =
-                (0..shares.len()).max_by(|a, b| behind(a).total_cmp(&behind(b))).unwrap_or(0);
-            sizes[part] += rows;
-            places[unit] = part as u8;
+        let parts = deal(&units(rows, &groups, &strata.of_rows), &shares, self.seed);
+        if let Some((name, _)) = self.parts.keys().zip(0..).find(|(_, part)| !parts.contains(part))
+        {
+            let what = if self.group.is_some() { "groups" } else { "rows" };
+            let message = format!("{} {what} leave the part `{name}` empty", parts.len());
+            return Err(
+                StageError::new(message).with_hint("give it a larger share, or use more data")
+            );
         }
-        match self.parts.keys().zip(sizes).find(|(_, size)| *size == 0.0) {
-            Some((name, _)) => {
-                let what = if self.group.is_some() { "groups" } else { "rows" };
-                Err(StageError::new(format!(
-                    "{} {what} leave the part `{name}` empty",
-                    units.len()
-                ))
-                .with_hint("give it a larger share, or use more data"))
-            }
-            None => Ok(places),
-        }
+        Ok(match self.group {
+            Some(_) => groups.of_rows.iter().map(|group| parts[*group as usize]).collect(),
+            None => parts,
+        })
     }
 }
 
@@ -149,30 +145,29 @@ impl Stage for Split {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let (mut groups, mut strata) = (Numbering::default(), Numbering::default());
-        let rows = scan(open(context.input("table")?)?, context, |part, _| {
-            groups.add(part, self.group.as_ref())?;
-            strata.add(part, self.stratify.as_ref())
-        })?;
-        let (groups, strata) = (groups.of_rows, strata.of_rows);
-        let unit = |row: usize| groups.get(row).copied().unwrap_or(row as u32);
-        let stratum = |row: usize| strata.get(row).copied().unwrap_or(0);
-        let parts = self.deal(&units((0..rows).map(|row| (unit(row), stratum(row))).collect()))?;
-        let places: Vec<u8> = (0..rows).map(|row| parts[unit(row) as usize]).collect();
+        let places = self.places(context)?;
         distribute(context, &self.parts.keys().map(String::as_str).collect::<Vec<_>>(), &places)
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
         let (mut faults, mut total) = (Vec::new(), 0);
-        let mut owners = BTreeMap::new();
-        for name in self.parts.keys() {
+        let (mut owners, mut first_type) = (HashMap::new(), None);
+        let columns = Vec::from_iter(self.group.as_deref());
+        for (index, name) in self.parts.keys().enumerate() {
             let mut shared = None;
-            let rows = scan(open(context.output(name)?)?, context, |part, _| {
+            let rows = scan(open_columns(context.output(name)?, &columns)?, context, |part, _| {
                 let Some(column) = &self.group else { return Ok(()) };
-                for key in keys(part, column)?.into_iter().flatten() {
-                    let owner = *owners.entry(Digest::of(key.as_bytes())).or_insert(name);
-                    if owner != name && shared.is_none() {
-                        let key = quoted(&key);
+                // Fingerprints of numbers agree only within one type.
+                let found = part.array(column_name(part, column)?)?.data_type();
+                if first_type.get_or_insert_with(|| found.clone()) != found {
+                    shared = Some(format!("the groups in `{name}` are of another type"));
+                }
+                for (row, cell) in cells(part, column)?.into_iter().enumerate() {
+                    let owner = *owners.entry(cell).or_insert(index);
+                    if owner != index && shared.is_none() {
+                        let key = keys(&part.slice(row, 1), column)?.pop().flatten();
+                        let key = quoted(&key.unwrap_or_default());
+                        let owner = self.parts.keys().nth(owner).expect("it came before");
                         shared = Some(format!("the group {key} is in both `{owner}` and `{name}`"));
                     }
                 }

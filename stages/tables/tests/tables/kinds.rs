@@ -120,12 +120,12 @@ fn leakage_is_found_between_csv_and_parquet() {
         let metrics = arbiter_tables::load_metrics(run(params).unwrap().path("metrics")).unwrap();
         metrics.into_iter().map(|row| row.value.unwrap()).collect::<Vec<_>>()
     };
-    assert_eq!(leaked(json!({})), [0.0, 0.0]);
+    assert_eq!(leaked(json!({"allow": true})), [2.0, 0.5]);
     assert_eq!(leaked(json!({"ignore": ["id"], "allow": true})), [2.0, 0.5]);
     assert_eq!(leaked(json!({"columns": ["word"], "allow": true})), [3.0, 0.75]);
     refused(run(json!({"ignore": ["id"]})), &["2 of the 4", "row 2", "`Word` is `a`"]);
     refused(run(json!({"columns": ["wrod"]})), &["`train`", "did you mean `word`"]);
-    let node = run(json!({})).unwrap();
+    let node = run(json!({"columns": ["id"]})).unwrap();
     MetricRow::write(&[MetricRow::new("leaked_rows", 2.0)], node.path("metrics")).unwrap();
     assert!(node.violations()[0].contains("2 test rows leaked"));
 }

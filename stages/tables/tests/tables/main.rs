@@ -3,5 +3,7 @@
 mod fixtures;
 mod formats;
 mod kinds;
+mod leakage;
 mod metrics;
+mod splits;
 mod values;

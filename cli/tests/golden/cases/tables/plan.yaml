@@ -22,6 +22,14 @@ stages:
     uses: table.leakage
     in: { train: by_site.train, test: by_site.test }
     with: { columns: [species], allow: true }
+  by_guess: # groups of unequal size
+    uses: table.split
+    in: { table: plants.table }
+    with: { parts: { train: 0.6, test: 0.4 }, group: guess }
+  copies:
+    uses: table.leakage
+    in: { train: by_guess.train, test: plants.table }
+    with: { ignore: [site, height, estimate, p_fern, p_moss, p_reed, probability], allow: true }
   test_csv: { uses: table.csv, in: { table: split.test }, with: { without: [site] } }
   seen:
     matrix: { fold: [1] }
