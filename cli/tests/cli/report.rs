@@ -78,3 +78,24 @@ fn a_long_sheet_is_cut_short_after_a_run_and_whole_in_show_and_in_its_csv() {
     lab.arbiter(&["show"]).saying("row60");
     assert_eq!(lab.output("all.table.csv"), lab.read("rows.csv"));
 }
+
+#[test]
+fn a_large_sweep_is_drawn_and_summed_up() {
+    let lab = Lab::with_plan(&format!(
+        r#"stages:
+  fit:
+    matrix: {{ width: {:?} }}
+    run: echo "{{\"loss\":$width}}" > out/metrics.json
+    out: [metrics.json]
+  chart: {{ uses: report.points, gather: {{ all: fit.metrics.json }}, with: {{ metric: loss }} }}"#,
+        Vec::from_iter(1..=121)
+    ));
+    lab.call("run plan.yaml").expect(0);
+    let shown = lab.call("show").saying("fit: 121 nodes").stdout;
+    let row = shown.lines().find(|line| line.starts_with("loss")).unwrap();
+    let words: Vec<&str> = row.split_whitespace().take(6).collect();
+    assert_eq!(words, ["loss", "1", "61", "121", "[width=1]", "[width=121]"]);
+    assert!(shown.lines().count() < 10, "{shown}");
+    assert!(lab.call("show fit").saying("and 120 more nodes").stdout.lines().count() < 20);
+    lab.call("show --all").saying("fit[width=77]");
+}

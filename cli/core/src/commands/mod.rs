@@ -31,6 +31,7 @@ mod sign;
 mod stages;
 mod status;
 mod store;
+mod sweeps;
 mod tensorboard;
 mod worker;
 

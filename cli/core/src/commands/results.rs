@@ -3,30 +3,51 @@
 use arbiter_artifacts::printable;
 use arbiter_artifacts::summary::{Gate, Metric, Summary};
 
+use super::sweeps;
 use crate::print;
 
 /// A run without sheets shows its metrics instead, if they are no more than this.
 const FEW_METRICS: usize = 40;
-/// Unless results are wanted in full, a longer sheet shows only its first rows.
-const FEW_ROWS: usize = 50;
+/// What is shown of a list that is too long for its [`Detail`].
 const FIRST_ROWS: usize = 10;
 
+/// How much of a run's results to show.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Detail {
+    /// After a run: short sheets, and metrics only in their place.
+    Brief,
+    /// Everything, but with sweeps summed up.
+    Usual,
+    All,
+}
+
+impl Detail {
+    /// How many of a list's `rows` to show, and a line about the rest.
+    fn cut(self, rows: usize) -> (usize, String) {
+        let most = match self {
+            Self::Brief => 50,
+            Self::Usual => 200,
+            Self::All => usize::MAX,
+        };
+        if rows <= most {
+            return (rows, String::new());
+        }
+        let more = rows - FIRST_ROWS;
+        (FIRST_ROWS, format!("\nand {more} more rows, which `arbiter show --all` prints"))
+    }
+}
+
 /// The sheets, the metrics and the verdict, each followed by an empty line.
-pub(super) fn text(summary: &Summary, in_full: bool) -> String {
+pub(super) fn text(summary: &Summary, detail: Detail) -> String {
     let mut sections = Vec::new();
     for sheet in &summary.tables {
-        let cut = !in_full && sheet.rows.len() > FEW_ROWS;
-        let rows = if cut { &sheet.rows[..FIRST_ROWS] } else { &sheet.rows };
-        let mut table = print::table(&sheet.columns, rows);
-        if cut {
-            let more = sheet.rows.len() - FIRST_ROWS;
-            table += &format!("\nand {more} more rows, which `arbiter show` prints");
-        }
-        sections.push(format!("{}\n{table}", printable(&sheet.title)));
+        let (shown, rest) = detail.cut(sheet.rows.len());
+        let table = print::table(&sheet.columns, &sheet.rows[..shown]);
+        sections.push(format!("{}\n{table}{rest}", printable(&sheet.title)));
     }
     let stands_in = summary.tables.is_empty() && summary.metrics.len() <= FEW_METRICS;
-    if !summary.metrics.is_empty() && (in_full || stands_in) {
-        sections.push(metrics(summary.metrics.iter()));
+    if detail != Detail::Brief || stands_in {
+        sections.extend(metric_tables(Vec::from_iter(&summary.metrics), detail));
     }
     if let Some(passed) = summary.passed {
         let word = |passed| if passed { "passed" } else { "failed" }.to_owned();
@@ -43,9 +64,14 @@ pub(super) fn text(summary: &Summary, in_full: bool) -> String {
             ]
         };
         let met = summary.gates.iter().filter(|gate| gate.passed).count();
-        let rows = print::rows(&summary.gates.iter().map(row).collect::<Vec<_>>());
+        let mut gates = Vec::from_iter(&summary.gates);
+        let (shown, rest) = detail.max(Detail::Usual).cut(gates.len());
+        if shown < gates.len() {
+            gates.sort_by_key(|gate| gate.passed);
+        }
+        let rows = print::rows(&Vec::from_iter(gates.into_iter().take(shown).map(row)));
         sections.push(format!(
-            "Verdict: {} ({met} of {} criteria met)\n{rows}",
+            "Verdict: {} ({met} of {} criteria met)\n{rows}{rest}",
             word(passed),
             summary.gates.len()
         ));
@@ -53,7 +79,19 @@ pub(super) fn text(summary: &Summary, in_full: bool) -> String {
     sections.iter().map(|section| format!("{section}\n\n")).collect()
 }
 
-pub(super) fn metrics<'a>(metrics: impl Iterator<Item = &'a Metric>) -> String {
+/// A table for each sweep among `listed`, and one for the rest.
+pub(super) fn metric_tables(listed: Vec<&Metric>, detail: Detail) -> Vec<String> {
+    let (mut tables, others) = match detail {
+        Detail::All => (Vec::new(), listed),
+        _ => sweeps::sum_up(&listed),
+    };
+    if !others.is_empty() {
+        tables.push(metrics(others.into_iter()));
+    }
+    tables
+}
+
+fn metrics<'a>(metrics: impl Iterator<Item = &'a Metric>) -> String {
     let row = |metric: &Metric| {
         let remark = match metric.low.zip(metric.high) {
             _ if metric.asserted => "asserted by a command".to_owned(),

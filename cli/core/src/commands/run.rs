@@ -239,7 +239,7 @@ impl Run {
         };
         print::line(&format!(
             "{}run     {}\nreport  {}\naudit   {} audit {subject}",
-            results::text(summary, false),
+            results::text(summary, results::Detail::Brief),
             run.id(),
             print::path(&self.report_path(run)),
             print::program(),

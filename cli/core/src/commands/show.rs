@@ -8,7 +8,8 @@ use arbiter_artifacts::{Form, printable};
 use arbiter_store::Access;
 use serde_json::json;
 
-use super::{preview, results};
+use super::results::Detail;
+use super::{preview, results, sweeps};
 use crate::app::{App, OpenRun};
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -34,6 +35,9 @@ pub(crate) struct Show {
     /// How many rows of a table, or lines of a text, to show
     #[arg(long, value_name = "N", default_value_t = 20)]
     rows: usize,
+    /// List every node, metric and row of a large sweep, instead of summing it up
+    #[arg(long)]
+    all: bool,
 }
 
 impl Show {
@@ -46,11 +50,12 @@ impl Show {
             }
         }
         let run = app.open_run(run.map(Path::new))?;
+        let detail = if self.all { Detail::All } else { Detail::Usual };
         let Some(what) = what else {
             if self.log || self.raw {
                 return Err(Failure::call("--log needs a node, and --raw an output"));
             }
-            return show_run(app, &run).map(|()| exit::SUCCESS);
+            return show_run(app, &run, detail).map(|()| exit::SUCCESS);
         };
         let (nodes, port) = find(&run, what)?;
         match (&nodes[..], port) {
@@ -60,7 +65,7 @@ impl Show {
                 show_log(app, &node.name, &store.log_path(node.key))
             }
             ([node], Some(port)) => self.show_output(app, &run, output(node, port)?),
-            (_, None) if !self.log && !self.raw => show_nodes(app, &run, &nodes),
+            (_, None) if !self.log && !self.raw => show_nodes(app, &run, &nodes, detail),
             ([_], None) => Err(Failure::call("--raw needs an output").hint("write NODE.OUTPUT")),
             _ => {
                 let hint = format!(
@@ -137,7 +142,7 @@ fn output<'a>(node: &'a Node, port: &str) -> Result<&'a Output, Failure> {
     })
 }
 
-fn show_run(app: &App, run: &OpenRun) -> Result<(), Failure> {
+fn show_run(app: &App, run: &OpenRun, detail: Detail) -> Result<(), Failure> {
     let summary = run.summary()?;
     if app.json {
         return print::json(&summary);
@@ -153,10 +158,10 @@ fn show_run(app: &App, run: &OpenRun) -> Result<(), Failure> {
             .map(|(name, value)| vec!["param".to_owned(), format!("{name} = {value}")]),
     );
     facts.push(vec!["nodes".to_owned(), run.manifest.nodes.len().to_string()]);
-    print::line(&format!("{}{}", results::text(&summary, true), print::rows(&facts)))
+    print::line(&format!("{}{}", results::text(&summary, detail), print::rows(&facts)))
 }
 
-fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node]) -> Result<(), Failure> {
+fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node], detail: Detail) -> Result<(), Failure> {
     let summary = run.summary()?;
     let names: std::collections::BTreeSet<&String> = nodes.iter().map(|node| &node.name).collect();
     let metrics: Vec<_> =
@@ -165,7 +170,8 @@ fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node]) -> Result<(), Failure> 
         return print::json(&json!({ "nodes": nodes, "metrics": metrics }));
     }
     let mut sections = Vec::new();
-    for node in nodes {
+    let is_sweep = nodes.len() > sweeps::FEW_NODES && detail != Detail::All;
+    for node in if is_sweep { &nodes[..1] } else { nodes } {
         let mut facts = vec![("kind", node.recipe.kind.clone()), ("key", node.key.to_string())];
         facts.extend(
             node.recipe.params.iter().map(|(name, value)| ("param", format!("{name} = {value}"))),
@@ -190,7 +196,10 @@ fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node]) -> Result<(), Failure> 
             facts.into_iter().map(|(label, fact)| vec![format!("  {label}"), fact]).collect();
         sections.push(format!("{}\n{}", printable(&node.name), print::rows(&rows)));
     }
-    sections.extend((!metrics.is_empty()).then(|| results::metrics(metrics.into_iter())));
+    if is_sweep {
+        sections.push(format!("and {} more nodes, which --all shows", nodes.len() - 1));
+    }
+    sections.extend(results::metric_tables(metrics, detail));
     print::line(&sections.join("\n\n"))
 }
 

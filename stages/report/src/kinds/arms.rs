@@ -55,13 +55,12 @@ pub fn grouping_axes(context: &Context, by: Option<&Names>) -> Vec<String> {
 }
 
 impl<'a> Arms<'a> {
-    /// Reads the `wanted` metrics (all, if none is named) of every port into at most `most` arms.
+    /// Reads the `wanted` metrics (all, if none is named) of every port.
     pub fn read(
         context: &'a Context,
         by: Option<&Names>,
         wanted: &[&str],
         labels: &Labels,
-        most: usize,
     ) -> Result<Self, StageError> {
         let by = grouping_axes(context, by);
         let mut ports_with = BTreeMap::<&str, usize>::new();
@@ -98,10 +97,7 @@ impl<'a> Arms<'a> {
                     .collect();
                 let owner = (baseline || by.is_empty()).then_some(port);
                 let at = *places.entry((owner, identity)).or_insert(sorted.arms.len());
-                if at == most {
-                    let error = StageError::new(format!("there are more than {most} rows to show"));
-                    return Err(error.with_hint("name fewer axes in `by`, or gather over fewer"));
-                } else if at == sorted.arms.len() {
+                if at == sorted.arms.len() {
                     let labels = row_labels(&by, port, &naming, labels);
                     sorted.arms.push(Arm { labels, baseline, values: BTreeMap::new() });
                 }

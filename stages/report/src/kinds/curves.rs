@@ -27,7 +27,8 @@ const POINTS_IN_A_CHART: usize = 20_000;
 /// Wire one or more tables, under port names of your choice. Each table gives a line, in the order
 /// of `x`, and lines that agree in `by` share a colour. Rows with an empty, `NaN` or infinite cell are
 /// left out. A long line is thinned to at most 600 points, keeping its peaks and its ends. The
-/// output `figure` is an SVG of at most 1,000 lines in 40 colours.
+/// output `figure` is an SVG of at most 1,000 lines in 40 colours. Of more nodes than fit, a few
+/// are drawn, evenly spaced in the matrix.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Curves {
@@ -95,6 +96,8 @@ struct Lines {
     names: Vec<String>,
     lines: Vec<(usize, Vec<Point>)>,
     left_out: usize,
+    /// How many tables were drawn, and how many there are.
+    tables: (usize, usize),
     /// The axes that differ between lines of one colour.
     repeated: BTreeSet<String>,
     /// Every axis and column met, to judge `by` against.
@@ -188,9 +191,30 @@ impl Curves {
         Ok(())
     }
 
+    /// The most tables to draw from each port: all, unless the gathered nodes alone are too many.
+    fn tables_of_a_port(&self, context: &Context, by: &[String]) -> usize {
+        let (mut tables, mut colours) = (0, BTreeSet::new());
+        for (port, inputs) in &context.inputs {
+            tables += inputs.len();
+            for input in inputs {
+                let axes = input.axes.iter().filter(|axis| by.contains(&axis.name));
+                colours.insert((port, Vec::from_iter(axes.map(|axis| plain_text(&axis.value)))));
+            }
+        }
+        let columns = self.y.all().len();
+        if tables * columns <= MOST_LINES && colours.len() * columns <= MOST_COLOURS {
+            return tables;
+        }
+        (MOST_COLOURS / 2 / (columns * context.inputs.len())).max(1)
+    }
+
     /// What a reader must know to read the lines rightly.
     fn subtitle(&self, lines: &Lines) -> String {
         let mut remarks = Vec::new();
+        let (drawn, all) = lines.tables;
+        if drawn < all {
+            remarks.push(format!("{drawn} of {} nodes, evenly spaced.", whole(all)));
+        }
         if lines.lines.len() > lines.names.len() && !lines.repeated.is_empty() {
             let axes: Vec<String> = lines.repeated.iter().cloned().collect();
             remarks.push(format!("One line for each {}.", self.labels.list(&axes)));
@@ -251,10 +275,13 @@ impl Stage for Curves {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let by = grouping_axes(context, self.by.as_ref());
-        let mut lines = Lines::default();
+        let (mut lines, most) = (Lines::default(), self.tables_of_a_port(context, &by));
         for (port, inputs) in &context.inputs {
             let named = (context.inputs.len() > 1).then_some(port.as_str());
-            for input in inputs {
+            let drawn = inputs.len().min(most);
+            lines.tables = (lines.tables.0 + drawn, lines.tables.1 + inputs.len());
+            for input in (0..drawn).map(|at| &inputs[at * (inputs.len() - 1) / (drawn - 1).max(1)])
+            {
                 self.read(named, input, &by, &mut lines)
                     .map_err(|error| error.at(place(port, input)))?;
             }

@@ -6,19 +6,25 @@ use arbiter_stats::Summation::Scaled;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::arms::{Arms, Sample, defined};
+use super::arms::{Arm, Arms, Sample, defined};
 use super::labels::{Labels, Names};
 use super::{declaration, or, write_figure};
 use crate::chart::{Axis, Chart, Colour, Mark, Row, Shape, Symbol, Vertical};
-use crate::number::{Format, Style};
+use crate::number::{Format, Style, whole};
 
 const MOST_ARMS: usize = 100;
+/// Of a larger sweep, this many arms are drawn from each end.
+const EXTREME_ARMS: usize = 15;
+
+/// An arm with its samples and their mean.
+type Shown<'a> = (&'a Arm<'a>, Vec<&'a Sample<'a>>, Option<f64>);
 
 /// A chart of one metric: a row for each arm, with a point for each seed, its interval if it has
 /// one, and the arm's mean.
 ///
 /// Wire metrics tables as for `report.table`. A port that lacks an axis in `by` is a baseline,
-/// drawn as a dashed line across the chart. The output `figure` is an SVG of at most 100 rows.
+/// drawn as a dashed line across the chart. Of more than 100 rows, the 15 highest and the 15 lowest
+/// are drawn. The output `figure` is an SVG.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Points {
@@ -72,6 +78,30 @@ impl Points {
     }
 }
 
+/// Cuts a large sweep down to its highest and lowest arms and its first baselines, and says so.
+fn sum_up(shown: &mut Vec<Shown>, style: Style) -> String {
+    let total = shown.len();
+    let (baselines, mut arms): (Vec<_>, Vec<_>) = shown.drain(..).partition(|row| row.0.baseline);
+    let mut means: Vec<f64> = arms.iter().filter_map(|row| row.2).collect();
+    let undefined = arms.len() - means.len();
+    if !means.is_empty() {
+        arms.retain(|row| row.2.is_some());
+    }
+    arms.sort_by(|one, other| other.2.unwrap_or(0.0).total_cmp(&one.2.unwrap_or(0.0)));
+    if arms.len() > 2 * EXTREME_ARMS {
+        arms.drain(EXTREME_ARMS..arms.len() - EXTREME_ARMS);
+    }
+    shown.extend(arms.into_iter().chain(baselines.into_iter().take(EXTREME_ARMS)));
+    let mut remark = format!("The highest and the lowest of {} rows.", whole(total));
+    if !means.is_empty() {
+        remark += &format!(" Median {}.", style.write(arbiter_stats::median(&mut means)));
+    }
+    if undefined > 0 {
+        remark += &format!(" Undefined: {}.", whole(undefined));
+    }
+    remark
+}
+
 fn dot(index: usize) -> Symbol {
     Symbol::Dot(Colour::nth(index, Colour::DISTINCT), Shape::nth(index))
 }
@@ -90,7 +120,7 @@ impl Stage for Points {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let Arms { by, arms, .. } =
-            Arms::read(context, self.by.as_ref(), &[&self.metric], &self.labels, MOST_ARMS)?;
+            Arms::read(context, self.by.as_ref(), &[&self.metric], &self.labels)?;
         let mut shown = Vec::new();
         for arm in &arms {
             let samples = arm.samples(&self.metric, None)?;
@@ -101,6 +131,8 @@ impl Stage for Points {
         }
         let style =
             Style::fitting(self.format, self.decimals, shown.iter().filter_map(|row| row.2));
+        let subtitle =
+            if shown.len() > MOST_ARMS { sum_up(&mut shown, style) } else { String::new() };
         let main = || shown.iter().filter(|(arm, ..)| !arm.baseline).map(|(_, samples, _)| samples);
         let seeds = self.seeds(main().flatten().copied());
 
@@ -157,8 +189,7 @@ impl Stage for Points {
             if by.is_empty() { String::new() } else { format!(" by {}", self.labels.list(&by)) };
         let title = or(&self.title, format!("{label}{axes}"));
         let x = Axis { label, format: self.format, logarithmic: false };
-        let chart =
-            Chart { title, subtitle: String::new(), x, y: Vertical::Rows(rows), marks, legend };
+        let chart = Chart { title, subtitle, x, y: Vertical::Rows(rows), marks, legend };
         write_figure(context, chart.to_svg()?)
     }
 }

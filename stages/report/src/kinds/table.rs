@@ -11,8 +11,6 @@ use super::labels::{Labels, Names, unknown};
 use super::{declaration, write_sheet};
 use crate::number::{Format, Style};
 
-const MOST_ROWS: usize = 1000;
-
 /// A results table: a row for each arm and a column for each metric, with the mean and the spread
 /// over the other axes.
 ///
@@ -21,7 +19,7 @@ const MOST_ROWS: usize = 1000;
 /// is a baseline: it adds a row at the end, named after the port, or a row for each value of an
 /// axis that only it has. A mean over an undefined value is undefined.
 ///
-/// The output `table` is a sheet of at most 1,000 rows of text, which the report shows and
+/// The output `table` is a sheet of text, which the report shows and
 /// `arbiter run` prints. Its column `n` counts the values behind each mean.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -186,7 +184,7 @@ impl Stage for ResultsTable {
         }
         let wanted: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
         let Arms { by, arms, metrics } =
-            Arms::read(context, self.by.as_ref(), &wanted, &self.labels, MOST_ROWS)?;
+            Arms::read(context, self.by.as_ref(), &wanted, &self.labels)?;
         if columns.is_empty() {
             columns = metrics.iter().map(|name| Column::of(name)).collect();
         }

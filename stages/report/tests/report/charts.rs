@@ -168,3 +168,25 @@ fn too_many_colours_are_refused_with_advice() {
         log(&format!("step,loss,group\n{rows}")).run("report.curves", json!({ "by": "group" }));
     assert!(error.unwrap_err().to_string().contains("at most 1000 lines in 40 colours"));
 }
+
+#[test]
+fn a_sweep_too_large_to_draw_shows_its_ends_and_says_so() {
+    let sweep = |table: fn(usize) -> String| {
+        let add =
+            |wiring: Wiring, lr| wiring.add("fits", json!({ "lr": format!("r{lr}") }), &table(lr));
+        (0..1002).fold(Wiring::default(), add)
+    };
+    let metrics = |lr: usize| {
+        format!("name,value\nscore,{}\n", if lr == 1001 { "NaN".into() } else { lr.to_string() })
+    };
+    let drawn = texts(&sweep(metrics).svg("report.points", json!({ "metric": "score" })));
+    let subtitle = "The highest and the lowest of 1,002 rows. Median 500. Undefined: 1.";
+    for text in [subtitle, "r1000", "r986", "r14", "r0"] {
+        assert!(drawn.contains(&text.to_owned()), "{text} in {drawn:?}");
+    }
+    assert!(!drawn.contains(&"r985".to_owned()));
+    assert_eq!(sweep(metrics).sheet(json!({})).len(), 1003);
+    let logs = sweep(|lr| format!("step,loss\n1,{lr}\n2,0\n"));
+    let drawn = texts(&logs.svg("report.curves", json!({})));
+    assert!(drawn.contains(&"20 of 1,002 nodes, evenly spaced.".to_owned()), "{drawn:?}");
+}
