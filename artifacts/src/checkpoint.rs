@@ -35,6 +35,10 @@ pub struct Header {
     pub lineage: Digest,
     /// The number of optimiser steps behind these weights.
     pub step: u64,
+    /// The parts of the loss that no step has had a target for, such as a student's `value_loss`
+    /// after puzzles. The outputs behind them mean nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untrained: Vec<String>,
 }
 
 /// Single-precision values in row-major order.

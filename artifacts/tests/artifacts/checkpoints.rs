@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 fn checkpoint(architecture: Value) -> Checkpoint {
     let header = Header {
+        untrained: Vec::new(),
         format: 1,
         architecture,
         vocabulary: json!(["a"]),

@@ -4,7 +4,10 @@ use arbiter_artifacts::Digest;
 use arbiter_stage::StageError;
 use shakmaty::fen::Fen;
 use shakmaty::uci::UciMove;
-use shakmaty::{CastlingMode, Chess, EnPassantMode, Position as _, PositionError};
+use shakmaty::{
+    Bitboard, Castles, CastlingMode, Chess, Color, EnPassantMode, Position as _, PositionError,
+    PositionErrorKinds, Rank, Square,
+};
 
 use crate::Move;
 
@@ -21,29 +24,49 @@ pub struct State([u64; 5]);
 
 /// Text that is not a position, or not a legal move.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ChessError(String);
+#[error("{message}")]
+pub struct ChessError {
+    message: String,
+    /// Whether an earlier release took the text.
+    is_by_newer_rule: bool,
+}
+
+impl ChessError {
+    fn new(message: String) -> Self {
+        Self { message, is_by_newer_rule: false }
+    }
+}
 
 impl From<ChessError> for StageError {
     fn from(error: ChessError) -> Self {
-        Self::new(error.0)
+        let refusal = Self::new(error.message);
+        if error.is_by_newer_rule { refusal.by_newer_rule() } else { refusal }
     }
 }
 
 impl Position {
     /// Reads a FEN. The side to move is required; the fields after it may be left out. Castling
     /// rights and an en passant square that the board rules out are dropped: real files have them.
+    /// Rights that may be those of Chess960 are an error.
     pub fn from_fen(fen: &str) -> Result<Self, ChessError> {
         let fen = fen.trim();
         let bad = |cause: &dyn std::fmt::Display| {
-            ChessError(format!("{} is not a usable FEN: {cause}", quoted(fen)))
+            ChessError::new(format!("{} is not a usable FEN: {cause}", quoted(fen)))
         };
         let parsed = Fen::from_ascii(fen.as_bytes()).map_err(|error| bad(&error))?;
         if !fen.contains([' ', '_']) {
             return Err(bad(&"it does not say whose move it is"));
         }
-        let chess = parsed
-            .into_position(CastlingMode::Standard)
+        let chess = parsed.into_position(CastlingMode::Standard);
+        let kinds = chess.as_ref().err().map(PositionError::kinds);
+        if kinds.is_some_and(|it| it.contains(PositionErrorKinds::INVALID_CASTLING_RIGHTS))
+            && may_be_chess960(fen)
+        {
+            let cause = "its castling rights are those of Chess960; in standard chess, leave out \
+                         each right whose king or rook has moved";
+            return Err(ChessError { is_by_newer_rule: true, ..bad(&cause) });
+        }
+        let chess = chess
             .or_else(PositionError::ignore_invalid_castling_rights)
             .or_else(PositionError::ignore_invalid_ep_square);
         // Composed positions may hold checks that no game leads to; their moves are well defined.
@@ -110,10 +133,11 @@ impl Position {
 
     fn resolve(&self, text: &str) -> Result<shakmaty::Move, ChessError> {
         let uci: UciMove = text.parse().map_err(|_| {
-            ChessError(format!("{} is not a move in UCI notation, such as e2e4", quoted(text)))
+            ChessError::new(format!("{} is not a move in UCI notation, such as e2e4", quoted(text)))
         })?;
-        uci.to_move(&self.0)
-            .map_err(|_| ChessError(format!("`{uci}` is not a legal move in `{}`", self.fen())))
+        uci.to_move(&self.0).map_err(|_| {
+            ChessError::new(format!("`{uci}` is not a legal move in `{}`", self.fen()))
+        })
     }
 }
 
@@ -123,6 +147,20 @@ impl State {
         let words = [seed, self.0[0], self.0[1], self.0[2], self.0[3], self.0[4]];
         Digest::of(words.map(u64::to_le_bytes).as_flattened()).to_u64()
     }
+}
+
+/// Whether a FEN names an inner file in its castling rights, or they all fit one start of Chess960,
+/// in which both sides' kings and rooks stand on the same files.
+fn may_be_chess960(fen: &str) -> bool {
+    let rights = fen.split([' ', '_']).filter(|field| !field.is_empty()).nth(2).unwrap_or_default();
+    let Ok(setup) = Fen::from_ascii(fen.as_bytes()).map(Fen::into_setup) else { return false };
+    let white = setup.castling_rights & Bitboard::from_rank(Rank::First);
+    let black = setup.castling_rights.flip_vertical() & Bitboard::from_rank(Rank::First);
+    let [one, other] = Color::ALL.map(|side| setup.board.king_of(side).map(Square::file));
+    let is_mirrored =
+        white.is_empty() || black.is_empty() || one == other && (white | black).count() <= 2;
+    rights.contains(|letter: char| matches!(letter.to_ascii_lowercase(), 'b'..='g'))
+        || is_mirrored && Castles::from_setup(&setup, CastlingMode::Chess960).is_ok()
 }
 
 /// Users' text for a message, like [`arbiter_tables::quoted`] but long enough for any FEN.

@@ -16,7 +16,8 @@ use serde_json::{Value, json};
 use crate::answers;
 use crate::wiring::{WIDTH, Wiring};
 
-pub(crate) const PARTS: &[&str] = &["policy_loss", "value_loss"];
+pub(crate) const VALUE_LOSS: &str = "value_loss";
+pub(crate) const PARTS: &[&str] = &["policy_loss", VALUE_LOSS];
 
 pub(crate) struct Layers {
     pub(crate) encoder: Linear,
@@ -37,7 +38,8 @@ pub(crate) static LAYERS: LazyLock<Layers> = LazyLock::new(|| Layers {
 /// Its 841 inputs are encoded as 64 numbers, which feed four steps of a recurrent core; two linear
 /// heads then score the legal moves and give a value. It learns from a table with the columns `id`,
 /// `fen`, `move` and perhaps `value`, by cross-entropy over the legal moves plus half the value's
-/// squared error. Writes `checkpoint`.
+/// squared error. Until it has learned from a row with a `value`, it predicts none. Writes
+/// `checkpoint`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StudentModel {
@@ -89,6 +91,7 @@ impl Student {
 impl Architecture for Student {
     const FAMILY: &'static str = "student";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const OPTIONAL_PARTS: &'static [&'static str] = &[VALUE_LOSS];
 
     /// Matrices are inputs by outputs, except the policy's, which has a row for each move so that a
     /// position touches few, whole rows.

@@ -22,6 +22,9 @@ pub trait Architecture: Runnable + Serialize + DeserializeOwned {
     const FAMILY: &'static str;
     /// The identity of its code: `env!("ARBITER_CODE")`, which `arbiter-identity` sets.
     const CODE: &'static str;
+    /// The [parts](Self::parts) of its loss that are exactly 0 on rows with no target for them. A
+    /// checkpoint's header lists them as `untrained` until some step has had one.
+    const OPTIONAL_PARTS: &'static [&'static str] = &[];
 
     /// The tensors that its checkpoints hold.
     fn declared(&self) -> Vec<Declared>;
@@ -51,7 +54,9 @@ pub trait Architecture: Runnable + Serialize + DeserializeOwned {
     /// The untrained checkpoint.
     fn draw(&self, seed: u64, lineage: Digest) -> Checkpoint {
         let Expected { architecture, vocabulary, tensors } = Expected::of(self);
-        let header = Header { format: FORMAT, architecture, vocabulary, lineage, step: 0 };
+        let untrained = Self::OPTIONAL_PARTS.iter().map(|part| (*part).to_owned()).collect();
+        let header =
+            Header { format: FORMAT, architecture, vocabulary, lineage, step: 0, untrained };
         Checkpoint { header, tensors: draw_tensors(&tensors, seed) }
     }
 

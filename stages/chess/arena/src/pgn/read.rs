@@ -1,7 +1,7 @@
 //! One game out of a PGN file, in the lenient import format: its tags and its main line.
 //!
 //! The crate `pgn-reader` would not do: it passes over a word that is no move, such as `Sf3`, in
-//! silence, and ends a game at an empty line.
+//! silence. It also ends a game at an empty line but not at its result, and names no line.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,9 +13,9 @@ use arbiter_chess::{Move, Position};
 use arbiter_stage::StageError;
 use arbiter_tables::quoted;
 use encoding_rs::Encoding;
-use shakmaty::Outcome;
 use shakmaty::san::San;
 use shakmaty::uci::UciMove;
+use shakmaty::{Chess, Outcome, Role, Square};
 
 use crate::limits::MOST_PLIES;
 
@@ -129,16 +129,40 @@ impl Imported {
 }
 
 fn play(position: &mut Position, word: &str) -> Result<Move, StageError> {
-    let spelled = if word.starts_with("0-0") { word.replace('0', "O") } else { word.to_owned() };
-    let Ok(san) = spelled.parse::<San>() else {
+    let Ok(san) = standard_spelling(word).parse::<San>() else {
         return Err(StageError::new(format!("{} is not a move", quoted(word)))
             .with_hint("PGN has moves in English algebraic notation, such as Nf3"));
     };
-    let legal = san.to_move(position.rules()).map_err(|_| {
+    let rules = position.rules();
+    let legal = san.to_move(rules).ok().or_else(|| by_squares(san, rules)).ok_or_else(|| {
         let (word, fen) = (quoted(word), position.fen());
         StageError::new(format!("{word} is not exactly one legal move in `{fen}`"))
     })?;
     Ok(position.play_text(&UciMove::from_standard(legal).to_string())?)
+}
+
+/// `0-0` as `O-O`, `e2-e4` as `e2e4`, and `e8Q` as `e8=Q`.
+fn standard_spelling(word: &str) -> String {
+    let word = word.trim_end_matches(['+', '#']).replace('–', "-");
+    if word.starts_with(['0', 'O', '-']) {
+        return word.replace('0', "O");
+    }
+    let mut word = word.replacen('-', "", 1);
+    if let [.., b'1' | b'8', b'Q' | b'R' | b'B' | b'N' | b'q' | b'r' | b'b' | b'n'] =
+        word.as_bytes()
+    {
+        word.insert(word.len() - 1, '=');
+    }
+    word
+}
+
+/// A move that names both squares needs neither its piece nor an `x`, and may castle: `e1-g1`.
+fn by_squares(san: San, rules: &Chess) -> Option<shakmaty::Move> {
+    let San::Normal { role, file, rank, to, promotion, capture } = san else { return None };
+    let from = Square::from_coords(file?, rank?);
+    let legal = UciMove::Normal { from, to, promotion }.to_move(rules).ok()?;
+    let fits = [Role::Pawn, legal.role()].contains(&role) && (!capture || legal.is_capture());
+    fits.then_some(legal)
 }
 
 fn result(word: &str) -> Option<Outcome> {
@@ -257,8 +281,8 @@ fn classify(word: &str) -> Option<Token<'_>> {
         return Some(Token::Result(result));
     }
     let unnumbered = word.trim_start_matches(|c: char| c.is_ascii_digit());
-    let word =
-        if word.starts_with("0-0") { word } else { unnumbered.trim_start_matches(['.', '…']) };
+    let is_castling = word.starts_with("0-0") || word.starts_with("0–0");
+    let word = if is_castling { word } else { unnumbered.trim_start_matches(['.', '…']) };
     let word = word.split('$').next()?.trim_end_matches("e.p.").trim_end_matches(['!', '?']);
     let is_verdict = word != "--" && word.chars().all(|c| "+-=/±∓∞⩲⩱".contains(c));
     (!is_verdict).then_some(Token::Move(word))

@@ -94,6 +94,16 @@ fn comments_variations_and_annotations_are_passed_over() {
 }
 
 #[test]
+fn moves_in_long_notation_are_read() {
+    let pgn = "1. e2-e4 d7–d5 2. e4xd5 Ng8-f6 3. g1f3 c7-c6 4. d5-c6 e7e6 5. c6xb7 Bf8-e7 \
+        6. b7xa8Q e8-g8 7. Bf1-e2 Qd8xd2+ 8. Nb1xd2 h6 9. 0–0 *";
+    assert_eq!(
+        main_line(&reader(pgn, 1).run()),
+        "e4 d5 exd5 Nf6 Nf3 c6 dxc6 e6 cxb7 Be7 bxa8=Q O-O Be2 Qxd2+ Nbxd2 h6 O-O"
+    );
+}
+
+#[test]
 fn a_file_reads_alike_however_it_was_saved() {
     let pgn = "[White \"Réti\"]\n; a remark\n1. Nf3 d5\n[White \"Next\"]\n1. e4";
     let utf16 = format!("\u{feff}{pgn}").encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -119,6 +129,8 @@ fn a_code_page_is_stated_and_never_guessed() {
 fn a_file_that_is_no_game_is_refused_with_its_line() {
     for (pgn, game, words) in [
         ("1. e4 e5\n2. Ke3 *", 1, "line 2: `Ke3` is not exactly one legal move"),
+        ("1. Bg1-f3 *", 1, "`Bg1-f3` is not exactly one legal move"),
+        ("[FEN \"1r2k3/8/8/8/8/8/8/1R2K3 w Bb -\"]\n*", 1, "those of Chess960"),
         ("1. Sf3 *", 1, "line 1: `Sf3` is not a move"),
         ("1. e4\n{ e5 *", 1, "line 2: a `{` is never closed"),
         ("1. e4 (1. d4 *", 1, "a `(` is never closed"),

@@ -109,6 +109,21 @@ fn rights_that_the_board_rules_out_are_dropped_and_the_others_kept() {
 }
 
 #[test]
+fn the_castling_rights_of_chess960_are_refused_and_not_dropped() {
+    for fen in [
+        "bbqnnrkr/pppppppp/8/8/8/8/PPPPPPPP/BBQNNRKR w HFhf - 0 1",
+        "bbqnnrkr/pppppppp/8/8/8/8/PPPPPPPP/BBQNNRKR w KQkq - 0 1",
+        "1r2k2r/8/8/8/8/8/8/1R2K2R w KQkq - 0 1",
+        "4k3/8/8/8/8/8/8/RR2K3 w B - 0 1",
+    ] {
+        assert_says(&Position::from_fen(fen).unwrap_err().to_string(), "Chess960");
+    }
+    let castled = "r4rk1/8/8/8/8/8/8/R4RK1 w";
+    assert_eq!(position(&format!("{castled} KQkq -")).fen(), format!("{castled} - - 0 1"));
+    assert_eq!(position(&START.replace("KQkq", "HAha")).fen(), START);
+}
+
+#[test]
 fn a_bad_fen_or_move_is_named_with_its_cause() {
     let refusal = |fen: &str| Position::from_fen(fen).unwrap_err().to_string();
     assert_says(&refusal("8/8/8/8/8/8/8/K7 w - - 0 1"), "missing king");

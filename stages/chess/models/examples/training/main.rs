@@ -172,7 +172,14 @@ impl Arguments {
 
 fn write(tensors: Tensors, path: &Path) -> Outcome<()> {
     let (architecture, vocabulary, lineage) = (Value::Null, Value::Null, Digest::of(b""));
-    let header = Header { format: FORMAT, architecture, vocabulary, lineage, step: 0 };
+    let header = Header {
+        format: FORMAT,
+        architecture,
+        vocabulary,
+        lineage,
+        step: 0,
+        untrained: Vec::new(),
+    };
     Ok(Checkpoint { header, tensors }.write(path)?)
 }
 

@@ -66,7 +66,14 @@ impl Line {
         let options: Train =
             serde_json::from_value(serde_json::json!(node.stage.params())).unwrap();
         let (architecture, vocabulary, lineage) = ("line".into(), ().into(), Digest::of(b""));
-        let header = Header { format: FORMAT, architecture, vocabulary, lineage, step: 0 };
+        let header = Header {
+            format: FORMAT,
+            architecture,
+            vocabulary,
+            lineage,
+            step: 0,
+            untrained: Vec::new(),
+        };
         fit(self, Checkpoint { header, tensors: self.start() }, &options, &node.context)
     }
 }

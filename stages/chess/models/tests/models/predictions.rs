@@ -47,6 +47,27 @@ fn a_rows_prediction_depends_neither_on_other_rows_nor_on_cores() {
 }
 
 #[test]
+fn a_student_gives_no_value_until_it_has_learned_from_one() {
+    let lab = lab();
+    let mut rows = positions(8, 1);
+    let games = lab.labelled(&rows);
+    rows.iter_mut().for_each(|row| row.value = None);
+    let puzzles = lab.labelled(&rows);
+    let trained =
+        |model: &Node, data| lab.training(model, data, json!({ "steps": 1, "batch": 8 })).run();
+    let gives_values = |model: &Node| read(&lab.prediction(model, &games).run())[0].value.is_some();
+    let on_puzzles = trained(&lab.student("gru", 1), &puzzles);
+    let then_games = trained(&on_puzzles, &games);
+    let puzzles_again = trained(&then_games, &puzzles);
+    assert_eq!([&on_puzzles, &then_games, &puzzles_again].map(gives_values), [false, true, true]);
+    on_puzzles.edit_checkpoint("checkpoint", |it| it.header.untrained.clear());
+    assert_eq!(
+        on_puzzles.violations(),
+        ["`checkpoint` lists other parts as untrained than the log shows"]
+    );
+}
+
+#[test]
 fn a_position_without_a_move_is_named() {
     let lab = lab();
     let model =

@@ -39,8 +39,14 @@ fn check_reproducible(network: &Tagger) {
     Sequence::to_table(&network.sequences(12)).unwrap().write(&data).unwrap();
     let options = Train { steps: Some(3), batch: 6, shards: 4, ..Train::default() };
     let (lineage, tensors) = (Digest::of(b""), draw_tensors(&network.tensors(), 0));
-    let header =
-        Header { format: FORMAT, architecture: ().into(), vocabulary: ().into(), lineage, step: 0 };
+    let header = Header {
+        format: FORMAT,
+        architecture: ().into(),
+        vocabulary: ().into(),
+        lineage,
+        step: 0,
+        untrained: Vec::new(),
+    };
 
     let train_on = |device: &str, cores: usize, snapshot: &str, last: u64| {
         let output = tempfile::tempdir().unwrap();

@@ -7,6 +7,7 @@ use arbiter_learn::{Compute, Model, Pass, Weights};
 use arbiter_stage::{Context, StageError};
 
 use crate::answers::not_a_student;
+use crate::student::VALUE_LOSS;
 use crate::{Ranker, Student};
 
 /// The most positions that go through the network together.
@@ -31,6 +32,7 @@ pub(crate) struct Judgement {
 /// A model that chooses moves, loaded on a device.
 pub struct MovePredictor {
     network: Box<dyn Judge>,
+    has_learned_values: bool,
     temperature: Option<f64>,
     weights: Weights,
     compute: Compute,
@@ -45,7 +47,9 @@ impl MovePredictor {
             Some(student) => Box::new(student.clone()),
             None => Box::new(model.architecture::<Ranker>().ok_or_else(not_a_student)?.clone()),
         };
-        Ok(Self { network, temperature: None, weights, compute })
+        let has_learned_values =
+            !model.checkpoint.header.untrained.iter().any(|it| it == VALUE_LOSS);
+        Ok(Self { network, has_learned_values, temperature: None, weights, compute })
     }
 
     /// The same model, giving probabilities as [`MovePrediction::tempered`] leaves them, if there is
@@ -79,7 +83,8 @@ impl MovePredictor {
         let rows = legal.into_iter().zip(logits.chunks(logits.len() / block.len())).enumerate();
         rows.map(|(row, (legal, logits))| {
             let (id, logits) = (block[row].0, &logits[..legal.len()]);
-            let value = values.as_ref().map(|values| values[row]);
+            let value =
+                values.as_ref().filter(|_| self.has_learned_values).map(|values| values[row]);
             if !logits.iter().chain(&value).all(|number| number.is_finite()) {
                 return Err(fault(id, "makes the model overflow"));
             }

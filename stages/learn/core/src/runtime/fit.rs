@@ -8,7 +8,7 @@ use arbiter_stage::{Context, StageError};
 
 use super::feed::{Feed, Source};
 use super::snapshot::Snapshot;
-use crate::train::log::{Log, weights_digest};
+use crate::train::log::{Log, still_untrained, weights_digest};
 use crate::train::options::kept_port;
 use crate::{Compute, Network, Train, Trainer};
 
@@ -87,7 +87,9 @@ impl<N: Network> Training<'_, N> {
             let (tensors, lineage) = (self.trainer.tensors()?, self.context.lineage);
             self.trainer.records()?[index].weights = Some(weights_digest(&tensors));
             let step = self.header.step.saturating_add(step);
-            let header = Header { lineage, step, ..self.header.clone() };
+            let untrained =
+                still_untrained(&self.header.untrained, self.parts, self.trainer.records()?);
+            let header = Header { lineage, step, untrained, ..self.header.clone() };
             Checkpoint { header, tensors }.write(self.context.output(&port)?)?;
         }
         self.tell_figures();

@@ -4,7 +4,7 @@ use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_stage::{Context, StageError};
 
 use super::data::count_rows;
-use super::log::{Log, Record, weights_digest};
+use super::log::{Log, Record, still_untrained, weights_digest};
 use super::options::kept_port;
 use crate::{Model, Train};
 
@@ -43,6 +43,11 @@ pub(super) fn broken(
         let logged = records.get(step as usize - 1).and_then(|record| record.weights);
         if logged.is_some_and(|logged| logged != weights_digest(&checkpoint.tensors)) {
             faults.push(format!("does not hold the weights that the log names at step {step}"));
+        }
+        let (before, parts) = (&start.checkpoint.header.untrained, start.architecture.loss_parts());
+        let untrained = records.get(..step as usize).map(|it| still_untrained(before, parts, it));
+        if untrained.is_some_and(|untrained| untrained != checkpoint.header.untrained) {
+            faults.push("lists other parts as untrained than the log shows".to_owned());
         }
         broken.extend(faults.into_iter().map(|fault| format!("`{port}` {fault}")));
     }

@@ -48,6 +48,17 @@ impl Record {
     }
 }
 
+/// Those of the loss's `parts` that are `untrained` at the start, and 0 in all of `records`.
+pub(crate) fn still_untrained(
+    untrained: &[String],
+    parts: &[&str],
+    records: &[Record],
+) -> Vec<String> {
+    let is_idle = |at: usize| records.iter().all(|record| record.parts.get(at) == Some(&0.0));
+    let stays = |name: &&String| parts.iter().position(|part| part == name).is_some_and(is_idle);
+    untrained.iter().filter(stays).cloned().collect()
+}
+
 /// A whole log.
 pub(crate) struct Log {
     pub(crate) parts: Vec<String>,
