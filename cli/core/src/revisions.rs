@@ -6,7 +6,36 @@ use arbiter_stage::{Amendment, REPORTER, Registry, Reporter, Revisions, RunView,
 
 /// The errata, and every other reason for a new revision: the kind, the revision that it ends, and
 /// why. A row is never taken out, because bundles of that revision stay in the world.
-const AMENDMENTS: &[(&str, usize, Amendment)] = &[];
+const AMENDMENTS: &[(&str, usize, Amendment)] = &[
+    (
+        "table.split",
+        1,
+        Amendment::Erratum("A grouped split kept large groups out of its smaller parts."),
+    ),
+    ("table.sample", 1, Amendment::Appearance),
+    (
+        "table.leakage",
+        1,
+        Amendment::Erratum(
+            "A row under a new id, and an id in both tables, were not counted as leaks.",
+        ),
+    ),
+    ("model.student", 1, Amendment::NewHeaderField("/untrained")),
+    (
+        "chess.puzzles",
+        1,
+        Amendment::Erratum(
+            "Castling rights of Chess960 were dropped, and the position was read as standard chess.",
+        ),
+    ),
+    (
+        "arena.game",
+        1,
+        Amendment::Erratum(
+            "Castling rights of Chess960 were dropped, and the position was read as standard chess.",
+        ),
+    ),
+];
 
 pub(crate) fn builtin() -> Revisions {
     let kinds = serde_json::from_str(include_str!("revisions.json")).expect("it is generated");
