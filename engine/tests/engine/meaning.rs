@@ -34,6 +34,7 @@ fn a_command_may_not_read_a_param_that_it_is_not_given() {
         "python3 t.py ${lr:-1}",
         "python3 -c 'print(${lr})'",
         "lr=$lr python3 t.py",
+        "echo $((2 * lr))",
         "cat > c.ini <<END\nit's rate = $lr\nEND",
     ] {
         assert_newly_refused(&running(script), "is not given the param `lr`");

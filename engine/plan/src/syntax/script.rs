@@ -83,7 +83,16 @@ impl<'a> Scanner<'a> {
         documents
     }
 
+    /// In `$((2 * n))` a variable needs no `$`, and one that is not set counts as 0.
+    fn arithmetic(&mut self, sum: &'a str) {
+        let names = sum.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        self.read.extend(names.filter(|name| !self.set.contains(name)));
+    }
+
     fn dollar(&mut self, rest: &'a str, is_quoted: bool) {
+        if let Some(sum) = rest.strip_prefix("((").filter(|_| !is_quoted) {
+            return self.arithmetic(sum.split(['$', ')']).next().unwrap_or_default());
+        }
         let braced = rest.strip_prefix('{');
         let text = prefix(braced.unwrap_or(rest), "_-");
         if (braced.is_some() || !is_quoted) && !self.set.contains(name_in(text)) {
