@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arbiter_artifacts::manifest::COMMAND;
 use arbiter_artifacts::{Artifact, is_address};
 use arbiter_plan::syntax::lints;
 use arbiter_plan::syntax::problems::suggest;
-use arbiter_plan::{CompileOptions, Graph, PLAN_BYTES, compile};
+use arbiter_plan::{CompileOptions, Graph, PLAN_BYTES, Work, compile};
+use arbiter_secrets::Secrets;
 use arbiter_slurm::Profile;
 use arbiter_stage::{Registry, closest};
 use arbiter_store::{Downloader, RemoteCache, RemoteError, Store};
@@ -30,6 +31,7 @@ pub struct Project {
     inputs: BTreeMap<String, PathBuf>,
     /// The params given in place of the plan's, as they were given.
     pub(crate) assignments: BTreeMap<String, String>,
+    secrets: OnceLock<Option<Secrets>>,
 }
 
 impl Project {
@@ -65,12 +67,31 @@ impl Project {
             return Err(EngineError::call(format!("the plan has no input `{name}`"), hint));
         }
         let (path, assignments) = (path.to_owned(), options.assignments);
-        Ok(Self { graph, downloader: None, cache: None, path, inputs, assignments })
+        Ok(Self {
+            graph,
+            downloader: None,
+            cache: None,
+            path,
+            inputs,
+            assignments,
+            secrets: OnceLock::new(),
+        })
     }
 
     /// Where `freeze` writes the lock unless told otherwise: beside the plan, as `NAME.lock`.
     pub fn lock_path(&self) -> PathBuf {
         self.path.with_extension("lock")
+    }
+
+    /// The values that the secrets of all its stages have in this process.
+    pub(crate) fn secrets(&self) -> Option<&Secrets> {
+        let names = self.graph.nodes.iter().flat_map(|node| match &node.work {
+            Work::Command(command) => Some(&command.secrets),
+            _ => None,
+        });
+        self.secrets
+            .get_or_init(|| Secrets::of_environment(names.flatten().map(String::as_str)))
+            .as_ref()
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{from_json, printable, to_json};
+use arbiter_artifacts::{Digest, from_json, printable, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{REPORT, SUMMARY, WITHHELD};
@@ -13,27 +13,48 @@ use crate::{Contents, Member};
 const FORMAT: u32 = 1;
 
 /// `withheld.json`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
     format: u32,
     files: BTreeSet<String>,
+    /// What was withheld from the bundle's place before, and is no part of this run.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    earlier: BTreeSet<Digest>,
 }
 
 /// The names in a bundle's `withheld.json`, or what is wrong with it.
 pub fn names(contents: &Contents) -> Result<BTreeSet<String>, String> {
-    let Some(member) = contents.get(WITHHELD) else { return Ok(BTreeSet::new()) };
-    let bytes = member.read().map_err(|error| error.to_string())?;
-    from_json(&bytes, FORMAT).map(|it: Document| it.files).map_err(|error| error.to_string())
+    read(contents).map(|document| document.files)
 }
 
-/// Takes these files out of `contents`, and lists them in `withheld.json`.
-pub(crate) fn take_out(contents: &mut Contents, files: &BTreeSet<String>) {
+/// The marks of what was withheld from the bundle's place before.
+pub(crate) fn earlier(contents: &Contents) -> BTreeSet<Digest> {
+    read(contents).unwrap_or_default().earlier
+}
+
+fn read(contents: &Contents) -> Result<Document, String> {
+    let Some(member) = contents.get(WITHHELD) else { return Ok(Document::default()) };
+    let bytes = member.read().map_err(|error| error.to_string())?;
+    from_json(&bytes, FORMAT).map_err(|error| error.to_string())
+}
+
+/// Takes these files out of `contents`, and lists them in `withheld.json` and no longer in `B3SUMS`.
+pub fn take_out(contents: &mut Contents, files: &BTreeSet<String>) {
+    take_out_after(contents, files, BTreeSet::new());
+    contents.renew_sums();
+}
+
+pub(crate) fn take_out_after(
+    contents: &mut Contents,
+    files: &BTreeSet<String>,
+    earlier: BTreeSet<Digest>,
+) {
     for name in files.iter().map(String::as_str).chain([WITHHELD]) {
         contents.remove(name);
     }
-    if !files.is_empty() {
-        let document = Document { format: FORMAT, files: files.clone() };
+    if !files.is_empty() || !earlier.is_empty() {
+        let document = Document { format: FORMAT, files: files.clone(), earlier };
         contents.insert(WITHHELD, Member::in_memory(to_json(&document)));
     }
 }

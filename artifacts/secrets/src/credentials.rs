@@ -1,7 +1,7 @@
 //! Credentials that can be told by a name, or by their form.
 
 /// Files, and folders with all they hold, in which common tools keep credentials.
-const PLACES: [&str; 28] = [
+const PLACES: [&str; 29] = [
     ".aws",
     ".azure",
     ".boto",
@@ -11,6 +11,7 @@ const PLACES: [&str; 28] = [
     ".git-credentials",
     ".gnupg",
     ".htpasswd",
+    ".huggingface",
     ".kaggle",
     ".kube",
     ".my.cnf",
@@ -32,15 +33,34 @@ const PLACES: [&str; 28] = [
     "secrets.toml",
 ];
 
-/// Whether a `/`-separated path is, or lies in, a place where tools keep credentials.
+/// The same where the name alone says nothing: a folder, and a name in it.
+const PLACES_IN: [[&str; 2]; 5] = [
+    [".config", "gcloud"],
+    [".dvc", "config.local"],
+    ["gh", "hosts.yml"],
+    ["huggingface", "stored_tokens"],
+    ["huggingface", "token"],
+];
+
+/// Whether a `/`-separated path is, or lies in, a place where tools keep credentials, or a copy of one.
 pub fn is_credential_path(path: &str) -> bool {
-    path.to_ascii_lowercase().split('/').any(|name| {
-        let is_template = [".example", ".sample", ".template"].iter().any(|it| name.ends_with(it));
-        PLACES.contains(&name)
-            || name.ends_with(".env")
-            || name.starts_with(".env.") && !is_template
-            || name.starts_with("client_secret") && name.ends_with(".json")
-    })
+    let path = path.to_ascii_lowercase();
+    let names = Vec::from_iter(path.split('/').map(|name| {
+        let name = name.trim_matches(['#', '~']);
+        [".bak", ".old", ".orig", ".save"]
+            .iter()
+            .find_map(|it| name.strip_suffix(it))
+            .unwrap_or(name)
+    }));
+    names.windows(2).any(|pair| PLACES_IN.iter().any(|place| place == pair))
+        || names.into_iter().any(|name| {
+            let is_template = ["example", "sample", "template"].iter().any(|it| name.ends_with(it));
+            PLACES.contains(&name)
+                || name.ends_with(".env")
+                || name.strip_prefix(".env").is_some_and(|it| it.starts_with(['.', '-', '_']))
+                    && !is_template
+                || name.starts_with("client_secret") && name.ends_with(".json")
+        })
 }
 
 /// Whether a variable's name says that its value is a credential.

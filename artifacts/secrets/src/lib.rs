@@ -1,6 +1,7 @@
 //! What must not be published: the values of secrets, and credentials known by their names.
 
 mod credentials;
+mod packed;
 mod values;
 
 pub use credentials::{

@@ -1,13 +1,10 @@
-//! The values of a plan's `secrets`: blanking them in a log, and finding them in a file.
+//! The values of a plan's `secrets`: blanking them in a log, and finding them in bytes.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use arbiter_artifacts::table::TableReader;
 
 /// A shorter value occurs by chance in nearly every file, so files are not searched for it.
 const SHORTEST_VALUE: usize = 4;
@@ -99,38 +96,9 @@ impl Secrets {
         Ok(found.map(|found| self.names[found.pattern()].as_str()))
     }
 
-    /// The same for a file, which is also unpacked if it is gzip, zstd, zip or Parquet.
-    pub fn find_in_file(&self, path: &Path) -> io::Result<Option<&str>> {
-        let mut file = BufReader::new(File::open(path)?);
-        if let found @ Some(_) = self.find(&mut file)? {
-            return Ok(found);
-        }
-        let mut magic = Vec::new();
-        file.rewind()?;
-        (&mut file).take(4).read_to_end(&mut magic)?;
-        file.rewind()?;
-        // What only starts like such a file, and cannot be unpacked, has been searched as it is.
-        Ok(match magic[..] {
-            [0x1f, 0x8b, ..] => {
-                self.find(flate2::bufread::MultiGzDecoder::new(file)).ok().flatten()
-            }
-            [0x28, 0xb5, 0x2f, 0xfd] => self.find(zstd::Decoder::with_buffer(file)?).ok().flatten(),
-            [b'P', b'K', 3, 4] => zip::ZipArchive::new(file).ok().and_then(|mut archive| {
-                (0..archive.len())
-                    .find_map(|index| self.find(archive.by_index(index).ok()?).ok()?)
-            }),
-            [b'P', b'A', b'R', b'1'] => self.find_in_table(path),
-            _ => None,
-        })
-    }
-
-    fn find_in_table(&self, path: &Path) -> Option<&str> {
-        TableReader::open(path).ok()?.parts().ok()?.flatten().find_map(|part| {
-            let texts = part.columns().filter(|(_, cells)| !cells.data_type().is_floating());
-            let mut cells = texts.flat_map(|(name, _)| part.display(name)).flatten().flatten();
-            let found = cells.find_map(|cell| self.telling.find(&cell))?;
-            Some(self.names[found.pattern()].as_str())
-        })
+    /// The same for bytes at hand.
+    pub(crate) fn find_in(&self, bytes: &[u8]) -> Option<&str> {
+        self.telling.find(bytes).map(|found| self.names[found.pattern()].as_str())
     }
 }
 
@@ -138,7 +106,8 @@ fn is_line_end(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
-/// A line as it is, and as JSON, Python, CSV, a shell's trace and an address quote it.
+/// A line as it is, and as JSON, Python, CSV, a shell's trace and an address quote it. Also
+/// in UTF-16 and UTF-32 of either byte order, as Windows and NumPy write text.
 fn spellings(line: &[u8]) -> BTreeSet<Vec<u8>> {
     let spelt = |spell: &dyn Fn(u8) -> Option<String>| {
         let each = line.iter().map(|&byte| spell(byte).map_or(vec![byte], String::into_bytes));
@@ -148,8 +117,11 @@ fn spellings(line: &[u8]) -> BTreeSet<Vec<u8>> {
         spelt(&|byte| special.contains(&byte).then(|| format!("\\{}", byte as char)))
     };
     let is_reserved = |byte: u8| !byte.is_ascii_alphanumeric() && !b"-._~".contains(&byte);
+    let spread = |gap: &[u8]| Vec::from_iter(line.chunks(1)).join(gap);
     BTreeSet::from([
         line.to_vec(),
+        spread(&[0]),
+        spread(&[0; 3]),
         escaped(b"\\\""),
         escaped(b"\\'"),
         spelt(&|byte| (byte == b'"').then(|| "\"\"".to_owned())),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -47,6 +48,8 @@ pub struct Collected {
     pub kept_attempts: usize,
     /// What lies among the store's files and is not Arbiter's, and so was left alone.
     pub foreign: Vec<String>,
+    /// What other users' commands left in a shared store, which only they can remove.
+    pub denied: Vec<String>,
 }
 
 /// A collection as it is being planned.
@@ -89,9 +92,13 @@ impl Store {
         collection.objects()?;
         let Collection { mut collected, doomed, emptied, .. } = collection;
         for path in doomed {
-            collected.bytes += files::size(&path);
-            if !options.dry_run {
-                files::remove(&path).at(&path)?;
+            let size = files::size(&path);
+            match if options.dry_run { Ok(()) } else { files::remove(&path) } {
+                // The folders that a command makes have its user's permissions, and no run needs them.
+                Err(error) if error.kind() == ErrorKind::PermissionDenied && is_folder(&path) => {
+                    collected.denied.push(path.display().to_string());
+                }
+                removed => collected.bytes += removed.map(|()| size).at(&path)?,
             }
         }
         if !options.dry_run {

@@ -6,17 +6,15 @@ use std::path::Path;
 const UNREMARKABLE: [&str; 3] = [".git", ".arbiter", "__pycache__"];
 
 /// What editors, desktops and tools leave among people's files.
-const LITTER: [&str; 16] = [
+const LITTER: [&str; 14] = [
     ".DS_Store",
     ".Rhistory",
-    ".bash_history",
     ".direnv",
     ".hg",
     ".idea",
     ".ipynb_checkpoints",
     ".mypy_cache",
     ".pytest_cache",
-    ".python_history",
     ".ruff_cache",
     ".svn",
     ".tox",
@@ -34,9 +32,13 @@ pub(crate) fn is_unremarkable(name: &str) -> bool {
 /// installed packages, whatever that is called.
 pub(crate) fn is_left_out(name: &str, path: &Path, is_file: bool) -> bool {
     let is_environment = || ["pyvenv.cfg", "conda-meta"].iter().any(|it| path.join(it).exists());
-    arbiter_secrets::is_credential_path(name)
+    let folder = path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy();
+    let is_credential = arbiter_secrets::is_credential_path;
+    // A folder of credentials is read if the plan names it.
+    is_credential(name)
+        || !is_credential(&folder) && is_credential(&format!("{folder}/{name}"))
         || LITTER.contains(&name)
         || [".#", "._", ".~lock."].iter().any(|start| name.starts_with(start))
-        || name.starts_with('.') && name.ends_with(".swp")
+        || name.starts_with('.') && [".swp", "_history"].iter().any(|end| name.ends_with(end))
         || !is_file && is_environment()
 }

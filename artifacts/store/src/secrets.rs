@@ -1,7 +1,7 @@
 //! Which objects hold a secret. That is noted when they enter the store, because the secret's value
 //! may no longer be known when they are about to be published.
 
-use arbiter_artifacts::Digest;
+use arbiter_artifacts::{Artifact, Digest};
 use arbiter_secrets::Secrets;
 
 use crate::error::{At, StoreError};
@@ -26,6 +26,22 @@ impl Store {
             self.note_secret(*digest, &format!("the secret `{name}`"), batch)?;
         }
         Ok(!holders.is_empty())
+    }
+
+    /// The same for inputs that the store holds already.
+    pub fn note_secrets_in<'a>(
+        &self,
+        secrets: &Secrets,
+        files: impl IntoIterator<Item = &'a Artifact>,
+    ) -> Result<(), StoreError> {
+        let mut batch = Batch::default();
+        for file in files {
+            let path = self.object_path(file.digest);
+            if let Some(name) = secrets.find_in_file(&path).at(&path)? {
+                self.note_secret(file.digest, &format!("the secret `{name}`"), &mut batch)?;
+            }
+        }
+        self.commit(batch)
     }
 
     /// The note goes among the contents, so that it is there before any record names the object.

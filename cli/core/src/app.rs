@@ -72,9 +72,16 @@ impl App {
                 other => other.into(),
             })?;
         }
-        let contents = Contents::of_run(&run.manifest()?, run.documents()?, &|digest| {
-            store.object_path(digest)
-        });
+        let manifest = run.manifest()?;
+        let mut contents =
+            Contents::of_run(&manifest, run.documents()?, &|it| store.object_path(it));
+        if whole && run.origin().is_some() {
+            // The cache has just been asked for these, so its author kept them back.
+            let lacking = manifest.files().filter(|(name, file)| {
+                name.starts_with("inputs/") && matches!(store.holds(file), Ok(false))
+            });
+            arbiter_bundle::withheld::take_out(&mut contents, &lacking.map(|it| it.0).collect());
+        }
         Ok((contents, Some(store)))
     }
 

@@ -209,8 +209,9 @@ fn a_report_holds_no_script_and_nothing_withheld() {
     // An auditor has put their copy of the withheld figure in its place.
     lab.call("export --out public --withhold a --derived withhold").expect(0);
     lab.write("public/outputs/a/f.svg", &lab.read("whole/outputs/a/f.svg"));
-    lab.call("report public --out s").expect(3).saying("withheld");
-    assert!(lab.files("s").is_empty());
+    lab.call("report public --out s").expect(3).saying("without outputs/a/f.svg");
+    assert_eq!(Vec::from_iter(lab.files("s").into_keys()), ["s/report.html", "s/summary.json"]);
+    assert!(!lab.read("s/report.html").contains("base64"));
 }
 
 #[test]
@@ -221,4 +222,74 @@ fn a_published_receipt_has_the_listed_fields_alone() {
     let keys = |value: &Value| Vec::from_iter(value.as_object().unwrap().keys().cloned()).join(" ");
     assert_eq!(keys(&receipt), "format run arbiter started seconds system device jobs nodes");
     assert_eq!(keys(&receipt["nodes"][1]), "name status seconds");
+}
+
+#[test]
+fn a_run_that_lacks_a_withheld_file_does_not_make_its_place_forget() {
+    for out in ["p", "p.zip"] {
+        let lab = lab();
+        lab.run_with(&["--out", out, "--withhold", "t", "--derived", "keep"]);
+        for _ in 0..2 {
+            lab.run_with(&["count", "--out", out]);
+        }
+        lab.call(&format!("audit {out}")).expect(0);
+        lab.call(&format!("run plan.yaml --out {out}")).expect(2).saying("inputs/t");
+    }
+}
+
+#[test]
+fn the_pages_do_not_repeat_what_is_withheld() {
+    let lab = Lab::with_plan(
+        r#"stages: { a: { out: [f.svg, metrics.json], run: 'echo "<svg/>" > out/f.svg; echo "{\"n\": 7}" > out/metrics.json' } }"#,
+    );
+    lab.run();
+    let without =
+        |name| withheld(&lab, &format!("--out {name} --withhold a.{name} --derived keep"));
+    assert_eq!(without("f.svg"), ["outputs/a/f.svg", "report.html"]);
+    assert_eq!(without("metrics.json"), ["outputs/a/metrics.json", "report.html", "summary.json"]);
+}
+
+#[test]
+fn a_secret_in_an_input_stays_here_even_once_its_value_is_forgotten() {
+    const PLAN: &str = "inputs: { c: conf.py }\nstages: { a: { in: { c: inputs.c }, secrets: [TOKEN], run: 'true' } }";
+    for was_stored in [false, true] {
+        let lab = Lab::with_plan(&PLAN.replace("TOKEN", ""));
+        lab.write("conf.py", "token = 'made-up-value'");
+        if was_stored {
+            lab.run();
+        }
+        lab.write("plan.yaml", PLAN);
+        lab.call_with("run plan.yaml", &[("TOKEN", "made-up-value")]).expect(0);
+        lab.call("export --out p").expect(2).saying("inputs/c holds the secret `TOKEN`");
+    }
+}
+
+#[test]
+fn copies_of_credentials_and_tools_tokens_are_left_out_of_a_folder() {
+    let lab = Lab::with_plan(
+        "inputs: { src: src }\nstages: { a: { in: { s: inputs.src }, run: 'find in/s -type f | sort > out/o', out: [o] } }",
+    );
+    let private = [
+        ".env~",
+        "#.env#",
+        ".env-prod",
+        ".netrc.bak",
+        ".config/gh/hosts.yml",
+        ".dvc/config.local",
+        ".zsh_history",
+    ];
+    for name in private.into_iter().chain([".env_example", "data/token"]) {
+        lab.write(&format!("src/{name}"), "x");
+    }
+    lab.run();
+    assert_eq!(lab.output("a.o"), "in/s/.env_example\nin/s/data/token\n");
+}
+
+#[test]
+fn a_run_that_was_pulled_without_its_inputs_has_them_withheld() {
+    let lab = lab();
+    lab.call("push --remote c --withhold notes --derived keep").expect(0);
+    lab.call("pull --remote c --store other").expect(0);
+    assert_eq!(withheld(&lab, "--store other --out p"), ["inputs/notes/ada-lovelace.txt"]);
+    lab.call("audit p").expect(3);
 }

@@ -16,7 +16,7 @@ use super::execution::{Execution, RunState};
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::{EngineError, Export, Node};
+use crate::{EngineError, Export, Node, Work};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -51,6 +51,7 @@ impl Execution<'_> {
         let id = Digest::of(&bytes);
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
         let ran = progress.reports.iter().flatten().any(|report| report.status == NodeStatus::Ran);
+        self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
         let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
         let run = match recorded {
@@ -78,6 +79,23 @@ impl Execution<'_> {
         }
         let summary = run.summary()?;
         Ok((run, summary))
+    }
+
+    /// New inputs are searched as they come in. Older ones are whenever a stage with secrets has run,
+    /// since those may be new to the plan.
+    fn note_secrets_in_inputs(
+        &self,
+        manifest: &Manifest,
+        progress: &RunState,
+    ) -> Result<(), StoreError> {
+        let used_secrets =
+            self.project.graph.nodes.iter().zip(&progress.reports).any(|(node, report)| {
+                matches!(&node.work, Work::Command(command) if !command.secrets.is_empty())
+                    && report.as_ref().is_some_and(|report| report.status == NodeStatus::Ran)
+            });
+        let Some(secrets) = self.project.secrets().filter(|_| used_secrets) else { return Ok(()) };
+        let inputs = manifest.files().filter(|(name, _)| name.starts_with("inputs/"));
+        self.store.note_secrets_in(secrets, inputs.map(|(_, file)| file))
     }
 
     fn manifest(&self, pins: Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {

@@ -111,6 +111,9 @@ impl Execution<'_> {
             Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
         pins.remarks.iter().for_each(|remark| self.observer.notice(remark));
         lock.map_or(Ok(()), |lock| self.check_lock(&lock, &pins))?;
+        if let Some(secrets) = self.project.secrets() {
+            self.store.note_secrets(secrets, &mut inputs)?;
+        }
         if self.cluster.is_some() {
             // Only this process could read them while they are being published.
             self.store.commit(std::mem::take(&mut inputs))?;

@@ -104,13 +104,23 @@ impl<'a> Flow<'a> {
         self.descendants(&files.iter().cloned().chain(sources).chain(siblings).collect())
     }
 
-    /// All that is certain to: copies, and what a `table.*` kind took their rows from.
+    /// All that is certain to: copies, what a `table.*` kind took their rows from, and the pages that
+    /// repeat any of them.
     pub fn originals(&self, files: &Names, public: &Names) -> Names {
         let copies_rows = |node: &Node, port_type| {
             node.recipe.kind.starts_with("table.")
                 && matches!(port_type, PortType::Table | PortType::File)
         };
         let (sources, _) = self.sources(files, public, copies_rows);
-        self.copies(&files.iter().cloned().chain(sources).collect())
+        let mut certain = self.copies(&files.iter().cloned().chain(sources).collect());
+        let outputs = self.manifest.nodes.iter().flat_map(|node| node.outputs.values());
+        let pages =
+            outputs.filter(|it| certain.contains(&it.file)).flat_map(|it| match it.port_type {
+                PortType::Metrics | PortType::Gates | PortType::Sheet => &[SUMMARY, REPORT][..],
+                PortType::Figure => &[REPORT],
+                _ => &[],
+            });
+        certain.extend(Vec::from_iter(pages.map(|page| (*page).to_owned())));
+        certain
     }
 }

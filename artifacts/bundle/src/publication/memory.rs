@@ -20,6 +20,9 @@ pub struct Memory {
     /// Whether a name counts in any plan. A cache serves many plans, and a bundle's place one.
     #[serde(skip)]
     for_any_plan: bool,
+    /// The marks that a bundle hands on to the one that replaces it: those of names.
+    #[serde(skip)]
+    handed_on: BTreeSet<Digest>,
 }
 
 impl Memory {
@@ -28,10 +31,20 @@ impl Memory {
         let mut memory = Self { for_any_plan: true, ..Self::default() };
         let names = withheld::names(contents).unwrap_or_default();
         memory.withheld.extend(names.iter().map(|name| mark("", name)));
-        if let Some(manifest) = contents.manifest().filter(|_| !names.is_empty()) {
-            memory.note(&manifest, &names, &Names::new());
-        }
+        memory.withheld.extend(withheld::earlier(contents));
+        let manifest = contents.manifest().filter(|_| !names.is_empty());
+        manifest.iter().for_each(|manifest| memory.note(manifest, &names, &Names::new()));
+        let marks = manifest.iter().flat_map(|manifest| memory.marks(manifest).into_values());
+        memory.handed_on = &memory.withheld - &marks.filter_map(|marks| marks.bytes).collect();
         memory
+    }
+
+    /// What a bundle of this run must remember although it has no such file, as after a run of one target.
+    pub(super) fn beyond(&self, manifest: &Manifest) -> BTreeSet<Digest> {
+        if self.handed_on.is_empty() {
+            return BTreeSet::new();
+        }
+        &self.handed_on - &self.marks(manifest).values().flat_map(Marks::all).collect()
     }
 
     /// Remembers the `withheld` files of a run, and forgets those that were `kept` by name.

@@ -125,7 +125,7 @@ pub fn decide(
     let (flow, mut contents) = (Flow::of(manifest), contents.clone());
     // An auditor may have put their copy of such a file in its place, and must not publish it.
     let already = withheld::names(&contents).unwrap_or_default();
-    withheld::take_out(&mut contents, &already);
+    withheld::take_out_after(&mut contents, &already, BTreeSet::new());
     let is_open = |name: &String| contents.get(name).is_some() && !kept.contains(name);
 
     let mut holders = secrets::holders(&contents, manifest, noted);
@@ -158,7 +158,7 @@ pub fn decide(
     }
 
     withheld.extend(already);
-    withheld::take_out(&mut contents, &withheld);
+    withheld::take_out_after(&mut contents, &withheld, earlier.beyond(manifest));
     let receipt = contents.get(RECEIPT).and_then(|member| member.read().ok()).unwrap_or_default();
     contents.insert(RECEIPT, Member::in_memory(receipt::published(&receipt)));
     contents.renew_sums();

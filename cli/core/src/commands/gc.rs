@@ -49,6 +49,12 @@ impl Gc {
                 print::path(path.as_ref())
             ));
         }
+        for path in &collected.denied {
+            print::note(&format!(
+                "{} is another user's, and their `gc` removes it",
+                print::path(path.as_ref())
+            ));
+        }
         if app.json {
             print::json(&Document { dry_run: self.dry_run, collected })?;
             return Ok(exit::SUCCESS);

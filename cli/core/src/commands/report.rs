@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use arbiter_artifacts::manifest::{Manifest, Output};
-use arbiter_artifacts::printable;
+use arbiter_artifacts::{PortType, printable, shortened};
 use arbiter_audit::{Options, Reason, audit};
 use arbiter_bundle::publication::{Memory, decide};
 use arbiter_bundle::{BundleError, Staging};
@@ -69,7 +69,26 @@ impl Report {
         let open =
             |output: &Output| bundle.path(&output.artifact).inspect_err(|_| lacks_file.set(true));
         // The page names the code that drew it.
-        let manifest = Manifest { reporter: pages.code(), ..bundle.manifest().clone() };
+        let mut manifest = Manifest { reporter: pages.code(), ..bundle.manifest().clone() };
+        // A verdict without one of its gates would mislead, so those cannot be left out.
+        let is_left_out = |output: &Output| {
+            matches!(output.port_type, PortType::Figure | PortType::Sheet | PortType::Metrics)
+                && publication.withheld.contains(&output.file)
+        };
+        let outputs = manifest
+            .nodes
+            .iter_mut()
+            .flat_map(|node| node.outputs.extract_if(.., |_, it| is_left_out(it)));
+        let left_out = Vec::from_iter(outputs.map(|(_, output)| output.file));
+        print::note(&format!(
+            "publishing run {}: its params, metrics, tables and figures{}",
+            bundle.id().short(),
+            if left_out.is_empty() {
+                String::new()
+            } else {
+                format!(", without {}", shortened(&left_out.join(", "), 400))
+            }
+        ));
         let run = RunView {
             id: bundle.id(),
             manifest: &manifest,
