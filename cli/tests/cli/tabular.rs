@@ -108,3 +108,30 @@ fn a_model_that_was_scaled_on_the_test_rows_too_is_not_trained() {
     lab.write("plan.yaml", &ONE_NETWORK.replace("{ table: some.table }", "{ table: data.table }"));
     lab.arbiter(&["run", "plan.yaml"]).expect(1).saying("fitted on 1200 rows");
 }
+
+#[test]
+fn nor_is_one_that_was_scaled_on_as_many_other_rows() {
+    let lab = Lab::with_plan(
+        "inputs: { a: a.csv, b: b.csv }
+stages:
+  net: { uses: model.mlp, in: { table: inputs.b }, with: { target: y, task: regression } }
+  fit: { uses: train, in: { model: net.checkpoint, data: inputs.a }, with: { epochs: 1 } }",
+    );
+    lab.write("a.csv", "x,y\n0.5,1\n2.5,3\n");
+    lab.write("b.csv", "x,y\n0.5,2\n3.5,3\n");
+    lab.arbiter(&["run", "plan.yaml"]).expect(1).saying("2 rows of another table");
+}
+
+#[test]
+fn a_rows_prediction_does_not_depend_on_the_other_rows() {
+    let lab = Lab::with_plan(
+        "inputs: { a: a.csv }
+stages:
+  net: { uses: model.mlp, in: { table: inputs.a }, with: { target: y, task: regression, categories: [c] } }
+  fit: { uses: train, in: { model: net.checkpoint, data: inputs.a }, with: { epochs: 3 } }",
+    );
+    lab.write("a.csv", &("c,y\n".to_owned() + &"1.5,0\n2,0\nNA,1\n".repeat(10)));
+    lab.run();
+    let alone = predict(&lab, "x,c\n0,NA\n0,1.5\n", &[]).expect(0).stdout;
+    assert!(predict(&lab, "x,c\n0,NA\n0,1.50\n0,new\n", &[]).expect(0).stdout.starts_with(&alone));
+}

@@ -114,7 +114,7 @@ impl Case {
         let store = Store::open(store, Access::Write, &|| {}).unwrap();
         let [name, backend, description] = ["cpu", "flex", "a processor"].map(str::to_owned);
         let mut options = RunOptions::new(1, Device { name, backend, description });
-        options.bundle = bundle;
+        (options.bundle, options.export.overwrite) = (bundle, true);
         let observer: Arc<dyn RunProgress> = Arc::new(NoRunProgress);
         let (project, pages) = (self.project(registry), Pages::of(registry));
         let outcome = arbiter_engine::run(&project, &store, &pages, &options, &observer).unwrap();

@@ -5,6 +5,7 @@
 
 use std::cmp::Ordering;
 
+use arbiter_artifacts::Digest;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct Encoding {
     /// The number of rows that it was fitted on.
     pub rows: usize,
+    /// The digest of their file.
+    pub table: Digest,
     /// The column that predictions repeat.
     pub id: Option<String>,
     pub numbers: Vec<Number>,

@@ -32,6 +32,16 @@ pub(crate) fn fit(model: &MlpModel, context: &Context) -> Result<Encoding, Stage
     survey.finish(path, context)
 }
 
+/// What tells one table from another: the bytes of its file, or of the files in its folder.
+pub(crate) fn digest(path: &Path) -> std::io::Result<Digest> {
+    if !path.is_dir() {
+        return Ok(Digest::of_file(path)?.0);
+    }
+    let parts = path.read_dir()?.map(|entry| digest(&entry?.path()));
+    let parts = parts.collect::<std::io::Result<BTreeSet<Digest>>>()?;
+    Ok(Digest::of(&Vec::from_iter(parts.iter().flat_map(Digest::as_bytes).copied())))
+}
+
 fn open(path: &Path) -> Result<Rows, StageError> {
     Rows::open(path, &ReadOptions::default())
 }
@@ -155,7 +165,8 @@ impl Survey {
             let names: Vec<String> = unused.iter().take(20).map(|name| quoted(name)).collect();
             context.monitor.note("ids_and_constants_left_out", &names.join(", "));
         }
-        Ok(Encoding { rows: self.rows, id: self.id, numbers, categories, target })
+        let table = digest(path)?;
+        Ok(Encoding { rows: self.rows, table, id: self.id, numbers, categories, target })
     }
 
     fn target(&self, path: &Path) -> Result<Target, StageError> {

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use arbiter_artifacts::table::{Table, column};
 use arbiter_models::{Model, count_parameters};
-use arbiter_testkit::{Lab, Node, assert_close};
+use arbiter_testkit::{Lab, Node};
 use serde_json::{Value, json};
 
-use crate::fixtures::{Models, lab};
+use crate::fixtures::lab;
 
 const PUBLISHED: &str = "model.published_classifier";
 const OURS: &str = "model.classifier";
@@ -83,6 +83,8 @@ fn sizes_past_the_limits_are_refused_in_a_plan_and_in_a_checkpoint() {
 
 #[cfg(feature = "models")]
 mod running {
+    use crate::fixtures::Models;
+    use arbiter_testkit::assert_close;
     use std::collections::BTreeMap;
 
     use arbiter_chess::LabelledPosition;

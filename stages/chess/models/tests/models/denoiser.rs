@@ -5,7 +5,7 @@ use arbiter_models::{Architecture, Model, count_parameters};
 use arbiter_testkit::{Lab, Node};
 use serde_json::{Value, json};
 
-use crate::fixtures::{Models, lab};
+use crate::fixtures::lab;
 
 const BOARD: &str = "model.denoiser";
 const TRANSFORMER: &str = "model.diffusion_transformer";
@@ -54,6 +54,7 @@ fn impossible_sizes_are_refused_in_a_plan_and_in_a_checkpoint() {
 
 #[cfg(feature = "models")]
 mod running {
+    use crate::fixtures::Models;
     use std::path::PathBuf;
 
     use arbiter_artifacts::table::Table;

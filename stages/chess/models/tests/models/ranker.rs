@@ -1,10 +1,10 @@
 //! The student that scores each legal move.
 
 use arbiter_models::{Model, count_parameters};
-use arbiter_testkit::{Lab, Node, assert_close};
+use arbiter_testkit::{Lab, Node};
 use serde_json::json;
 
-use crate::fixtures::{Models, lab};
+use crate::fixtures::lab;
 
 fn ranker(lab: &Lab, seed: u64) -> Node {
     lab.node("model.ranker", json!({ "seed": seed })).run()
@@ -31,8 +31,10 @@ fn a_checkpoint_for_other_facts_is_refused() {
 
 #[cfg(feature = "models")]
 mod running {
+    use crate::fixtures::Models;
     use arbiter_chess::shakmaty::Position as _;
     use arbiter_chess::{Fact, Facts, LabelledPosition, MovePrediction};
+    use arbiter_testkit::assert_close;
 
     use super::*;
     use crate::fixtures::positions;

@@ -63,6 +63,12 @@ impl Category {
         let is_alone = alike.clone().count() == 1;
         alike.position(|(value, _)| is_alone || value == key).map(|place| first + place)
     }
+
+    /// One unseen word makes text of a column of codes, whose other cells must still mean the same.
+    fn place_of_number(&self, key: &str) -> Option<usize> {
+        let value = arbiter_tables::number(key).ok().filter(|_| !self.text)?;
+        self.values.iter().position(|(known, _)| arbiter_tables::number(known) == Ok(value))
+    }
 }
 
 impl Encoding {
@@ -88,7 +94,8 @@ impl Encoding {
         }
         for (at, category) in self.categories.iter().enumerate() {
             for (example, key) in examples.iter_mut().zip(part.keys(&category.column)?) {
-                let place = category.place(&key.unwrap_or_default());
+                let key = key.unwrap_or_default();
+                let place = category.place(&key).or_else(|| category.place_of_number(&key));
                 example.values[at] = place.map_or(UNSEEN, |place| place as u32);
             }
         }

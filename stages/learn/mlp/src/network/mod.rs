@@ -112,10 +112,12 @@ impl Runnable for Mlp {
         context: &Context,
     ) -> Result<(), StageError> {
         let (encoding, rows) = (&self.encoding, count_rows(context.input("data")?, "data")?);
-        if start.header.step == 0 && rows < encoding.rows {
+        if start.header.step == 0
+            && crate::survey::digest(context.input("data")?)? != encoding.table
+        {
             return Err(StageError::new(format!(
-                "the model's scaling and categories were fitted on {} rows, but `data` has only \
-                 {rows}, so other rows would leak into training",
+                "the model's scaling and categories were fitted on {} rows of another table than \
+                 `data`, so other rows could leak into training",
                 encoding.rows
             ))
             .with_hint("wire the same table to `table` of `model.mlp` and to `data` here"));
