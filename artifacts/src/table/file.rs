@@ -2,25 +2,28 @@
 
 use std::fs::File;
 use std::io::BufWriter;
+use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::slice::Iter;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{
     ArrowWriter, FieldLevels, ProjectionMask, parquet_to_arrow_field_levels,
     parquet_to_arrow_schema,
 };
-use parquet::basic::{Compression, ZstdLevel};
+use parquet::basic::{Compression, Type, ZstdLevel};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::WriterProperties;
+use parquet::schema::types::ColumnDescPtr;
 
 use super::group::Group;
 use super::source::Source;
-use super::{GROUP_ROWS, MEMORY_LIMIT, Table, TableError, footer, malformed};
+use super::{GROUP_ROWS, Table, TableError, footer, int96, malformed};
 
 impl From<ParquetError> for TableError {
     fn from(error: ParquetError) -> Self {
@@ -39,14 +42,22 @@ fn contain<T>(work: impl FnOnce() -> Result<T, TableError>) -> Result<T, TableEr
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(malformed("it is damaged")))
 }
 
+/// The field with the type to read it as. `leaves` are the stored columns from this field on.
+///
 /// Arrow cannot print a time in the zone `UTC` without a database of zones, but can in `+00:00`.
-fn displayable(field: &FieldRef) -> FieldRef {
+fn readable(field: &FieldRef, leaves: &mut Iter<ColumnDescPtr>, int96: TimeUnit) -> FieldRef {
+    let mut inner = |field| readable(field, leaves, int96);
     let cells = match field.data_type() {
-        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("+00:00".into())),
-        DataType::List(items) => DataType::List(displayable(items)),
-        DataType::Map(entries, sorted) => DataType::Map(displayable(entries), *sorted),
-        DataType::Struct(fields) => DataType::Struct(fields.iter().map(displayable).collect()),
-        _ => return field.clone(),
+        DataType::List(items) => DataType::List(inner(items)),
+        DataType::Map(entries, sorted) => DataType::Map(inner(entries), *sorted),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(inner).collect()),
+        leaf => match (leaves.next().map(|it| it.physical_type()), leaf) {
+            (Some(Type::INT96), DataType::Timestamp(..)) => DataType::Timestamp(int96, None),
+            (_, DataType::Timestamp(unit, Some(_))) => {
+                DataType::Timestamp(*unit, Some("+00:00".into()))
+            }
+            _ => return field.clone(),
+        },
     };
     field.as_ref().clone().with_data_type(cells).into()
 }
@@ -67,14 +78,40 @@ impl TableReader {
         let source = Source::open(path)?;
         contain(|| {
             let metadata = Arc::new(footer::read(&source)?);
-            let stored = metadata.file_metadata().schema_descr();
-            // Without the writer's Arrow hints, text is always `Utf8` and lists are always `List`.
-            let fields =
-                parquet_to_arrow_schema(stored, None)?.fields.iter().map(displayable).collect();
-            let levels =
-                parquet_to_arrow_field_levels(stored, ProjectionMask::all(), Some(&fields))?;
-            Ok(Self { source, metadata, schema: Schema::new(fields).into(), levels: levels.into() })
+            let with_unit = |unit| Self::new(source.clone(), metadata.clone(), unit);
+            let fine = with_unit(TimeUnit::Nanosecond)?;
+            if !int96::occurs(metadata.file_metadata().schema_descr()) {
+                return Ok(fine);
+            }
+            let coarse = with_unit(TimeUnit::Microsecond)?;
+            let coarsest = with_unit(TimeUnit::Millisecond)?;
+            with_unit(int96::exact_unit([fine.parts()?, coarse.parts()?, coarsest.parts()?])?)
         })
+    }
+
+    /// A reader that gives INT96 times in `unit`.
+    fn new(
+        source: Source,
+        metadata: Arc<ParquetMetaData>,
+        unit: TimeUnit,
+    ) -> Result<Self, TableError> {
+        let stored = metadata.file_metadata().schema_descr();
+        // Without the writer's Arrow hints, text is always `Utf8` and lists are always `List`.
+        let plain = parquet_to_arrow_schema(stored, None)?;
+        let mut leaves = stored.columns().iter();
+        let fields = plain.fields.iter().map(|field| readable(field, &mut leaves, unit)).collect();
+        let levels = parquet_to_arrow_field_levels(stored, ProjectionMask::all(), Some(&fields))?;
+        Ok(Self { source, metadata, schema: Schema::new(fields).into(), levels: levels.into() })
+    }
+
+    /// The columns as the file's writer described them to Arrow, with its metadata. If it did not,
+    /// the columns as they are read.
+    pub fn stated_schema(&self) -> SchemaRef {
+        let file = self.metadata.file_metadata();
+        let stated = contain(|| {
+            Ok(parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata())?)
+        });
+        stated.map_or_else(|_| self.schema.clone(), Arc::new)
     }
 
     /// A table with the file's columns and no rows.
@@ -102,28 +139,18 @@ impl TableReader {
 
     /// One row group, if it fits in 2 GiB.
     pub fn read_group(&self, group: usize) -> Result<Table, TableError> {
-        self.join(self.parts_of(group..=group))
+        self.join(group..group + 1)
     }
 
     /// All rows at once, if they fit in 2 GiB.
     pub fn read_all(&self) -> Result<Table, TableError> {
-        self.join(self.parts()?)
+        self.join(0..self.metadata.num_row_groups())
     }
 
-    fn join(
-        &self,
-        parts: impl Iterator<Item = Result<Table, TableError>>,
-    ) -> Result<Table, TableError> {
-        let (mut held, mut bytes) = (Vec::new(), 0);
-        for part in parts {
-            let part = part?;
-            bytes += part.bytes() as u64;
-            if bytes > MEMORY_LIMIT {
-                return Err(malformed("it needs more than the limit of 2 GiB in memory"));
-            }
-            held.push(part);
-        }
-        contain(|| self.empty().concat(&held))
+    fn join(&self, groups: Range<usize>) -> Result<Table, TableError> {
+        let rows = self.group_rows().get(groups.clone()).unwrap_or_default().iter().sum();
+        let table = contain(|| self.empty().hold(rows, || Ok(self.parts_of(groups.clone()))))?;
+        table.ok_or_else(|| malformed("it needs more than the limit of 2 GiB in memory"))
     }
 
     fn parts_of<G: Iterator<Item = usize>>(

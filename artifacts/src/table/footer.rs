@@ -3,7 +3,7 @@
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader};
 
 use super::source::Source;
-use super::thrift::{BINARY, BOOL, BYTE, Cursor, I32, LIST, STRUCT};
+use super::thrift::{BINARY, BOOL, BYTE, Cursor, I32, LIST, START, STRUCT};
 use super::{TableError, malformed};
 
 const FOOTER_LIMIT: u64 = 32 << 20;
@@ -28,7 +28,11 @@ fn types(path: &[i16]) -> Option<u8> {
 }
 
 /// The schema is a tree written depth first, which the `parquet` crate rebuilds by recursion.
-fn inspect(footer: &[u8]) -> Result<(), TableError> {
+///
+/// Dremio put a list of its own in field 15 of a column's metadata, which has since become a number.
+/// Such a field gets a higher number here, and is then skipped as unknown.
+fn inspect(footer: &mut [u8]) -> Result<(), TableError> {
+    let mut foreign = Vec::new();
     let (mut parts, mut children, mut open) = (0, 0, Vec::<i64>::new());
     let mut schema_seen = false;
     Cursor(footer).walk(types, &mut |path, value| {
@@ -42,6 +46,7 @@ fn inspect(footer: &[u8]) -> Result<(), TableError> {
             [2, 4] if value > NAME_LIMIT => {
                 return Err(malformed("a column's name is longer than the limit of 1,024 bytes"));
             }
+            [4, 1, 3, 15, START] => foreign.push(footer.len() - value as usize - 1),
             [2, 5] => children = value,
             [2, 0] => {
                 parts += 1;
@@ -60,7 +65,26 @@ fn inspect(footer: &[u8]) -> Result<(), TableError> {
             return Err(malformed("its schema has more than the limit of 30,000 parts"));
         }
         Ok(())
-    })
+    })?;
+    for at in foreign {
+        // The high half of a field's first byte is the step from the number of the field before.
+        if footer[at] & 0xf == LIST && footer[at] >> 4 > 0 {
+            footer[at] |= 0xf0;
+        }
+    }
+    Ok(())
+}
+
+/// Some writers say that there is no dictionary by an offset of 0.
+fn without_false_dictionaries(metadata: ParquetMetaData) -> Result<ParquetMetaData, TableError> {
+    let mut builder = metadata.into_builder();
+    let mut groups = builder.take_row_groups();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()) {
+        if chunk.dictionary_page_offset() == Some(0) {
+            *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
+        }
+    }
+    Ok(builder.set_row_groups(groups).build())
 }
 
 pub(super) fn read(source: &Source) -> Result<ParquetMetaData, TableError> {
@@ -72,12 +96,13 @@ pub(super) fn read(source: &Source) -> Result<ParquetMetaData, TableError> {
     if length > FOOTER_LIMIT.min(source.size - 12) {
         return Err(malformed("its footer claims more than the file, or than the limit of 32 MiB"));
     }
-    let footer = source.read(source.size - 8 - length, length)?;
-    inspect(&footer)?;
+    let mut footer = source.read(source.size - 8 - length, length)?;
+    inspect(&mut footer)?;
     // Given the schema that was inspected, the crate skips any other that the footer may hide.
     let options =
         ParquetMetaDataOptions::new().with_schema(ParquetMetaDataReader::decode_schema(&footer)?);
     let metadata = ParquetMetaDataReader::decode_metadata_with_options(&footer, Some(&options))?;
+    let metadata = without_false_dictionaries(metadata)?;
     let (mut rows, mut stored) = (0_i64, 0_u64);
     for group in metadata.row_groups() {
         rows = rows.saturating_add(group.num_rows());

@@ -12,7 +12,6 @@ use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
-use parquet::file::properties::ReaderProperties;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 
@@ -101,15 +100,7 @@ fn page_reader(
     source: &Source,
     chunk: &ColumnChunkMetaData,
 ) -> Result<SerializedPageReader<Source>, ParquetError> {
-    // The fall-back for old LZ4 files unpacks without a bound.
-    let properties = ReaderProperties::builder().set_backward_compatible_lz4(false).build();
-    SerializedPageReader::new_with_properties(
-        source.clone().into(),
-        chunk,
-        0,
-        None,
-        properties.into(),
-    )
+    SerializedPageReader::new(source.clone().into(), chunk, 0, None)
 }
 
 struct Chunks<'a> {

@@ -5,6 +5,7 @@ mod comparison;
 mod file;
 mod footer;
 mod group;
+mod int96;
 mod pages;
 mod source;
 mod thrift;
@@ -22,6 +23,8 @@ pub use file::{TableReader, TableWriter};
 const GROUP_ROWS: usize = 1 << 16;
 /// The most bytes of columns that reading a table holds in memory at once.
 pub const MEMORY_LIMIT: u64 = 2 << 30;
+/// The most bytes of a table that are held before it is known to fit.
+const UNCOUNTED_LIMIT: u64 = 256 << 20;
 
 /// Rows and columns in memory. Cloning one is cheap.
 #[derive(Clone, Debug, PartialEq)]
@@ -150,6 +153,32 @@ impl Table {
         }
         let batches = std::iter::once(self).chain(rest).map(|table| &table.0);
         Ok(Self(arrow::compute::concat_batches(self.0.schema_ref(), batches)?))
+    }
+
+    /// The `rows` rows that `start` gives, with the columns of `self`, unless they are past
+    /// [`MEMORY_LIMIT`]. A large table is measured before it is held, so a refusal takes little memory.
+    pub fn hold<E: From<TableError>, Parts: Iterator<Item = Result<Self, E>>>(
+        &self,
+        rows: usize,
+        start: impl Fn() -> Result<Parts, E>,
+    ) -> Result<Option<Self>, E> {
+        if (8 * rows as u64).saturating_mul(self.0.num_columns() as u64) > MEMORY_LIMIT {
+            return Ok(None);
+        }
+        let (mut held, mut bytes) = (Vec::new(), 0);
+        for part in start()? {
+            let part = part?;
+            bytes += part.bytes() as u64;
+            match bytes {
+                ..=UNCOUNTED_LIMIT => held.push(part),
+                _ if bytes <= MEMORY_LIMIT => held.clear(),
+                _ => return Ok(None),
+            }
+        }
+        if bytes > UNCOUNTED_LIMIT {
+            held = start()?.collect::<Result<_, _>>()?;
+        }
+        Ok(Some(self.concat(&held)?))
     }
 
     /// The Arrow form.

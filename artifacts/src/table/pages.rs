@@ -69,14 +69,32 @@ impl Header {
         }
     }
 
-    /// The `parquet` crate inflates gzip to its end, whatever size the header states.
-    fn check_gzip(&self, source: &Source, start: u64) -> Result<(), TableError> {
+    /// The `parquet` crate unpacks gzip, Brotli and LZ4's frames to their end, whatever size the
+    /// header states. No writer of today puts such frames in Parquet.
+    fn check_size(
+        &self,
+        source: &Source,
+        start: u64,
+        codec: Compression,
+    ) -> Result<(), TableError> {
         let levels = self.levels[0] + self.levels[1];
         if self.uncompressed || self.unpacked <= levels {
             return Ok(());
         }
         let packed = source.tail(start + levels).take(self.stored.saturating_sub(levels));
-        let mut inflated = flate2::read::MultiGzDecoder::new(packed).take(self.unpacked + 1);
+        let is_frame =
+            |magic: &[u8]| matches!(magic, [4, 0x22, 0x4d, 0x18] | [2, 0x21, 0x4c, 0x18]);
+        let inflated: Box<dyn Read> = match codec {
+            Compression::GZIP(_) => Box::new(flate2::read::MultiGzDecoder::new(packed)),
+            Compression::BROTLI(_) => Box::new(brotli::Decompressor::new(packed, 1 << 16)),
+            Compression::LZ4 if is_frame(&source.read(start + levels, 4)?) => {
+                return Err(malformed(
+                    "a page is in LZ4's frame format, which Parquet has dropped",
+                ));
+            }
+            _ => return Ok(()),
+        };
+        let mut inflated = inflated.take(self.unpacked + 1);
         match io::copy(&mut inflated, &mut io::sink()) {
             Ok(size) if size <= self.unpacked => Ok(()),
             Ok(_) => Err(malformed("a page unpacks to more than it states")),
@@ -101,9 +119,7 @@ pub(super) fn survey(
         }
         *unpacked += header.unpacked;
         source.allow(*unpacked)?;
-        if matches!(chunk.compression(), Compression::GZIP(_)) {
-            header.check_gzip(source, start + header.length)?;
-        }
+        header.check_size(source, start + header.length, chunk.compression())?;
         values += header.values;
         start += header.length + header.stored;
     }

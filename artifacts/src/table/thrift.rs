@@ -21,8 +21,11 @@ pub(super) const STRUCT: u8 = 12;
 /// The type that the field at a path of field numbers must have, if it is known.
 pub(super) type Types = fn(&[i16]) -> Option<u8>;
 /// Hears each field's path with its value: a number, 0 or 1, or the length of a text or a list.
-/// A structure is heard after its fields.
+/// A structure is heard after its fields. A list is also heard before its items, with [`START`] at
+/// the end of its path and the number of bytes that are left.
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&[i16], i64) -> Result<(), TableError>;
+
+pub(super) const START: i16 = -1;
 
 /// Bytes, consumed from the front.
 pub(super) struct Cursor<'a>(pub &'a [u8]);
@@ -122,6 +125,9 @@ impl<'a> Cursor<'a> {
             }
             STRUCT => self.fields(path, types, visit).map(|()| 0),
             LIST => {
+                path.push(START);
+                visit(path, self.0.len() as i64)?;
+                path.pop();
                 let byte = self.byte()?;
                 let length = if byte >> 4 == 15 { self.unsigned()? } else { u64::from(byte >> 4) };
                 if length > LIST_LIMIT || byte & 0xf == LIST {

@@ -1,7 +1,7 @@
 //! Parquet files: comparing them, and reading those that lie about themselves.
 
-use arbiter_artifacts::table::arrow::array::{ArrayRef, TimestampMillisecondArray};
-use arbiter_artifacts::table::{Difference, Table, TableReader, column, compare};
+use arbiter_artifacts::table::arrow::array::{ArrayRef, NullArray, TimestampMillisecondArray};
+use arbiter_artifacts::table::{Difference, Table, TableError, TableReader, column, compare};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
@@ -178,6 +178,8 @@ struct Claims {
     encoding: u64,
     unpacked: Option<u64>,
     data: Vec<u8>,
+    /// Ends the metadata of the column.
+    more_fields: Vec<u8>,
 }
 
 impl Claims {
@@ -193,6 +195,7 @@ impl Claims {
             encoding: 8,
             unpacked: None,
             data,
+            more_fields: Vec::new(),
         }
     }
 
@@ -225,6 +228,7 @@ impl Claims {
             (7, size()),
             (9, long(4)),
         ]);
+        let chunk = (chunk.0, [&chunk.1[..chunk.1.len() - 1], &self.more_fields, &[0]].concat());
         let chunks = list(vec![fields([(2, long(4)), (3, chunk)])]);
         let group = fields([(1, chunks), (2, size()), (3, long(self.rows))]);
         let leaf = fields([
@@ -245,6 +249,37 @@ impl Claims {
 fn refused(bytes: &[u8], words: &str) {
     let error = Table::read(file(bytes).path()).unwrap_err().to_string();
     assert!(error.contains(words), "{error}");
+}
+
+#[test]
+fn the_habits_of_old_writers_are_read() {
+    // Dremio's: the offset 0 for a dictionary, in field 11, and a list in field 15.
+    let dremio = Claims { more_fields: vec![0x26, 0, 0x49, 0x1c, 0], ..Claims::honest() };
+    // LZ4 without Hadoop's lengths before it: one token for six literal bytes.
+    let (data, dictionary) = (b"\x60\x02\0\0\0hi".to_vec(), Vec::new());
+    let plain = Claims { rows: 1, values: 1, encoding: 0, data, dictionary, ..Claims::honest() };
+    for claims in [dremio, Claims { codec: 5, unpacked: Some(6), ..plain }] {
+        let table = Table::read(file(&claims.bytes()).path()).unwrap();
+        assert_eq!(table.get::<&str>("a").unwrap(), vec!["hi"; claims.rows as usize]);
+    }
+}
+
+#[test]
+fn a_large_table_is_measured_before_it_is_held() {
+    // A part counts for 128 MiB and takes none. `alive` counts the parts that are held.
+    let nulls: ArrayRef = std::sync::Arc::new(NullArray::new(1 << 24));
+    let part = Table::new([("a", nulls.clone())]).unwrap();
+    let alive = || std::sync::Arc::strong_count(&nulls) - 2;
+    let hold = |stated_rows, parts, most_alive| {
+        let next = |_| {
+            assert!(alive() <= most_alive);
+            Ok::<_, TableError>(part.clone())
+        };
+        part.slice(0, 0).hold(stated_rows, || Ok((0..parts).map(next))).unwrap()
+    };
+    assert_eq!(hold(0, 17, 2), None);
+    assert_eq!(hold(17 << 24, 17, 0), None);
+    assert_eq!(hold(3 << 24, 3, 3).unwrap().rows(), 3 << 24);
 }
 
 #[test]

@@ -148,7 +148,7 @@ fn shared_machinery_has_one_home() {
     for (library, home) in [
         ("burn", "arbiter-learn"),
         ("plotters", "arbiter-report"),
-        ("csv-core", "arbiter-tables"),
+        ("calamine", "arbiter-tables"),
         ("reqwest", "arbiter-remote"),
     ] {
         let users = direct.iter().filter(|(_, names)| names.contains(library));

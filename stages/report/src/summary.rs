@@ -116,8 +116,8 @@ impl Assembly<'_> {
     fn add_metrics(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
         let asserted = is_command(node);
         let rows = if asserted {
-            // Only its name made this file a metrics table, so it may hold anything.
-            arbiter_tables::load_metrics(&(self.run.open)(output)?).unwrap_or_default()
+            // Only its name made this file a metrics table, so it may be a log of every epoch.
+            arbiter_tables::find_metrics(&(self.run.open)(output)?)?.unwrap_or_default()
         } else {
             MetricRow::from_table(&self.table(output)?)?
         };

@@ -4,18 +4,17 @@
 //! typed columns, [`Rows`] gives them a part at a time, and [`Records`] gives the bare cells.
 
 mod cells;
-mod gathered;
 mod kinds;
 mod metrics;
 mod read;
 
 use arbiter_stage::Kind;
 pub use cells::{column_name, key, keys, number, numbers};
-pub use gathered::load_gathered;
 pub use kinds::{Csv, Leakage, Sample, Split, write_spreadsheet};
-pub use metrics::load_metrics;
+pub use metrics::{find_metrics, load_metrics};
 pub use read::{
-    Decimal, Format, Keep, ReadOptions, Record, Records, Rows, is_code, load, load_columns, quoted,
+    Decimal, Format, Keep, ParquetFile, Quotes, ReadOptions, Record, Records, Rows, is_code, load,
+    load_columns, quoted,
 };
 
 /// The kinds of this family.

@@ -8,8 +8,8 @@ use arbiter_artifacts::table::Table;
 use arbiter_stage::{MetricRow, StageError};
 use serde_json::Value;
 
-use crate::read::{Content, flat_object, quoted};
-use crate::{Format, ReadOptions, column_name, load, numbers};
+use crate::read::{Content, flat_object, json_number, quoted, same_name};
+use crate::{Format, Keep, ReadOptions, column_name, load_columns, numbers};
 
 /// The most metrics in one file, and the most bytes in a JSON object of them.
 const METRIC_LIMIT: usize = 100_000;
@@ -21,9 +21,26 @@ const OBJECT_LIMIT: u64 = 16 << 20;
 /// - a JSON object, in which nested names are joined with dots, `null` and `NaN` are undefined,
 ///   and all else that is not a number is ignored.
 pub fn load_metrics(path: &Path) -> Result<Vec<MetricRow>, StageError> {
+    find_metrics(path)?
+        .ok_or_else(|| no_metrics("several rows without the columns `name` and `value`"))
+}
+
+fn no_metrics(table: &str) -> StageError {
+    StageError::new(format!("a table of {table} holds no metrics"))
+        .with_hint("write a `name,value` table, one row of numbers, or a JSON object")
+}
+
+/// As [`load_metrics`], but gives none for a sound table of many rows of numbers, such as a log.
+pub fn find_metrics(path: &Path) -> Result<Option<Vec<MetricRow>>, StageError> {
     let rows = match json_object(path)? {
         Some(rows) => rows,
-        None => from_table(&load(path)?)?,
+        None => {
+            // A metric may be called `Total`.
+            let is_name = |name: &str| ["name", "metric"].iter().any(|it| same_name(it, name));
+            let keep = |name: &str| if is_name(name) { Keep::Text } else { Keep::Typed };
+            let Some(rows) = from_table(&load_columns(path, keep)?)? else { return Ok(None) };
+            rows
+        }
     };
     if rows.len() > METRIC_LIMIT {
         return Err(too_many());
@@ -35,14 +52,27 @@ pub fn load_metrics(path: &Path) -> Result<Vec<MetricRow>, StageError> {
             StageError::new(message).with_hint("write each metric once, under its own name")
         );
     }
-    Ok(rows)
+    Ok(Some(rows))
 }
 
 fn too_many() -> StageError {
     StageError::new("the file holds more than the limit of 100,000 metrics")
 }
 
-/// The metrics of a file that is one JSON object, unless it is one row of a `name`, `value` table.
+/// Numbers by name, of which `value`, `low` and `high` belong to the metric `named`, if there is one.
+fn one_row(named: Option<String>, mut numbers: Vec<(String, Option<f64>)>) -> Vec<MetricRow> {
+    let row = |name: &str, value: Option<f64>| MetricRow::new(name, value.unwrap_or(f64::NAN));
+    let mut rows = Vec::new();
+    if let Some(name) = named {
+        let mut take = |name| numbers.extract_if(.., |it| same_name(&it.0, name)).next()?.1;
+        rows.push(row(&name, take("value")));
+        rows[0].interval = take("low").zip(take("high"));
+    }
+    rows.extend(numbers.iter().map(|(name, value)| row(name, *value)));
+    rows
+}
+
+/// The metrics of a file that is one JSON object.
 fn json_object(path: &Path) -> Result<Option<Vec<MetricRow>>, StageError> {
     let content = Content::open(path, &ReadOptions::default())?;
     if content.format != Format::JsonLines {
@@ -54,40 +84,43 @@ fn json_object(path: &Path) -> Result<Option<Vec<MetricRow>>, StageError> {
     }
     let object = match flat_object(&text) {
         Ok(object) => object,
+        Err(_) if !text.trim_start().starts_with('{') => return Ok(None),
         Err(_) if text.trim_start().lines().take(1).any(|line| flat_object(line).is_ok()) => {
             return Ok(None);
         }
         Err(cause) => return Err(StageError::new(format!("it is not a JSON object: {cause}"))),
     };
-    if object.get("name").is_some_and(Value::is_string) && object.contains_key("value") {
-        let number = |name: &str| object.get(name).and_then(Value::as_f64);
-        let name = object["name"].as_str().unwrap_or_default().to_owned();
-        let interval = number("low").zip(number("high"));
-        return Ok(Some(vec![MetricRow { name, value: number("value"), interval }]));
-    }
-    let metrics = object.into_iter().filter(|(_, value)| value.is_number() || value.is_null());
-    let row =
-        |(name, value): (String, Value)| MetricRow { name, value: value.as_f64(), interval: None };
-    Ok(Some(metrics.map(row).collect()))
+    let name = object.get("name").and_then(Value::as_str).map(str::to_owned);
+    let name = name.filter(|_| object.contains_key("value"));
+    let metric = |(name, value): (String, Value)| {
+        // A whole number past 64 bits has become text.
+        let long = || value.as_str().filter(|it| it.len() > 18)?.parse::<i128>().ok();
+        let number = json_number(&value).or_else(|| Some(long()? as f64));
+        (number.is_some() || value.is_null()).then_some((name, number.filter(|it| it.is_finite())))
+    };
+    Ok(Some(one_row(name, object.into_iter().filter_map(metric).collect())))
 }
 
-fn from_table(table: &Table) -> Result<Vec<MetricRow>, StageError> {
+fn from_table(table: &Table) -> Result<Option<Vec<MetricRow>>, StageError> {
     let finite = |name: &str| -> Result<Vec<Option<f64>>, StageError> {
         let cells = numbers(table, name)?.into_iter();
         Ok(cells.map(|cell| cell.filter(|value| value.is_finite())).collect())
     };
     let names = column_name(table, "name").or_else(|_| column_name(table, "metric"));
     let (Ok(names), Ok(values)) = (names, column_name(table, "value")) else {
-        if table.rows() != 1 {
-            return Err(StageError::new(format!(
-                "a table of {} rows without the columns `name` and `value` holds no metrics",
-                table.rows()
-            ))
-            .with_hint("write a `name,value` table, one row of numbers, or a JSON object"));
+        let is_metric = |name: &str| table.rows() > 0 && finite(name).is_ok();
+        // `NA` alone is text, and an undefined metric.
+        let is_gap = |name: &str| finite(name).is_ok_and(|cells| cells == [None]);
+        let numeric = table.columns().filter(|(name, array)| match table.rows() {
+            1 => array.data_type().is_numeric() || is_gap(name),
+            _ => is_metric(name),
+        });
+        let numbers = numeric.map(|(name, _)| Ok((name.to_owned(), finite(name)?[0])));
+        let numbers = numbers.collect::<Result<Vec<_>, StageError>>()?;
+        if numbers.is_empty() {
+            return Err(no_metrics("no numbers"));
         }
-        let numeric = table.columns().filter(|(_, array)| array.data_type().is_numeric());
-        let row = |name: &str| Ok(MetricRow::new(name, finite(name)?[0].unwrap_or(f64::NAN)));
-        return numeric.map(|(name, _)| row(name)).collect();
+        return Ok((table.rows() == 1).then(|| one_row(None, numbers)));
     };
     if table.rows() > METRIC_LIMIT {
         return Err(too_many());
@@ -98,5 +131,5 @@ fn from_table(table: &Table) -> Result<Vec<MetricRow>, StageError> {
         let name = name.ok_or_else(|| StageError::new(format!("row {} has no name", row + 1)))?;
         Ok(MetricRow { name, value: values[row], interval: lows[row].zip(highs[row]) })
     };
-    table.display(names)?.into_iter().enumerate().map(row).collect()
+    table.display(names)?.into_iter().enumerate().map(row).collect::<Result<_, _>>().map(Some)
 }

@@ -28,8 +28,8 @@ pub(crate) fn open(
     let wanted = numbers.chain(categories).chain(encoding.id.iter().map(|id| (id, Keep::Text)));
     let wanted: std::collections::BTreeMap<String, Keep> =
         wanted.map(|(name, keep)| (name.to_lowercase(), keep)).collect();
-    // The others are kept as text, so that the message about a missing column can list them.
-    Rows::choosing(path, options, &|name| *wanted.get(&name.to_lowercase()).unwrap_or(&Keep::Text))
+    // The others are kept too, so that the message about a missing column can list them.
+    Rows::choosing(path, options, &|name| *wanted.get(&name.to_lowercase()).unwrap_or(&Keep::Label))
 }
 
 /// The id column of `rows`, if the model has one and they do.

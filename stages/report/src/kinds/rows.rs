@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use arbiter_artifacts::table::MEMORY_LIMIT;
 use arbiter_stage::{Context, StageError};
-use arbiter_tables::{column_name, load};
+use arbiter_tables::{ReadOptions, column_name};
 
 use super::filter::Filter;
 use super::labels::{Labels, place, unknown};
@@ -46,9 +46,13 @@ impl<'a> Rows<'a> {
         let (mut rows, mut bytes, mut total) = (Self { parts: Vec::new(), labels }, 0, 0);
         for (port, inputs) in &context.inputs {
             for input in inputs {
-                let table = load(&input.path).map_err(|error| error.at(place(port, input)))?;
-                (bytes, total) = (bytes + table.bytes() as u64, total + table.rows());
+                let at_input = |error: StageError| error.at(place(port, input));
+                let file = arbiter_tables::Rows::open(&input.path, &ReadOptions::default());
+                let file = file.map_err(at_input)?;
+                total += file.total();
                 at_most(total, MOST_ROWS, "rows in the inputs", "sample or count them first")?;
+                let table = file.read_all().map_err(at_input)?;
+                bytes += table.bytes() as u64;
                 if bytes > MEMORY_LIMIT {
                     let error = StageError::new("the inputs need more than 2 GiB in memory");
                     return Err(error.with_hint("sample them first, or leave out columns"));

@@ -27,9 +27,12 @@ fn what_a_command_or_an_input_states_is_marked_as_asserted() {
 }
 
 #[test]
-fn a_commands_unreadable_metrics_give_none_but_a_kinds_are_an_error() {
+fn a_commands_log_gives_no_metrics_but_a_broken_file_is_an_error() {
+    let mut run = Run::new("broken");
+    run.node("fit", "command", &[], Metrics, b"{\"loss\": 0.5");
+    assert!(run.summary().unwrap_err().to_string().starts_with("outputs/fit/out: "));
     let mut run = Run::new("odd");
-    run.node("fit", "command", &[], Metrics, b"{ not json");
+    run.node("fit", "command", &[], Metrics, b"epoch,loss\n1,0.5\n2,0.4\n");
     let summary = run.summary().unwrap();
     assert_eq!((summary.metrics.len(), summary.passed), (0, None));
     assert!(run.page().contains("No metrics could be read from"));

@@ -35,7 +35,7 @@ impl Stage for ReadOptions {
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
         let table = TableReader::open(context.output("table")?)?.empty();
-        let promised = self.columns.iter().chain(&self.text).chain(&self.row_id);
+        let promised = self.listed().chain(&self.row_id);
         let absent = promised.filter(|name| column_name(&table, name).is_err());
         Ok(absent.map(|name| format!("the table has no column {}", quoted(name))).collect())
     }

@@ -1,4 +1,4 @@
-//! From a file's bytes to UTF-8 text, or to the news that it is Parquet.
+//! From a file's bytes to UTF-8 text, or to the name of its binary format.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -9,7 +9,7 @@ use arbiter_stage::StageError;
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::ReadOptions;
+use super::options::ReadOptions;
 
 /// How much text the format, the separator and the header are told from.
 const HEAD: usize = 1 << 18;
@@ -18,14 +18,18 @@ const UNPACKED_LIMIT: u64 = 1 << 30;
 const RATIO_LIMIT: u64 = 1000;
 
 const OTHER_FORMATS: [(&[u8], &str); 7] = [
-    (b"PK\x03\x04", "a zip archive or a spreadsheet"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook"),
+    (b"\xd0\xcf\x11\xe0", "an Excel workbook in the old .xls format, or with a password"),
     (b"\xfd7zXZ\0", "compressed with xz"),
     (b"BZh91AY", "compressed with bzip2"),
-    (b"ARROW1\0", "an Arrow or Feather file"),
+    (b"FEA1\0", "in the first version of Feather"),
+    (b"\xff\xff\xff\xff", "an Arrow stream"),
     (b"\x93NUMPY", "a NumPy array"),
     (b"SQLite format", "a SQLite database"),
 ];
+
+/// The empty member that ends every whole BGZF file.
+const BGZF_END: &[u8; 28] =
+    b"\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\x1b\0\x03\0\0\0\0\0\0\0\0\0";
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,10 +37,16 @@ const OTHER_FORMATS: [(&[u8], &str); 7] = [
 pub enum Format {
     /// CSV, TSV and their kin.
     Delimited,
-    /// One JSON object a line.
+    /// One JSON object for each row, on a line of its own or in a list.
     JsonLines,
     /// Parquet.
     Parquet,
+    /// A folder of Parquet files, perhaps in folders named `key=value`.
+    ParquetFolder,
+    /// Arrow's file format.
+    Feather,
+    /// An `.xlsx` workbook.
+    Excel,
 }
 
 impl Format {
@@ -61,49 +71,78 @@ pub(crate) struct Content {
 impl Content {
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self, StageError> {
         let file = File::open(path)?;
+        let binary =
+            |format| Self { format, head: vec![], cut: false, text: Box::new(io::empty()) };
         if file.metadata()?.is_dir() {
-            return Err(StageError::new("it is a folder, not a table")
-                .with_hint("name one file, as a plan's input or in a command's `out`"));
+            return Ok(binary(Format::ParquetFolder));
         }
         let (packed, bytes) = unpack(file)?;
         let (start, bytes) = peek(bytes, 512)?;
-        if is_parquet(&start) {
-            if packed {
-                return Err(StageError::new("it is a Parquet file inside an archive")
-                    .with_hint("unpack it; Parquet does its own compression"));
+        match binary_format(&start) {
+            Some(format) if packed => {
+                return Err(StageError::new(format!("it is a {format:?} file inside an archive"))
+                    .with_hint("unpack it; that format does its own compression"));
             }
-            let text = Box::new(io::empty());
-            return Ok(Self { format: Format::Parquet, head: Vec::new(), cut: false, text });
+            Some(format) => return Ok(binary(format)),
+            None => {}
         }
         if let Some((_, what)) = OTHER_FORMATS.iter().find(|(magic, _)| start.starts_with(magic)) {
             return Err(unsupported(what));
         }
         let (head, text) = peek(decode(&start, bytes, options)?, HEAD)?;
-        let format = match head.trim_ascii_start() {
-            _ if head.contains(&0) => return Err(holds_nul()),
-            [b'{', rest @ ..] if matches!(rest.trim_ascii_start(), [b'"' | b'}', ..]) => {
-                Format::JsonLines
-            }
-            [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
-                return Err(unsupported("one JSON list"));
-            }
-            _ => Format::Delimited,
-        };
+        let format = text_format(&head)?;
         let text = Box::new(BufReader::with_capacity(1 << 16, text));
         Ok(Self { format, cut: head.len() == HEAD, head, text })
     }
 }
 
-/// A header may begin with the same four letters, but what follows them in Parquet is not text.
-fn is_parquet(start: &[u8]) -> bool {
-    let binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-    start.starts_with(b"PAR1") && start.iter().any(binary)
+fn binary_format(start: &[u8]) -> Option<Format> {
+    let is_binary = |byte: &u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
+    match start {
+        // A header may begin with the same four letters, but what follows them here is not text.
+        [b'P', b'A', b'R', b'1', ..] if start.iter().any(is_binary) => Some(Format::Parquet),
+        [b'A', b'R', b'R', b'O', b'W', b'1', 0, ..] => Some(Format::Feather),
+        [b'P', b'K', 3, 4, ..] => Some(Format::Excel),
+        _ => None,
+    }
+}
+
+fn text_format(head: &[u8]) -> Result<Format, StageError> {
+    if head.contains(&0) {
+        return Err(holds_nul());
+    }
+    let text = String::from_utf8_lossy(head.trim_ascii_start());
+    let first = text.lines().next().unwrap_or_default();
+    let page_starts = ["<!doctype", "<html", "<head>", "<?xml", "<!--", "<script", "<meta "];
+    let starts_with =
+        |start: &str| first.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    if page_starts.into_iter().any(starts_with) {
+        return Err(StageError::new("the file is a web page or XML, not a table").with_hint(
+            "a download may have given a sign-in or error page; fetch the file itself",
+        ));
+    } else if starts_with("version https://git-lfs") {
+        return Err(StageError::new("the file is a Git LFS pointer, not the table")
+            .with_hint("fetch the table with `git lfs pull`"));
+    }
+    let is_comment = |line: &&str| ["#", "//", "```"].iter().any(|it| line.starts_with(it));
+    let mut lines =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !is_comment(line));
+    let (first, second) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
+    let after = |bracket| {
+        first.strip_prefix(bracket).map(|it| if it.is_empty() { second } else { it.trim() })
+    };
+    // A CSV file would have such a line in quotes, so this is JSON below a stray line.
+    let is_object =
+        |line: &str| line.starts_with("{\"") && line.ends_with('}') && !line.contains('\t');
+    let is_json = after('{').is_some_and(|rest| rest.starts_with(['"', '}']) || rest.contains(':'))
+        || after('[').is_some_and(|rest| rest.starts_with(['{', '[', ']']))
+        || text.lines().take(20).find(|line| line.contains('"')).is_some_and(is_object);
+    Ok(if is_json { Format::JsonLines } else { Format::Delimited })
 }
 
 fn unsupported(what: &str) -> StageError {
-    StageError::new(format!("the file is {what}, which cannot be read as a table")).with_hint(
-        "save it as CSV, TSV, JSON Lines (one object a line) or Parquet; text may be in gzip or zstd",
-    )
+    StageError::new(format!("the file is {what}, which cannot be read as a table"))
+        .with_hint("save it as CSV, TSV, JSON Lines, Parquet or .xlsx; text may be in gzip or zstd")
 }
 
 fn holds_nul() -> StageError {
@@ -123,19 +162,25 @@ fn peek(mut bytes: Bytes, count: usize) -> io::Result<(Vec<u8>, Bytes)> {
 
 fn unpack(file: File) -> io::Result<(bool, Bytes)> {
     let size = file.metadata()?.len();
+    let mut tail = [0; 28];
+    let length = size.min(28);
+    file.read_exact_at(&mut tail[28 - length as usize..], size - length)?;
     // pzstd puts a skippable frame before each real one, so no whole file ends with one of them.
-    let mut tail = [0; 8];
-    let ends_early = size >= 12
-        && file.read_exact_at(&mut tail, size - 12).is_ok()
-        && tail == *b"\x50\x2a\x4d\x18\x04\0\0\0";
-    let (magic, bytes) = peek(Box::new(file), 4)?;
+    let ends_early = tail[16..24] == *b"\x50\x2a\x4d\x18\x04\0\0\0";
+    let (magic, bytes) = peek(Box::new(file), 14)?;
     let (name, bytes): (_, Bytes) = match magic[..] {
+        [0x1f, 0x8b, _, 4, .., b'B', b'C'] if tail != *BGZF_END => {
+            return Err(damaged("BGZF", "its last block is missing"));
+        }
         [0x1f, 0x8b, ..] => ("gzip", Box::new(flate2::read::MultiGzDecoder::new(bytes))),
-        [0x50..=0x5f, 0x2a, 0x4d, 0x18] if ends_early => {
+        [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] if ends_early => {
             return Err(damaged("zstd", "its last frame is missing"));
         }
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            ("zstd", Box::new(zstd::Decoder::new(bytes)?))
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            let mut decoder = zstd::Decoder::new(bytes)?;
+            // The largest window of `zstd --long`.
+            decoder.window_log_max(31)?;
+            ("zstd", Box::new(decoder))
         }
         _ => return Ok((false, bytes)),
     };
@@ -179,17 +224,4 @@ fn decode(start: &[u8], mut bytes: Bytes, options: &ReadOptions) -> io::Result<B
         return Ok(bytes);
     }
     Ok(Box::new(DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(bytes)))
-}
-
-pub(super) fn not_utf8(line: u64, bytes: &[u8]) -> StageError {
-    let start = bytes.utf8_chunks().next().map_or(0, |it| it.valid().len()).saturating_sub(20);
-    let near = String::from_utf8_lossy(&bytes[start..bytes.len().min(start + 40)]);
-    StageError::new(format!("line {line} is not UTF-8, near {}", super::quoted(&near))).with_hint(
-        "save the file as UTF-8, or read it with `table.read` and `encoding: windows-1252`",
-    )
-}
-
-pub(super) fn too_long(line: u64) -> StageError {
-    StageError::new(format!("line {line} is longer than the limit of 16 MiB"))
-        .with_hint("look for a quote that is never closed")
 }

@@ -1,116 +1,22 @@
-//! JSON Lines to typed columns. Nested names are joined with dots.
+//! JSON objects to typed columns, in two passes: one to find the types, one to convert.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Read};
+use std::path::Path;
 
-use arbiter_artifacts::plain_text;
 use arbiter_artifacts::table::arrow::array::{ArrayRef, AsArray, ListArray};
 use arbiter_artifacts::table::{Cells, Table, column};
 use arbiter_stage::StageError;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::Content;
-use super::content::{not_utf8, too_long};
+use super::content::Content;
 use super::names::quoted;
-use super::parts::{
-    COLUMN_LIMIT, Choose, Keep, LINE_LIMIT, PART_BYTES, PART_ROWS, Rows, assemble, until_done,
-};
+use super::objects::{Object, Objects, json_number, json_text};
+use super::options::ReadOptions;
+use super::parts::{COLUMN_LIMIT, Choose, Keep, PART_BYTES, PART_ROWS, Rows, assemble, until_done};
 
-/// The most bytes in a name, with those of the objects around it.
-const NAME_LIMIT: usize = 1000;
-
-/// Rewrites what Python's `json` writes and JSON parsers refuse or round: `NaN` and `Infinity`
-/// become `null`, and a whole number past 64 bits becomes text.
-fn lenient(text: &str) -> String {
-    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
-    let in_word = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '+' | '.');
-    while let Some(first) = rest.chars().next() {
-        let mut escaped = false;
-        let closes = |c: char| {
-            let closes = c == '"' && !escaped;
-            escaped = c == '\\' && !escaped;
-            closes
-        };
-        let length = match first {
-            '"' => rest[1..].find(closes).map_or(rest.len(), |end| end + 2),
-            _ if in_word(first) => rest.find(|c| !in_word(c)).unwrap_or(rest.len()),
-            _ => first.len_utf8(),
-        };
-        let token;
-        (token, rest) = rest.split_at(length);
-        let unsigned = token.strip_prefix('-').unwrap_or(token);
-        let is_long = unsigned.len() > 18 && unsigned.bytes().all(|byte| byte.is_ascii_digit());
-        match unsigned {
-            "NaN" | "Infinity" => out.push_str("null"),
-            _ if is_long && token.parse::<i64>().is_err() => out.extend(["\"", token, "\""]),
-            _ => out.push_str(token),
-        }
-    }
-    out
-}
-
-fn flatten(
-    prefix: &str,
-    object: Map<String, Value>,
-    flat: &mut Map<String, Value>,
-) -> Result<(), String> {
-    for (name, value) in object {
-        let name = format!("{prefix}{name}");
-        match value {
-            _ if name.len() > NAME_LIMIT => return Err("a name is longer than 1,000 bytes".into()),
-            _ if flat.len() >= 10 * COLUMN_LIMIT => return Err("it has over 100,000 names".into()),
-            Value::Object(inner) => flatten(&format!("{name}."), inner, flat)?,
-            _ if flat.contains_key(&name) => return Err(format!("{} occurs twice", quoted(&name))),
-            value => drop(flat.insert(name, value)),
-        }
-    }
-    Ok(())
-}
-
-/// The values of one JSON object by their dotted names, or what is wrong with the text.
-pub(crate) fn flat_object(text: &str) -> Result<Map<String, Value>, String> {
-    let object = serde_json::from_str(&lenient(text)).map_err(|error| error.to_string())?;
-    let mut flat = Map::new();
-    flatten("", object, &mut flat)?;
-    Ok(flat)
-}
-
-struct Lines {
-    text: Box<dyn BufRead + Send>,
-    bytes: Vec<u8>,
-    line: u64,
-}
-
-impl Lines {
-    fn new(content: Content) -> Self {
-        Self { text: content.text, bytes: Vec::new(), line: 0 }
-    }
-
-    fn read(&mut self) -> Result<Option<Map<String, Value>>, StageError> {
-        loop {
-            self.bytes.clear();
-            self.line += 1;
-            let line = self.line;
-            match (&mut self.text).take(LINE_LIMIT as u64 + 1).read_until(b'\n', &mut self.bytes)? {
-                0 => return Ok(None),
-                length if length > LINE_LIMIT => return Err(too_long(line)),
-                _ => {}
-            }
-            let text = std::str::from_utf8(&self.bytes);
-            let text = text.map_err(|_| not_utf8(line, &self.bytes))?.trim();
-            if !text.is_empty() {
-                return flat_object(text).map(Some).map_err(|cause| {
-                    let cause = cause.replace(" at line 1 column", " at column");
-                    StageError::new(format!("line {line} is not a JSON object: {cause}"))
-                        .with_hint("JSON Lines has one whole object on each line")
-                });
-            }
-        }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Scalar {
+    #[default]
     Null,
     Bool,
     Whole,
@@ -127,7 +33,7 @@ impl Scalar {
             (_, Some(_)) => Self::Whole,
             (Value::Null, _) => Self::Null,
             (Value::Bool(_), _) => Self::Bool,
-            (Value::Number(_), _) => Self::Number,
+            _ if json_number(value).is_some() => Self::Number,
             _ => Self::Text,
         }
     }
@@ -144,15 +50,32 @@ impl Scalar {
 }
 
 /// What fits every value of a column.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Shape {
     scalars: Scalar,
     /// What fits the items of its lists, if it has any.
     items: Option<Scalar>,
+    /// Whether it has a value such as `1`, and whether it has text such as `"1"`.
+    bare: bool,
+    in_quotes: bool,
+}
+
+fn spells_a_value(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit() || "-tf[{".contains(c))
+        && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 
 impl Shape {
     fn see(&mut self, value: &Value) {
+        for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+            match item {
+                Value::Null => {}
+                // A whole number past 64 bits is text already.
+                Value::String(text) if text.len() > 18 && !text.contains(['.', '[', '{']) => {}
+                Value::String(text) => self.in_quotes = self.in_quotes || spells_a_value(text),
+                _ => self.bare = true,
+            }
+        }
         match value {
             Value::Array(items) => {
                 let start = self.items.unwrap_or(Scalar::Null);
@@ -171,8 +94,8 @@ impl Shape {
         match scalar {
             Scalar::Bool => array(values, lists, Value::as_bool),
             Scalar::Whole | Scalar::Large => array(values, lists, Value::as_i64),
-            Scalar::Null | Scalar::Number => array(values, lists, Value::as_f64),
-            Scalar::Text => array(values, lists, |it| (!it.is_null()).then(|| plain_text(it))),
+            Scalar::Null | Scalar::Number => array(values, lists, json_number),
+            Scalar::Text => array(values, lists, |it| (!it.is_null()).then(|| json_text(it))),
         }
     }
 }
@@ -191,7 +114,7 @@ where
     std::sync::Arc::new(ListArray::new(field, offsets, items, Some(present)))
 }
 
-fn convert(rows: &[Map<String, Value>], columns: &[(String, Shape)]) -> Result<Table, StageError> {
+fn convert(rows: &[Object], columns: &[(String, Shape)]) -> Result<Table, StageError> {
     let convert = |(name, shape): &(String, Shape)| {
         let values: Vec<_> = rows.iter().map(|row| row.get(name).unwrap_or(&Value::Null)).collect();
         (name.clone(), shape.array(&values))
@@ -199,33 +122,56 @@ fn convert(rows: &[Map<String, Value>], columns: &[(String, Shape)]) -> Result<T
     assemble(columns.iter().map(convert).collect())
 }
 
-pub(super) fn rows(first: Content, second: Content, choose: Choose) -> Result<Rows, StageError> {
-    let mut lines = Lines::new(first);
-    let (mut columns, mut places) = (Vec::<(String, Shape)>::new(), BTreeMap::new());
-    while let Some(row) = lines.read()? {
+/// Every name in the order met, with what fits its values, and the number of rows.
+fn survey(mut objects: Objects) -> Result<(Vec<(String, Shape)>, usize), StageError> {
+    let (mut columns, mut places, mut rows) = (Vec::<(String, Shape)>::new(), BTreeMap::new(), 0);
+    while let Some(row) = objects.read()? {
+        rows += 1;
         for (name, value) in row {
             let place = *places.entry(name).or_insert_with_key(|name: &String| {
-                columns.push((name.clone(), Shape { scalars: Scalar::Null, items: None }));
+                columns.push((name.clone(), Shape::default()));
                 columns.len() - 1
             });
             columns[place].1.see(&value);
         }
         if columns.len() > COLUMN_LIMIT {
-            let message = format!("line {} passes the limit of 10,000 columns", lines.line);
+            let message = format!("line {} passes the limit of 10,000 columns", objects.line);
             return Err(StageError::new(message));
         }
     }
+    if columns.is_empty() {
+        return Err(StageError::new("the JSON holds no row with a value"));
+    }
+    Ok((columns, rows))
+}
+
+pub(super) fn rows(path: &Path, options: &ReadOptions, choose: Choose) -> Result<Rows, StageError> {
+    let (path, options) = (path.to_owned(), options.clone());
+    let open = move || Objects::new(Content::open(&path, &options)?.text);
+    let (mut columns, total) = survey(open()?)?;
     columns.retain(|(name, _)| choose(name) != Keep::No);
-    let (empty, mut lines) = (convert(&[], &columns)?, Lines::new(second));
-    let next = move || {
-        let (mut rows, mut bytes) = (Vec::new(), 0);
-        while rows.len() < PART_ROWS && bytes < PART_BYTES {
-            let Some(row) = lines.read()? else { break };
-            // A parsed value is many times the size of its text.
-            bytes += 8 * (lines.bytes.len() + columns.len());
-            rows.push(row);
-        }
-        (!rows.is_empty()).then(|| convert(&rows, &columns)).transpose()
+    let is_mixed = |(name, shape): &&(String, Shape)| {
+        shape.bare && shape.in_quotes && !matches!(choose(name), Keep::Text | Keep::Label)
     };
-    Ok(Rows { empty, parts: until_done(next) })
+    if let Some((name, _)) = columns.iter().find(is_mixed) {
+        let name = quoted(name);
+        let message =
+            format!("column {name} has values both with and without quotes, as `\"1\"` and `1`");
+        return Err(StageError::new(message).with_hint(
+            "write them one way or, if they mean the same, give `table.read` the column under `text`",
+        ));
+    }
+    Ok(Rows::new(convert(&[], &columns)?, total, move || {
+        let (mut objects, columns) = (open()?, columns.clone());
+        Ok(until_done(move || {
+            let (mut rows, mut bytes) = (Vec::new(), 0);
+            while rows.len() < PART_ROWS && bytes < PART_BYTES {
+                let Some(row) = objects.read()? else { break };
+                // A parsed value is many times the size of its text.
+                bytes += 8 * (objects.bytes.len() + 1 + columns.len());
+                rows.push(row);
+            }
+            (!rows.is_empty()).then(|| convert(&rows, &columns)).transpose()
+        }))
+    }))
 }

@@ -1,73 +1,109 @@
-//! Tells the separator, and where the table starts, from the first lines of a text.
+//! Tells the separator from the first lines of a text.
 
-use std::collections::BTreeMap;
+use std::path::Path;
 
-use super::delimited::Splitter;
-use super::{Content, Record};
+use arbiter_stage::StageError;
+
+use super::body::{Grid, Header, Source};
+use super::content::Content;
+use super::delimited::{Quotes, Splitter};
+use super::header::{Sample, is_comment};
+use super::options::ReadOptions;
 
 /// In order of preference where two fit equally: commas are the likeliest to be part of a cell.
 const SEPARATORS: [u8; 4] = [b'\t', b';', b',', b'|'];
-const SAMPLED_RECORDS: usize = 100;
-const TITLE_LIMIT: usize = 20;
 
-#[derive(Clone, Copy)]
+/// A separator, and the first records as it cuts them.
 pub(super) struct Layout {
     pub separator: u8,
-    /// How many records stand above the table.
-    pub titles: usize,
-    /// How many sampled records have the usual number of cells.
-    agreeing: usize,
-    width: usize,
+    pub sample: Sample,
 }
 
 impl Layout {
-    pub fn of(content: &Content, separator: Option<char>) -> Self {
-        let head = String::from_utf8_lossy(&content.head);
-        let whole_lines = head.rfind(['\r', '\n']).filter(|_| content.cut);
-        let head = head[..whole_lines.unwrap_or(head.len())].as_bytes();
+    /// The layouts that give the text several columns, the best one first.
+    pub fn fitting(content: &Content, options: &ReadOptions) -> Vec<Self> {
         // Excel reads and writes a first line `sep=;`.
-        let declared = match head {
-            [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => Some(*separator),
+        let declared = match content.head[..] {
+            [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => Some(separator),
             _ => None,
         };
-        if let Some(separator) = separator.and_then(|c| u8::try_from(c).ok()).or(declared) {
-            let layout = Self::with(head, separator);
-            return Self { titles: layout.titles.max(declared.is_some().into()), ..layout };
+        let stated = options.separator.and_then(|c| u8::try_from(c).ok());
+        if let Some(separator) = stated.or(declared).filter(u8::is_ascii) {
+            return vec![Self::with(content, separator, options)];
         }
-        let fitting = SEPARATORS.into_iter().rev().map(|separator| Self::with(head, separator));
-        let best = fitting.filter(|it| it.width > 1).max_by_key(|it| (it.agreeing, it.width));
-        best.unwrap_or(Self::one_column(b','))
+        let mut layouts = Vec::from(SEPARATORS.map(|it| Self::with(content, it, options)));
+        let names = options.names.len();
+        layouts.retain(|it| it.sample.width > 1 && (names == 0 || names == it.sample.width));
+        layouts.sort_by_key(|it| std::cmp::Reverse((it.sample.agreeing, it.sample.width)));
+        layouts
     }
 
-    fn one_column(separator: u8) -> Self {
-        Self { separator, titles: 0, agreeing: 0, width: 1 }
-    }
-
-    fn with(head: &[u8], separator: u8) -> Self {
-        let (mut splitter, mut record) = (Splitter::new(head, separator), Record::default());
-        let mut sample = Vec::new();
-        while sample.len() < SAMPLED_RECORDS && splitter.read(&mut record).unwrap_or(false) {
-            sample.push(record.clone());
-        }
-        let lone = sample.iter().take(TITLE_LIMIT).take_while(|record| record.len() == 1).count();
-        let mut widths = BTreeMap::<usize, usize>::new();
-        for record in &sample[lone..] {
-            *widths.entry(record.len()).or_default() += 1;
-        }
-        let (width, agreeing) =
-            widths.into_iter().max_by_key(|(_, count)| *count).unwrap_or((1, 0));
-        // Below lines of one cell, a single line with the separator is one more such cell.
-        if width == 1 || (lone > 0 && sample.len() == lone + 1) {
-            return Self::one_column(separator);
-        }
-        let usual = sample.iter().filter(|record| record.len() == width);
-        let used = usual.map(Record::filled).max().unwrap_or(0);
-        let is_title = |record: &&Record| {
-            let comment =
-                record.len() != width && record.iter().take(1).any(|c| c.starts_with('#'));
-            comment || record.filled() * 2 <= used
+    fn with(content: &Content, separator: u8, options: &ReadOptions) -> Self {
+        let head = String::from_utf8_lossy(&content.head);
+        let whole_lines = head.rfind(['\r', '\n']).filter(|_| content.cut);
+        let head = &head.as_bytes()[..whole_lines.unwrap_or(head.len())];
+        let sample = |quotes| {
+            let mut splitter =
+                Splitter::new(head, separator, quotes).start_at(options.header_line).ok();
+            Sample::take(|record| splitter.as_mut().map_or(Ok(false), |it| it.read(record)))
         };
-        let titles = sample.iter().take(TITLE_LIMIT).take_while(is_title).count();
-        Self { separator, titles, agreeing, width }
+        let usual = sample(options.quotes.unwrap_or_default());
+        // A stray quote must be reported as that, and not make another separator fit better.
+        let literal = usual.error.is_some().then(|| sample(Quotes::Literal));
+        let is_better = |it: &Sample| it.lone <= usual.lone && it.agreeing > usual.agreeing;
+        Self { separator, sample: literal.filter(is_better).unwrap_or(usual) }
     }
+
+    fn is_even(&self) -> bool {
+        self.sample.agreeing + self.sample.lone == self.sample.records.len()
+    }
+
+    /// Whether the separator is only in some cells of a single column, as in `Action|Drama`.
+    fn splits_one_column(&self) -> bool {
+        let Sample { records, lone, titles, .. } = &self.sample;
+        if *lone == 0 || is_comment(&records[0]) {
+            return false;
+        }
+        let has_header =
+            records.get(*titles).is_some_and(|it| self.sample.confirms(&Header::new(it.clone())));
+        (self.separator == b'|' && !records[0].cell(0).contains(' '))
+            || !(has_header || self.is_even())
+    }
+}
+
+fn separator(content: &Content, options: &ReadOptions) -> Result<u8, StageError> {
+    let layouts = Layout::fitting(content, options);
+    let Some(best) = layouts.first() else { return Ok(b',') };
+    if options.separator.is_some() {
+        return Ok(best.separator);
+    }
+    let fits_all = |it: &&Layout| it.sample.lone == 0 && it.is_even() && it.sample.error.is_none();
+    let is_sure = best.separator == b'\t' || !options.names.is_empty();
+    if let [one, other, ..] = Vec::from_iter(layouts.iter().filter(fits_all))[..]
+        && !is_sure
+    {
+        let [one, other] = [one, other].map(|it| char::from(it.separator).escape_default());
+        return Err(StageError::new(format!(
+            "both `{one}` and `{other}` could separate the cells"
+        ))
+        .with_hint("read the file with `table.read`, and set `separator`"));
+    }
+    let has_commas = layouts.iter().any(|it| it.separator == b',');
+    Ok(if !has_commas && best.splits_one_column() { b',' } else { best.separator })
+}
+
+pub(super) fn grid(
+    path: &Path,
+    content: &Content,
+    options: &ReadOptions,
+) -> Result<Grid, StageError> {
+    let (separator, path, stated) =
+        (separator(content, options)?, path.to_owned(), options.clone());
+    let open = move || -> Result<Source, StageError> {
+        let text = Content::open(&path, &stated)?.text;
+        let splitter = Splitter::new(text, separator, stated.quotes.unwrap_or_default());
+        let mut splitter = splitter.start_at(stated.header_line)?;
+        Ok(Box::new(move |record| splitter.read(record)))
+    };
+    Ok(Grid { open: Box::new(open), separator: Some(separator), options: options.clone() })
 }

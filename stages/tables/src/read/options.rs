@@ -5,12 +5,16 @@ use encoding_rs::Encoding;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Decimal;
+use super::delimited::Quotes;
+use super::names::same_name;
+use super::number::Decimal;
+use super::parts::Keep;
 
 /// Reads a table from `file` and writes it, as Parquet, to `table`.
 ///
-/// The file is CSV, TSV, JSON Lines or Parquet, and text may be in gzip or zstd; its content tells
-/// which. Most files need no parameters. Where a file is ambiguous, the error names the one to set.
+/// The file is CSV, TSV, JSON, Excel, Feather, Parquet or a folder of Parquet files, and text may be
+/// in gzip or zstd; its content tells which. Most files need no parameters. Where a file is
+/// ambiguous, the error names the one to set.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -27,10 +31,22 @@ pub struct ReadOptions {
     pub names: Vec<String>,
     /// Columns of a CSV file to keep exactly as written, even if they look like numbers.
     pub text: Vec<String>,
-    /// The columns to keep, beside those in `text`. By default, all.
+    /// The columns to keep, beside those in `text` and `numbers`. By default, all.
     pub columns: Vec<String>,
     /// The name of a column to add, which numbers the rows from 1, for a file without ids.
     pub row_id: Option<String>,
+    /// Columns to read as numbers even where cells are spelt as codes are: `007`, or `2.5` and `2.50`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub numbers: Vec<String>,
+    /// What a quote at the start of a cell means. By default `doubled`, unless the file casts doubt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quotes: Option<Quotes>,
+    /// The sheet to read, for a workbook that has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<String>,
+    /// Whether to leave out the rows of a CSV file or a sheet in which every cell is empty.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skip_empty_rows: bool,
 }
 
 impl ReadOptions {
@@ -52,13 +68,30 @@ impl ReadOptions {
             let message = "`names` is for a file with no header, so it excludes `header_line`";
             problems.push(ParamProblem::new("names", message));
         }
-        if [&self.names, &self.text, &self.columns]
+        if [&self.names, &self.text, &self.numbers, &self.columns]
             .iter()
             .any(|it| it.len() > super::parts::COLUMN_LIMIT)
         {
             problems.push(ParamProblem::new("", "a table has at most 10,000 columns"));
+        } else if self.numbers.iter().any(|name| self.keep(name) == Keep::Text) {
+            problems.push(ParamProblem::new("numbers", "a column is in both `numbers` and `text`"));
         }
         problems
+    }
+
+    /// The columns that the options name, and that the file must therefore have.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &String> {
+        self.text.iter().chain(&self.numbers).chain(&self.columns)
+    }
+
+    pub(super) fn keep(&self, name: &str) -> Keep {
+        let among = |names: &[String]| names.iter().any(|it| same_name(it, name));
+        match () {
+            () if among(&self.text) => Keep::Text,
+            () if among(&self.numbers) => Keep::Number,
+            () if self.columns.is_empty() || among(&self.columns) => Keep::Typed,
+            () => Keep::No,
+        }
     }
 
     pub(super) fn named_encoding(&self) -> Option<&'static Encoding> {

@@ -8,12 +8,15 @@ use arbiter_stage::StageError;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     pub(super) line: u64,
+    /// The cells, each followed by a separator of one byte. The last one need not be.
     pub(super) text: String,
     pub(super) ends: Vec<usize>,
+    /// The places of the cells that stood in quotes, or that a sheet holds as text, in order.
+    pub(super) quoted: Vec<usize>,
 }
 
 impl Record {
-    /// The line on which the record starts, counted from 1. In Parquet and JSON Lines it is the
+    /// The line on which the record starts, counted from 1. In a format without lines it is the
     /// number of the row, and the column names are row 0.
     pub fn line(&self) -> u64 {
         self.line
@@ -30,9 +33,10 @@ impl Record {
     }
 
     /// One cell, not trimmed.
+    #[inline]
     pub fn get(&self, index: usize) -> Option<&str> {
         let end = *self.ends.get(index)?;
-        self.text.get(index.checked_sub(1).map_or(0, |before| self.ends[before])..end)
+        self.text.get(index.checked_sub(1).map_or(0, |before| self.ends[before] + 1)..end)
     }
 
     /// The cells in order.
@@ -40,20 +44,38 @@ impl Record {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
+    /// One cell; past the last, an empty one.
+    #[inline]
+    pub(super) fn cell(&self, index: usize) -> &str {
+        self.get(index).unwrap_or_default()
+    }
+
+    pub(super) fn is_quoted(&self, index: usize) -> bool {
+        self.quoted.binary_search(&index).is_ok()
+    }
+
     /// The number of cells up to the last that holds anything.
     pub(super) fn filled(&self) -> usize {
-        let holds = |index: &usize| self.get(*index).is_some_and(|cell| !cell.trim().is_empty());
+        let holds = |index: &usize| !self.cell(*index).trim().is_empty();
         (0..self.len()).rev().find(holds).map_or(0, |last| last + 1)
     }
 
+    /// What its cells take as columns.
     pub(super) fn bytes(&self) -> usize {
-        self.text.len()
+        self.ends.last().map_or(0, |end| end + 1 + 7 * self.len())
     }
 
-    pub(super) fn set(&mut self, line: u64, text: &str, ends: &[usize]) {
+    pub(super) fn clear(&mut self, line: u64) {
         self.line = line;
-        text.clone_into(&mut self.text);
-        ends.clone_into(&mut self.ends);
+        self.text.clear();
+        self.ends.clear();
+        self.quoted.clear();
+    }
+
+    /// Ends the cell being written with an ASCII separator.
+    pub(super) fn end_cell(&mut self, separator: u8) {
+        self.ends.push(self.text.len());
+        self.text.push(separator.into());
     }
 
     /// Adds to the cell being written; the items of a list are separated by spaces.

@@ -6,16 +6,17 @@ use std::path::Path;
 use arbiter_artifacts::table::Table;
 use arbiter_stage::StageError;
 
-use super::delimited::Splitter;
+use super::content::{Content, Format};
+use super::delimited::{Quotes, Splitter};
 use super::layout::Layout;
+use super::options::ReadOptions;
 use super::parts::Rows;
 use super::record::Record;
-use super::{Content, Format, ReadOptions};
 
 /// A stream of a table's records, in constant memory.
 ///
 /// Blank rows are skipped. Title lines and the header are records like any other, and records may
-/// differ in length. Parquet and JSON Lines read as CSV would: the column names come first, an
+/// differ in length. Other formats read as CSV would: the column names come first, an
 /// empty cell is empty text, and a list is its items separated by spaces.
 pub struct Records {
     format: Format,
@@ -35,9 +36,10 @@ impl Records {
         let content = Content::open(path, &options)?;
         let format = content.format;
         if format == Format::Delimited {
-            let layout = Layout::of(&content, None);
-            let splitter = Box::new(Splitter::new(content.text, layout.separator));
-            return Ok(Self { format, titles: layout.titles, source: Source::Text(splitter) });
+            let best = Layout::fitting(&content, &options).into_iter().next();
+            let (separator, titles) = best.map_or((b',', 0), |it| (it.separator, it.sample.titles));
+            let splitter = Box::new(Splitter::new(content.text, separator, Quotes::Doubled));
+            return Ok(Self { format, titles, source: Source::Text(splitter) });
         }
         let rows = Rows::open(path, &options)?;
         let part = rows.empty().clone();
@@ -58,14 +60,21 @@ impl Records {
     /// that is never closed and text that is not UTF-8 are errors.
     pub fn read(&mut self, record: &mut Record) -> Result<bool, StageError> {
         let (rows, part, row, line) = match &mut self.source {
-            Source::Text(splitter) => return splitter.read(record),
+            Source::Text(splitter) => {
+                while splitter.read(record)? {
+                    if record.filled() > 0 {
+                        return Ok(true);
+                    }
+                }
+                return Ok(false);
+            }
             Source::Typed { rows, part, row, line } => (rows, part, row, line),
         };
-        record.set(*line, "", &[]);
+        record.clear(*line);
         if *line == 0 {
             for name in part.names() {
                 record.text.push_str(name);
-                record.ends.push(record.text.len());
+                record.end_cell(b',');
             }
         } else {
             while *row == part.rows() {
@@ -74,7 +83,7 @@ impl Records {
             }
             for array in part.batch().columns() {
                 record.push_value(array, *row)?;
-                record.ends.push(record.text.len());
+                record.end_cell(b',');
             }
             *row += 1;
         }

@@ -23,3 +23,9 @@ pub fn records(path: &std::path::Path) -> Vec<(u64, String)> {
     }
     all
 }
+
+/// A column's cells as text, with `-` for an empty one.
+pub fn shown(table: &Table, name: &str) -> Vec<String> {
+    let cells = table.display(name).unwrap().into_iter();
+    cells.map(|cell| cell.unwrap_or("-".to_owned())).collect()
+}

@@ -43,7 +43,7 @@ fn every_way_of_writing_the_text_gives_the_same_table() {
         format!("\u{feff}{CLEAN}"),
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
-        CLEAN.replace('\n', "\n\n,,\n  \n"),
+        CLEAN.replace('\n', "\n\n  \n"),
         CLEAN.replace('\n', ",\n"),
         format!("Soundings\nof March\n\n{CLEAN}"),
         format!("Soundings,,\n,,\n{CLEAN}"),
@@ -99,10 +99,31 @@ fn a_cut_off_archive_is_never_a_shorter_table() {
 }
 
 #[test]
+fn a_bgzf_file_is_whole_only_with_its_last_block() {
+    let block = |bytes: &[u8]| {
+        let builder = flate2::GzBuilder::new().extra(*b"BC\x02\0\x1b\0");
+        let mut encoder = builder.write(Vec::new(), Default::default());
+        encoder.write_all(bytes).unwrap();
+        encoder.finish().unwrap()
+    };
+    let (start, rest) = CLEAN.as_bytes().split_at(26);
+    assert_eq!(read([block(start), block(rest), block(b"")].concat()).unwrap(), expected());
+    refused(read(block(start)), &["BGZF", "cut off"]);
+}
+
+#[test]
+fn zstd_may_have_a_long_window() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(28).unwrap();
+    encoder.write_all(CLEAN.as_bytes()).unwrap();
+    assert_eq!(read(encoder.finish().unwrap()).unwrap(), expected());
+}
+
+#[test]
 fn what_cannot_be_read_is_named_with_its_line_and_its_fix() {
     refused(
         read(b"id,town\n1,Bern\n2,Z\xfcrich\n"),
-        &["line 3", "near `Z", "encoding: windows-1252"],
+        &["line 3", "near `2,Z", "encoding: windows-1252"],
     );
     refused(read("id,town\r\n1,Bern\r\n\r\n2,Bern, BE\r\n3,Chur\r\n"), &["line 4", "3 cells"]);
     refused(read("id,town\n1,Bern\n2,Chur\nTotal\n"), &["line 4", "`Total`", "1 cell"]);
@@ -113,10 +134,10 @@ fn what_cannot_be_read_is_named_with_its_line_and_its_fix() {
     refused(read("depth,age\nm,years\n0.5,3\n"), &["line 2", "units", "`depth` under `text`"]);
     refused(read("id,id\n1,2\n"), &["two columns are named `id`"]);
     refused(read("{\"id\": 1}\n{\"id\": \n"), &["line 2", "JSON"]);
-    refused(read("[{\"id\": 1}]"), &["JSON Lines"]);
-    refused(read(b"PK\x03\x04rest"), &["spreadsheet"]);
+    refused(read(b"PK\x03\x04rest"), &["cut off"]);
+    refused(read("\n<!DOCTYPE html>\n<title>Sign in, please</title>\n"), &["web page", "sign-in"]);
+    refused(read("version https://git-lfs.github.com/spec/v1\nsize 5\n"), &["git lfs pull"]);
     refused(read(""), &["header"]);
-    refused(arbiter_tables::load(&std::env::temp_dir()), &["folder"]);
 }
 
 #[test]
@@ -172,7 +193,7 @@ proptest! {
         for (id, cell) in cells.iter().enumerate() {
             text += &format!("{id}{separator}\"{}\"\n", cell.replace('"', "\"\""));
         }
-        let table = read_with(text, json!({"text": ["note"]})).unwrap();
+        let table = read_with(text, json!({"text": ["note"], "quotes": "doubled"})).unwrap();
         prop_assert_eq!(table.get::<String>("note").unwrap(), cells);
     }
 

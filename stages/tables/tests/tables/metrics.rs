@@ -1,10 +1,8 @@
-//! Named numbers, and the tables of many nodes.
+//! Named numbers.
 
-use arbiter_artifacts::Coordinate;
-use arbiter_stage::{Input, MetricRow};
-use arbiter_tables::{load_gathered, load_metrics};
+use arbiter_stage::MetricRow;
+use arbiter_tables::{find_metrics, load_metrics};
 use arbiter_testkit::{Lab, refused};
-use serde_json::json;
 
 #[test]
 fn a_command_can_write_its_metrics_in_several_shapes() {
@@ -30,27 +28,26 @@ fn doubtful_metrics_are_refused() {
     refused(metrics("name,value\nloss,1\nloss,2\n"), &["`loss` occurs twice"]);
     refused(metrics("{\"a.b\": 1, \"a\": {\"b\": 2}}"), &["`a.b` occurs twice"]);
     refused(metrics("name,value\nloss,low\n"), &["row 1", "`low`"]);
-    refused(metrics("epoch,loss\n1,0.5\n2,0.4\n"), &["2 rows", "name,value"]);
+    refused(metrics("epoch,loss\n1,0.5\n2,0.4\n"), &["several rows", "name,value"]);
     refused(metrics("{\n\"loss\": 0.5,\n}"), &["line 3"]);
 }
 
-fn node(lab: &Lab, arm: &str, seed: i64, text: &str) -> Input {
-    let axes = [("arm", json!(arm)), ("seed", json!(seed))];
-    let axes = axes.map(|(name, value)| Coordinate { name: name.to_owned(), value });
-    Input { path: lab.file(text), axes: axes.into() }
+#[test]
+fn every_number_of_an_object_is_a_metric() {
+    let text = r#"{"name": "x", "value": 3, "accuracy": 0.9, "steps": 100000000000000000000}"#;
+    let expected = [("x", 3.0), ("accuracy", 0.9), ("steps", 1e20)];
+    let expected = expected.map(|(name, value)| MetricRow::new(name, value));
+    assert_eq!(load_metrics(&Lab::default().file(text)).unwrap(), expected);
 }
 
 #[test]
-fn gathered_tables_gain_their_axes_and_share_their_types() {
-    let lab = Lab::default();
-    let first = node(&lab, "wide", 1, "loss,note\n1,\n2,\n");
-    let second = node(&lab, "deep", 2, "Note,seed,Loss\nslow,2,0.5\n");
-    let table = load_gathered(&[first.clone(), second]).unwrap();
-    assert_eq!(table.names(), ["arm", "seed", "loss", "note"]);
-    assert_eq!(table.get::<&str>("arm").unwrap(), ["wide", "wide", "deep"]);
-    assert_eq!(table.get::<i64>("seed").unwrap(), [1, 1, 2]);
-    assert_eq!(table.get::<f64>("loss").unwrap(), [1.0, 2.0, 0.5]);
-    assert_eq!(table.get::<Option<&str>>("note").unwrap(), [None, None, Some("slow")]);
-    refused(load_gathered(&[first, node(&lab, "deep", 2, "loss\n1\n")]), &["arm=deep", "`note`"]);
-    refused(load_gathered(&[node(&lab, "deep", 2, "seed\n3\n")]), &["differs from the axis"]);
+fn a_log_holds_no_metrics_but_a_broken_file_is_an_error() {
+    let find = |text| find_metrics(&Lab::default().file(text));
+    assert_eq!(find("epoch,loss\n1,0.5\n2,0.4\n").unwrap(), None);
+    assert_eq!(find("name,value\na,1\nTotal,1\n").unwrap().unwrap().len(), 2);
+    refused(find("{\"accuracy\": 0.9"), &["not a JSON object"]);
+    refused(find("{'accuracy': 0.9}"), &["not a JSON object"]);
+    refused(find("{\"loss\": 1, \"loss\": 2}"), &["occurs twice"]);
+    refused(find("accuracy: 0.9\nloss: 0.1\nf1: 0.8\n"), &["no numbers"]);
+    refused(find(""), &["header"]);
 }

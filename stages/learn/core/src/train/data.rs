@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use arbiter_artifacts::table::{Table, TableReader};
+use arbiter_artifacts::table::Table;
 use arbiter_stage::StageError;
-use arbiter_tables::Format;
+use arbiter_tables::{Format, ParquetFile};
 
 /// A table whose rows can be read in any order, a group at a time.
 pub(crate) enum Data {
-    Parquet(TableReader),
-    /// A text file has no index, so it is held whole, as one group.
+    Parquet(ParquetFile),
+    /// Any other format is held whole, as one group.
     Text(Table),
 }
 
@@ -17,7 +17,7 @@ impl Data {
     /// Opens the table on `port`, which its errors name.
     pub fn open(path: &Path, port: &str) -> Result<Self, StageError> {
         let open = || match Format::of(path)? {
-            Format::Parquet => Ok(Self::Parquet(TableReader::open(path)?)),
+            Format::Parquet => Ok(Self::Parquet(ParquetFile::open(path)?)),
             _ => arbiter_tables::load(path).map(Self::Text),
         };
         open().map_err(|error| error.at(format!("`{port}`")))
@@ -33,7 +33,7 @@ impl Data {
 
     pub fn read_group(&self, group: usize) -> Result<Table, StageError> {
         match self {
-            Self::Parquet(reader) => Ok(reader.read_group(group)?),
+            Self::Parquet(reader) => reader.read_group(group),
             Self::Text(table) => Ok(table.clone()),
         }
     }
