@@ -31,12 +31,12 @@ impl Side {
     ) -> Result<Self, StageError> {
         let read = || {
             let choose = |name: &str| {
-                if name.to_lowercase() == id.to_lowercase() { Keep::Text } else { choose(name) }
+                if name.to_lowercase() == id.to_lowercase() { Keep::Label } else { choose(name) }
             };
             let mut table = load_columns(context.input(port)?, choose)?;
             if table.names().len() < 2 {
                 // A column is missing, and the message about it should list all that there are.
-                table = load_columns(context.input(port)?, |_| Keep::Text)?;
+                table = load_columns(context.input(port)?, |_| Keep::Label)?;
             }
             if table.rows() > ROW_LIMIT {
                 return Err(StageError::new("it has more than the limit of 20,000,000 rows"));
@@ -107,7 +107,7 @@ pub(crate) fn join(
     target: &str,
     typed: &dyn Fn(&str) -> bool,
 ) -> Result<(Side, Side), StageError> {
-    let choose = |name: &str| if typed(name) { Keep::Typed } else { Keep::Text };
+    let choose = |name: &str| if typed(name) { Keep::Typed } else { Keep::Label };
     let is_target = |name: &str| name.to_lowercase() == target.to_lowercase();
     let of_truth = |name: &str| if is_target(name) { choose(name) } else { Keep::No };
     let truth = Side::read(context, truth_port, id, &of_truth)?;
