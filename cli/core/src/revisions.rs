@@ -6,7 +6,33 @@ use arbiter_stage::{Amendment, REPORTER, Registry, Reporter, Revisions, RunView,
 
 /// The errata, and every other reason for a new revision: the kind, the revision that it ends, and
 /// why. A row is never taken out, because bundles of that revision stay in the world.
-const AMENDMENTS: &[(&str, usize, Amendment)] = &[];
+const AMENDMENTS: &[(&str, usize, Amendment)] = &[
+    ("table.read", 1, MISREAD_TABLES),
+    ("table.sample", 1, MISREAD_TABLES),
+    ("table.csv", 1, MISREAD_TABLES),
+    ("model.mlp", 1, MISREAD_TABLES),
+    ("train", 1, MISREAD_TABLES),
+    ("predict", 1, MISREAD_TABLES),
+    ("report.bars", 1, MISREAD_TABLES),
+    ("report.boards", 1, MISREAD_TABLES),
+    ("report.curves", 1, MISREAD_TABLES),
+    ("report.heatmap", 1, MISREAD_TABLES),
+    ("report.histograms", 1, MISREAD_TABLES),
+    ("report.network", 1, MISREAD_TABLES),
+    ("report.panels", 1, MISREAD_TABLES),
+    ("report.scatter", 1, MISREAD_TABLES),
+    ("report.sheet", 1, MISREAD_TABLES),
+    ("report.points", 1, MISREAD_METRICS),
+    ("report.table", 1, MISREAD_METRICS),
+    (REPORTER, 1, MISREAD_METRICS),
+];
+
+const MISREAD_TABLES: Amendment = Amendment::Erratum(
+    "Some tables were misread: rows and pandas' index were lost, and labels were merged or altered.",
+);
+const MISREAD_METRICS: Amendment = Amendment::Erratum(
+    "A broken file of metrics was passed over, and some numbers of a JSON object were left out.",
+);
 
 pub(crate) fn builtin() -> Revisions {
     let kinds = serde_json::from_str(include_str!("revisions.json")).expect("it is generated");

@@ -16,7 +16,7 @@ use crate::print;
 #[derive(clap::Args)]
 #[command(next_help_heading = "For a table")]
 pub(super) struct TableOptions {
-    /// Rows for a tabular model to predict: CSV, TSV, JSON Lines or Parquet
+    /// Rows for a tabular model to predict: CSV, TSV, JSON, Excel, Feather or Parquet
     #[arg(long, group = "questions", value_name = "FILE")]
     table: Option<PathBuf>,
     /// Write the predictions to this file: Parquet if its name ends so, and otherwise CSV
