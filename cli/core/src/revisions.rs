@@ -7,35 +7,52 @@ use arbiter_stage::{Amendment, REPORTER, Registry, Reporter, Revisions, RunView,
 /// The errata, and every other reason for a new revision: the kind, the revision that it ends, and
 /// why. A row is never taken out, because bundles of that revision stay in the world.
 const AMENDMENTS: &[(&str, usize, Amendment)] = &[
+    ("table.read", 1, MISREAD_TABLES),
+    ("table.sample", 1, MISREAD_TABLES),
+    ("table.csv", 1, MISREAD_TABLES),
+    ("model.mlp", 1, MISREAD_TABLES),
+    ("train", 1, MISREAD_TABLES),
+    ("predict", 1, MISREAD_TABLES),
+    ("report.bars", 1, MISREAD_TABLES),
+    ("report.boards", 1, MISREAD_TABLES),
+    ("report.curves", 1, MISREAD_TABLES),
+    ("report.heatmap", 1, MISREAD_TABLES),
+    ("report.histograms", 1, MISREAD_TABLES),
+    ("report.network", 1, MISREAD_TABLES),
+    ("report.panels", 1, MISREAD_TABLES),
+    ("report.scatter", 1, MISREAD_TABLES),
+    ("report.sheet", 1, MISREAD_TABLES),
+    ("report.points", 1, MISREAD_METRICS),
+    ("report.table", 1, MISREAD_METRICS),
+    (REPORTER, 1, MISREAD_METRICS),
     (
         "table.split",
         1,
-        Amendment::Erratum("A grouped split kept large groups out of its smaller parts."),
+        Amendment::Erratum(
+            "A grouped split kept large groups out of its smaller parts, and some tables were misread.",
+        ),
     ),
-    ("table.sample", 1, Amendment::Appearance),
     (
         "table.leakage",
         1,
         Amendment::Erratum(
-            "A row under a new id, and an id in both tables, were not counted as leaks.",
+            "Rows under new ids and shared ids were not counted, and some tables were misread.",
         ),
     ),
     ("model.student", 1, Amendment::NewHeaderField("/untrained")),
-    (
-        "chess.puzzles",
-        1,
-        Amendment::Erratum(
-            "Castling rights of Chess960 were dropped, and the position was read as standard chess.",
-        ),
-    ),
-    (
-        "arena.game",
-        1,
-        Amendment::Erratum(
-            "Castling rights of Chess960 were dropped, and the position was read as standard chess.",
-        ),
-    ),
+    ("chess.puzzles", 1, CHESS960),
+    ("arena.game", 1, CHESS960),
 ];
+
+const CHESS960: Amendment = Amendment::Erratum(
+    "Castling rights of Chess960 were dropped, and the position was read as standard chess.",
+);
+const MISREAD_TABLES: Amendment = Amendment::Erratum(
+    "Some tables were misread: rows and pandas' index were lost, and labels were merged or altered.",
+);
+const MISREAD_METRICS: Amendment = Amendment::Erratum(
+    "A broken file of metrics was passed over, and some numbers of a JSON object were left out.",
+);
 
 pub(crate) fn builtin() -> Revisions {
     let kinds = serde_json::from_str(include_str!("revisions.json")).expect("it is generated");

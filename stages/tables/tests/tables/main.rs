@@ -1,9 +1,12 @@
 //! Tests of this crate, as one program so that it is linked once.
 
+mod binary;
 mod fixtures;
 mod formats;
+mod json;
 mod kinds;
 mod leakage;
 mod metrics;
+mod rows;
 mod splits;
 mod values;
