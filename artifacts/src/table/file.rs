@@ -65,6 +65,8 @@ pub struct TableReader {
     metadata: Arc<ParquetMetaData>,
     schema: SchemaRef,
     levels: Arc<FieldLevels>,
+    /// The stored columns that are decoded.
+    mask: ProjectionMask,
 }
 
 impl TableReader {
@@ -96,7 +98,21 @@ impl TableReader {
         let mut leaves = stored.columns().iter();
         let fields = plain.fields.iter().map(|field| readable(field, &mut leaves, unit)).collect();
         let levels = parquet_to_arrow_field_levels(stored, ProjectionMask::all(), Some(&fields))?;
-        Ok(Self { source, metadata, schema: Schema::new(fields).into(), levels: levels.into() })
+        let (schema, mask) = (Schema::new(fields).into(), ProjectionMask::all());
+        Ok(Self { source, metadata, schema, levels: levels.into(), mask })
+    }
+
+    /// As [`parts`](Self::parts), with only the columns at the rising positions `columns`. The
+    /// others are not decoded.
+    pub fn parts_with(
+        &self,
+        columns: &[usize],
+    ) -> Result<impl Iterator<Item = Result<Table, TableError>> + use<>, TableError> {
+        let stored = self.metadata.file_metadata().schema_descr();
+        let mask = ProjectionMask::roots(stored, columns.iter().copied());
+        let fields = Some(self.schema.fields());
+        let levels = contain(|| Ok(parquet_to_arrow_field_levels(stored, mask.clone(), fields)?))?;
+        Self { levels: levels.into(), mask, ..self.clone() }.parts()
     }
 
     /// The columns as the file's writer described them to Arrow, with its metadata. If it did not,
@@ -152,7 +168,7 @@ impl TableReader {
         &self,
         mut groups: G,
     ) -> impl Iterator<Item = Result<Table, TableError>> + use<G> {
-        let Self { source, metadata, levels, .. } = self.clone();
+        let Self { source, metadata, levels, mask, .. } = self.clone();
         let (mut open, mut unpacked, mut decoded) = (None::<Group>, 0, 0);
         let mut next = move || {
             loop {
@@ -161,7 +177,7 @@ impl TableReader {
                     return source.allow(decoded).map(|()| Some(part));
                 }
                 let Some(index) = groups.next() else { return Ok(None) };
-                open = Some(Group::open(&source, &metadata, &levels, index, &mut unpacked)?);
+                open = Some(Group::open(&source, &metadata, &levels, &mask, index, &mut unpacked)?);
             }
         };
         let mut ended = false;

@@ -6,8 +6,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use parquet::arrow::FieldLevels;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups};
+use parquet::arrow::{FieldLevels, ProjectionMask};
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageIterator, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
@@ -42,18 +42,21 @@ pub(super) struct Group {
 }
 
 impl Group {
-    /// Checks the group's pages, adding the bytes that they unpack to to `unpacked`.
+    /// Checks the pages of the columns in `mask`, adding the bytes that they unpack to to `unpacked`.
     pub fn open(
         source: &Source,
         metadata: &ParquetMetaData,
         levels: &FieldLevels,
+        mask: &ProjectionMask,
         index: usize,
         unpacked: &mut u64,
     ) -> Result<Self, TableError> {
         let group = metadata.row_groups().get(index);
         let group = group.ok_or_else(|| malformed(format!("it has no row group {index}")))?;
         let (rows, mut row_bytes) = (group.num_rows() as u64, 1_u64);
-        for chunk in group.columns() {
+        for (_, chunk) in
+            group.columns().iter().enumerate().filter(|(at, _)| mask.leaf_included(*at))
+        {
             let before = *unpacked;
             let values = pages::survey(source, chunk, unpacked)?;
             let mut width = pages::width(chunk.column_descr());

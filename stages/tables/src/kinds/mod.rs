@@ -70,15 +70,23 @@ fn count(path: &Path, context: &Context) -> Result<usize, StageError> {
     scan(open_columns(path, &[])?, context, |_, _| Ok(()))
 }
 
+/// The first part, to which a writer can be tuned, and all parts from that one on.
+fn peek(
+    mut rows: Rows,
+) -> Result<(Table, impl Iterator<Item = Result<Table, StageError>>), StageError> {
+    let first = rows.next().transpose()?.unwrap_or_else(|| rows.empty().clone());
+    Ok((first.clone(), std::iter::once(Ok(first)).chain(rows)))
+}
+
 /// Copies each row of the input `table` to the output whose index `places` gives it, if there is one.
 fn distribute(context: &Context, ports: &[&str], places: &[u8]) -> Result<(), StageError> {
-    let mut rows = open(context.input("table")?)?;
-    let first = rows.next().transpose()?.unwrap_or_else(|| rows.empty().clone());
+    let (first, rows) = peek(open(context.input("table")?)?)?;
     let mut writers = Vec::new();
     for port in ports {
         writers.push(TableWriter::tuned(context.output(port)?, &first)?);
     }
-    scan(std::iter::once(Ok(first)).chain(rows), context, |part, start| {
+    drop(first);
+    scan(rows, context, |part, start| {
         let mut chosen = vec![Vec::new(); ports.len() + 1];
         for (row, place) in places[start..start + part.rows()].iter().enumerate() {
             chosen[usize::from(*place)].push(row);

@@ -22,8 +22,9 @@ impl Stage for ReadOptions {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let rows = Rows::open(context.input("file")?, self)?;
-        let mut writer = TableWriter::create(context.output("table")?, rows.empty())?;
+        let (first, rows) = super::peek(Rows::open(context.input("file")?, self)?)?;
+        let mut writer = TableWriter::tuned(context.output("table")?, &first)?;
+        drop(first);
         for part in rows {
             writer.append(&part?)?;
             if context.monitor.interrupted() {

@@ -117,6 +117,17 @@ impl Selection {
         })
     }
 
+    /// The same selection, from parts that hold only the [stored](Self::stored) columns.
+    pub fn of_stored(&self) -> Self {
+        let (mut columns, mut places) = (self.0.clone(), 0..);
+        for (_, origin) in &mut columns {
+            if let Origin::Stored(index) = origin {
+                *index = places.next().expect("it never ends");
+            }
+        }
+        Self(columns)
+    }
+
     /// The kept columns of a part that has `before` rows above it.
     pub fn apply(&self, part: &Table, before: usize) -> Result<Table, StageError> {
         let array = |origin: &Origin| match origin {

@@ -52,8 +52,13 @@ impl ParquetFile {
     }
 
     fn parts(&self) -> Result<Parts, StageError> {
-        let (selection, mut rows) = (self.selection.clone(), 0);
-        Ok(Box::new(self.reader.parts()?.map(move |part| {
+        let (selection, mut rows) = (self.selection.of_stored(), 0);
+        let mut stored = Vec::from_iter(self.selection.stored());
+        if stored.is_empty() {
+            // Some column must tell how many rows a part has.
+            stored.extend((0..self.reader.empty().names().len()).take(1));
+        }
+        Ok(Box::new(self.reader.parts_with(&stored)?.map(move |part| {
             let part = part?;
             rows += part.rows();
             selection.apply(&part, rows - part.rows())

@@ -70,3 +70,18 @@ fn a_long_table_and_a_wide_one_keep_every_cell() {
         assert!(all.into_iter().eq(0..rows as usize));
     }
 }
+
+#[test]
+fn groups_are_found_behind_columns_that_are_not_decoded() {
+    let lists = column((0..8_i64).map(|row| vec![row; 3]));
+    let columns = [
+        ("lists", lists),
+        ("x", column(0..8_i64)),
+        ("group", column((0..8_i64).map(|row| row / 4))),
+    ];
+    let params = json!({"parts": {"a": 0.5, "b": 0.5}, "group": "group"});
+    let node = Lab::new(arbiter_tables::kinds()).node("table.split", params);
+    let node = node.given_table("table", &Table::new(columns).unwrap()).run();
+    let parts = BTreeSet::from(["a", "b"].map(|part| node.cells::<i64>(part, "x")));
+    assert_eq!(parts, BTreeSet::from([vec![0, 1, 2, 3], vec![4, 5, 6, 7]]));
+}
