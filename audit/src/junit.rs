@@ -67,10 +67,13 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
         ("outcome", &*outcome),
         ("anchored", anchored),
     ]);
-    let mut add = |subject: &str, status| {
+    let case = |subject: &str, status| {
         let mut case = TestCase::new(text(subject), status);
         case.set_classname(name);
-        suite.add_test_case(case);
+        case
+    };
+    let mut add = |subject: &str, status| {
+        suite.add_test_case(case(subject, status));
     };
     let explained = |mut status: TestCaseStatus, code: String, message: &str| {
         status.set_type(code).set_message(text(message));
@@ -97,10 +100,12 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
     } else if gates {
         for gate in report.gates.iter().map(|gate| &gate.item) {
             let value = gate.value.map_or("undefined".to_owned(), |value| value.to_string());
-            let miss = line(&format!("{} is {value}, and must be {}", gate.measure, gate.bound));
+            let told = line(&format!("{} is {value}, and must be {}", gate.measure, gate.bound));
             let status =
-                if gate.passed { TestCaseStatus::success() } else { failure("gate", &miss) };
-            add(&line(&format!("{}: {}", gate.node, gate.name)), status);
+                if gate.passed { TestCaseStatus::success() } else { failure("gate", &told) };
+            let mut case = case(&line(&format!("{}: {}", gate.node, gate.name)), status);
+            case.set_system_out(text(&told));
+            suite.add_test_case(case);
         }
     }
     suite

@@ -158,6 +158,7 @@ fn verdict(report: &Report) -> String {
             print::number(item.value),
             item.bound.clone(),
             basis,
+            item.measure.clone(),
         ]
     });
     format!("{title}\n{}", print::rows(&rows.collect::<Vec<_>>()))

@@ -7,9 +7,8 @@ use arbiter_stage::{GateRow, ParamProblem, StageError};
 use arbiter_stats::mean;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::evidence::{Evidence, Filters, Selection};
+use super::evidence::{Evidence, Filters, Selection, listed};
 
 /// A value this near a bound, relative to the numbers it came from, is on the bound: in binary,
 /// 0.15 - 0.12 is not quite 0.03.
@@ -102,6 +101,10 @@ impl Criterion {
         let none = Filters::new();
         let first = evidence.select(self.from.as_deref(), &self.metric, &self.filters, &none)?;
         let second = self.subtracted(evidence, &first)?;
+        if let Some(second) = &second {
+            let is_chosen = |axis: &str| self.minus.iter().any(|it| it.contains_key(axis));
+            first.demand_same_values(second, is_chosen)?;
+        }
         let bounds = self.bounds();
         let measure = |first: &[f64], second: Option<&[f64]>| {
             let value = mean(first) - second.map_or(0.0, mean);
@@ -118,8 +121,9 @@ impl Criterion {
                 outcomes.push((String::new(), measure(&first.values(), second.as_deref())));
             }
             Some(axis) => {
+                let all = listed(&first.values_of(axis));
                 for pair in first.paired(second.as_ref(), axis)? {
-                    let place = format!(", worst {axis} ({})", plain_text(pair.value));
+                    let place = format!(", worst {axis}={} of {all}", plain_text(pair.value));
                     outcomes.push((place, measure(&pair.first, pair.second.as_deref())));
                 }
             }
@@ -162,41 +166,64 @@ impl Criterion {
         Ok(Some(second))
     }
 
-    /// `mean agreement, circuit minus rewired`.
+    /// `agreement, arm=circuit minus arm=rewired, mean over seed=17/29/43`. It names every gathered
+    /// axis, so that nothing is averaged in or filtered out unseen.
     fn in_words(&self, first: &Selection, second: Option<&Selection>) -> String {
-        let is_mean = self.each.is_none() && first.values().len() > 1;
-        let metric = format!("{}{}", if is_mean { "mean " } else { "" }, self.metric);
-        let nodes = |side: &Selection, with_port: bool| {
-            let port = with_port.then(|| side.port.to_owned());
-            let filters = side.filters.iter().map(|(axis, value)| filter_in_words(axis, value));
-            port.into_iter().chain(filters).collect::<Vec<_>>().join(" ")
-        };
-        let of = |metric: &str, joint: &str, nodes: String| match nodes.is_empty() {
-            true => metric.to_owned(),
-            false => format!("{metric}{joint}{nodes}"),
-        };
+        let each = self.each.as_deref();
+        let mut ours = Axes::of(first, each);
         let Some(second) = second else {
-            return of(&metric, ", ", nodes(first, self.from.is_some()));
+            let port = self.from.as_ref().map(|_| first.port);
+            let nodes =
+                joined(port.map(str::to_owned).into_iter().chain(ours.fixed.drain(..)), " ");
+            return joined([self.metric.clone(), nodes, ours.mean()], ", ");
         };
-        let ports = first.port != second.port;
-        let (ours, theirs) = (nodes(first, ports), nodes(second, ports));
-        if second.metric == first.metric {
-            let ours = if ours.is_empty() { "all".to_owned() } else { ours };
-            return format!("{metric}, {ours} minus {theirs}");
+        let mut theirs = Axes::of(second, each);
+        let mut shared = Axes::default();
+        if ours.averaged == theirs.averaged {
+            shared.averaged = std::mem::take(&mut ours.averaged);
+            theirs.averaged.clear();
         }
-        if ours == theirs {
-            return of(&format!("{metric} minus {}", second.metric), ", ", ours);
-        }
-        format!("{} minus {}", of(&metric, " of ", ours), of(second.metric, " of ", theirs))
+        let side = |side: &Selection, axes: Axes| {
+            let metric = if first.metric == second.metric { "" } else { side.metric };
+            let port = if first.port == second.port { "" } else { side.port };
+            let mean = Some(axes.mean()).filter(|it| !it.is_empty()).map(|it| format!("({it})"));
+            let nodes = joined([port.to_owned()].into_iter().chain(axes.fixed), " ");
+            let named = joined([metric.to_owned(), nodes], " of ");
+            joined([named].into_iter().chain(mean), " ")
+        };
+        let metric = if first.metric == second.metric { first.metric } else { "" };
+        let difference = format!("{} minus {}", side(first, ours), side(second, theirs));
+        joined([metric.to_owned(), difference, shared.mean()], ", ")
     }
 }
 
-fn filter_in_words(axis: &str, value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        Value::Array(items) => {
-            items.iter().map(|item| filter_in_words(axis, item)).collect::<Vec<_>>().join("/")
+/// The axes of one side in words, such as `seed=1/2/3`.
+#[derive(Default)]
+struct Axes {
+    /// Those with one value.
+    fixed: Vec<String>,
+    averaged: Vec<String>,
+}
+
+impl Axes {
+    fn of(side: &Selection, each: Option<&str>) -> Self {
+        let mut axes = Self::default();
+        for axis in side.axes().filter(|axis| Some(*axis) != each) {
+            let values = side.values_of(axis);
+            let words = if values.len() == 1 { &mut axes.fixed } else { &mut axes.averaged };
+            words.push(format!("{axis}={}", listed(&values)));
         }
-        other => format!("{axis}={other}"),
+        axes
     }
+
+    fn mean(&self) -> String {
+        match self.averaged.is_empty() {
+            true => String::new(),
+            false => format!("mean over {}", self.averaged.join(" and ")),
+        }
+    }
+}
+
+fn joined(parts: impl IntoIterator<Item = String>, joint: &str) -> String {
+    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(joint)
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::{Cell, plain_text, printable};
+use arbiter_artifacts::{Cell, plain_text, printable, shortened};
 use arbiter_stage::{Context, StageError, closest};
 use arbiter_tables::load_metrics;
 use serde_json::Value;
@@ -35,6 +35,21 @@ fn node_name(port: &str, axes: &Cell) -> String {
 fn same(one: &Value, other: &Value) -> bool {
     let has_float = one.is_f64() || other.is_f64();
     one == other || (has_float && one.as_f64() == other.as_f64())
+}
+
+/// Text that is equal for values that are the [`same`].
+fn identity(value: &Value) -> String {
+    let text = value.to_string();
+    text.strip_suffix(".0").map_or_else(|| text.clone(), str::to_owned)
+}
+
+/// `1/2/3`, or the first few and how many there are.
+pub(super) fn listed(values: &[&Value]) -> String {
+    const SHOWN: usize = 6;
+    let first =
+        values.iter().take(SHOWN).map(|value| shortened(&plain_text(value), 40).to_string());
+    let first = Vec::from_iter(first).join("/");
+    if values.len() > SHOWN { format!("{first}/... ({} values)", values.len()) } else { first }
 }
 
 /// The values that a filter lists. A list that is itself a value of the axis stands for itself.
@@ -149,7 +164,7 @@ impl Evidence {
             let message = format!("{} has no metric `{metric}`", node_name(port, &node.axes));
             return Err(StageError::new(message).with_hint("leave that node out with `where`"));
         }
-        Ok(Selection { port, metric, filters: all, nodes })
+        Ok(Selection { port, metric, nodes })
     }
 }
 
@@ -157,7 +172,6 @@ impl Evidence {
 pub(super) struct Selection<'a> {
     pub port: &'a str,
     pub metric: &'a str,
-    pub filters: Filters,
     nodes: Vec<&'a Node>,
 }
 
@@ -175,6 +189,47 @@ impl<'a> Selection<'a> {
         self.nodes.iter().map(|node| node.metrics[self.metric]).collect()
     }
 
+    /// The gathered axes.
+    pub fn axes(&self) -> impl Iterator<Item = &'a str> {
+        self.nodes.iter().take(1).flat_map(|node| &node.axes).map(|axis| axis.name.as_str())
+    }
+
+    /// The distinct values of an axis, in the matrix's order; none if it is not gathered.
+    pub fn values_of(&self, axis: &str) -> Vec<&'a Value> {
+        let mut seen = BTreeSet::new();
+        let values = self.nodes.iter().filter_map(|node| node.axis(axis));
+        values.filter(|value| seen.insert(identity(value))).collect()
+    }
+
+    /// Refuses a difference whose sides have other values of one axis, unless the criterion chose
+    /// them. Sides that have no name in common, as `model=ours` and `model=forest`, are two arms.
+    pub fn demand_same_values(
+        &self,
+        second: &Self,
+        is_chosen: impl Fn(&str) -> bool,
+    ) -> Result<(), StageError> {
+        for axis in self.axes().filter(|axis| !is_chosen(axis)) {
+            let (ours, theirs) = (self.values_of(axis), second.values_of(axis));
+            let [one, other] =
+                [&ours, &theirs].map(|all| BTreeSet::from_iter(all.iter().map(|it| identity(it))));
+            let are_names = ours.iter().chain(&theirs).all(|value| value.is_string());
+            if other.is_empty() || (are_names && one.is_disjoint(&other)) {
+                continue;
+            }
+            if let Some(lone) = one.symmetric_difference(&other).next() {
+                let (ours, theirs) = (listed(&ours), listed(&theirs));
+                return Err(StageError::new(printable(&format!(
+                    "{axis} = {lone} is on only one side: it takes {axis}={ours} minus {theirs}"
+                )))
+                .with_hint(printable(&format!(
+                    "run both sides with the same values of `{axis}`, or choose them in `where` \
+                     and `minus`"
+                ))));
+            }
+        }
+        Ok(())
+    }
+
     pub fn is(&self, other: &Self) -> bool {
         let places = |side: &Self| side.nodes.iter().map(|node| &node.axes).collect::<Vec<_>>();
         (self.port, self.metric) == (other.port, other.metric) && places(self) == places(other)
@@ -184,7 +239,7 @@ impl<'a> Selection<'a> {
         let mut groups = Groups::new();
         for node in &self.nodes {
             let value = node.axis(axis)?;
-            let group = groups.entry(value.to_string()).or_insert((value, Vec::new()));
+            let group = groups.entry(identity(value)).or_insert((value, Vec::new()));
             group.1.push(node.metrics[self.metric]);
         }
         Some(groups)

@@ -19,8 +19,9 @@ use serde::{Deserialize, Serialize};
 ///
 /// Wire or gather metrics under any port names: a kind's metrics table, or a command's
 /// `name,value` table, one-row table or JSON object. The output `gates` has a row for each
-/// criterion: `name`, `passed`, `value`, `measure` and `bound`. An undefined value fails its
-/// criterion. A filter that matches nothing, or a seed on only one side, is an error.
+/// criterion: `name`, `passed`, `value`, `measure` and `bound`. The measure names every axis that was
+/// filtered or averaged. An undefined value fails its criterion. A filter that matches nothing, or a
+/// seed on only one side, is an error.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Gate {

@@ -56,21 +56,26 @@ fn it_expresses_the_four_criteria_of_the_students_study() {
         json!({"minus": rewired, "at_least": 0.03}),
         true,
         0.03,
-        "mean agreement, circuit minus rewired",
+        "agreement, arm=circuit minus arm=rewired, mean over seed=17/29/43",
     );
     gives(
         json!({"minus": {"arm": "gru"}, "at_least": -0.03}),
         false,
         -0.04,
-        "mean agreement, circuit minus gru",
+        "agreement, arm=circuit minus arm=gru, mean over seed=17/29/43",
     );
     let paired = json!({"minus": rewired, "each": "seed", "at_least": -0.05});
-    gives(paired, false, -0.06, "agreement, circuit minus rewired, worst seed (29)");
+    gives(
+        paired,
+        false,
+        -0.06,
+        "agreement, arm=circuit minus arm=rewired, worst seed=29 of 17/29/43",
+    );
     gives(
         json!({"metric": "mae", "minus": rewired, "at_most": 0.03}),
         true,
         0.02,
-        "mean mae, circuit minus rewired",
+        "mae, arm=circuit minus arm=rewired, mean over seed=17/29/43",
     );
 }
 
@@ -96,15 +101,20 @@ fn it_subtracts_another_port_or_another_metric() {
         json!({"minus_from": "floor", "above": 0}),
         true,
         0.04,
-        "mean agreement, scores circuit minus floor",
+        "agreement, scores arm=circuit (mean over seed=17/29/43) minus floor",
     );
     let each = json!({"minus_metric": "chance", "each": "seed", "above": 0});
-    gives(each, true, 0.05, "agreement of scores circuit minus chance of floor, worst seed (29)");
+    gives(
+        each,
+        true,
+        0.05,
+        "agreement of scores arm=circuit minus chance of floor, worst seed=29 of 17/29/43",
+    );
     gives(
         json!({"minus_metric": "mae", "below": 0}),
         true,
         -0.35,
-        "mean agreement minus mae, circuit",
+        "agreement of arm=circuit minus mae of arm=circuit, mean over seed=17/29/43",
     );
 }
 
@@ -162,4 +172,42 @@ fn bounds_are_checked_before_the_run() {
         &["two criteria are named"],
     );
     refused(lab().try_node("gate", json!({"criteria": []})), &["from 1 to"]);
+}
+
+/// The port `ours` with these seeds, and `baseline` with those at two learning rates.
+fn sweep(ours: &[i64], theirs: &[i64]) -> Vec<File> {
+    let file = |port, axes, value: f64| (port, axes, json!({ "agreement": value }).to_string());
+    let ours = ours.iter().map(|seed| file("ours", json!({"seed": seed}), 0.9));
+    let rates = |seed| {
+        [(0.1, 0.9), (10.0, 0.1)]
+            .map(|(lr, it)| file("baseline", json!({"seed": seed, "lr": lr}), it))
+    };
+    ours.chain(theirs.iter().flat_map(rates)).collect()
+}
+
+fn beats_the_baseline(files: &[File], minus: Value) -> Result<GateRow, StageError> {
+    decide_on(
+        files,
+        json!({"from": "ours", "where": {}, "minus_from": "baseline", "minus": minus, "above": 0}),
+    )
+}
+
+#[test]
+fn the_measure_names_every_axis_that_was_averaged_or_filtered() {
+    let measure = |minus| beats_the_baseline(&sweep(&[1], &[1]), minus).unwrap().measure;
+    assert_eq!(
+        measure(Value::Null),
+        "agreement, ours seed=1 minus baseline seed=1 (mean over lr=0.1/10.0)"
+    );
+    assert_eq!(measure(json!({"lr": 0.1})), "agreement, ours seed=1 minus baseline seed=1 lr=0.1");
+}
+
+#[test]
+fn a_difference_needs_the_same_seeds_on_both_sides_unless_it_chooses_them() {
+    for theirs in [&[1, 7][..], &[4, 5, 6], &[1, 2]] {
+        let verdict = beats_the_baseline(&sweep(&[1, 2, 3], theirs), Value::Null);
+        refused(verdict, &["is on only one side", "seed=1/2/3 minus"]);
+    }
+    let chosen = beats_the_baseline(&sweep(&[1, 2, 3], &[1, 7]), json!({"seed": [1, 7]})).unwrap();
+    assert!(chosen.measure.contains("seed=1/2/3") && chosen.measure.contains("seed=1/7"));
 }
