@@ -47,7 +47,7 @@ stages:
     uses: arena.engines
     matrix: { start: ["7k/8/8/8/8/8/8/R3K3 w", "6rk/8/8/8/8/8/8/R3K3 w"] }
     with: { games: 1, opening_plies: 0, start: "${start}", nodes: 200000, clock: 0.001 }
-  score: { uses: arena.score, in: { games: baselines.games }, with: { resamples: 4000 } }
+  score: { uses: arena.score, in: { games: baselines.games } }
 """
 
 ENDINGS = {
@@ -166,7 +166,9 @@ def test_the_score_and_its_interval_follow_from_the_pgn(bundle):
     assert metrics["unfinished"]["value"] == np.isnan(points).sum()
     draws = np.random.default_rng(0).integers(len(points), size=(20_000, len(points)))
     ends = np.quantile(np.nanmean(points[draws], axis=(1, 2)), [0.025, 0.975])
-    assert [metrics["score"]["low"], metrics["score"]["high"]] == pytest.approx(ends, abs=0.01)
+    assert [metrics["score"]["low"], metrics["score"]["high"]] == pytest.approx(ends, abs=0.03)
+    # Ours allows for one more opening, which a bootstrap cannot draw.
+    assert metrics["score"]["low"] < ends[0]
 
 
 def test_the_build_without_burn_audits_games_and_plays_them(bundle, played, tmp_path):

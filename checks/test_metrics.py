@@ -57,8 +57,11 @@ def of_decisions(truth, predicted, classes, positive=None):
     for name in ["precision", "recall", "f1"]:
         measure = getattr(metrics, f"{name}_score")
         options = {"labels": classes, "zero_division": np.nan}
+        # A class with no rows has no recall to average.
+        counted = set(truth) if name == "recall" else {*truth, *predicted}
+        averaged = {"labels": sorted(counted), "zero_division": 0}
         for average in ["macro", "micro", "weighted"]:
-            expected[f"{name}_{average}"] = measure(truth, predicted, average=average, **options)
+            expected[f"{name}_{average}"] = measure(truth, predicted, average=average, **averaged)
         each = measure(truth, predicted, average=None, **options)
         expected |= {f"{name}.{label}": value for label, value in zip(classes, each, strict=True)}
         if positive is not None:
@@ -161,11 +164,52 @@ def test_regression(score, case):
     agree(score("regression", truth, {"prediction": guess}), expected)
 
 
-def test_intervals_are_near_scipys_percentile_bootstrap(score):
-    truth, probability = binary_cases()["ties"]
-    ours = score("classification", truth, {"probability": probability}, resamples=2000)
-    for name, measure in [("roc_auc", metrics.roc_auc_score), ("brier", metrics.brier_score_loss)]:
-        options = {"paired": True, "method": "percentile", "n_resamples": 2000, "rng": 0}
-        low, high = stats.bootstrap((truth, probability), measure, **options).confidence_interval
-        # The two draw differently, so the ends agree only to a small part of the width.
-        assert ours[name] == pytest.approx((low, high), abs=0.07 * (high - low))
+def test_two_classes_of_text_each_have_their_own_average_precision(score):
+    truth, fraud = binary_cases()["ties"]
+    columns = {"probability_fraud": fraud, "probability_normal": 1 - fraud}
+    ours = score("classification", np.where(truth, "fraud", "normal"), columns)
+    agree(ours["average_precision.fraud"], metrics.average_precision_score(truth, fraud))
+    agree(ours["average_precision.normal"], metrics.average_precision_score(1 - truth, 1 - fraud))
+    assert "average_precision" not in ours
+
+
+def near_the_bootstrap(ours, columns, measures):
+    """With many independent rows, every sound method gives about the same interval."""
+    options = {"paired": True, "method": "percentile", "n_resamples": 1000, "rng": 0}
+    for name, measure in measures.items():
+        low, high = stats.bootstrap(columns, measure, **options).confidence_interval
+        assert ours[name] == pytest.approx((low, high), abs=0.12 * (high - low)), name
+
+
+def test_intervals_of_classes_are_near_scipys(score):
+    draws = np.random.default_rng(3)
+    chance = draws.beta(1, 1.5, 3000)
+    truth = (draws.random(3000) < chance).astype(int)
+    ours = score("classification", truth, {"probability": chance}, resamples=1000)
+    exact = stats.binomtest(int((truth == (chance > 0.5)).sum()), 3000).proportion_ci()
+    assert ours["accuracy"] == pytest.approx(tuple(exact), abs=1e-8)
+    measures = {
+        "roc_auc": metrics.roc_auc_score,
+        "average_precision": metrics.average_precision_score,
+        "brier": metrics.brier_score_loss,
+        "log_loss": metrics.log_loss,
+        "mcc": lambda truth, chance: metrics.matthews_corrcoef(truth, chance > 0.5),
+        "f1_macro": lambda truth, chance: metrics.f1_score(truth, chance > 0.5, average="macro"),
+    }
+    near_the_bootstrap(ours, (truth, chance), measures)
+
+
+def test_intervals_of_numbers_are_near_scipys(score):
+    draws = np.random.default_rng(4)
+    truth = draws.normal(5, 3, 3000)
+    guess = truth + draws.normal(0.3, 1, 3000)
+    measures = {
+        "mae": metrics.mean_absolute_error,
+        "rmse": metrics.root_mean_squared_error,
+        "median_absolute_error": metrics.median_absolute_error,
+        "r2": metrics.r2_score,
+        "explained_variance": metrics.explained_variance_score,
+        "pearson": lambda truth, guess: np.corrcoef(truth, guess)[0, 1],
+    }
+    ours = score("regression", truth, {"prediction": guess}, resamples=1000)
+    near_the_bootstrap(ours, (truth, guess), measures)

@@ -108,14 +108,14 @@ def test_averages(scored):
         agree(ours[f"area_macro{suffix}"], area)
 
 
-def test_the_interval_of_a_set_is_a_bootstrap_of_rows(scored):
+def test_the_interval_of_a_set_is_near_a_bootstrap_of_rows(scored):
     _, (truth, scores), found = scored
     given, truth = (scores >= thresholds(found, "per_label"))[:, :6], truth[:, :6]
     draws = np.random.default_rng(0).integers(len(truth), size=(2000, len(truth)))
     f1 = 2 * (given & truth)[draws].sum(1) / (given[draws].sum(1) + truth[draws].sum(1))
     [ours] = [row for row in found["metrics"] if row["name"] == "f1_macro.six"]
     theirs = np.quantile(f1.mean(axis=1), [0.025, 0.975])
-    assert [ours["low"], ours["high"]] == pytest.approx(theirs, abs=0.004)
+    assert [ours["low"], ours["high"]] == pytest.approx(theirs, abs=0.15 * np.ptp(theirs))
 
 
 def test_each_labels_scores_and_curve(scored):

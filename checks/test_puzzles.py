@@ -170,7 +170,7 @@ def test_rating_bands_follow_from_the_file_and_have_scipys_intervals(bundle, dat
         table(bundle, "ranker_score/bands").to_pylist(), edges, strict=True
     ):
         found = [is_right for rating, is_right in rows if low <= rating < high]
-        interval = binomtest(sum(found), len(found)).proportion_ci(method="wilson")
+        interval = binomtest(sum(found), len(found)).proportion_ci(method="exact")
         expected = [len(found), fmean(found), interval.low, interval.high]
         assert [band[name] for name in ["count", "agreement", "low", "high"]] == pytest.approx(
             expected

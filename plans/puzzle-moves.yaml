@@ -144,7 +144,7 @@ stages:
     in: { ranker: ranker_score.bands }
     with:
       title: The ranker's first moves, by the puzzle's rating
-      note: Low and high are the ends of Wilson's 95% interval.
+      note: Low and high are the ends of the exact 95% interval.
       columns:
         - { name: band, label: rating }
         - { name: count, label: puzzles }

@@ -43,6 +43,9 @@ pub struct Metric {
     /// The upper end of its interval.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub high: Option<f64>,
+    /// What a reader must know of it, such as why it has no interval.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
     /// Whether a command stated it, so that no audit can recompute it from predictions.
     pub asserted: bool,
 }
@@ -59,7 +62,7 @@ pub struct Gate {
     pub passed: bool,
     /// The measured quantity; none where it is undefined, which fails the criterion.
     pub value: Option<f64>,
-    /// What was measured, in words: `mean agreement, circuit minus rewired`.
+    /// What was measured, in words: `accuracy, arm=ours, mean over seed=1/2/3`.
     pub measure: String,
     /// What was demanded of it: `>= 0.03`.
     pub bound: String,

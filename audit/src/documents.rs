@@ -227,7 +227,8 @@ fn judge(
 }
 
 fn printable_metric(metric: Metric) -> Metric {
-    Metric { node: line(&metric.node), name: line(&metric.name), ..metric }
+    let note = metric.note.as_deref().map(line);
+    Metric { node: line(&metric.node), name: line(&metric.name), note, ..metric }
 }
 
 fn printable_gate(gate: Gate) -> Gate {

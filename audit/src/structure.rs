@@ -234,6 +234,12 @@ impl Structure {
         {
             settings.params = kind.params();
         }
+        // An earlier revision was told of no groups. The rerun is, and supersedes its intervals.
+        if let Some(param) = declaration.groups.filter(|_| !amendments.is_empty())
+            && let Some(groups) = node.params.get(param)
+        {
+            settings.params.entry(param.to_owned()).or_insert_with(|| groups.clone());
+        }
         let planned = node.bare_recipe(recipe.code, recipe.outside.clone(), recipe.backend.clone());
         let changes = settings.changes_since(&planned);
         match some_of(changes.iter().map(Change::to_string)) {

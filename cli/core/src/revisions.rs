@@ -6,7 +6,55 @@ use arbiter_stage::{Amendment, REPORTER, Registry, Reporter, Revisions, RunView,
 
 /// The errata, and every other reason for a new revision: the kind, the revision that it ends, and
 /// why. A row is never taken out, because bundles of that revision stay in the world.
-const AMENDMENTS: &[(&str, usize, Amendment)] = &[];
+const AMENDMENTS: &[(&str, usize, Amendment)] = &[
+    (
+        "score.classification",
+        1,
+        Amendment::Erratum(
+            "Averages left out a class that was never predicted, a positive class was guessed, misspelt classes and confidences were scored, intervals were too narrow, and some tables were misread.",
+        ),
+    ),
+    (
+        "score.regression",
+        1,
+        Amendment::Erratum(
+            "Intervals were too narrow for groups and for few rows, and some tables were misread.",
+        ),
+    ),
+    (
+        "score.multilabel",
+        1,
+        Amendment::Erratum(
+            "Labels of several words were split, intervals were too narrow for groups and rare labels, and some tables were misread.",
+        ),
+    ),
+    (
+        "gate",
+        1,
+        Amendment::Erratum(
+            "A measure did not name the axes that it averaged, a difference could have other seeds on each side, and some files of metrics were misread.",
+        ),
+    ),
+    (
+        "arena.score",
+        1,
+        Amendment::Erratum(
+            "Intervals counted repeated games as new evidence, and were too narrow for few openings.",
+        ),
+    ),
+    (
+        "chess.score",
+        1,
+        Amendment::Erratum(
+            "The intervals of rating bands were too narrow for few rows and near 0 or 1.",
+        ),
+    ),
+    (
+        "diffusion.score",
+        1,
+        Amendment::Erratum("Intervals were too narrow for few samples and near 0 or 1."),
+    ),
+];
 
 pub(crate) fn builtin() -> Revisions {
     let kinds = serde_json::from_str(include_str!("revisions.json")).expect("it is generated");

@@ -3,6 +3,7 @@
 //! `cli/tests/fixtures/make` wrote these files. Those of a released format never change again.
 
 use arbiter_artifacts::manifest::Manifest;
+use serde_json::Value;
 
 use crate::lab::{Lab, repository};
 
@@ -19,14 +20,22 @@ fn unpacked() -> (Lab, String) {
     (lab, id)
 }
 
+/// The report of an audit that has no finding, and leaves nothing unchecked but corrected results.
+#[track_caller]
+fn audited(lab: &Lab, arguments: &[&str]) -> Value {
+    let said = lab.arbiter(&[&["audit", "--json"], arguments].concat()).expect(3);
+    let audit = said.json()["audits"][0].take();
+    let unchecked = audit["unchecked"].as_array().unwrap();
+    assert!(unchecked.iter().all(|gap| gap["reason"] == "superseded"), "{unchecked:?}");
+    audit
+}
+
 #[test]
-fn a_bundle_of_format_1_passes_its_audit_with_every_anchor() {
+fn a_bundle_of_format_1_is_audited_with_every_anchor() {
     let (lab, id) = unpacked();
     let lock = arbiter_artifacts::Digest::of(lab.read("plan.lock").as_bytes()).to_string();
     let anchors = ["--expect", &id, "--expect-lock", &lock, "--trust", "signer.pub"];
-    let audit = lab
-        .arbiter(&[&["audit", "bundle.zip", "--level", "models", "--json"], &anchors[..]].concat());
-    let audit = &audit.expect(0).json()["audits"][0];
+    let audit = audited(&lab, &[&["bundle.zip", "--level", "models"], &anchors[..]].concat());
     assert_eq!(
         (&audit["passed"], &audit["gates"][0]["basis"]),
         (&true.into(), &"recomputed".into())
@@ -44,9 +53,9 @@ fn a_store_of_format_1_is_listed_audited_and_exported() {
     assert_eq!(lab.arbiter(&["runs", "--json"]).expect(0).json()["runs"][0]["run"], id);
     lab.arbiter(&["store", "check"]).expect(0);
     lab.arbiter(&["gc"]).expect(0);
-    lab.arbiter(&["audit", "--expect", &id]).expect(0);
+    audited(&lab, &["--expect", &id]);
     lab.arbiter(&["export", "--out", "again"]).expect(0);
-    lab.arbiter(&["audit", "again", "--expect", &id]).expect(0);
+    audited(&lab, &["again", "--expect", &id]);
     assert_eq!(lab.arbiter(&["show", "keep", "--log"]).expect(0).stdout, "kept\n");
 }
 

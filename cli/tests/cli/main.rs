@@ -13,6 +13,7 @@ mod faults;
 mod first_hour;
 mod fixtures;
 mod games;
+mod groups;
 mod imports;
 mod lab;
 mod layout;

@@ -46,6 +46,7 @@ impl<const EDIT: u8> Stage for Edited<EDIT> {
     const DECLARATION: Declaration = match EDIT {
         OTHER_PARTS | LEAKING_PARTS => {
             Declaration::new("table.split", Phase::Data, Level::Results, "edited")
+                .names_group("group")
         }
         ONE_MORE_FIELD => {
             Declaration::new("model.denoiser", Phase::Model, Level::Results, "edited")

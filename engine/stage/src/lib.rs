@@ -103,6 +103,10 @@ pub struct Declaration {
     pub identifier: Option<&'static str>,
     /// The parameter, a list of names, to which a plan adds each such column upstream of the node.
     pub identifiers: Option<&'static str>,
+    /// Whether the rows of one value of its [`identifier`](Self::identifier) belong together.
+    pub is_grouping: bool,
+    /// The parameter in which a plan lists the columns of such groups upstream of the node.
+    pub groups: Option<&'static str>,
 }
 
 impl Declaration {
@@ -118,6 +122,8 @@ impl Declaration {
             unavailable: None,
             identifier: None,
             identifiers: None,
+            is_grouping: false,
+            groups: None,
         }
     }
 
@@ -143,6 +149,20 @@ impl Declaration {
     /// [name so](Self::names_identifier). A model can thus leave out a split's `group`.
     pub const fn inherits_identifiers(mut self, param: &'static str) -> Self {
         self.identifiers = Some(param);
+        self
+    }
+
+    /// The same kind, whose parameter `param` names an [identifier](Self::names_identifier) of rows
+    /// that are not independent of each other, such as a patient's.
+    pub const fn names_group(mut self, param: &'static str) -> Self {
+        self.is_grouping = true;
+        self.names_identifier(param)
+    }
+
+    /// The same kind, told in its parameter `param` of the columns that nodes upstream
+    /// [name so](Self::names_group), unless the plan sets it. A scorer's intervals rest on them.
+    pub const fn inherits_groups(mut self, param: &'static str) -> Self {
+        self.groups = Some(param);
         self
     }
 

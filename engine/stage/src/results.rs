@@ -13,6 +13,8 @@ pub struct MetricRow {
     pub value: Option<f64>,
     /// The ends of its interval.
     pub interval: Option<(f64, f64)>,
+    /// What a reader must know of it, such as why it has no interval.
+    pub note: Option<String>,
 }
 
 impl MetricRow {
@@ -22,21 +24,25 @@ impl MetricRow {
             name: name.into(),
             value: Some(value).filter(|value| value.is_finite()),
             interval: None,
+            note: None,
         }
     }
 
-    /// Writes a metrics table: `name`, `value`, `low`, `high`.
+    /// Writes a metrics table: `name`, `value`, `low`, `high` and, if some row has one, `note`.
     pub fn write(rows: &[Self], path: &Path) -> Result<(), TableError> {
-        Table::new([
+        let mut columns = vec![
             ("name", column(rows.iter().map(|row| row.name.as_str()))),
             ("value", column(rows.iter().map(|row| row.value))),
             ("low", column(rows.iter().map(|row| row.interval.map(|ends| ends.0)))),
             ("high", column(rows.iter().map(|row| row.interval.map(|ends| ends.1)))),
-        ])?
-        .write(path)
+        ];
+        if rows.iter().any(|row| row.note.is_some()) {
+            columns.push(("note", column(rows.iter().map(|row| row.note.as_deref()))));
+        }
+        Table::new(columns)?.write(path)
     }
 
-    /// Reads a table with the columns `name` and `value`, and perhaps `low` and `high`.
+    /// Reads a table with the columns `name` and `value`, and perhaps `low`, `high` and `note`.
     pub fn from_table(table: &Table) -> Result<Vec<Self>, TableError> {
         let numbers = |name: &str| -> Result<Vec<Option<f64>>, TableError> {
             if name != "value" && !table.has(name) {
@@ -46,11 +52,13 @@ impl MetricRow {
             Ok(cells.map(|cell| cell.filter(|value| value.is_finite())).collect())
         };
         let (values, lows, highs) = (numbers("value")?, numbers("low")?, numbers("high")?);
+        let notes = table.get::<Option<&str>>("note").unwrap_or_default();
         let names = table.get::<String>("name")?.into_iter().enumerate();
         let row = |(row, name): (usize, String)| Self {
             name,
             value: values[row],
             interval: lows[row].zip(highs[row]),
+            note: notes.get(row).copied().flatten().map(str::to_owned),
         };
         Ok(names.map(row).collect())
     }

@@ -121,8 +121,8 @@ impl Assembly<'_> {
         } else {
             MetricRow::from_table(&self.table(output)?)?
         };
-        for MetricRow { name, value, interval } in rows {
-            self.spend(&[&node.name, &name])?;
+        for MetricRow { name, value, interval, note } in rows {
+            self.spend(&[&node.name, &name, note.as_deref().unwrap_or_default()])?;
             let (low, high) = interval.unzip();
             self.summary.metrics.push(Metric {
                 node: node.name.clone(),
@@ -130,6 +130,7 @@ impl Assembly<'_> {
                 value,
                 low,
                 high,
+                note,
                 asserted,
             });
         }

@@ -1,10 +1,12 @@
 //! Predictions beside the truth that they are about.
 
-use std::collections::BTreeMap;
+use std::hash::Hash;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{Context, PortType, Ports, StageError};
 use arbiter_tables::{Keep, column_name, keys, load_columns, numbers, quoted};
+// Only ever looked up, so its order reaches no result.
+use hashbrown::HashMap;
 
 const ROW_LIMIT: usize = 20_000_000;
 /// The ports of a scorer with one pair of tables.
@@ -15,18 +17,53 @@ pub(crate) fn ports() -> Ports {
     ports.output("metrics", PortType::Metrics)
 }
 
-/// One of the two tables, whose errors name its port and the row's id.
+/// The columns that a scorer reads by name.
+pub(crate) struct Columns<'a> {
+    /// In both tables.
+    pub id: &'a str,
+    /// In the truth.
+    pub target: &'a str,
+    /// In the truth, unless they were dropped on the way.
+    pub groups: &'a [String],
+}
+
+/// A column of classes or groups.
+#[derive(Default)]
+pub(crate) struct Labels {
+    /// The distinct ones.
+    pub names: Vec<String>,
+    /// Each row's place in `names`.
+    pub of_rows: Vec<u32>,
+}
+
+/// A number for each cell, equal for equal cells, and the first row of each number.
+fn numbered<K: Hash + Eq>(cells: impl IntoIterator<Item = K>) -> (Vec<u32>, Vec<usize>) {
+    let (mut known, mut firsts) = (HashMap::new(), Vec::new());
+    let number = |(row, cell)| {
+        *known.entry(cell).or_insert_with(|| {
+            firsts.push(row);
+            firsts.len() as u32 - 1
+        })
+    };
+    (cells.into_iter().enumerate().map(number).collect(), firsts)
+}
+
+/// One of the two tables, whose errors name its port and the row's id. Its methods count rows in
+/// the truth's order.
 pub(crate) struct Side {
-    port: &'static str,
+    pub port: &'static str,
+    /// As it was read.
     pub table: Table,
-    ids: Vec<String>,
+    id: String,
+    /// The table's row for each of the truth's; none where they are the same.
+    order: Option<Vec<u32>>,
 }
 
 impl Side {
     fn read(
         context: &Context,
         port: &'static str,
-        id: &str,
+        [id, needed]: [&str; 2],
         choose: &dyn Fn(&str) -> Keep,
     ) -> Result<Self, StageError> {
         let read = || {
@@ -34,101 +71,165 @@ impl Side {
                 if name.to_lowercase() == id.to_lowercase() { Keep::Text } else { choose(name) }
             };
             let mut table = load_columns(context.input(port)?, choose)?;
-            if table.names().len() < 2 {
-                // A column is missing, and the message about it should list all that there are.
+            if [id, needed].iter().any(|name| column_name(&table, name).is_err()) {
+                // The message about a missing column should list all that there are.
                 table = load_columns(context.input(port)?, |_| Keep::Text)?;
             }
             if table.rows() > ROW_LIMIT {
                 return Err(StageError::new("it has more than the limit of 20,000,000 rows"));
             }
-            column_name(&table, id).map_err(|error| {
+            let id = column_name(&table, id).map_err(|error| {
                 let columns = error.hint().unwrap_or_default().to_owned();
                 error.with_hint(format!(
                     "`id` names the column that joins the two tables; {columns}"
                 ))
             })?;
-            let ids = keys(&table, id)?.into_iter().enumerate().map(|(row, key)| {
-                key.ok_or_else(|| StageError::new(format!("row {} has no id", row + 1)))
-            });
-            Ok(Self { port, ids: ids.collect::<Result<_, _>>()?, table })
+            Ok(Self { port, id: id.to_owned(), table, order: None })
         };
         read().map_err(|error| error.at(format!("`{port}`")))
     }
 
-    fn rows_by_id(&self) -> Result<BTreeMap<&str, usize>, StageError> {
-        let mut rows = BTreeMap::new();
-        for (row, id) in self.ids.iter().enumerate() {
-            if let Some(earlier) = rows.insert(id.as_str(), row) {
-                let fault = format!("is in rows {} and {}", earlier + 1, row + 1);
-                return Err(self.fault(row, &fault).with_hint("each id must occur exactly once"));
-            }
-        }
-        Ok(rows)
+    fn at_port(&self, error: impl Into<StageError>) -> StageError {
+        error.into().at(format!("`{}`", self.port))
     }
 
-    pub fn into_ids(self) -> Vec<String> {
-        self.ids
+    /// The ids in the table's own order.
+    pub fn ids(&self) -> Result<Vec<String>, StageError> {
+        let ids = keys(&self.table, &self.id).map_err(|error| self.at_port(error))?;
+        let lack = |row: usize| self.at_port(StageError::new(format!("row {} has no id", row + 1)));
+        ids.into_iter().enumerate().map(|(row, id)| id.ok_or_else(|| lack(row))).collect()
+    }
+
+    /// The cells of one of the table's columns, in the truth's order.
+    pub fn in_order<T: Default>(&self, mut cells: Vec<T>) -> Vec<T> {
+        let Some(order) = &self.order else { return cells };
+        order.iter().map(|row| std::mem::take(&mut cells[*row as usize])).collect()
     }
 
     /// An error about one row.
     pub fn fault(&self, row: usize, fault: &str) -> StageError {
-        StageError::new(format!("`{}`: the id {} {fault}", self.port, quoted(&self.ids[row])))
+        let row = self.order.as_ref().map_or(row, |order| order[row] as usize);
+        let id = keys(&self.table.slice(row, 1), &self.id).ok().and_then(|mut ids| ids.pop()?);
+        let id = quoted(&id.unwrap_or_default());
+        StageError::new(format!("`{}`: the id {id} {fault}", self.port))
     }
 
-    fn filled<T>(
-        &self,
-        column: &str,
-        cells: Result<Vec<Option<T>>, StageError>,
-        wanted: &str,
-    ) -> Result<Vec<T>, StageError> {
-        let cells = cells.map_err(|error| error.at(format!("`{}`", self.port)))?;
-        let lack = |row| self.fault(row, &format!("has no {wanted} in column {}", quoted(column)));
-        cells.into_iter().enumerate().map(|(row, cell)| cell.ok_or_else(|| lack(row))).collect()
+    fn lack(&self, row: usize, wanted: &str, column: &str) -> StageError {
+        self.fault(row, &format!("has no {wanted} in column {}", quoted(column)))
     }
 
-    /// A column in which every row has a class.
-    pub fn labels(&self, column: &str) -> Result<Vec<String>, StageError> {
-        self.filled(column, keys(&self.table, column), "class")
+    /// A column in which every row has a `wanted` thing: a class or a group.
+    pub fn labels(&self, column: &str, wanted: &str) -> Result<Labels, StageError> {
+        let read = || -> Result<_, StageError> {
+            let (table, name) = (&self.table, column_name(&self.table, column)?);
+            // Most columns have few distinct cells, and only those are turned into keys.
+            let (cells, firsts) = if let Ok(cells) = table.get::<Option<i64>>(name) {
+                numbered(cells)
+            } else if let Ok(cells) = table.get::<Option<&str>>(name) {
+                numbered(cells)
+            } else {
+                numbered(keys(table, name)?)
+            };
+            let distinct = Table::new([(name, table.array(name)?.clone())])?.take(&firsts)?;
+            Ok((self.in_order(cells), keys(&distinct, name)?))
+        };
+        let (cells, keys) = read().map_err(|error| self.at_port(error))?;
+        if let Some(row) = cells.iter().position(|cell| keys[*cell as usize].is_none()) {
+            return Err(self.lack(row, wanted, column));
+        }
+        let (places, firsts) = numbered(&keys);
+        Ok(Labels {
+            names: firsts.into_iter().filter_map(|first| keys[first].clone()).collect(),
+            of_rows: cells.into_iter().map(|cell| places[cell as usize]).collect(),
+        })
     }
 
     /// A column in which every row has a finite number.
     pub fn numbers(&self, column: &str) -> Result<Vec<f64>, StageError> {
-        let finite = |cell: Option<f64>| cell.filter(|value| value.is_finite());
-        let cells = numbers(&self.table, column).map(|it| it.into_iter().map(finite).collect());
-        self.filled(column, cells, "finite number")
+        let cells = numbers(&self.table, column).map_err(|error| self.at_port(error))?;
+        let cells = self.in_order(cells.into_iter().map(|it| it.unwrap_or(f64::NAN)).collect());
+        match cells.iter().position(|cell| !cell.is_finite()) {
+            Some(row) => Err(self.lack(row, "finite number", column)),
+            None => Ok(cells),
+        }
+    }
+
+    fn rows_by_id<'a, K: Hash + Eq>(
+        &self,
+        ids: &'a [K],
+    ) -> Result<HashMap<&'a K, u32>, StageError> {
+        let mut rows = HashMap::with_capacity(ids.len());
+        for (row, id) in (0..).zip(ids) {
+            if let Some(earlier) = rows.insert(id, row) {
+                let fault = format!("is in rows {} and {}", earlier + 1, row + 1);
+                let error = self.fault(row as usize, &fault);
+                return Err(error.with_hint("each id must occur exactly once"));
+            }
+        }
+        Ok(rows)
     }
 }
 
-/// The truth, and the predictions in the truth's order. `typed` says which columns hold numbers.
+/// The row of `predictions` for each row of `truth`, given the ids of both.
+fn matched<K: Hash + Eq + ToString>(
+    [truth, predictions]: [&Side; 2],
+    [wanted, given]: [&[K]; 2],
+) -> Result<Vec<u32>, StageError> {
+    const NONE: u32 = u32::MAX;
+    let (rows, mut order) = (truth.rows_by_id(wanted)?, vec![NONE; wanted.len()]);
+    let places = Vec::from_iter(given.iter().map(|id| rows.get(id).copied()));
+    for (row, place) in (0..).zip(&places) {
+        if let Some(place) = place {
+            order[*place as usize] = row;
+        }
+    }
+    if wanted.len() == given.len() && !order.contains(&NONE) {
+        return Ok(order);
+    }
+    predictions.rows_by_id(given)?;
+    let missed = Vec::from_iter((0..wanted.len()).filter(|row| order[*row] == NONE));
+    let strays = Vec::from_iter((0..given.len()).filter(|row| places[*row].is_none()));
+    let mut hint = format!("predict every row of `{}` once, and no other", truth.port);
+    let (side, rows, fault) = if missed.is_empty() {
+        (predictions, &strays, format!("is not in `{}`", truth.port))
+    } else {
+        if !strays.is_empty() {
+            let ids =
+                Vec::from_iter(strays.iter().take(3).map(|row| quoted(&given[*row].to_string())));
+            hint += &format!("; `{}` has other ids, such as {}", predictions.port, ids.join(", "));
+        }
+        (truth, &missed, "has no prediction".to_owned())
+    };
+    let fault = format!("{fault} ({} of {} rows)", rows.len(), side.table.rows());
+    Err(side.fault(rows[0], &fault).with_hint(hint))
+}
+
+/// The truth, and the predictions matched to it. `typed` says which columns hold numbers.
 pub(crate) fn join(
     context: &Context,
     [truth_port, predictions_port]: [&'static str; 2],
-    id: &str,
-    target: &str,
+    Columns { id, target, groups }: Columns,
     typed: &dyn Fn(&str) -> bool,
 ) -> Result<(Side, Side), StageError> {
     let choose = |name: &str| if typed(name) { Keep::Typed } else { Keep::Text };
-    let is_target = |name: &str| name.to_lowercase() == target.to_lowercase();
-    let of_truth = |name: &str| if is_target(name) { choose(name) } else { Keep::No };
-    let truth = Side::read(context, truth_port, id, &of_truth)?;
-    let predictions = Side::read(context, predictions_port, id, &choose)?;
-    if truth.ids.is_empty() {
+    let groups =
+        std::collections::BTreeSet::from_iter(groups.iter().map(|name| name.to_lowercase()));
+    let of_truth = |name: &str| match name.to_lowercase() {
+        lower if lower == target.to_lowercase() => choose(name),
+        lower if groups.contains(&lower) => Keep::Text,
+        _ => Keep::No,
+    };
+    let truth = Side::read(context, truth_port, [id, target], &of_truth)?;
+    let mut predictions = Side::read(context, predictions_port, [id, id], &choose)?;
+    if truth.table.rows() == 0 {
         return Err(StageError::new(format!("`{truth_port}` has no rows to score")));
     }
-    let (wanted, given) = (truth.rows_by_id()?, predictions.rows_by_id()?);
-    let unmatched = |side: &Side, other: &BTreeMap<&str, usize>, fault: &str| {
-        let mut rows =
-            (0..side.ids.len()).filter(|row| !other.contains_key(side.ids[*row].as_str()));
-        let Some(first) = rows.next() else { return Ok(()) };
-        let fault = format!("{fault} ({} of {} rows)", rows.count() + 1, side.ids.len());
-        Err(side
-            .fault(first, &fault)
-            .with_hint(format!("predict every row of `{truth_port}` once, and no other")))
+    let sides = [&truth, &predictions];
+    // Whole numbers match as their keys would, and much sooner.
+    let order = match sides.map(|side| side.table.get::<i64>(&side.id)) {
+        [Ok(wanted), Ok(given)] => matched(sides, [&wanted, &given])?,
+        _ => matched(sides, [&truth.ids()?, &predictions.ids()?])?,
     };
-    unmatched(&truth, &given, "has no prediction")?;
-    unmatched(&predictions, &wanted, &format!("is not in `{truth_port}`"))?;
-    let order: Vec<usize> = truth.ids.iter().map(|id| given[id.as_str()]).collect();
-    let table = predictions.table.take(&order)?;
-    let predictions = Side { port: predictions.port, table, ids: truth.ids.clone() };
+    predictions.order = Some(order);
     Ok((truth, predictions))
 }

@@ -7,6 +7,7 @@ mod joined;
 pub mod metrics;
 mod multilabel;
 mod regression;
+mod spelling;
 
 use arbiter_stage::Kind;
 pub use classification::Classification;

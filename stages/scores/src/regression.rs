@@ -6,16 +6,17 @@ use arbiter_stage::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::intervals::Intervals;
-use crate::joined;
+use crate::intervals::errors::ErrorIntervals;
+use crate::intervals::{Design, GroupColumns, Intervals, group_columns};
+use crate::joined::{self, Columns};
 use crate::metrics::Errors;
 
 /// Scores predicted numbers. Joins `predictions` to `truth` by id, and demands exactly one
 /// prediction for each row.
 ///
-/// Writes `metrics`, each with a bootstrap interval: `mae`, `mse`, `rmse`, `bias`,
-/// `median_absolute_error`, `max_error`, `mape`, `r2`, `explained_variance` and `pearson`. One that
-/// would divide by zero is left empty.
+/// Writes `metrics`: `mae`, `mse`, `rmse`, `bias`, `median_absolute_error`, `max_error`, `mape`, `r2`,
+/// `explained_variance` and `pearson`, all but `max_error` with an interval. One that would divide by
+/// zero is left empty.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Regression {
@@ -25,20 +26,26 @@ pub struct Regression {
     target: String,
     /// The column of `predictions` that holds the predicted number.
     prediction: String,
-    /// How intervals are drawn: `resamples`, `confidence` and `seed`.
+    /// The column of `truth`, or a list of them, whose equal values mark rows that are not
+    /// independent, such as a patient's. Intervals count a group as one observation. By default it is
+    /// the `group` of each split upstream; `[]` treats rows as independent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<GroupColumns>,
+    /// The intervals' `confidence`; `{ resamples: 0 }` turns them off.
     bootstrap: Intervals,
 }
 
 impl Default for Regression {
     fn default() -> Self {
         let [id, target, prediction] = ["id", "target", "prediction"].map(str::to_owned);
-        Self { id, target, prediction, bootstrap: Intervals::default() }
+        Self { id, target, prediction, group: None, bootstrap: Intervals::default() }
     }
 }
 
 impl Stage for Regression {
     const DECLARATION: Declaration =
-        Declaration::new("score.regression", Phase::Report, Level::Results, env!("ARBITER_CODE"));
+        Declaration::new("score.regression", Phase::Report, Level::Results, env!("ARBITER_CODE"))
+            .inherits_groups("group");
 
     fn ports(&self) -> Ports {
         joined::ports()
@@ -49,33 +56,35 @@ impl Stage for Regression {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let columns = [&self.target, &self.prediction].map(|name| name.to_lowercase());
-        let (truth, predictions) =
-            joined::join(context, joined::PORTS, &self.id, &self.target, &|name| {
-                columns.contains(&name.to_lowercase())
-            })?;
-        let (truths, guesses) =
-            (truth.numbers(&self.target)?, predictions.numbers(&self.prediction)?);
-        let metrics = self.bootstrap.score(context, truths.len(), 4, |times| {
-            let rows = times.iter().enumerate();
-            let pair = |(row, times): (usize, &u64)| {
-                std::iter::repeat_n((truths[row], guesses[row]), *times as usize)
-            };
-            let errors = Errors::of(&rows.flat_map(pair).collect::<Vec<_>>());
-            let named = [
-                ("mae", errors.mae),
-                ("mse", errors.mse),
-                ("rmse", errors.rmse),
-                ("bias", errors.bias),
-                ("median_absolute_error", errors.median_absolute_error),
-                ("max_error", errors.max_error),
-                ("mape", errors.mape),
-                ("r2", errors.r2),
-                ("explained_variance", errors.explained_variance),
-                ("pearson", errors.pearson),
-            ];
-            named.map(|(name, value)| (name.to_owned(), value)).into()
-        })?;
+        let numbers = [&self.target, &self.prediction].map(|name| name.to_lowercase());
+        let groups = group_columns(self.group.as_ref());
+        let columns = Columns { id: &self.id, target: &self.target, groups };
+        let typed = |name: &str| numbers.contains(&name.to_lowercase());
+        let (truth, predictions) = joined::join(context, joined::PORTS, columns, &typed)?;
+        let truths = truth.numbers(&self.target)?.into_iter();
+        let pairs = Vec::from_iter(truths.zip(predictions.numbers(&self.prediction)?));
+        let design = Design::new(&self.bootstrap, &truth, groups)?;
+        let errors = Errors::of(&pairs);
+        let ends = design.sample.as_ref().map(|sample| ErrorIntervals::of(sample, &pairs));
+        let ends = ends.unwrap_or_default();
+        let mut metrics = vec![
+            design.metric("mae", errors.mae, ends.mae),
+            design.metric("mse", errors.mse, ends.mse),
+            design.metric("rmse", errors.rmse, ends.rmse),
+            design.metric("bias", errors.bias, ends.bias),
+            design.metric(
+                "median_absolute_error",
+                errors.median_absolute_error,
+                ends.median_absolute_error,
+            ),
+            // More rows can only raise it, so it estimates nothing.
+            MetricRow::new("max_error", errors.max_error),
+            design.metric("mape", errors.mape, ends.mape),
+            design.metric("r2", errors.r2, ends.r2),
+            design.metric("explained_variance", errors.explained_variance, ends.explained_variance),
+            design.metric("pearson", errors.pearson, ends.pearson),
+        ];
+        metrics.extend(design.group_count());
         Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
     }
 }

@@ -4,7 +4,11 @@
 //! value is NaN, which [`MetricRow::new`](arbiter_stage::MetricRow::new) writes as an empty cell.
 
 mod averages;
+mod distributions;
+mod groups;
 mod intervals;
 
 pub use averages::{Summation, mean, median, quantile, sum};
-pub use intervals::{Bootstrap, proportion};
+pub use distributions::student_quantile;
+pub use groups::Groups;
+pub use intervals::{Estimate, Interval, Share, jackknife, jackknife_variance, proportion};

@@ -63,11 +63,15 @@ fn json_object(path: &Path) -> Result<Option<Vec<MetricRow>>, StageError> {
         let number = |name: &str| object.get(name).and_then(Value::as_f64);
         let name = object["name"].as_str().unwrap_or_default().to_owned();
         let interval = number("low").zip(number("high"));
-        return Ok(Some(vec![MetricRow { name, value: number("value"), interval }]));
+        return Ok(Some(vec![MetricRow { name, value: number("value"), interval, note: None }]));
     }
     let metrics = object.into_iter().filter(|(_, value)| value.is_number() || value.is_null());
-    let row =
-        |(name, value): (String, Value)| MetricRow { name, value: value.as_f64(), interval: None };
+    let row = |(name, value): (String, Value)| MetricRow {
+        name,
+        value: value.as_f64(),
+        interval: None,
+        note: None,
+    };
     Ok(Some(metrics.map(row).collect()))
 }
 
@@ -96,7 +100,7 @@ fn from_table(table: &Table) -> Result<Vec<MetricRow>, StageError> {
     let (values, lows, highs) = (finite(values)?, end("low")?, end("high")?);
     let row = |(row, name): (usize, Option<String>)| {
         let name = name.ok_or_else(|| StageError::new(format!("row {} has no name", row + 1)))?;
-        Ok(MetricRow { name, value: values[row], interval: lows[row].zip(highs[row]) })
+        Ok(MetricRow { name, value: values[row], interval: lows[row].zip(highs[row]), note: None })
     };
     table.display(names)?.into_iter().enumerate().map(row).collect()
 }

@@ -55,13 +55,14 @@ pub(super) fn text(summary: &Summary, in_full: bool) -> String {
 
 pub(super) fn metrics<'a>(metrics: impl Iterator<Item = &'a Metric>) -> String {
     let row = |metric: &Metric| {
-        let remark = match metric.low.zip(metric.high) {
-            _ if metric.asserted => "asserted by a command".to_owned(),
+        let interval = match metric.low.zip(metric.high) {
+            _ if metric.asserted => Some("asserted by a command".to_owned()),
             Some((low, high)) => {
-                format!("{} to {}", print::number(Some(low)), print::number(Some(high)))
+                Some(format!("{} to {}", print::number(Some(low)), print::number(Some(high))))
             }
-            None => String::new(),
+            None => None,
         };
+        let remark = Vec::from_iter(interval.into_iter().chain(metric.note.clone())).join("; ");
         vec![metric.node.clone(), metric.name.clone(), print::number(metric.value), remark]
     };
     print::table(&["node", "metric", "value", ""], &metrics.map(row).collect::<Vec<_>>())

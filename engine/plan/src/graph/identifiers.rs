@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use arbiter_stage::Registry;
+use arbiter_stage::{Declaration, Registry};
 use serde_json::Value;
 
 use super::{Node, Work};
@@ -20,20 +20,26 @@ pub(super) fn inherit(
     place: &Place,
     ledger: &mut Ledger,
 ) -> Option<()> {
-    let Some(param) = node.declaration().and_then(|it| it.identifiers) else { return Some(()) };
-    let stated = node.params.get(param).and_then(Value::as_array).into_iter().flatten();
-    let mut names: BTreeSet<&str> = stated.filter_map(Value::as_str).collect();
-    let (mut seen, mut waiting) = (BTreeSet::new(), Vec::from_iter(node.edges()));
-    while let Some(edge) = waiting.pop() {
-        let source = edge.node.filter(|index| seen.insert(*index)).map(|index| &earlier[index]);
-        let name = source.and_then(|it| it.params.get(it.declaration()?.identifier?));
-        // Every step is paid for, so that a stranger's plan cannot make these walks quadratic.
-        ledger.spend(weight(name.unwrap_or(&Value::Null)), place).then_some(())?;
-        names.extend(name.and_then(Value::as_str));
-        waiting.extend(source.into_iter().flat_map(Node::edges));
+    let Some(declaration) = node.declaration() else { return Some(()) };
+    let mut inherited = Vec::new();
+    if let Some(param) = declaration.identifiers {
+        let stated = node.params.get(param).and_then(Value::as_array).into_iter().flatten();
+        let mut names = upstream(node, earlier, |_| true, place, ledger)?;
+        names.extend(stated.filter_map(Value::as_str));
+        inherited.push((param.to_owned(), Value::from_iter(names)));
     }
-    let names = Value::from_iter(names);
-    node.params.insert(param.to_owned(), names);
+    if let Some(param) = declaration.groups
+        && !node.params.contains_key(param)
+    {
+        let names = upstream(node, earlier, |kind| kind.is_grouping, place, ledger)?;
+        if !names.is_empty() {
+            inherited.push((param.to_owned(), Value::from_iter(names)));
+        }
+    }
+    if inherited.is_empty() {
+        return Some(());
+    }
+    node.params.extend(inherited);
     let outcome = registry.get(node.kind())?.configure(&node.params);
     match (outcome, &mut node.work) {
         (Ok(told), Work::Kind { configured, .. }) => *configured = told,
@@ -44,4 +50,26 @@ pub(super) fn inherit(
         }
     }
     Some(())
+}
+
+/// The identifiers that the nodes above `node` name, through commands too.
+fn upstream<'a>(
+    node: &Node,
+    earlier: &'a [Node],
+    counts: fn(&Declaration) -> bool,
+    place: &Place,
+    ledger: &mut Ledger,
+) -> Option<BTreeSet<&'a str>> {
+    let (mut names, mut seen) = (BTreeSet::new(), BTreeSet::new());
+    let mut waiting = Vec::from_iter(node.edges());
+    while let Some(edge) = waiting.pop() {
+        let source = edge.node.filter(|index| seen.insert(*index)).map(|index| &earlier[index]);
+        let name =
+            source.and_then(|it| it.params.get(it.declaration().filter(counts)?.identifier?));
+        // Every step is paid for, so that a stranger's plan cannot make these walks quadratic.
+        ledger.spend(weight(name.unwrap_or(&Value::Null)), place).then_some(())?;
+        names.extend(name.and_then(Value::as_str));
+        waiting.extend(source.into_iter().flat_map(Node::edges));
+    }
+    Some(names)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
-use arbiter_stats::Bootstrap;
+use arbiter_stats::{Groups, Share};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shakmaty::{Color, Outcome};
@@ -19,17 +19,17 @@ use crate::rules::Ending;
 /// Reads `games` and writes `metrics`. `score` is the share of the points in the finished games: an
 /// unfinished game is never a draw. `worst_case_score` and `best_case_score` count the unfinished
 /// ones as lost and as won. These have intervals, as do `score_as_white`, `score_as_black` and
-/// `elo`; an opening's two games are drawn together. The others are `games`, `finished`,
-/// `unfinished`, `wins`, `draws`, `losses`, `mean_plies`, `on_the_clock`, and `ended_by_mate` and
-/// its like for each ending.
+/// `elo`. In them an opening's games count as one observation, as do games with the same moves. The
+/// others are `games`, `observations`, `finished`, `unfinished`, `wins`,
+/// `draws`, `losses`, `mean_plies`, `on_the_clock`, and `ended_by_mate` and its like for each ending.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Score {
-    /// How many times the openings are drawn again, up to 10,000. With 0 there are no intervals.
+    /// With 0 there are no intervals. Any other number gives the same ones: nothing is drawn.
     resamples: usize,
-    /// The share of draws that an interval covers.
+    /// The share of matches in which an interval should hold the true score.
     confidence: f64,
-    /// The seed of the draws.
+    /// It has no effect.
     seed: u64,
 }
 
@@ -56,19 +56,21 @@ const SCORES: [(&str, Counting); 5] = [
     ("score_as_black", |game| half_points(game).filter(|_| game.player == Color::Black)),
 ];
 
-/// The half-points that one opening gave, and the most that it could have given.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    won: u64,
-    possible: u64,
+/// Numbers `keys` from 0, equal ones alike.
+fn numbered<K: Ord>(keys: impl Iterator<Item = K>) -> Vec<u32> {
+    let mut numbers = BTreeMap::new();
+    (0..).zip(keys).map(|(row, key)| *numbers.entry(key).or_insert(row)).collect()
 }
 
-/// The score when each opening counts so many times.
-fn share(tallies: &[Tally], times: &[u64]) -> f64 {
-    let total = |part: fn(&Tally) -> u64| -> u64 {
-        tallies.iter().zip(times).map(|(tally, times)| part(tally) * times).sum()
+/// Games that share an opening or all their moves. Players that always choose alike repeat a game
+/// whenever an opening comes again, and that is no new evidence.
+fn observations(games: &[Game]) -> Groups {
+    let course = |game: &Game| {
+        let moves = Vec::from_iter(game.plies.iter().map(|ply| ply.played.index()));
+        (game.start.fen(), moves)
     };
-    total(|tally| tally.won) as f64 / total(|tally| tally.possible) as f64
+    let openings = numbered(games.iter().map(|game| game.opening));
+    Groups::sharing(games.len(), &[openings, numbered(games.iter().map(course))])
 }
 
 /// The difference in rating that a score stands for. It is infinite at 0 and 1.
@@ -82,28 +84,22 @@ impl Score {
         name: &str,
         counting: Counting,
         games: &[Game],
-    ) -> Result<MetricRow, StageError> {
-        let mut by_opening = BTreeMap::<usize, Tally>::new();
-        for (game, won) in games.iter().filter_map(|game| Some((game, counting(game)?))) {
-            let tally = by_opening.entry(game.opening).or_default();
-            *tally = Tally { won: tally.won + won, possible: tally.possible + 2 };
+        groups: &Groups,
+    ) -> MetricRow {
+        let mut share = Share::default();
+        for rows in groups.iter() {
+            let points = rows.filter_map(|row| counting(&games[row]));
+            share.add(points.clone().sum::<u64>() as f64, 2.0 * points.count() as f64);
         }
-        let tallies: Vec<Tally> = by_opening.into_values().collect();
-        let mut metric = [MetricRow::new(name, share(&tallies, &vec![1; tallies.len()]))];
-        let Self { resamples, confidence, seed } = *self;
-        Bootstrap { resamples, confidence, seed }.add_intervals(
-            &mut metric,
-            tallies.len(),
-            |times| Ok(vec![share(&tallies, times)]),
-        )?;
-        let [mut metric] = metric;
-        // Where every opening went alike, resampling sees no doubt. There may still be a share of
-        // openings that go otherwise and were all missed: the bound of Clopper and Pearson.
-        if let Some((low, high)) = metric.interval.as_mut().filter(|(low, high)| low == high) {
-            let alike = libm::pow((1.0 - confidence) / 2.0, 1.0 / tallies.len() as f64);
-            (*low, *high) = (*low * alike, 1.0 - (1.0 - *high) * alike);
+        let mut metric = MetricRow::new(name, share.value());
+        if self.resamples > 0 && metric.value.is_some() {
+            if share.effective_count() > 1.0 {
+                metric.interval = share.interval(self.confidence);
+            } else {
+                metric.note = Some("no interval: the games repeat one opening".to_owned());
+            }
         }
-        Ok(metric)
+        metric
     }
 }
 
@@ -127,11 +123,13 @@ impl Stage for Score {
             context.advance(done as u64, games.len() as u64)?;
             game.replay(|_| Ok(()))?;
         }
-        let scores = SCORES.iter().map(|(name, counting)| self.measure(name, *counting, &games));
-        let mut metrics = scores.collect::<Result<Vec<_>, _>>()?;
+        let groups = observations(&games);
+        let scores = SCORES.map(|(name, counting)| self.measure(name, counting, &games, &groups));
+        let mut metrics = Vec::from(scores);
         let ends = metrics[0].interval.map(|(low, high)| (elo(low), elo(high)));
         let mut rating = MetricRow::new("elo", metrics[0].value.map_or(f64::NAN, elo));
         rating.interval = ends.filter(|(low, high)| low.is_finite() && high.is_finite());
+        rating.note = rating.value.and(metrics[0].note.clone());
 
         let count = |name: &str, counts: &dyn Fn(&Game) -> bool| {
             MetricRow::new(name, games.iter().filter(|game| counts(game)).count() as f64)
@@ -140,6 +138,7 @@ impl Stage for Score {
         metrics.extend([
             rating,
             count("games", &|_| true),
+            MetricRow::new("observations", groups.count() as f64),
             count("finished", &|game| half_points(game).is_some()),
             count("unfinished", &|game| half_points(game).is_none()),
             count("wins", &|game| half_points(game) == Some(2)),

@@ -26,7 +26,7 @@ const MOST_EDGES: usize = 100;
 pub(crate) struct Score {
     /// Rising ratings, each the first of a band: `[1000, 1500, 2000]`. They add the table `bands`,
     /// with a row for each band that holds a position: `band`, `count`, `agreement`, and the `low`
-    /// and `high` ends of Wilson's 95% interval. A row without a `rating` counts as `unrated`.
+    /// and `high` ends of its exact 95% interval. A row without a `rating` counts as `unrated`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     rating_bands: Vec<u32>,
 }

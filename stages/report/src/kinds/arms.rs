@@ -129,7 +129,7 @@ impl<'a> Arms<'a> {
         arm: usize,
         port: &'a str,
         rest: &[&'a Coordinate],
-        MetricRow { name, value, interval }: MetricRow,
+        MetricRow { name, value, interval, .. }: MetricRow,
     ) -> Result<(), StageError> {
         if !self.metrics.contains(&name) {
             if self.metrics.len() == MOST_METRICS {

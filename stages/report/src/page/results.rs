@@ -250,14 +250,35 @@ fn stage_grid(stage: &str, kind: &str, metrics: &[&Metric], cells: &mut usize) -
             let values = (0..width).map(|at| if turned { cell(at, row) } else { cell(row, at) });
             std::iter::once(label(text, !turned)).chain(values).collect()
         });
-    let has_intervals = metrics.iter().any(|metric| metric.low.is_some());
     Grid {
         title: shorten(stage, NAME),
-        note: if has_intervals { "Brackets hold the interval." } else { "" }.to_owned(),
+        note: remarks(metrics),
         source: shorten(kind, NAME),
         asserted: metrics.iter().any(|metric| metric.asserted),
         ..Grid::new(columns, rows)
     }
+}
+
+/// What the brackets mean, and each of the metrics' notes after the names that it is about.
+fn remarks(metrics: &[&Metric]) -> String {
+    let mut names = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for metric in metrics {
+        if let Some(note) = &metric.note {
+            names.entry(note).or_default().insert(&metric.name);
+        }
+    }
+    let mut remarks = Vec::new();
+    if metrics.iter().any(|metric| metric.low.is_some()) {
+        remarks.push("Brackets hold the interval.".to_owned());
+    }
+    for (note, names) in names {
+        let names = match names.len() {
+            ..=6 => Vec::from_iter(names).join(", "),
+            many => format!("{many} metrics"),
+        };
+        remarks.push(format!("{names}: {note}."));
+    }
+    shorten(&remarks.join(" "), NOTE)
 }
 
 /// The metrics files of the commands that gave no metrics.

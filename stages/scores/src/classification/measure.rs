@@ -1,103 +1,184 @@
-//! A classifier's metrics, over rows that each count any number of times.
+//! A classifier's metrics, with their intervals.
 
+use arbiter_stage::{Context, MetricRow, StageError};
 use arbiter_stats::{mean, sum};
+use arbiter_tables::quoted;
 
-use super::Answers;
-use crate::metrics::{Confusion, Counts, Curve, log_loss, macro_average, weighted_average};
+use super::answers::Answers;
+use crate::intervals::areas::{Area, of_losses, worst_log_loss};
+use crate::intervals::decisions::{Average, Decisions, Measure};
+use crate::intervals::{Design, Sample};
+use crate::metrics::{Confusion, Counts, Ranking, log_loss, macro_average, weighted_average};
 
-type Metric = fn(&Counts) -> f64;
+const MEASURES: [(&str, Measure); 3] =
+    [("precision", Measure::Precision), ("recall", Measure::Recall), ("f1", Measure::F1)];
 
-const OF_A_CLASS: [(&str, Metric); 3] =
-    [("precision", Counts::precision), ("recall", Counts::recall), ("f1", Counts::f1)];
-
-/// The answers, with all that is the same in every resample worked out once.
-pub(super) struct Scorer<'a> {
+struct Scorer<'a> {
     answers: &'a Answers,
-    per_class: bool,
-    /// Each row's log loss and Brier score.
-    losses: Vec<(f64, f64)>,
-    /// The classes that are ranked, each with the rows by falling probability.
-    rankings: Vec<(usize, Vec<u32>)>,
+    design: &'a Design,
+    /// None where there are no intervals.
+    sample: Option<&'a Sample>,
+    decisions: Option<Decisions<'a>>,
+    context: &'a Context,
 }
 
-impl<'a> Scorer<'a> {
-    pub fn new(answers: &'a Answers, per_class: bool) -> Self {
-        let columns = &answers.probabilities;
-        // Of two classes only one is ranked, and the Brier score runs from 0 to 1.
-        let (only, scale) = match columns.len() {
-            2 => (Some(answers.positive.unwrap_or(1)), 0.5),
-            _ => (None, 1.0),
+pub(super) fn metrics(
+    answers: &Answers,
+    design: &Design,
+    per_class: bool,
+    context: &Context,
+) -> Result<Vec<MetricRow>, StageError> {
+    let pair = |row: usize| (answers.truths[row] as usize, answers.predicted[row] as usize);
+    let mut confusion = Confusion::new(answers.classes.len());
+    (0..answers.truths.len()).map(pair).for_each(|(truth, given)| confusion.add(truth, given, 1));
+    let sample = design.sample.as_ref();
+    let decisions = sample.map(|sample| {
+        Decisions::new(sample, answers.classes.len(), true, |row| {
+            let (truth, given) = pair(row);
+            std::iter::once((truth, true, truth == given))
+                .chain((truth != given).then_some((given, false, true)))
+        })
+    });
+    let scorer = Scorer { answers, design, sample, decisions, context };
+    let (classes, decisions) = (confusion.classes(), scorer.decisions.as_ref());
+
+    let is_right = |row: usize| f64::from(answers.truths[row] == answers.predicted[row]);
+    // Each micro average is the accuracy, and so is the weighted recall.
+    let accuracy = sample.and_then(|sample| sample.share(is_right).interval(sample.confidence));
+    let of_average = |measure, average| decisions?.of_average(measure, average);
+    let balanced = of_average(Measure::Recall, Average::Macro);
+    let of_class = |name: &str, class: usize, measure: Measure| {
+        let interval = decisions.and_then(|decisions| decisions.of_class(class, measure));
+        design.metric(name, measure.function()(&classes[class]), interval)
+    };
+    let mut metrics = vec![
+        design.metric("accuracy", confusion.accuracy(), accuracy),
+        design.metric("balanced_accuracy", confusion.balanced_accuracy(), balanced),
+        design.metric("mcc", confusion.matthews(), decisions.and_then(Decisions::of_matthews)),
+    ];
+    if !answers.probabilities.is_empty() {
+        metrics.extend(scorer.losses());
+        metrics.extend(scorer.areas()?);
+    }
+    for (name, measure) in MEASURES {
+        let metric = measure.function();
+        let (plain, weighted) = match measure {
+            Measure::Recall => (balanced, accuracy),
+            _ => (of_average(measure, Average::Macro), of_average(measure, Average::Weighted)),
         };
-        let loss = |(row, &truth): (usize, &usize)| {
-            let error =
-                |(class, column): (usize, &Vec<f64>)| column[row] - f64::from(class == truth);
-            let brier = sum(columns.iter().enumerate().map(error).map(|error| error * error));
-            Some((log_loss(columns.get(truth)?[row]), scale * brier))
-        };
-        let ranking = |class: usize| {
-            let mut rows: Vec<u32> = (0..answers.truths.len() as u32).collect();
-            rows.sort_by(|a, b| {
-                columns[class][*b as usize].total_cmp(&columns[class][*a as usize])
-            });
-            (class, rows)
-        };
-        let ranked = (0..columns.len()).filter(|class| only.is_none_or(|only| only == *class));
-        let losses = answers.truths.iter().enumerate().filter_map(loss).collect();
-        Self { answers, per_class, losses, rankings: ranked.map(ranking).collect() }
+        metrics.extend(
+            answers.positive.map(|class| scorer.naming(class, of_class(name, class, measure))),
+        );
+        metrics.extend([
+            design.metric(&format!("{name}_macro"), macro_average(classes, metric), plain),
+            design.metric(&format!("{name}_micro"), metric(&Counts::pooled(classes)), accuracy),
+            design.metric(&format!("{name}_weighted"), weighted_average(classes, metric), weighted),
+        ]);
+    }
+    for (class, label) in answers.classes.iter().enumerate().filter(|_| per_class) {
+        metrics.extend(
+            MEASURES.map(|(name, measure)| of_class(&format!("{name}.{label}"), class, measure)),
+        );
+    }
+    metrics.extend(design.group_count());
+    Ok(metrics)
+}
+
+impl Scorer<'_> {
+    /// A metric of the positive class, with a note that names it.
+    fn naming(&self, class: usize, mut metric: MetricRow) -> MetricRow {
+        let class = format!("of the class {}", quoted(&self.answers.classes[class]));
+        metric.note = Some(Vec::from_iter(std::iter::once(class).chain(metric.note)).join("; "));
+        metric
     }
 
-    pub fn measure(&self, times: &[u64]) -> Vec<(String, f64)> {
-        let answers = self.answers;
-        let mut confusion = Confusion::new(answers.classes.len());
-        for (row, times) in times.iter().enumerate() {
-            confusion.add(answers.truths[row], answers.predicted[row], *times);
-        }
-        let classes = confusion.classes();
-        let mut metrics = vec![
-            ("accuracy".to_owned(), confusion.accuracy()),
-            ("balanced_accuracy".to_owned(), confusion.balanced_accuracy()),
-            ("mcc".to_owned(), confusion.matthews()),
-        ];
-        if !self.losses.is_empty() {
-            metrics
-                .extend(self.of_probabilities(times).map(|(name, value)| (name.to_owned(), value)));
-        }
-        for (name, metric) in OF_A_CLASS {
-            metrics
-                .extend(answers.positive.map(|class| (name.to_owned(), metric(&classes[class]))));
-            metrics.push((format!("{name}_macro"), macro_average(classes, metric)));
-            metrics.push((format!("{name}_micro"), metric(&Counts::pooled(classes))));
-            metrics.push((format!("{name}_weighted"), weighted_average(classes, metric)));
-        }
-        for (class, counts) in answers.classes.iter().zip(classes).filter(|_| self.per_class) {
-            metrics.extend(
-                OF_A_CLASS.map(|(name, metric)| (format!("{name}.{class}"), metric(counts))),
-            );
-        }
-        metrics
-    }
-
-    /// With more than two classes, the areas are means over each class against the rest.
-    fn of_probabilities(&self, times: &[u64]) -> [(&'static str, f64); 4] {
-        let mean_loss = |part: fn(&(f64, f64)) -> f64| {
-            let losses =
-                self.losses.iter().zip(times).map(|(row, times)| part(row) * *times as f64);
-            sum(losses) / times.len() as f64
-        };
-        let (mut aucs, mut precisions) = (Vec::new(), Vec::new());
-        for (class, rows) in &self.rankings {
-            let (scores, truths) = (&self.answers.probabilities[*class], &self.answers.truths);
-            let rows = rows.iter().map(|row| *row as usize);
-            let curve =
-                Curve::of_sorted(rows.map(|row| (scores[row], truths[row] == *class, times[row])));
-            aucs.extend(Some(curve.roc_auc()).filter(|area| !area.is_nan()));
-            precisions.extend(Some(curve.average_precision()).filter(|area| !area.is_nan()));
-        }
+    fn losses(&self) -> [MetricRow; 2] {
+        let Answers { truths, predicted, probabilities, .. } = self.answers;
+        let rows = 0..truths.len();
+        let given_to = |classes: &[u32], row: usize| probabilities[classes[row] as usize][row];
+        let logs = Vec::from_iter(rows.clone().map(|row| log_loss(given_to(truths, row))));
+        // Of two classes, the Brier score runs from 0 to 1.
+        let scale = if probabilities.len() == 2 { 0.5 } else { 1.0 };
+        let briers = Vec::from_iter(rows.clone().map(|row| {
+            let errors = (0..)
+                .zip(probabilities)
+                .map(|(class, column)| column[row] - f64::from(class == truths[row]));
+            scale * sum(errors.map(|error| error * error))
+        }));
+        let of_logs = self.sample.and_then(|sample| {
+            let others = (probabilities.len() - 1).max(1) as f64;
+            let mistakes = rows.map(|row| log_loss((1.0 - given_to(predicted, row)) / others));
+            of_losses(sample, &logs, worst_log_loss(sample, &logs, mistakes.collect()))
+        });
+        let of_briers = self.sample.and_then(|sample| of_losses(sample, &briers, 2.0 * scale));
         [
-            ("log_loss", mean_loss(|row| row.0)),
-            ("brier", mean_loss(|row| row.1)),
-            ("roc_auc", mean(&aucs)),
-            ("average_precision", mean(&precisions)),
+            self.design.metric("log_loss", mean(&logs), of_logs),
+            self.design.metric("brier", mean(&briers), of_briers),
         ]
+    }
+
+    /// Of two classes, the ROC area is the same for both and the average precision is not. With more,
+    /// each is the mean over each class against the rest.
+    fn areas(&self) -> Result<Vec<MetricRow>, StageError> {
+        let classes = &self.answers.classes;
+        const NAME: &str = "average_precision";
+        Ok(match self.answers.positive {
+            Some(class) => {
+                let [roc, precision] = self.mean_areas(class..class + 1, NAME)?;
+                vec![roc, self.naming(class, precision)]
+            }
+            None if classes.len() == 2 => {
+                let own = |class: usize| {
+                    self.mean_areas(class..class + 1, &format!("{NAME}.{}", classes[class]))
+                };
+                let ([_, first], [roc, second]) = (own(0)?, own(1)?);
+                vec![roc, first, second]
+            }
+            None => self.mean_areas(0..classes.len(), NAME)?.into(),
+        })
+    }
+
+    /// The mean ROC area of those of `classes` that have one, and their mean average precision.
+    fn mean_areas(
+        &self,
+        classes: std::ops::Range<usize>,
+        name: &str,
+    ) -> Result<[MetricRow; 2], StageError> {
+        let Answers { truths, probabilities, .. } = self.answers;
+        let (mut rocs, mut precisions) = (Vec::new(), Vec::new());
+        let mut spreads =
+            self.sample.map(|sample| [(); 2].map(|()| Area::new(sample, truths.len())));
+        for class in classes {
+            self.context.advance(class as u64, probabilities.len() as u64)?;
+            let ranking = Ranking::new(&probabilities[class], |row| truths[row] as usize == class);
+            let curve = ranking.curve();
+            let (roc, precision) = (curve.roc_auc(), curve.average_precision());
+            if !precision.is_nan() {
+                precisions.push(precision);
+            }
+            if roc.is_nan() {
+                continue;
+            }
+            rocs.push(roc);
+            if let (Some([of_rocs, of_precisions]), Some(counts)) =
+                (&mut spreads, self.observations(class))
+            {
+                of_rocs.add_roc(roc, &ranking, counts);
+                of_precisions.add_precision(precision, &ranking, counts);
+            }
+        }
+        let interval = |at: usize| spreads.as_ref()?[at].interval();
+        Ok([
+            self.design.metric("roc_auc", mean(&rocs), interval(0)),
+            self.design.metric(name, mean(&precisions), interval(1)),
+        ])
+    }
+
+    /// How many observations the other classes' rows are worth, and those of `class`.
+    fn observations(&self, class: usize) -> Option<[f64; 2]> {
+        let (sample, decisions) = self.sample.zip(self.decisions.as_ref())?;
+        let of = |class: usize| decisions.share(class, Measure::Recall).effective_count();
+        let others = (0..self.answers.classes.len()).filter(|other| *other != class).map(of);
+        Some([sum(others.filter(|count| !count.is_nan())).min(sample.effective_count), of(class)])
     }
 }

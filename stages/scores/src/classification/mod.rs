@@ -1,18 +1,20 @@
 //! The `score.classification` kind.
 
 mod answers;
+mod classes;
 mod measure;
 mod options;
+mod probabilities;
 
 use answers::Answers;
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
 };
-use measure::Scorer;
 pub use options::Classification;
 use serde_json::Value;
 
-use crate::joined;
+use crate::intervals::{Design, group_columns};
+use crate::joined::{self, Columns};
 
 impl Stage for Classification {
     const DECLARATION: Declaration = Declaration::new(
@@ -20,7 +22,8 @@ impl Stage for Classification {
         Phase::Report,
         Level::Results,
         env!("ARBITER_CODE"),
-    );
+    )
+    .inherits_groups("group");
 
     fn ports(&self) -> Ports {
         joined::ports()
@@ -40,12 +43,12 @@ impl Stage for Classification {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let typed = |name: &str| self.class_of_column(name).is_some();
-        let (truth, predictions) =
-            joined::join(context, joined::PORTS, &self.id, &self.target, &typed)?;
-        let answers = Answers::read(self, &truth, &predictions)?;
-        let scorer = Scorer::new(&answers, self.per_class);
-        let (rows, cells) = (answers.truths.len(), 1 + answers.probabilities.len());
-        let metrics = self.bootstrap.score(context, rows, cells, |times| scorer.measure(times))?;
+        let groups = group_columns(self.group.as_ref());
+        let columns = Columns { id: &self.id, target: &self.target, groups };
+        let (truth, predictions) = joined::join(context, joined::PORTS, columns, &typed)?;
+        let answers = Answers::read(self, &truth, predictions)?;
+        let design = Design::new(&self.bootstrap, &truth, groups)?;
+        let metrics = measure::metrics(&answers, &design, self.per_class, context)?;
         Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
     }
 }

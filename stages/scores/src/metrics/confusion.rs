@@ -64,17 +64,25 @@ impl Counts {
     }
 }
 
-fn average(classes: &[Counts], metric: fn(&Counts) -> f64, weight: fn(&Counts) -> f64) -> f64 {
-    let defined = || classes.iter().filter(|class| !metric(class).is_nan());
-    ratio(sum(defined().map(|class| weight(class) * metric(class))), sum(defined().map(weight)))
+/// What a class counts for in an average. One that has rows and is never predicted has a precision
+/// of 0, since leaving it out would reward silence. Any other undefined value is left out.
+pub(crate) fn in_average(class: &Counts, metric: fn(&Counts) -> f64) -> Option<f64> {
+    let value = metric(class);
+    if value.is_nan() { (class.support() > 0).then_some(0.0) } else { Some(value) }
 }
 
-/// The mean of a metric over the classes where it is defined: `macro_average(&all, Counts::f1)`.
+fn average(classes: &[Counts], metric: fn(&Counts) -> f64, weight: fn(&Counts) -> f64) -> f64 {
+    let counted = || classes.iter().filter_map(|it| Some((weight(it), in_average(it, metric)?)));
+    ratio(sum(counted().map(|(weight, value)| weight * value)), sum(counted().map(|it| it.0)))
+}
+
+/// The mean of a metric over classes: `macro_average(&all, Counts::f1)`. Where it is undefined, a
+/// class that has rows counts as 0 and any other is left out.
 pub fn macro_average(classes: &[Counts], metric: fn(&Counts) -> f64) -> f64 {
     average(classes, metric, |_| 1.0)
 }
 
-/// The mean of a metric over the classes where it is defined, weighted by support.
+/// The same mean, weighted by support.
 pub fn weighted_average(classes: &[Counts], metric: fn(&Counts) -> f64) -> f64 {
     average(classes, metric, |class| class.support() as f64)
 }

@@ -2,13 +2,15 @@
 //! and run in the order given, and logarithms come from `libm`.
 //!
 //! An undefined value is NaN, which [`MetricRow::new`](arbiter_stage::MetricRow::new) writes as an
-//! empty cell. Definitions are scikit-learn's, with `zero_division=nan`.
+//! empty cell. Definitions are scikit-learn's.
 
 mod confusion;
 mod ranking;
 mod regression;
 
+pub(crate) use confusion::in_average;
 pub use confusion::{Confusion, Counts, macro_average, weighted_average};
+pub(crate) use ranking::Ranking;
 pub use ranking::{Curve, Point, log_loss};
 pub use regression::Errors;
 

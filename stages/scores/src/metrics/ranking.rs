@@ -82,3 +82,38 @@ impl Curve {
         points.max_by(|one, other| one.counts.f1().total_cmp(&other.counts.f1())).copied()
     }
 }
+
+/// Rows placed among the distinct scores of the positive ones, which is all that the areas under
+/// the curves depend on. With many classes that is much quicker than sorting each class's rows.
+pub(crate) struct Ranking {
+    /// The negative and the positive rows of each step, from the highest scores down. An odd step is
+    /// the score of some positive row, and an even one the gap before the next.
+    pub steps: Vec<[u64; 2]>,
+    /// For each row, twice its step, plus 1 if it is positive.
+    pub places: Vec<u32>,
+}
+
+impl Ranking {
+    pub fn new(scores: &[f64], is_positive: impl Fn(usize) -> bool) -> Self {
+        let positives = (0..scores.len()).filter(|row| is_positive(*row));
+        let mut marks = Vec::from_iter(positives.map(|row| scores[row]));
+        marks.sort_unstable_by(|one, other| other.total_cmp(one));
+        marks.dedup();
+        let place = |(row, score): (usize, &f64)| {
+            let above = marks.partition_point(|mark| mark > score);
+            let step = 2 * above + usize::from(marks.get(above) == Some(score));
+            2 * step as u32 + u32::from(is_positive(row))
+        };
+        let places = Vec::from_iter(scores.iter().enumerate().map(place));
+        let mut steps = vec![[0; 2]; 2 * marks.len() + 1];
+        places.iter().for_each(|place| steps.as_flattened_mut()[*place as usize] += 1);
+        Self { steps, places }
+    }
+
+    /// A curve with the rows' areas. Its thresholds are not scores.
+    pub fn curve(&self) -> Curve {
+        Curve::of_sorted(self.steps.iter().enumerate().flat_map(|(step, [no, yes])| {
+            [(-(step as f64), false, *no), (-(step as f64), true, *yes)]
+        }))
+    }
+}

@@ -1,14 +1,15 @@
 //! The true labels and the probabilities, label by label.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::table::Table;
-use arbiter_artifacts::table::arrow::datatypes::DataType;
 use arbiter_stage::{Context, StageError};
 use arbiter_tables::{Keep, column_name, load_columns, quoted};
 
-use crate::joined::{Side, join};
+use super::lists::{Phrases, probabilities, words};
+use crate::joined::{Columns, Side, join};
 use crate::metrics::{Counts, Curve};
+use crate::spelling::{likeness, listed};
 
 const MOST_LABELS: usize = 100_000;
 const MOST_GROUPS: usize = 100;
@@ -25,6 +26,7 @@ pub(super) struct Labels {
     places: BTreeMap<String, usize>,
     /// The vocabulary in lower case, with no place where two labels then become one.
     lower_case: BTreeMap<String, Option<usize>>,
+    phrases: Phrases,
 }
 
 impl Labels {
@@ -50,6 +52,7 @@ impl Labels {
                 labels.groups[row] = group.map(|group| group.trim().to_owned());
             }
             labels.known = labels.names.len();
+            labels.phrases = Phrases::of(&labels.names);
             for (place, name) in labels.names.iter().enumerate() {
                 let entry = labels.lower_case.entry(name.to_lowercase());
                 entry.and_modify(|shared| *shared = None).or_insert(Some(place));
@@ -69,6 +72,36 @@ impl Labels {
     fn is_list(&self, name: &str) -> bool {
         let is_known = |part: &str| self.place(part).is_some_and(|place| place < self.known);
         !is_known(name) && name.split([',', ';', '|']).any(is_known)
+    }
+
+    /// Refuses true labels that seem to be the vocabulary's under other names. They would be scored
+    /// as unseen.
+    fn demand_same_names(&self, by_label: &[Answer]) -> Result<(), StageError> {
+        let named = |places: std::ops::Range<usize>, has_rows: bool| {
+            let places = places.filter(move |place| by_label[*place].rows.is_empty() != has_rows);
+            Vec::from_iter(places.map(|place| &self.names[place]))
+        };
+        let (unused, unseen) =
+            (named(0..self.known, false), named(self.known..by_label.len(), true));
+        let alike = BTreeMap::from_iter(unused.iter().map(|label| (likeness(label), label)));
+        let fault = match unseen
+            .iter()
+            .find_map(|label| Some((label, alike.get(&likeness(label))?)))
+        {
+            Some((label, twin)) => {
+                format!("the label {} looks like {} of `vocabulary`", quoted(label), quoted(twin))
+            }
+            None if unused.len() == self.known && !unseen.is_empty() => {
+                format!(
+                    "none of its labels ({}) is in `vocabulary` ({})",
+                    listed(unseen),
+                    listed(unused)
+                )
+            }
+            None => return Ok(()),
+        };
+        Err(StageError::new(fault)
+            .with_hint("spell them alike or, if they are distinct, add them to `vocabulary`"))
     }
 
     /// The label's place, which is new if it had none.
@@ -109,19 +142,20 @@ impl Answer {
         &self.guesses[..self.guesses.partition_point(|guess| guess.probability >= threshold)]
     }
 
-    /// How the answers at `threshold` go if each row counts as often as `times` says.
-    pub fn counts(&self, threshold: f64, times: impl Fn(u32) -> u64) -> Counts {
-        let given = |right: bool| -> u64 {
-            let guesses = self.given(threshold).iter().filter(|guess| guess.right == right);
-            guesses.map(|guess| times(guess.row)).sum()
-        };
-        let (hits, support) = (given(true), self.rows.iter().map(|row| times(*row)).sum::<u64>());
-        Counts { hits, false_alarms: given(false), misses: support - hits }
+    /// How the answers at `threshold` go.
+    pub fn counts(&self, threshold: f64) -> Counts {
+        let given = self.given(threshold);
+        let hits = given.iter().filter(|guess| guess.right).count() as u64;
+        Counts {
+            hits,
+            false_alarms: given.len() as u64 - hits,
+            misses: self.rows.len() as u64 - hits,
+        }
     }
 
     /// The curve over `rows` rows. Those with no guess tie at 0, in its last point.
     pub fn curve(&self, rows: usize) -> Curve {
-        let missed = self.counts(f64::MIN_POSITIVE, |_| 1).misses;
+        let missed = self.counts(f64::MIN_POSITIVE).misses;
         let rest = (rows - self.guesses.len()) as u64 - missed;
         let guesses = self.guesses.iter().map(|guess| (guess.probability, guess.right, 1));
         Curve::of_sorted(guesses.chain([(0.0, true, missed), (0.0, false, rest)]))
@@ -137,20 +171,23 @@ pub(super) struct Answers {
 
 impl Answers {
     /// Reads the ports of the truth and of the predictions. True labels that are new join `labels`.
+    /// The table of the truth comes back too, with its columns of `groups`.
     pub fn read(
         context: &Context,
         ports: [&'static str; 2],
         column: &str,
+        groups: &[String],
         labels: &mut Labels,
-    ) -> Result<Self, StageError> {
-        let (truth, predictions) = join(context, ports, "id", column, &|_| false)?;
+    ) -> Result<(Self, Side), StageError> {
+        let columns = Columns { id: "id", target: column, groups };
+        let (truth, predictions) = join(context, ports, columns, &|_| false)?;
         let mut by_label = vec![Answer::default(); labels.names.len()];
         let at = |port: &'static str| move |error: StageError| error.at(format!("`{port}`"));
-        let true_names = words(&truth.table, column).map_err(at(ports[0]))?;
+        let true_names = words(&truth.table, column, &labels.phrases).map_err(at(ports[0]))?;
         let is_text =
             !truth.table.array(column_name(&truth.table, column)?)?.data_type().is_nested();
         for (row, names) in (0_u32..).zip(true_names) {
-            for name in names {
+            for name in &names {
                 if is_text && labels.is_list(name) {
                     let fault = format!("has {}, which looks like several labels", quoted(name));
                     let error = truth.fault(row as usize, &fault);
@@ -163,16 +200,18 @@ impl Answers {
                 }
             }
         }
-        let names = words(&predictions.table, "labels").map_err(at(ports[1]))?;
+        labels.demand_same_names(&by_label).map_err(at(ports[0]))?;
+        let names = words(&predictions.table, "labels", &labels.phrases).map_err(at(ports[1]))?;
         let probabilities = probabilities(&predictions.table).map_err(at(ports[1]))?;
-        for (row, (names, probabilities)) in names.iter().zip(probabilities).enumerate() {
-            add_guesses(&mut by_label, labels, &predictions, row, names, &probabilities)?;
+        let rows = predictions.in_order(names).into_iter().zip(predictions.in_order(probabilities));
+        for (row, (names, probabilities)) in rows.enumerate() {
+            add_guesses(&mut by_label, labels, &predictions, row, &names, &probabilities)?;
         }
         for answer in &mut by_label {
             answer.guesses.retain(|guess| guess.probability >= f64::MIN_POSITIVE);
             answer.guesses.sort_by(|one, other| other.probability.total_cmp(&one.probability));
         }
-        Ok(Self { ids: truth.into_ids(), by_label })
+        Ok((Self { ids: truth.ids()?, by_label }, truth))
     }
 }
 
@@ -181,7 +220,7 @@ fn add_guesses(
     labels: &Labels,
     predictions: &Side,
     row: usize,
-    names: &[&str],
+    names: &[Cow<str>],
     probabilities: &[f64],
 ) -> Result<(), StageError> {
     if names.len() != probabilities.len() {
@@ -204,35 +243,4 @@ fn add_guesses(
         answer.guesses.push(Guess { probability, row, right });
     }
     Ok(())
-}
-
-/// A column of lists, or of text such as `a b` or, as Python prints a list, `['a', 'b']`.
-fn words<'a>(table: &'a Table, name: &str) -> Result<Vec<Vec<&'a str>>, StageError> {
-    let name = column_name(table, name)?;
-    match table.array(name)?.data_type() {
-        DataType::Utf8 => Ok(table.get::<Option<&str>>(name)?.into_iter().map(split).collect()),
-        DataType::Null => Ok(vec![Vec::new(); table.rows()]),
-        _ => Ok(table.get(name)?),
-    }
-}
-
-fn split(cell: Option<&str>) -> Vec<&str> {
-    let cell = cell.unwrap_or_default().trim();
-    let listed = cell.strip_prefix('[').and_then(|cell| cell.strip_suffix(']'));
-    let items =
-        listed.unwrap_or(cell).split(|c: char| c.is_whitespace() || listed.is_some() && c == ',');
-    let bare =
-        items.map(|item| if listed.is_some() { item.trim_matches(['\'', '"']) } else { item });
-    bare.filter(|item| !item.is_empty()).collect()
-}
-
-/// Text that is no number gives NaN, which is then refused with its row.
-fn probabilities(table: &Table) -> Result<Vec<Vec<f64>>, StageError> {
-    let name = column_name(table, "probabilities")?;
-    if table.array(name)?.data_type().is_nested() {
-        return Ok(table.get(name)?);
-    }
-    let number = |word: &str| word.replace(',', ".").parse().unwrap_or(f64::NAN);
-    let numbers = |cell: Option<String>| split(cell.as_deref()).into_iter().map(number).collect();
-    Ok(table.display(name)?.into_iter().map(numbers).collect())
 }

@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_stage::{Context, MetricRow, StageError};
-use arbiter_stats::{mean, sum};
+use arbiter_stats::{Interval, mean, sum};
 use arbiter_tables::quoted;
 
 use super::answers::{Answer, Answers, Labels};
 use super::options::{Method, Multilabel};
 use super::thresholds::Thresholds;
+use crate::intervals::decisions::{self, Average, Decisions};
+use crate::intervals::{Design, Sample};
 use crate::metrics::Counts;
 
 type Measure = fn(&Counts) -> f64;
@@ -51,7 +53,7 @@ impl<'a> Scores<'a> {
         thresholds: &'a Thresholds,
     ) -> Self {
         let count = |(label, answer): (usize, &Answer)| {
-            Method::ALL.map(|(method, _)| answer.counts(thresholds.of(label, method), |_| 1))
+            Method::ALL.map(|(method, _)| answer.counts(thresholds.of(label, method)))
         };
         let counts = answers.by_label.iter().enumerate().map(count).collect();
         let area = |answer: &Answer| answer.curve(answers.ids.len()).average_precision();
@@ -79,7 +81,11 @@ impl<'a> Scores<'a> {
         Counts { hits, false_alarms: self.answers.ids.len() as u64 - hits, misses: 0 }.f1()
     }
 
-    pub fn metrics(&self, context: &Context) -> Result<Vec<MetricRow>, StageError> {
+    pub fn metrics(
+        &self,
+        design: &Design,
+        context: &Context,
+    ) -> Result<Vec<MetricRow>, StageError> {
         let all = 0..self.counts.len();
         let present: Vec<usize> = all.filter(|label| self.of(*label).support() > 0).collect();
         let mut groups = BTreeMap::<&str, Vec<usize>>::new();
@@ -102,7 +108,14 @@ impl<'a> Scores<'a> {
         let sets = self.options.sets.iter().map(|(name, labels)| (&**name, self.places(labels)));
         let sets: Vec<_> = sets.collect();
         values.extend(self.named(&sets));
-        let mut metrics = self.with_intervals(&sets, context)?;
+        let mut metrics = Vec::new();
+        for (done, (name, labels)) in sets.iter().enumerate() {
+            context.advance(done as u64, sets.len() as u64)?;
+            let value = average(labels, |label| self.of(label).f1());
+            let interval = design.sample.as_ref().and_then(|sample| self.interval(labels, sample));
+            metrics.push(design.metric(&format!("f1_macro.{name}"), value, interval));
+        }
+        metrics.extend(design.group_count());
         metrics.extend(values.into_iter().map(|(name, value)| MetricRow::new(name, value)));
         Ok(metrics)
     }
@@ -182,26 +195,20 @@ impl<'a> Scores<'a> {
         values
     }
 
-    /// Each set's mean F1. The scored rows are drawn again; the thresholds stay as fitted.
-    fn with_intervals(
-        &self,
-        sets: &[(&str, Vec<usize>)],
-        context: &Context,
-    ) -> Result<Vec<MetricRow>, StageError> {
-        if sets.is_empty() {
-            return Ok(Vec::new());
+    /// The interval of a set's mean F1, with the thresholds as they were fitted.
+    fn interval(&self, labels: &[usize], sample: &Sample) -> Option<Interval> {
+        let mut rows = vec![Vec::new(); self.answers.ids.len()];
+        for (place, label) in labels.iter().enumerate() {
+            let answer = &self.answers.by_label[*label];
+            answer.rows.iter().for_each(|row| rows[*row as usize].push((place, true, false)));
+            for guess in answer.given(self.threshold(*label)) {
+                let row = &mut rows[guess.row as usize];
+                row.pop_if(|_| guess.right);
+                row.push((place, guess.right, true));
+            }
         }
-        let rows = self.answers.ids.len();
-        let each = sets.iter().flat_map(|(_, labels)| labels).map(|label| self.of(*label));
-        let visits: u64 = each.map(|counts| 1 + counts.support() + 2 * counts.predicted()).sum();
-        self.options.bootstrap.score(context, rows, 1 + visits as usize / rows, |times| {
-            let f1 = |label: usize| {
-                let answer = &self.answers.by_label[label];
-                answer.counts(self.threshold(label), |row| times[row as usize]).f1()
-            };
-            let set =
-                |(name, labels): &(_, Vec<_>)| (format!("f1_macro.{name}"), average(labels, f1));
-            sets.iter().map(set).collect()
-        })
+        let decisions =
+            Decisions::new(sample, labels.len(), false, |row| rows[row].iter().copied());
+        decisions.of_average(decisions::Measure::F1, Average::All)
     }
 }

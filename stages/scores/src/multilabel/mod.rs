@@ -1,6 +1,7 @@
 //! The `score.multilabel` kind.
 
 mod answers;
+mod lists;
 mod measure;
 mod options;
 mod tables;
@@ -17,12 +18,15 @@ use arbiter_tables::quoted;
 use measure::Scores;
 use thresholds::Thresholds;
 
+use crate::intervals::{Design, group_columns};
+
 /// The most labels that `sets` may list in all, and again `published`.
 const MOST_NAMED: usize = 2000;
 
 impl Stage for Multilabel {
     const DECLARATION: Declaration =
-        Declaration::new("score.multilabel", Phase::Report, Level::Results, env!("ARBITER_CODE"));
+        Declaration::new("score.multilabel", Phase::Report, Level::Results, env!("ARBITER_CODE"))
+            .inherits_groups("group");
 
     fn ports(&self) -> Ports {
         let inputs = ["predictions", "data", "tune_predictions", "tune", "vocabulary"].into_iter();
@@ -65,13 +69,15 @@ impl Stage for Multilabel {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let mut labels = Labels::read(context)?;
-        let tune = Answers::read(context, ["tune", "tune_predictions"], &self.truth, &mut labels)?;
+        let ports = ["tune", "tune_predictions"];
+        let (tune, _) = Answers::read(context, ports, &self.truth, &[], &mut labels)?;
         let thresholds = Thresholds::fit(&tune, self);
         let tuned_on = BTreeSet::from_iter(tune.ids);
         for name in self.sets.values().flatten().chain(self.published.keys()) {
             labels.add(name)?;
         }
-        let answers = Answers::read(context, ["data", "predictions"], &self.truth, &mut labels)?;
+        let (ports, groups) = (["data", "predictions"], group_columns(self.group.as_ref()));
+        let (answers, data) = Answers::read(context, ports, &self.truth, groups, &mut labels)?;
         if let Some(id) = answers.ids.iter().find(|id| tuned_on.contains(*id)) {
             return Err(StageError::new(format!(
                 "the id {} is in `tune` and in `data`",
@@ -80,7 +86,8 @@ impl Stage for Multilabel {
             .with_hint("fit thresholds on other rows than those that are scored"));
         }
         let scores = Scores::new(self, &labels, &answers, &thresholds);
-        MetricRow::write(&scores.metrics(context)?, context.output("metrics")?)?;
+        let design = Design::new(&self.bootstrap, &data, groups)?;
+        MetricRow::write(&scores.metrics(&design, context)?, context.output("metrics")?)?;
         tables::write(&scores, context)
     }
 }

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::intervals::Intervals;
+use crate::intervals::{GroupColumns, Intervals};
 
 /// Scores a classifier that gives each row any number of labels. Thresholds are fitted on
 /// `tune_predictions` and `tune`, and applied to `predictions` and `data`, which must be other rows.
 ///
 /// `tune` and `data` have an `id` and a list of true labels. Predictions have an `id` and the lists
 /// `labels` and `probabilities`; a label that is not listed has probability 0. In CSV a list is
-/// separated by spaces. `vocabulary` has each `label` that the model knows, and perhaps its
+/// separated by spaces, or written as Python prints it. `vocabulary` has each `label` that the model knows, and perhaps its
 /// `group`. A true label that it lacks is still scored, in the group `unseen`.
 ///
 /// Writes `metrics`; `labels`, with each label's scores beside those of always answering yes;
@@ -38,7 +38,12 @@ pub struct Multilabel {
     pub(super) least_support: u64,
     /// Columns of constant text to put first in every table, such as `input: position`.
     pub(super) describe: BTreeMap<String, String>,
-    /// How the sets' intervals are drawn: `resamples`, `confidence` and `seed`.
+    /// The column of `data`, or a list of them, whose equal values mark rows that are not
+    /// independent, such as a patient's. Intervals count a group as one observation. By default it is
+    /// the `group` of each split upstream; `[]` treats rows as independent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) group: Option<GroupColumns>,
+    /// The intervals' `confidence`; `{ resamples: 0 }` turns them off.
     pub(super) bootstrap: Intervals,
 }
 
@@ -54,6 +59,7 @@ impl Default for Multilabel {
             curves: 25,
             least_support: 1,
             describe: BTreeMap::new(),
+            group: None,
             bootstrap: Intervals::default(),
         }
     }

@@ -59,7 +59,7 @@ fn global(tune: &Answers) -> Option<f64> {
             let step = steps.partition_point(|step| *step <= guess.probability) - 1;
             guesses[step][usize::from(guess.right)] += 1;
         }
-        guesses[0][1] += answer.counts(f64::MIN_POSITIVE, |_| 1).misses;
+        guesses[0][1] += answer.counts(f64::MIN_POSITIVE).misses;
     }
     let falling = steps.iter().zip(guesses).rev();
     let rows =

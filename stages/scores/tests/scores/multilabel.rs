@@ -151,3 +151,40 @@ fn faulty_predictions_are_refused_with_their_id() {
     refused(score(json!({ "sets": { "theme": ["pin"] } }), &[]), &["names a set and a group"]);
     refused(score(json!({ "describe": { "f1": "x" } }), &[]), &["already have a column `f1`"]);
 }
+
+/// The tables above with `pin` renamed to `absolute pin`, and these cells as `w`'s and `y`'s truth.
+fn with_two_words(w: &str, y: &str) -> Result<Node, StageError> {
+    let given = |text: &str| text.replace("fork pin", "\"['fork', 'absolute pin']\"");
+    let changed = [
+        ("vocabulary", VOCABULARY.replace("pin", "absolute pin")),
+        ("tune", TUNE.replace("pin", "absolute pin")),
+        ("tune_predictions", given(TUNE_PREDICTIONS)),
+        ("data", DATA.replace("fork pin", w).replace("skewer", y)),
+        ("predictions", given(PREDICTIONS)),
+    ];
+    score(json!({}), &changed.each_ref().map(|(port, text)| (*port, text.as_str())))
+}
+
+#[test]
+fn a_label_may_have_several_words() {
+    let clean = values(&score(json!({}), &[]).unwrap());
+    for list in [
+        "\"['fork', 'absolute pin']\"",
+        "['fork' 'absolute pin']",
+        "\"('fork', 'absolute pin')\"",
+        "\"[fork, absolute pin]\"",
+        r#""[""fork"",""absolute\u0020pin""]""#,
+    ] {
+        assert_eq!(values(&with_two_words(list, r"['the king\'s skewer']").unwrap()), clean);
+    }
+    for text in ["fork absolute pin", "fork|absolute pin"] {
+        refused(with_two_words(text, "skewer"), &["`data`", "row 1", "labels with spaces"]);
+    }
+}
+
+#[test]
+fn true_labels_that_are_spelt_apart_from_the_vocabulary_are_refused() {
+    refused(with_two_words("absolute_pin", "fork"), &["`absolute_pin` looks like `absolute pin`"]);
+    let numbered = [("data", "id,labels\nw,0 1\nx,0\ny,2\nz,\n")];
+    refused(score(json!({}), &numbered), &["(`0`, `1`, `2`) is in `vocabulary` (`fork`, `pin`"]);
+}

@@ -113,7 +113,7 @@ impl Split {
 impl Stage for Split {
     const DECLARATION: Declaration =
         Declaration::new("table.split", Phase::Data, Level::Results, env!("ARBITER_CODE"))
-            .names_identifier("group");
+            .names_group("group");
 
     fn ports(&self) -> Ports {
         let ports = Ports::new().input("table", PortType::Table);

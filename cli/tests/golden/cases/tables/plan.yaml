@@ -46,6 +46,10 @@ stages:
     uses: score.classification
     in: { truth: plants.table, predictions: inputs.plants }
     with: { target: flowering, bootstrap: { resamples: 50 } }
+  by_group:
+    uses: score.classification
+    in: { truth: by_site.test, predictions: by_site.test }
+    with: { target: species, prediction: guess, probability: p }
   verdict:
     uses: gate
     gather: { heights: heights.metrics }

@@ -9,6 +9,9 @@ use serde_json::json;
 use crate::endings::FOOLS_MATE;
 use crate::fixtures::{lab, scripted};
 
+/// Openings whose numbers are this far apart are played alike.
+const DISTINCT: i64 = 100;
+
 /// A table of games, each given as its opening, the player's colour, and `win` for Black, `draw` or
 /// `unfinished`.
 fn record(games: &[(i64, &str, &str)]) -> Node {
@@ -24,6 +27,12 @@ fn record(games: &[(i64, &str, &str)]) -> Node {
     all.take(&rows).unwrap().write(draw.path("games")).unwrap();
     draw.edit_column("games", "opening", |cells| {
         *cells = games.iter().map(|game| game.0).collect()
+    });
+    // Games of two openings differ, if only in the number of their first move.
+    draw.edit_column::<String>("games", "start", |cells| {
+        for (cell, game) in cells.iter_mut().zip(games) {
+            *cell = cell.replace(" 0 1", &format!(" 0 {}", game.0 % DISTINCT + 1));
+        }
     });
     draw.edit_column("games", "player", |cells| {
         *cells = games.iter().map(|game| game.1.to_owned()).collect()
@@ -83,6 +92,21 @@ fn the_two_games_of_an_opening_count_as_one_draw_of_chance() {
     let game = |index: i64| (index / 2, ["white", "black"][(index / 2 % 2) as usize], "win");
     let (low, high) = score(&Vec::from_iter((0..200).map(game)))["score"].interval.unwrap();
     assert!((low - 0.402).abs() < 0.015 && (high - 0.598).abs() < 0.015, "{low} {high}");
+}
+
+#[test]
+fn repeated_games_count_once() {
+    let played = |openings: Vec<i64>| {
+        let pair = |opening| [(opening, "white", "draw"), (opening, "black", "win")];
+        score(&Vec::from_iter(openings.into_iter().flat_map(pair)))
+    };
+    let same = played((0..50).map(|again| again * DISTINCT).collect());
+    assert_eq!((same["observations"].value, same["elo"].interval), (Some(1.0), None));
+    assert_says(same["elo"].note.as_ref().unwrap(), "no interval");
+    let once = played((0..5).collect())["elo"].interval.unwrap();
+    let tenfold = played((0..50).map(|index| index % 5 + index / 5 * DISTINCT).collect());
+    let (low, high) = tenfold["elo"].interval.unwrap();
+    assert!((low - once.0).abs() < 1e-6 && (high - once.1).abs() < 1e-6, "{low} {high}");
 }
 
 #[test]

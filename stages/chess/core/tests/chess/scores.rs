@@ -148,9 +148,9 @@ fn each_rating_falls_in_the_band_that_it_starts_or_follows() {
     assert_eq!(bands.get::<i64>("count").unwrap(), [1, 2, 1, 1]);
     let per_mille = |name| bands.get::<f64>(name).unwrap().into_iter().map(|it| (it * 1e3).round());
     assert!(per_mille("agreement").eq([1000.0, 500.0, 0.0, 1000.0]));
-    // Wilson's intervals for 1 of 1, 1 of 2 and 0 of 1, as SciPy gives them.
-    assert!(per_mille("low").eq([207.0, 95.0, 0.0, 207.0]));
-    assert!(per_mille("high").eq([1000.0, 905.0, 793.0, 1000.0]));
+    // The exact intervals for 1 of 1, 1 of 2 and 0 of 1, as SciPy gives them.
+    assert!(per_mille("low").eq([25.0, 13.0, 0.0, 25.0]));
+    assert!(per_mille("high").eq([1000.0, 987.0, 975.0, 1000.0]));
 
     let problems = lab().configure("chess.score", json!({"rating_bands": [9, 9]})).err().unwrap();
     assert_says(&problems[0].message, "rising ratings");

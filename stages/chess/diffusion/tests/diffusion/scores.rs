@@ -33,12 +33,12 @@ fn both_readings_are_counted_with_their_reasons() {
 }
 
 #[test]
-fn the_interval_is_wilsons() {
-    // 81 of 263 is the worked example of Newcombe (1998): 0.2553 to 0.3662.
+fn the_interval_is_that_of_clopper_and_pearson() {
+    // 81 of 263 has the exact interval 0.2527 to 0.3676 in SciPy.
     let node = score(&[vec![BARE; 81], vec![IN_CHECK; 182]].concat(), &[START]);
     let (low, high) = node.metric("valid_strict").unwrap().interval.unwrap();
-    assert_near(Some(low), 0.2553, 5e-5);
-    assert_near(Some(high), 0.3662, 5e-5);
+    assert_near(Some(low), 0.2527, 5e-5);
+    assert_near(Some(high), 0.3676, 5e-5);
 }
 
 #[test]

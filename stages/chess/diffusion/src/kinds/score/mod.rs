@@ -101,7 +101,7 @@ fn novelty(samples: &Samples, states: &BTreeSet<State>, training: &Training) -> 
 fn extreme(name: &str, values: Vec<Option<f64>>, pick: fn(f64, f64) -> f64) -> MetricRow {
     let values: Option<Vec<f64>> = values.into_iter().collect();
     let value = values.and_then(|values| values.into_iter().reduce(pick));
-    MetricRow { name: name.to_owned(), value, interval: None }
+    MetricRow::new(name, value.unwrap_or(f64::NAN))
 }
 
 fn phases(samples: &Samples, training: &Training) -> Vec<MetricRow> {
