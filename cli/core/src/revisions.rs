@@ -42,6 +42,53 @@ const AMENDMENTS: &[(&str, usize, Amendment)] = &[
     ("model.student", 1, Amendment::NewHeaderField("/untrained")),
     ("chess.puzzles", 1, CHESS960),
     ("arena.game", 1, CHESS960),
+    (
+        "score.classification",
+        1,
+        Amendment::Erratum(
+            "Averages left out a class that was never predicted, a positive class was guessed, misspelt classes and confidences were scored, intervals were too narrow, and some tables were misread.",
+        ),
+    ),
+    (
+        "score.regression",
+        1,
+        Amendment::Erratum(
+            "Intervals were too narrow for groups and for few rows, and some tables were misread.",
+        ),
+    ),
+    (
+        "score.multilabel",
+        1,
+        Amendment::Erratum(
+            "Labels of several words were split, intervals were too narrow for groups and rare labels, and some tables were misread.",
+        ),
+    ),
+    (
+        "gate",
+        1,
+        Amendment::Erratum(
+            "A measure did not name the axes that it averaged, a difference could have other seeds on each side, and some files of metrics were misread.",
+        ),
+    ),
+    (
+        "arena.score",
+        1,
+        Amendment::Erratum(
+            "Intervals counted repeated games as new evidence, and were too narrow for few openings.",
+        ),
+    ),
+    (
+        "chess.score",
+        1,
+        Amendment::Erratum(
+            "The intervals of rating bands were too narrow for few rows and near 0 or 1.",
+        ),
+    ),
+    (
+        "diffusion.score",
+        1,
+        Amendment::Erratum("Intervals were too narrow for few samples and near 0 or 1."),
+    ),
 ];
 
 const CHESS960: Amendment = Amendment::Erratum(
