@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{Context, PortType, Ports, StageError};
-use arbiter_tables::{Keep, column_name, keys, load_columns, numbers, quoted};
+use arbiter_tables::{Keep, ReadOptions, Rows, column_name, keys, numbers, quoted};
 // Only ever looked up, so its order reaches no result.
 use hashbrown::HashMap;
 
@@ -34,6 +34,8 @@ pub(crate) struct Labels {
     pub names: Vec<String>,
     /// Each row's place in `names`.
     pub of_rows: Vec<u32>,
+    /// Whether they were read as fractions, which do not say how they were spelt.
+    pub are_floats: bool,
 }
 
 /// A number for each cell, equal for equal cells, and the first row of each number.
@@ -70,14 +72,16 @@ impl Side {
             let choose = |name: &str| {
                 if name.to_lowercase() == id.to_lowercase() { Keep::Label } else { choose(name) }
             };
-            let mut table = load_columns(context.input(port)?, choose)?;
-            if [id, needed].iter().any(|name| column_name(&table, name).is_err()) {
+            let (path, options) = (context.input(port)?, ReadOptions::default());
+            let mut rows = Rows::choosing(path, &options, &choose)?;
+            if [id, needed].iter().any(|name| column_name(rows.empty(), name).is_err()) {
                 // The message about a missing column should list all that there are.
-                table = load_columns(context.input(port)?, |_| Keep::Label)?;
+                rows = Rows::choosing(path, &options, &|_| Keep::Label)?;
             }
-            if table.rows() > ROW_LIMIT {
+            if rows.total() > ROW_LIMIT {
                 return Err(StageError::new("it has more than the limit of 20,000,000 rows"));
             }
+            let table = rows.read_all()?;
             let id = column_name(&table, id).map_err(|error| {
                 let columns = error.hint().unwrap_or_default().to_owned();
                 error.with_hint(format!(
@@ -131,9 +135,10 @@ impl Side {
                 numbered(keys(table, name)?)
             };
             let distinct = Table::new([(name, table.array(name)?.clone())])?.take(&firsts)?;
-            Ok((self.in_order(cells), keys(&distinct, name)?))
+            let are_floats = table.array(name)?.data_type().is_floating();
+            Ok((self.in_order(cells), keys(&distinct, name)?, are_floats))
         };
-        let (cells, keys) = read().map_err(|error| self.at_port(error))?;
+        let (cells, keys, are_floats) = read().map_err(|error| self.at_port(error))?;
         if let Some(row) = cells.iter().position(|cell| keys[*cell as usize].is_none()) {
             return Err(self.lack(row, wanted, column));
         }
@@ -141,6 +146,7 @@ impl Side {
         Ok(Labels {
             names: firsts.into_iter().filter_map(|first| keys[first].clone()).collect(),
             of_rows: cells.into_iter().map(|cell| places[cell as usize]).collect(),
+            are_floats,
         })
     }
 

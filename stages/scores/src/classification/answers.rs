@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_stage::StageError;
 use arbiter_tables::column_name;
 
-use super::classes::{class_key, demand_same_names};
+use super::classes::{class_key, demand_one_spelling, demand_same_names};
 use super::options::Classification;
 use super::probabilities::ProbabilityColumns;
 use crate::joined::{Labels, Side};
@@ -34,6 +34,7 @@ impl Answers {
         let mut seen = BTreeSet::from_iter(truths.names.iter().chain(&predicted.names));
         let columns =
             ProbabilityColumns::find(kind, &given, &seen.iter().copied().chain(&stated).collect())?;
+        demand_one_spelling(&truths, &predicted)?;
         // With `positive` set, a table of one class may be all wrong.
         let is_pair = kind.positive.is_some()
             && truths.names.len() == 1

@@ -91,6 +91,26 @@ pub(super) fn demand_same_names(
         ))
 }
 
+/// Refuses to match the number 250 of one table where the other has both `250.0` and `250.00`.
+pub(super) fn demand_one_spelling(truth: &Labels, predicted: &Labels) -> Result<(), StageError> {
+    let (floats, texts, port) = match (truth.are_floats, predicted.are_floats) {
+        (true, false) => (truth, predicted, "truth"),
+        (false, true) => (predicted, truth, "predictions"),
+        _ => return Ok(()),
+    };
+    let mut spellings = BTreeMap::from_iter(floats.names.iter().map(|it| (likeness(it), None)));
+    for text in &texts.names {
+        if let Some(other) = spellings.get_mut(&likeness(text)).and_then(|it| it.replace(text)) {
+            let (other, text) = (quoted(other), quoted(text));
+            let message = format!("`{port}` holds numbers, which cannot tell {other} from {text}");
+            return Err(StageError::new(message).with_hint(
+                "read it with `table.read`, and list its column of classes under `text`",
+            ));
+        }
+    }
+    Ok(())
+}
+
 type Classes<'a> = BTreeSet<&'a String>;
 
 fn misspelt(real: &Classes, strangers: &Classes) -> Option<String> {

@@ -21,7 +21,6 @@ fn classes_that_are_spelt_apart_are_refused_with_both_sides() {
         (4, "-1/+1", "-1/1", "`1` looks like the true class `+1`"),
         (4, "low./high", "low/high", "`low` looks like the true class `low.`"),
         (4, "False/True", "0/1", "`0` looks like the true class `false`"),
-        (4, "0/1", "0/1.000e+00", "`1.000e+00` looks like"),
         (6, "cat/dog", "cat/dog/cat/Dog", "`Dog` looks like the true class `dog`"),
         (3, "a/b/sci-fi", "a/b/sci_fi", "`sci_fi` looks like"),
         (2, "0/1", "LABEL_0/LABEL_1", "no predicted class is a true class"),
@@ -38,6 +37,15 @@ fn classes_that_are_spelt_apart_are_refused_with_both_sides() {
         let scores = classify(json!({}), rows, real, given);
         refused(scores, &[words, "`truth` has `", "`predictions` has `", "`classes`"]);
     }
+}
+
+#[test]
+fn classes_that_look_like_numbers_are_scored_as_table_read_would_give_them() {
+    let accuracy = |real, given| classify(json!({}), 3, real, given).unwrap()["accuracy"].value;
+    near(accuracy("250.0/250.00/008.45", "250.00/250.0/008.45"), 1.0 / 3.0);
+    near(accuracy("0/1", "0.000e+00/1.000e+00"), 1.0);
+    let doubtful = classify(json!({}), 3, "250.0/250.00", "250.00");
+    refused(doubtful, &["`predictions` holds numbers", "`250.00`", "`text`"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 name: tables
 description: Tables, scorers, the gate, the general charts, and what a command sees.
-inputs: { plants: plants.csv, european: european.csv, lines: lines.jsonl }
+inputs: { plants: plants.csv, european: european.csv, lines: lines.jsonl, codes: codes.csv }
 stages:
   plants: { uses: table.read, in: { file: inputs.plants } }
   european:
@@ -8,6 +8,7 @@ stages:
     in: { file: inputs.european }
     with: { encoding: windows-1252, text: [code], row_id: id }
   lines: { uses: table.read, in: { file: inputs.lines } }
+  codes: { uses: table.read, in: { file: inputs.codes } }
   some: { uses: table.sample, in: { table: plants.table }, with: { fraction: 0.8, seed: 3 } }
   split:
     uses: table.split
