@@ -98,7 +98,7 @@ fn intervals_hold_the_truth_at_the_edges_and_are_not_needlessly_wide() {
 }
 
 #[test]
-#[ignore = "prints the table in docs/intervals.md, in 7 minutes"]
+#[ignore = "prints the table in docs/intervals.md, in 4 minutes"]
 #[allow(clippy::print_stdout)]
 fn table() {
     let mut lowest = 1.0_f64;
