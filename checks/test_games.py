@@ -164,11 +164,12 @@ def test_the_score_and_its_interval_follow_from_the_pgn(bundle):
     metrics = {row["name"]: row for row in table.to_pylist()}
     assert metrics["score"]["value"] == pytest.approx(np.nanmean(points))
     assert metrics["unfinished"]["value"] == np.isnan(points).sum()
-    draws = np.random.default_rng(0).integers(len(points), size=(20_000, len(points)))
-    ends = np.quantile(np.nanmean(points[draws], axis=(1, 2)), [0.025, 0.975])
-    assert [metrics["score"]["low"], metrics["score"]["high"]] == pytest.approx(ends, abs=0.03)
-    # Ours allows for one more opening, which a bootstrap cannot draw.
-    assert metrics["score"]["low"] < ends[0]
+    # Gaffke's bounds, drawn: random weights on the openings and on one more, all lost or all won.
+    weights = np.random.default_rng(0).exponential(size=(20_000, len(points) + 1))
+    played = weights @ [*np.isfinite(points).sum(axis=1), 2]
+    for end, more, share in [("low", 0, 0.025), ("high", 2, 0.975)]:
+        scores = weights @ [*np.nansum(points, axis=1), more] / played
+        assert metrics["score"][end] == pytest.approx(np.quantile(scores, share), abs=0.01)
 
 
 def test_the_build_without_burn_audits_games_and_plays_them(bundle, played, tmp_path):
