@@ -52,7 +52,7 @@ fn a_column_that_is_named_like_an_id_but_repeats_is_content() {
 #[test]
 fn cells_are_compared_by_value_and_column() {
     assert_eq!(leaked("a,b\n1,\n7,0.5\n", "a,b\n,1\n7.0,0.50\n0.5,7\n"), 1.0);
-    assert_eq!(leaked("a,b\nab,c\n", "a,b\na,bc\n"), 0.0);
+    assert_eq!(leaked("first,second,n\nab,c,1\n", "first,second,n\na,bc,1\n"), 0.0);
     let floats = |cells: [Option<f64>; 2]| Table::new([("x", column(cells))]).unwrap();
     let node = Lab::new(arbiter_tables::kinds()).node("table.leakage", json!({"allow": true}));
     let node = node.given_table("train", &floats([Some(0.0), None]));
