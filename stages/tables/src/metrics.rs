@@ -129,7 +129,7 @@ fn from_table(table: &Table) -> Result<Option<Vec<MetricRow>>, StageError> {
     let (values, lows, highs) = (finite(values)?, end("low")?, end("high")?);
     let row = |(row, name): (usize, Option<String>)| {
         let name = name.ok_or_else(|| StageError::new(format!("row {} has no name", row + 1)))?;
-        Ok(MetricRow { name, value: values[row], interval: lows[row].zip(highs[row]) })
+        Ok(MetricRow { name, value: values[row], interval: lows[row].zip(highs[row]), note: None })
     };
     table.display(names)?.into_iter().enumerate().map(row).collect::<Result<_, _>>().map(Some)
 }
