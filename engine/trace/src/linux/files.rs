@@ -1,0 +1,293 @@
+//! From a stopped task's system call to what it does with which path.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+
+use foldhash::HashMap;
+
+use super::calls::{Call, Name, call};
+use super::sys;
+use crate::{Access, Change, Hook, Trace};
+
+/// How deep the kernel follows `#!` lines, and how much of one it reads.
+const INTERPRETERS: usize = 5;
+const FIRST_LINE_BYTES: usize = 256;
+/// Memory is read in aligned pieces of this size, so that none crosses into a missing page.
+const PIECE: u64 = 512;
+
+/// One thread.
+pub(super) struct Task {
+    id: i32,
+    /// The last program that it tried to run.
+    pub program: Option<PathBuf>,
+    /// The path whose status its last calls asked for, and how many did.
+    asked: (PathBuf, usize),
+    /// The folders that it has opened, each with its time of change then.
+    opened: HashMap<PathBuf, (i64, i64)>,
+}
+
+impl Task {
+    pub fn new(id: i32) -> Self {
+        Self { id, program: None, asked: Default::default(), opened: HashMap::default() }
+    }
+
+    fn text(&self, mut address: u64) -> io::Result<PathBuf> {
+        let mut text = Vec::new();
+        while address != 0 && text.len() < libc::PATH_MAX as usize {
+            let piece = &mut [0; PIECE as usize][(address % PIECE) as usize..];
+            sys::read(self.id, address, piece)?;
+            let end = piece.iter().position(|byte| *byte == 0);
+            text.extend_from_slice(&piece[..end.unwrap_or(piece.len())]);
+            address = if end.is_some() { 0 } else { address + piece.len() as u64 };
+        }
+        Ok(OsString::from_vec(text).into())
+    }
+
+    fn descriptor(&self, number: u64) -> io::Result<PathBuf> {
+        match number as i32 {
+            libc::AT_FDCWD => fs::read_link(format!("/proc/{}/cwd", self.id)),
+            number => fs::read_link(format!("/proc/{}/fd/{number}", self.id)),
+        }
+    }
+
+    /// The path that the arguments name, and whether they do so by a descriptor alone.
+    fn path(&self, name: Name, arguments: &[u64; 4]) -> io::Result<(PathBuf, bool)> {
+        let (folder, text) = match name {
+            Name::Path(place) => (libc::AT_FDCWD as u64, self.text(arguments[place])?),
+            Name::At(place) => (arguments[place], self.text(arguments[place + 1])?),
+            Name::Descriptor => (arguments[0], PathBuf::new()),
+        };
+        let by_descriptor = text.as_os_str().is_empty();
+        let path = if text.is_absolute() { text } else { self.descriptor(folder)?.join(text) };
+        Ok((tidy(&path), by_descriptor))
+    }
+}
+
+/// The same place without `.` and `..`. Above a symbolic link lies the parent of its target.
+fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::with_capacity(path.as_os_str().len());
+    for part in path.components() {
+        if part != Component::ParentDir {
+            tidy.push(part);
+            continue;
+        }
+        if tidy.is_symlink() {
+            tidy = resolve(&tidy);
+        }
+        tidy.pop();
+    }
+    tidy
+}
+
+/// The path with every link followed, as far as it exists.
+fn resolve(path: &Path) -> PathBuf {
+    let found = path
+        .ancestors()
+        .find_map(|above| Some(fs::canonicalize(above).ok()?.join(path.strip_prefix(above).ok()?)));
+    found.map_or_else(|| path.to_owned(), |found| found.components().collect())
+}
+
+/// The program that a script's `#!` line names. The kernel opens it with no call that we see.
+fn interpreter(script: &Path) -> Option<PathBuf> {
+    let mut start = [0; FIRST_LINE_BYTES];
+    let count = File::open(script).ok()?.read(&mut start).ok()?;
+    let line = start[..count].strip_prefix(b"#!")?.trim_ascii_start();
+    let path = Path::new(OsStr::from_bytes(line.split(u8::is_ascii_whitespace).next()?));
+    path.is_absolute().then(|| tidy(path))
+}
+
+/// What a tree has done with files so far.
+pub(super) struct Files {
+    pub trace: Trace,
+    paths: HashMap<OsString, Access>,
+    own: Vec<PathBuf>,
+    /// Once the tree has made a symbolic link, a path in its own folders may lead out of them.
+    has_linked: bool,
+    before_change: Option<Hook>,
+}
+
+impl Files {
+    pub fn new(mut own: Vec<PathBuf>, before_change: Option<Hook>) -> Self {
+        // The kernel tells a task's folder by its real path.
+        own.extend(own.clone().iter().filter_map(|folder| fs::canonicalize(folder).ok()));
+        let (trace, paths) = Default::default();
+        Self { trace, paths, own, has_linked: false, before_change }
+    }
+
+    pub fn finish(self) -> Trace {
+        let paths = self.paths.into_iter().map(|(path, access)| (path.into(), access)).collect();
+        Trace { paths, ..self.trace }
+    }
+
+    /// Notes the call at which `task` is stopped. Only the hook can make this fail.
+    pub fn observe(&mut self, task: &mut Task) -> io::Result<()> {
+        let changed = self.decode(task).unwrap_or_else(|error| {
+            // A call with a bad address or descriptor fails, and a killed task makes none.
+            let is_harmless = match error.raw_os_error() {
+                Some(libc::EFAULT | libc::ESRCH) => true,
+                Some(libc::ENOENT) => Path::new("/proc/self/cwd").exists(),
+                _ => false,
+            };
+            if !is_harmless {
+                self.gap(&format!("a process could not be read: {error}"));
+            }
+            None
+        });
+        let (Some(hook), Some((path, by_descriptor))) = (&mut self.before_change, changed) else {
+            return Ok(());
+        };
+        match fs::metadata(&path) {
+            Ok(found) if found.is_file() => {
+                hook(&Change { path: &path, found: &found, by_descriptor })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn gap(&mut self, why: &str) {
+        self.trace.gap.get_or_insert_with(|| why.to_owned());
+    }
+
+    /// Notes the call, and gives the file that it is about to change.
+    fn decode(&mut self, task: &mut Task) -> io::Result<Option<(PathBuf, bool)>> {
+        let Some(call) = call(sys::message(task.id)?) else {
+            self.gap("it ran a program for another architecture");
+            return Ok(None);
+        };
+        let arguments = sys::arguments(task.id)?;
+        let asked = std::mem::take(&mut task.asked);
+        let path = |name| task.path(name, &arguments).map(|(path, _)| path);
+        match call {
+            Call::Status(name) => {
+                let path = path(name)?;
+                self.note(&path, |_| {});
+                let count = if asked.0.as_os_str() == path.as_os_str() { asked.1 + 1 } else { 1 };
+                task.asked = (path, count);
+            }
+            Call::Open(name, flags) => {
+                return Ok(self.open(path(name)?, arguments[flags] as i32, task, &asked));
+            }
+            Call::OpenHow => {
+                let mut flags = [0; 8];
+                sys::read(task.id, arguments[2], &mut flags)?;
+                let flags = u64::from_ne_bytes(flags) as i32;
+                return Ok(self.open(path(Name::At(0))?, flags, task, &asked));
+            }
+            Call::Execute(name) => {
+                let path = path(name)?;
+                self.execute(&path);
+                task.program = Some(path);
+            }
+            Call::List => {
+                let folder = path(Name::Descriptor)?;
+                self.note(&folder, |access| {
+                    access.listing.get_or_insert_with(|| {
+                        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+                        entries.map(|entry| entry.file_name()).collect()
+                    });
+                });
+            }
+            Call::Write(name) => self.write(&path(name)?),
+            Call::Truncate(name) => {
+                let path = path(name)?;
+                self.write(&path);
+                return Ok(Some((path, false)));
+            }
+            Call::Alter(name) => return task.path(name, &arguments).map(Some),
+            Call::Rename(from, to) | Call::Link(from, to) => {
+                let (from, to) = (path(from)?, path(to)?);
+                self.note(&from, |access| access.read |= !access.written);
+                if matches!(call, Call::Rename(..)) {
+                    self.write(&from);
+                }
+                self.write(&to);
+            }
+            Call::Symlink(name) => {
+                self.write(&path(name)?);
+                self.has_linked = true;
+            }
+            Call::Remount => self.gap("it used a container, or mounts of its own"),
+            Call::Debug => self.trace.hindrance = Some("it uses a debugger's calls".to_owned()),
+        }
+        Ok(None)
+    }
+
+    fn note(&mut self, path: &Path, change: impl FnOnce(&mut Access)) {
+        if let Some(access) = self.paths.get_mut(path.as_os_str()) {
+            return change(access);
+        }
+        let is_own = |path: &Path| self.own.iter().any(|folder| path.starts_with(folder));
+        // A descriptor of a pipe or a socket has no path.
+        if !path.is_absolute() {
+            return;
+        }
+        if is_own(path) {
+            if let Some(real) = self.has_linked.then(|| resolve(path)).filter(|it| !is_own(it)) {
+                self.note(&real, change);
+            }
+            return;
+        }
+        let access = Access { before: fs::metadata(path).ok(), ..Access::default() };
+        change(self.paths.entry(path.into()).or_insert(access));
+    }
+
+    fn write(&mut self, path: &Path) {
+        self.note(path, |access| access.written = true);
+    }
+
+    fn open(
+        &mut self,
+        path: PathBuf,
+        flags: i32,
+        task: &mut Task,
+        asked: &(PathBuf, usize),
+    ) -> Option<(PathBuf, bool)> {
+        let has = |wanted| flags & wanted == wanted;
+        if has(libc::O_PATH) || has(libc::O_TMPFILE) {
+            self.note(&path, |_| {});
+            return None;
+        }
+        let mode = flags & libc::O_ACCMODE;
+        let replaces = has(libc::O_TRUNC) || has(libc::O_CREAT | libc::O_EXCL);
+        let mut is_folder = false;
+        self.note(&path, |access| {
+            is_folder = access.before.as_ref().is_some_and(Metadata::is_dir);
+            let creates = has(libc::O_CREAT) && access.before.is_none();
+            let only_writes = mode == libc::O_WRONLY && access.before.is_some();
+            // What the tree reads back after writing a file whole is its own.
+            access.read |= mode != libc::O_WRONLY && !replaces && !access.written;
+            access.written |= replaces || creates || only_writes;
+        });
+        if is_folder && let Ok(found) = fs::metadata(&path) {
+            // A listing is noted under the folder's real path, which is all that its descriptor tells.
+            let (real, changed) = (resolve(&path), (found.mtime(), found.mtime_nsec()));
+            let looks = if asked.0 == path { asked.1 } else { 0 };
+            let is_search = match task.opened.insert(path.clone(), changed) {
+                None => looks >= 2,
+                Some(earlier) => looks >= 1 && earlier != changed,
+            };
+            self.note(&real, |access| access.browsed |= !is_search);
+        }
+        (mode != libc::O_RDONLY || has(libc::O_TRUNC)).then_some((path, false))
+    }
+
+    fn execute(&mut self, program: &Path) {
+        let mut path = program.to_owned();
+        for _ in 0..INTERPRETERS {
+            self.note(&path, |access| {
+                access.executed = true;
+                access.read |= !access.written;
+            });
+            let Some(found) = fs::metadata(&path).ok().filter(Metadata::is_file) else { return };
+            if found.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 {
+                self.trace.hindrance = Some(format!("{} is setuid", path.display()));
+            }
+            let Some(next) = interpreter(&path) else { return };
+            path = next;
+        }
+    }
+}

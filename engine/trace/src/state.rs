@@ -1,0 +1,46 @@
+//! The processes of a tree, as its owner and the thread that watches it share them.
+
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::Process;
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub processes: Vec<Process>,
+    /// Whether every process is to be killed, those still to be born too.
+    pub is_doomed: bool,
+    pub is_empty: bool,
+}
+
+impl State {
+    pub fn signal(&mut self, signal: Signal) {
+        self.is_doomed |= signal == Signal::KILL;
+        for process in self.processes.iter_mut().filter(|it| it.ending.is_none()) {
+            process.was_killed = true;
+            // It may have ended since we last heard of it.
+            let _ = Pid::from_raw(process.id).map(|id| kill_process(id, signal));
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Shared {
+    state: Mutex<State>,
+    /// Told when the first process ends, and when the last does.
+    pub changed: Condvar,
+}
+
+impl Shared {
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The state once `is_over` holds, or after `longest`.
+    pub fn wait(&self, longest: Duration, is_over: fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let waited = self.changed.wait_timeout_while(self.lock(), longest, |it| !is_over(it));
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}

@@ -1,0 +1,83 @@
+//! What a tree of processes did.
+
+use std::ffi::OsString;
+use std::fs::Metadata;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// What a tree of processes did.
+#[derive(Debug, Default)]
+pub struct Trace {
+    /// Each absolute path that it named outside its own folders. None holds `.` or `..`.
+    pub paths: Vec<(PathBuf, Access)>,
+    /// Its processes, in order of birth.
+    pub processes: Vec<Process>,
+    /// Why `paths` may lack something.
+    pub gap: Option<String>,
+    /// What it tried that does not work while it is watched.
+    pub hindrance: Option<String>,
+    /// The error with which the hook ended it.
+    pub error: Option<io::Error>,
+}
+
+impl Trace {
+    /// The trace of a program that was run without being watched.
+    pub fn unwatched(why: impl Into<String>) -> Self {
+        Self { gap: Some(why.into()), ..Self::default() }
+    }
+}
+
+/// What a tree did with one path. With no flag set, it only asked for the status.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    /// What was there when it was first named, with links followed.
+    pub before: Option<Metadata>,
+    /// Whether it was opened in a way that can read what was there.
+    pub read: bool,
+    /// Whether it was run, or would have been had it existed.
+    pub executed: bool,
+    /// Whether it was created, replaced, removed, or opened only for writing.
+    pub written: bool,
+    /// The names in the folder when it was first listed.
+    pub listing: Option<Vec<OsString>>,
+    /// Whether the folder was opened otherwise than by a search that caches its listing, as
+    /// Python's `import` does: once a process after two looks at its status, and again after a change.
+    pub browsed: bool,
+}
+
+/// One process of a tree.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    /// Its process id.
+    pub id: i32,
+    /// The place of the process that started it.
+    pub parent: Option<usize>,
+    /// The last program that it ran, or else its parent's.
+    pub program: PathBuf,
+    /// Whether it ran a program of its own. A subshell does not.
+    pub has_executed: bool,
+    /// How it ended; none while it lives.
+    pub ending: Option<ExitStatus>,
+    /// Whether it was alive at some time after the first process had ended.
+    pub outlived_first: bool,
+    /// Whether it was alive when we signalled the tree.
+    pub was_killed: bool,
+}
+
+/// Collects the traces of all the programs that one node runs. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct Traces(Arc<Mutex<Vec<Trace>>>);
+
+impl Traces {
+    /// Adds one.
+    pub fn add(&self, trace: Trace) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(trace);
+    }
+
+    /// Takes all that were added.
+    pub fn take(&self) -> Vec<Trace> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
