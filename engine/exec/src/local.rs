@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use arbiter_plan::Work;
 use arbiter_stage::{Configured, Progress, Snapshots, StageError};
+use arbiter_trace::Traces;
 
 use crate::{Action, CommandError, CommandFolder, Executor, Inputs};
 
@@ -40,6 +41,8 @@ pub struct Local<'a, I> {
     pub snapshots: Option<(PathBuf, Duration)>,
     /// Whether a kind fails if its outputs break its invariants.
     pub checks_outputs: bool,
+    /// Gets the trace of each program that the node has run.
+    pub traces: Traces,
     /// Our variables that tell a command which devices are its own. They are in no key.
     pub variables: &'a [&'a str],
 }
@@ -56,6 +59,7 @@ impl<'a, I: Inputs> Local<'a, I> {
             monitor,
             snapshots,
             checks_outputs: false,
+            traces: Traces::default(),
             variables: &[],
         }
     }

@@ -1,11 +1,13 @@
 //! The processes of a tree, as its owner and the thread that watches it share them.
 
+use std::ffi::OsString;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use foldhash::HashMap;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::Process;
+use crate::{Access, Process, Trace};
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -26,9 +28,18 @@ impl State {
     }
 }
 
+/// What a tree has done with files so far.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub paths: HashMap<OsString, Access>,
+    pub gap: Option<String>,
+    pub hindrance: Option<String>,
+}
+
 #[derive(Default)]
 pub(crate) struct Shared {
     state: Mutex<State>,
+    usage: Mutex<Usage>,
     /// Told when the first process ends, and when the last does.
     pub changed: Condvar,
 }
@@ -36,6 +47,20 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn usage(&self) -> MutexGuard<'_, Usage> {
+        self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What the tree has done so far.
+    pub fn trace(&self) -> Trace {
+        let processes = self.lock().processes.clone();
+        let usage = self.usage();
+        let paths =
+            usage.paths.iter().map(|(path, access)| (path.into(), access.clone())).collect();
+        let (gap, hindrance) = (usage.gap.clone(), usage.hindrance.clone());
+        Trace { paths, processes, gap, hindrance, error: None }
     }
 
     /// The state once `is_over` holds, or after `longest`.

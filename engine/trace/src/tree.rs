@@ -49,6 +49,11 @@ impl Tree {
         self.shared.lock().processes.clone()
     }
 
+    /// What the tree has done so far.
+    pub fn so_far(&self) -> Trace {
+        self.shared.trace()
+    }
+
     /// Asks every process to end, with SIGTERM.
     pub fn terminate(&self) {
         self.shared.lock().signal(Signal::TERM);

@@ -23,6 +23,8 @@ pub struct Command {
     pub passed: BTreeSet<String>,
     /// The names under `secrets`.
     pub secrets: BTreeSet<String>,
+    /// Whether to watch which files it uses. That is in no key.
+    pub trace: bool,
 }
 
 impl Command {

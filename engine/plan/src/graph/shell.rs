@@ -33,7 +33,11 @@ impl Command {
                 ledger.spend(2 * weight(value), place);
                 fields::texts(value.clone(), &place.join("fingerprint"), &mut ledger.findings)
             });
+        let trace = settings.get("trace", ledger).filter(|(value, _)| !value.is_null());
         let findings = &mut ledger.findings;
+        let trace = trace.and_then(|(value, place)| {
+            value.as_bool().or_else(|| fields::mismatch(&value, "true or false", &place, findings))
+        });
         check_text(script, "the command", &place.join("run"), findings);
         for (file, place) in out.iter().filter(|(file, _)| !is_safe_relative_path(Self::port(file)))
         {
@@ -78,6 +82,7 @@ impl Command {
             out: names(&out),
             passed: names(&passed),
             secrets: names(&secrets),
+            trace: trace.unwrap_or(true),
         };
         let sets_path = command.with.contains_key("PATH") || command.axes.contains_key("PATH");
         if sets_path && outside.values().any(|outside| !matches!(outside, Outside::Variable(_))) {

@@ -21,7 +21,7 @@ use problems::Findings;
 use serde_json::{Map, Value};
 
 const PLAN_KEYS: &[&str] = &["version", "name", "description", "params", "inputs", "stages"];
-const COMMAND_KEYS: &[&str] = &["out", "tools", "fingerprint", "env", "secrets"];
+const COMMAND_KEYS: &[&str] = &["out", "tools", "fingerprint", "env", "secrets", "trace"];
 const STAGE_KEYS: &[&str] = &[
     "uses",
     "run",
@@ -44,6 +44,7 @@ const STAGE_KEYS: &[&str] = &[
     "fingerprint",
     "env",
     "secrets",
+    "trace",
 ];
 
 pub(crate) struct Plan {

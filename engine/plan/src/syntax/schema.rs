@@ -123,6 +123,7 @@ fn stage(kinds: Vec<Value>, mut rules: Vec<Value>) -> Value {
             "fingerprint": texts("Shell commands whose output is part of the key."),
             "env": texts("Variables to pass through. Their values are part of the key."),
             "secrets": texts("Variables to pass through. Only their names are part of the key."),
+            "trace": or_filled(typed("Whether to watch which files the command reads.", &["boolean"])),
         },
     })
 }

@@ -6,12 +6,14 @@ use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::calls::{Call, Name, call};
 use super::sys;
-use crate::{Access, Change, Hook, Trace};
+use crate::state::Shared;
+use crate::{Access, Change, Hook};
 
 /// How deep the kernel follows `#!` lines, and how much of one it reads.
 const INTERPRETERS: usize = 5;
@@ -100,10 +102,9 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
     path.is_absolute().then(|| tidy(path))
 }
 
-/// What a tree has done with files so far.
+/// Notes what a tree does with files.
 pub(super) struct Files {
-    pub trace: Trace,
-    paths: HashMap<OsString, Access>,
+    shared: Arc<Shared>,
     own: Vec<PathBuf>,
     /// Once the tree has made a symbolic link, a path in its own folders may lead out of them.
     has_linked: bool,
@@ -111,16 +112,10 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub fn new(mut own: Vec<PathBuf>, before_change: Option<Hook>) -> Self {
+    pub fn new(shared: Arc<Shared>, mut own: Vec<PathBuf>, before_change: Option<Hook>) -> Self {
         // The kernel tells a task's folder by its real path.
         own.extend(own.clone().iter().filter_map(|folder| fs::canonicalize(folder).ok()));
-        let (trace, paths) = Default::default();
-        Self { trace, paths, own, has_linked: false, before_change }
-    }
-
-    pub fn finish(self) -> Trace {
-        let paths = self.paths.into_iter().map(|(path, access)| (path.into(), access)).collect();
-        Trace { paths, ..self.trace }
+        Self { shared, own, has_linked: false, before_change }
     }
 
     /// Notes the call at which `task` is stopped. Only the hook can make this fail.
@@ -149,7 +144,7 @@ impl Files {
     }
 
     fn gap(&mut self, why: &str) {
-        self.trace.gap.get_or_insert_with(|| why.to_owned());
+        self.shared.usage().gap.get_or_insert_with(|| why.to_owned());
     }
 
     /// Notes the call, and gives the file that it is about to change.
@@ -211,13 +206,15 @@ impl Files {
                 self.has_linked = true;
             }
             Call::Remount => self.gap("it used a container, or mounts of its own"),
-            Call::Debug => self.trace.hindrance = Some("it uses a debugger's calls".to_owned()),
+            Call::Debug => {
+                self.shared.usage().hindrance = Some("it uses a debugger's calls".to_owned())
+            }
         }
         Ok(None)
     }
 
     fn note(&mut self, path: &Path, change: impl FnOnce(&mut Access)) {
-        if let Some(access) = self.paths.get_mut(path.as_os_str()) {
+        if let Some(access) = self.shared.usage().paths.get_mut(path.as_os_str()) {
             return change(access);
         }
         let is_own = |path: &Path| self.own.iter().any(|folder| path.starts_with(folder));
@@ -232,7 +229,7 @@ impl Files {
             return;
         }
         let access = Access { before: fs::metadata(path).ok(), ..Access::default() };
-        change(self.paths.entry(path.into()).or_insert(access));
+        change(self.shared.usage().paths.entry(path.into()).or_insert(access));
     }
 
     fn write(&mut self, path: &Path) {
@@ -284,7 +281,7 @@ impl Files {
             });
             let Some(found) = fs::metadata(&path).ok().filter(Metadata::is_file) else { return };
             if found.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 {
-                self.trace.hindrance = Some(format!("{} is setuid", path.display()));
+                self.shared.usage().hindrance = Some(format!("{} is setuid", path.display()));
             }
             let Some(next) = interpreter(&path) else { return };
             path = next;

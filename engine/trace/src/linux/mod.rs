@@ -31,9 +31,14 @@ pub(crate) fn start(
     let launch = launch(command, streams, options.open_files)?;
     let (tell, started) = mpsc::sync_channel(1);
     let watch = move || {
-        let files = Files::new(options.own, options.before_change);
-        let mut watcher =
-            Watcher { shared, files, tasks: HashMap::default(), unannounced: HashMap::default() };
+        let files = Files::new(shared.clone(), options.own, options.before_change);
+        let mut watcher = Watcher {
+            shared,
+            files,
+            error: None,
+            tasks: HashMap::default(),
+            unannounced: HashMap::default(),
+        };
         let _ = tell.send(watcher.begin(launch));
         while watcher.step() {}
         watcher.end()
@@ -67,6 +72,8 @@ fn launch(command: &Command, streams: Streams, open_files: Option<u64>) -> io::R
 struct Watcher {
     shared: Arc<Shared>,
     files: Files,
+    /// The error with which the hook ended the tree.
+    error: Option<io::Error>,
     /// Every living thread, with the place of its process if that is known.
     tasks: HashMap<i32, (Task, Option<usize>)>,
     /// The tasks that were heard of before their parents told of them, with their own processes.
@@ -84,7 +91,7 @@ impl Watcher {
         }
         while !self.shared.lock().processes[0].has_executed && self.step() {
             // A program whose calls cannot be read is better run unwatched, at full speed.
-            if self.files.trace.gap.is_some() {
+            if self.shared.usage().gap.is_some() {
                 self.shared.lock().signal(Signal::KILL);
             }
         }
@@ -93,7 +100,9 @@ impl Watcher {
             ([_, Some(error)], _) => Err(error.into()),
             ([Some(error), _], _) => Err(refused("seccomp", error)),
             (_, Err(error)) => Err(refused("ptrace", error)),
-            _ => self.files.trace.gap.take().map_or(Ok(()), |it| Err(SpawnError::Unwatchable(it))),
+            _ => {
+                self.shared.usage().gap.take().map_or(Ok(()), |it| Err(SpawnError::Unwatchable(it)))
+            }
         }
     }
 
@@ -148,7 +157,7 @@ impl Watcher {
     fn called(&mut self, id: i32) {
         let Some((task, _)) = self.tasks.get_mut(&id) else { return };
         if let Err(error) = self.files.observe(task) {
-            self.files.trace.error.get_or_insert(error);
+            self.error.get_or_insert(error);
             self.shared.lock().signal(Signal::KILL);
         }
     }
@@ -196,9 +205,8 @@ impl Watcher {
     }
 
     fn end(self) -> Trace {
-        let mut state = self.shared.lock();
-        state.is_empty = true;
+        self.shared.lock().is_empty = true;
         self.shared.changed.notify_all();
-        Trace { processes: state.processes.clone(), ..self.files.finish() }
+        Trace { error: self.error, ..self.shared.trace() }
     }
 }
