@@ -7,7 +7,7 @@ use std::{fs, io};
 use arbiter_artifacts::manifest::{Output, Phase};
 use arbiter_artifacts::{PortType, shortened};
 use arbiter_exec::machine::probe;
-use arbiter_exec::{Action, CommandError, CommandFolder, ExecError, Executor, Files, Local};
+use arbiter_exec::{Action, CommandError, ExecError, Executor, Files, Local};
 use arbiter_plan::{Outside, Work};
 use arbiter_stage::{Comparison, Context, Level, Progress, StageError};
 use tempfile::TempDir;
@@ -242,7 +242,7 @@ fn execute(
         }
         Err(ExecError::Command(error)) => error,
     };
-    let last = local.command().and_then(|it| CommandFolder::tail(&it.log(), 1).ok()?.pop());
+    let last = local.command().and_then(|it| arbiter_exec::tail(it.log, 1).ok()?.pop());
     let last = last.map(|last| format!(", after printing `{}`", shortened(&last, 300)));
     Ok(Err(StageError::new(format!("{error}{}", last.unwrap_or_default()))))
 }

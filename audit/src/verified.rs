@@ -161,7 +161,7 @@ impl<'a> Verified<'a> {
     pub(crate) fn action(&self, index: usize) -> Action {
         let node = &self.manifest.nodes[index];
         let (node, recipe) = (node.name.clone(), node.recipe.clone());
-        Action { node, recipe, cores: 1, device: "cpu".to_owned(), programs: BTreeMap::new() }
+        Action::new(node, recipe)
     }
 
     /// What that node reads.

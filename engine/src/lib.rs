@@ -29,7 +29,7 @@ pub use pins::freeze;
 pub use project::{Project, read_profile};
 pub use run::{
     Assignment, Device, Failure, NoRunProgress, NodeReport, NodeStatus, Outcome, RunOptions,
-    RunProgress, run, serve,
+    RunProgress, Shell, run, serve, shell,
 };
 pub use status::{Forecast, Prospect, status, status_observed};
 pub use tensorboard::CurveFolder;

@@ -13,7 +13,7 @@ use arbiter_plan::syntax::problems::suggest;
 use arbiter_plan::{CompileOptions, Graph, PLAN_BYTES, compile};
 use arbiter_slurm::Profile;
 use arbiter_stage::{Registry, closest};
-use arbiter_store::{Downloader, RemoteCache, RemoteError, Store};
+use arbiter_store::{Call, Downloader, RemoteCache, RemoteError, Store};
 
 use crate::EngineError;
 
@@ -71,6 +71,14 @@ impl Project {
     /// Where `freeze` writes the lock unless told otherwise: beside the plan, as `NAME.lock`.
     pub fn lock_path(&self) -> PathBuf {
         self.path.with_extension("lock")
+    }
+
+    /// What loads it again. An address may hold credentials, and is left out.
+    pub(crate) fn call(&self) -> Call {
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let local = self.inputs.iter().filter(|(name, _)| self.input_address(name).is_none());
+        let inputs = local.map(|(name, path)| (name.clone(), absolute(path))).collect();
+        Call { plan: absolute(&self.path), params: self.assignments.clone(), inputs }
     }
 
     pub(crate) fn folder(&self) -> &Path {

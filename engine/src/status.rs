@@ -1,5 +1,6 @@
 //! What a run would do, and why, without doing any of it.
 
+use arbiter_artifacts::Recipe;
 use arbiter_store::{Record, Store, StoreError};
 use serde::Serialize;
 
@@ -61,29 +62,8 @@ pub fn status_observed(
     let nodes = || graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]);
     let (pins, _) = Pins::take(project, &needed, store, None, None, &|| false)?;
     let cache = ReadThrough::new(project, store, observer);
-    let mut made: Vec<Option<Record>> = vec![None; graph.nodes.len()];
-    let recipe = |node, made: &[Option<Record>]| {
-        pins.recipe(node, &device.backend, |source| Some(&made[source].as_ref()?.outputs))
-    };
-    // Each round goes as far as the cache's last answers allow, and gathers the next questions.
-    loop {
-        let mut unasked = Vec::new();
-        for (index, node) in nodes() {
-            let Some(recipe) = made[index].is_none().then(|| recipe(node, &made)).flatten() else {
-                continue;
-            };
-            match cache.look_up(recipe.key()) {
-                Ok(Found::Cached(record)) => made[index] = Some(record),
-                Ok(Found::Unasked) => unasked.push((node, recipe.key())),
-                Ok(Found::Nothing) | Err(StoreError::Damaged(_)) => {}
-                Err(error) => return Err(error.into()),
-            }
-        }
-        if unasked.is_empty() {
-            break;
-        }
-        cache.ask(&unasked)?;
-    }
+    let made = cached(project, &needed, &pins, &cache, device)?;
+    let recipe = |node, made: &[Option<Record>]| recipe(node, &pins, device, made);
     let mut history = History::new(store, project);
     let mut forecasts = Vec::new();
     for (index, node) in nodes() {
@@ -104,6 +84,69 @@ pub fn status_observed(
         forecasts.push(Forecast { name: node.name.clone(), status, reason, remote });
     }
     Ok(forecasts)
+}
+
+/// The record of each needed node that is cached.
+fn cached(
+    project: &Project,
+    needed: &[bool],
+    pins: &Pins,
+    cache: &ReadThrough,
+    device: &Device,
+) -> Result<Vec<Option<Record>>, EngineError> {
+    let graph = &project.graph;
+    let mut made: Vec<Option<Record>> = vec![None; graph.nodes.len()];
+    // Each round goes as far as the cache's last answers allow, and gathers the next questions.
+    loop {
+        let mut unasked = Vec::new();
+        for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
+            let Some(recipe) =
+                made[index].is_none().then(|| recipe(node, pins, device, &made)).flatten()
+            else {
+                continue;
+            };
+            match cache.look_up(recipe.key()) {
+                Ok(Found::Cached(record)) => made[index] = Some(record),
+                Ok(Found::Unasked) => unasked.push((node, recipe.key())),
+                Ok(Found::Nothing) | Err(StoreError::Damaged(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        if unasked.is_empty() {
+            return Ok(made);
+        }
+        cache.ask(&unasked)?;
+    }
+}
+
+fn recipe(node: &Node, pins: &Pins, device: &Device, made: &[Option<Record>]) -> Option<Recipe> {
+    pins.recipe(node, &device.backend, |source| Some(&made[source].as_ref()?.outputs))
+}
+
+/// The recipe of a node whose sources are all cached. What it reads is then in the store.
+pub(crate) fn recipe_now(
+    project: &Project,
+    store: &Store,
+    node: &Node,
+    device: &Device,
+    observer: &dyn RunProgress,
+) -> Result<Recipe, EngineError> {
+    let needed = project.graph.needed(std::slice::from_ref(&node.name))?;
+    let (pins, inputs) = Pins::take(project, &needed, store, None, None, &|| false)?;
+    store.commit(inputs)?;
+    let cache = ReadThrough::new(project, store, observer);
+    let made = cached(project, &needed, &pins, &cache, device)?;
+    let Some(recipe) = recipe(node, &pins, device, &made) else {
+        let source = node.edges().filter_map(|edge| edge.node).find(|it| made[*it].is_none());
+        let source = source.map_or("", |source| &project.graph.nodes[source].name);
+        let message = format!("`{}` reads `{source}`, which is not cached", node.name);
+        return Err(EngineError::call(
+            message,
+            format!("run the plan with the target '{source}' first"),
+        ));
+    };
+    cache.fetch_inputs(&recipe)?;
+    Ok(recipe)
 }
 
 /// The reason for a node that reads `source`, whose outputs are not known yet. What changed in

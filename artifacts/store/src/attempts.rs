@@ -2,6 +2,7 @@
 //! so what a command wrote outlives its failure, and even `kill -9` of Arbiter.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::{Artifact, Digest, Form};
@@ -22,7 +23,7 @@ impl Store {
         Attempts { store: self, folder: self.path("attempts", name.short()) }
     }
 
-    /// Removes what is unchanged of a copy that [`Store::copy_out`] made.
+    /// Removes what is unchanged of a copy that [`Store::copy_out`] or [`Store::lend`] made.
     pub fn remove_copy(&self, artifact: &Artifact, copy: &Path) {
         if artifact.form == Form::Folder {
             for (name, file) in self.listing(artifact.digest).unwrap_or_default().files() {
@@ -30,10 +31,17 @@ impl Store {
             }
         } else if fs::canonicalize(copy).is_ok_and(|real| real.starts_with(self.real_root()))
             && fs::symlink_metadata(copy).is_ok_and(|it| it.is_file() && it.len() == artifact.size)
-            && Digest::of_file(copy).is_ok_and(|(digest, _)| digest == artifact.digest)
+            && (self.is_object(artifact.digest, copy)
+                || Digest::of_file(copy).is_ok_and(|(digest, _)| digest == artifact.digest))
         {
             let _ = fs::remove_file(copy);
         }
+    }
+
+    /// Whether `path` is a second name of the object.
+    fn is_object(&self, digest: Digest, path: &Path) -> bool {
+        let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+        identity(path).is_some_and(|it| Some(it) == identity(&self.readable_path(digest)))
     }
 
     /// The folder of attempts with links resolved: a command may have put one in a copy's place.

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::error::{At, StoreError};
 use crate::records::Record;
-use crate::{Access, Store, Visit, attempts, files, jobs, layout};
+use crate::{Access, Store, Visit, attempts, files, jobs, layout, states};
 
 /// How long the work of a run that failed or was interrupted is kept for its next attempt.
 const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
@@ -85,6 +85,7 @@ impl Store {
         // records go while their runs still tell that they are forgotten, and objects go last.
         let runs = collection.runs()?;
         collection.work()?;
+        collection.states()?;
         collection.doomed.extend(runs);
         collection.objects()?;
         let Collection { mut collected, doomed, emptied, .. } = collection;
@@ -115,7 +116,7 @@ impl Collection<'_> {
     }
 
     fn list(&mut self, folder: &str) -> Result<Vec<(String, PathBuf)>, StoreError> {
-        let is_nested = ["attempts", "jobs", "runs"].contains(&folder);
+        let is_nested = ["attempts", "jobs", "runs", "states"].contains(&folder);
         let is_either = ["damaged", "tmp"].contains(&folder);
         self.own(&self.store.root.join(folder), |name, path| {
             layout::is_own(folder, name) && (is_either || is_nested == is_folder(path))
@@ -125,6 +126,25 @@ impl Collection<'_> {
     fn is_unfinished(&self, path: &Path) -> bool {
         let age = path.metadata().and_then(|found| found.modified()).map(|it| it.elapsed());
         !self.options.unfinished && age.is_ok_and(|age| age.unwrap_or_default() < UNFINISHED_FOR)
+    }
+
+    /// A state is as recent as its latest file, and what is said about it goes with it.
+    fn states(&mut self) -> Result<(), StoreError> {
+        for (_, folder) in self.list("states")? {
+            for (_, path) in self.own(&folder, |name, _| states::is_state(name))? {
+                let state = if is_folder(&path) { path.clone() } else { path.with_extension("") };
+                let age = states::last_written(&state).map(|it| it.elapsed().unwrap_or_default());
+                let is_recent =
+                    age.is_some_and(|age| age < UNFINISHED_FOR || self.is_unfinished(&state));
+                if self.options.unfinished || !is_recent {
+                    self.doomed.push(path);
+                } else {
+                    self.collected.kept_attempts += usize::from(state == path);
+                }
+            }
+            self.emptied.push(folder);
+        }
+        Ok(())
     }
 
     /// Learns what the kept runs need, and gives the files of the others. A run's index goes

@@ -11,6 +11,10 @@ use crate::copy::LARGE;
 use crate::error::{At, StoreError};
 use crate::{Store, files};
 
+/// From this many files on, the whole file system is synced at once.
+#[cfg(target_os = "linux")]
+const SYNCED_TOGETHER: usize = 512;
+
 /// A finished temporary file, and where it will go.
 #[derive(Debug)]
 pub(crate) struct Move {
@@ -127,8 +131,14 @@ impl Store {
     }
 
     fn sync_all(&self, paths: &[&Path]) -> Result<(), StoreError> {
+        // This waits for other programs' files too, which pays only when ours are many.
+        #[cfg(target_os = "linux")]
+        if paths.len() >= SYNCED_TOGETHER {
+            let synced = fs::File::open(&self.root).and_then(|it| Ok(rustix::fs::syncfs(it)?));
+            return synced.at(&self.root);
+        }
         // With every write under way first, a journalling file system commits them all during the
-        // first sync. `syncfs` would do the same, but would wait for other programs' files too.
+        // first sync.
         if paths.len() > 1 {
             for path in paths {
                 start_writing(&fs::File::open(path).at(path)?, 0);

@@ -102,6 +102,7 @@ impl Store {
                 }
                 self.sharing.apply_to_object(&from)?;
                 let (digest, size) = Digest::of_file(&from).at(file)?;
+                self.note_hashed(digest, found.ino());
                 batch.contents.push(Move { from, to: self.object_path(digest) });
                 Ok((digest, size))
             })?;
@@ -125,6 +126,7 @@ impl Store {
         let mut target = Eager { file, written: 0, started: 0, failed: false };
         let copied = copy::hashed(source, &mut target);
         let (digest, size) = copied.at(if target.failed { &from } else { name })?;
+        self.note_hashed(digest, target.file.metadata().at(&from)?.ino());
         if !private {
             self.sharing.apply_to_object(&from)?;
         }

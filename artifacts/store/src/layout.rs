@@ -50,7 +50,7 @@ pub(crate) fn is_own(folder: &str, name: &str) -> bool {
     };
     let is_keyed = |endings: &[&str]| stem.parse::<Digest>().is_ok() && endings.contains(&ending);
     match folder {
-        "attempts" => is_hex(name, 12),
+        "attempts" | "states" => is_hex(name, 12),
         "damaged" => is_hex(name.strip_prefix("run-").unwrap_or(name), 64),
         "downloads" | "locks" => is_keyed(&["", ".part", ".version"]),
         "jobs" => is_hex(stem, 64) && ending.starts_with(".arbiter-"),

@@ -16,7 +16,9 @@ mod files;
 mod intake;
 mod jobs;
 mod layout;
+mod lending;
 mod litter;
+mod logs;
 mod memo;
 mod objects;
 mod records;
@@ -25,13 +27,15 @@ mod runs;
 mod scratch;
 mod secrets;
 mod sharing;
+mod states;
 mod visits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::sync::RwLock;
+use std::sync::{Mutex, RwLock};
 
+use arbiter_artifacts::Digest;
 pub use attempts::Attempts;
 pub use check::Checked;
 pub use collect::{CollectOptions, Collected};
@@ -41,6 +45,7 @@ use error::At;
 pub use error::StoreError;
 pub use files::{open_sealed, seal};
 pub use jobs::JobFolder;
+pub use logs::{Ended, LastAttempt};
 pub use memo::{Memo, Stamp};
 pub use records::{KeyLock, Outputs, Record};
 pub use remote::{Downloader, RemoteCache, RemoteError};
@@ -48,7 +53,8 @@ pub use runs::StoredRun;
 pub use scratch::Scratch;
 use scratch::Workspace;
 use sharing::Sharing;
-pub use visits::Visit;
+pub use states::States;
+pub use visits::{Call, Visit};
 
 /// How a store is opened.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +77,8 @@ pub struct Store {
     workspace: Option<Workspace>,
     /// Objects whose commit is under way, by their final paths, and where they can be read meanwhile.
     early: RwLock<BTreeMap<PathBuf, PathBuf>>,
+    /// The objects that this process has hashed, each with its inode.
+    hashed: Mutex<HashSet<(Digest, u64)>>,
     _lock: Option<File>,
 }
 
@@ -106,7 +114,8 @@ impl Store {
         let workspace =
             (access == Access::Write).then(|| Workspace::claim(&root.join("tmp"), sharing));
         let workspace = workspace.transpose()?;
-        Ok(Self { root, access, sharing, workspace, early: RwLock::default(), _lock: lock })
+        let (early, hashed) = Default::default();
+        Ok(Self { root, access, sharing, workspace, early, hashed, _lock: lock })
     }
 
     /// Whether a store has been made in the folder.

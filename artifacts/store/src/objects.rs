@@ -21,7 +21,7 @@ impl Store {
     }
 
     /// The same, unless the object's commit is still under way.
-    fn readable_path(&self, digest: Digest) -> PathBuf {
+    pub(crate) fn readable_path(&self, digest: Digest) -> PathBuf {
         let path = self.object_path(digest);
         let early = self.early.read().unwrap_or_else(PoisonError::into_inner);
         early.get(&path).cloned().unwrap_or(path)
@@ -91,15 +91,27 @@ impl Store {
 
     /// Makes a private, writable copy of a file or a folder at `to`.
     pub fn copy_out(&self, artifact: &Artifact, to: &Path) -> Result<(), StoreError> {
-        if artifact.form != Form::Folder {
-            return self.copy_file_out(artifact, to);
-        }
+        let listing = (artifact.form == Form::Folder).then(|| self.listing(artifact.digest));
+        self.lay_out(artifact, listing.transpose()?.as_ref(), to, |file, to| {
+            self.copy_file_out(file, to)
+        })
+    }
+
+    /// Has `place` put the artifact at `to` or, if it is a folder, each file of its `listing`.
+    pub(crate) fn lay_out(
+        &self,
+        artifact: &Artifact,
+        listing: Option<&Listing>,
+        to: &Path,
+        place: impl Fn(&Artifact, &Path) -> Result<(), StoreError>,
+    ) -> Result<(), StoreError> {
+        let Some(listing) = listing else { return place(artifact, to) };
         fs::create_dir(to).at(to)?;
         // A folder's path sorts before the paths inside it.
-        for (name, entry) in &self.listing(artifact.digest)?.0 {
+        for (name, entry) in &listing.0 {
             let to = to.join(name);
             match entry {
-                Entry::File(file) => self.copy_file_out(file, &to)?,
+                Entry::File(file) => place(file, &to)?,
                 Entry::Folder => fs::create_dir(&to).at(&to)?,
                 Entry::Link(target) => symlink(target, &to).at(&to)?,
             }
@@ -107,14 +119,19 @@ impl Store {
         Ok(())
     }
 
-    fn copy_file_out(&self, file: &Artifact, to: &Path) -> Result<(), StoreError> {
-        let mode = if file.form == Form::Executable { 0o755 } else { 0o644 };
-        let source = self.open_object(file.digest)?;
-        let copied = if file.size >= REFLINK_FROM
-            && reflink_copy::reflink(self.readable_path(file.digest), to).is_ok()
-        {
-            fs::set_permissions(to, fs::Permissions::from_mode(mode))
-                .and_then(|()| Digest::of_file(to))
+    /// Makes a copy of a large file that shares its blocks, where the file system can.
+    pub(crate) fn reflink(&self, file: &Artifact, to: &Path) -> io::Result<()> {
+        if file.size < REFLINK_FROM {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
+        reflink_copy::reflink(self.readable_path(file.digest), to)?;
+        fs::set_permissions(to, fs::Permissions::from_mode(mode_of_copy(file)))
+    }
+
+    pub(crate) fn copy_file_out(&self, file: &Artifact, to: &Path) -> Result<(), StoreError> {
+        let (mode, source) = (mode_of_copy(file), self.open_object(file.digest)?);
+        let copied = if self.reflink(file, to).is_ok() {
+            Digest::of_file(to)
         } else {
             let target = File::options().write(true).create_new(true).mode(mode).open(to);
             target.and_then(|target| {
@@ -145,6 +162,10 @@ impl Store {
             other => other.at(&path),
         }
     }
+}
+
+fn mode_of_copy(file: &Artifact) -> u32 {
+    if file.form == Form::Executable { 0o755 } else { 0o644 }
 }
 
 /// A program cannot start while any process has it open for writing, and a child that another

@@ -1,10 +1,10 @@
-//! Key to output digests, and the other things kept by key: locks, logs and snapshots.
+//! Key to output digests, and the other things kept by key: locks and snapshots.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use arbiter_artifacts::{Artifact, Digest, Key};
+use arbiter_artifacts::{Artifact, Key};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, StoreError};
@@ -89,39 +89,6 @@ impl Store {
             Ok(()) if file.metadata().at(&path)?.nlink() == 0 => Ok(None),
             Ok(()) => Ok(Some(KeyLock { path, _file: file })),
         }
-    }
-
-    /// Where the log of the attempt that made `key` is kept, if it printed anything.
-    pub fn log_path(&self, key: Key) -> PathBuf {
-        self.path("logs", format!("{key}.log"))
-    }
-
-    /// Where the log of a node called `node` can be read, if its last attempt failed. No manifest
-    /// gives the key of such a node.
-    pub fn failed_log_path(&self, node: &str) -> PathBuf {
-        self.path("logs", format!("{}.last", Digest::of(node.as_bytes())))
-    }
-
-    /// Moves a log from a [`crate::Scratch`] into the store, and gives its path unless it is empty.
-    pub fn keep_log(
-        &self,
-        key: Key,
-        node: &str,
-        failed: bool,
-        log: &Path,
-    ) -> Result<Option<PathBuf>, StoreError> {
-        let failed_name = format!("{key}.failed.log");
-        let kept = if failed { self.path("logs", &failed_name) } else { self.log_path(key) };
-        let _ = fs::remove_file(self.failed_log_path(node));
-        if !fs::metadata(log).is_ok_and(|log| log.len() > 0) {
-            return files::remove(&kept).at(&kept).map(|()| None);
-        }
-        self.sharing.apply(log)?;
-        fs::rename(log, &kept).at(&kept)?;
-        if failed {
-            let _ = std::os::unix::fs::symlink(failed_name, self.failed_log_path(node));
-        }
-        Ok(Some(kept))
     }
 
     /// Where the node with `key` keeps what lets it resume.

@@ -1,7 +1,7 @@
-//! Which plan file led to each run, and in what order.
+//! Which plan file led to each run, in what order, and which call has not led to one yet.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -29,7 +29,31 @@ pub struct Visit {
     order: u64,
 }
 
+/// A call that has started a node, and after which no run was recorded.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Call {
+    /// The plan file.
+    pub plan: PathBuf,
+    /// The params that it overrides.
+    pub params: BTreeMap<String, String>,
+    /// The inputs that it gives other paths.
+    pub inputs: BTreeMap<String, PathBuf>,
+}
+
+const UNFINISHED: &str = "unfinished";
+
 impl Store {
+    /// Notes a call, until the next run is recorded. One whose paths are no text is not noted.
+    pub fn begin_call(&self, call: &Call) -> Result<(), StoreError> {
+        let Ok(call) = serde_json::to_value(call) else { return Ok(()) };
+        self.replace(&files::seal(&call), self.root.join(UNFINISHED))
+    }
+
+    /// The last call that started a node, if no run has been recorded since.
+    pub fn unfinished_call(&self) -> Option<Call> {
+        files::unseal(&self.root.join(UNFINISHED))
+    }
+
     /// How visits and memos name a plan file, so that they survive moving the whole project.
     pub fn plan_name(&self, plan: &Path) -> String {
         let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -44,6 +68,9 @@ impl Store {
 
     /// Notes that the plan at `plan` has just led to `run`, which makes that the latest run.
     pub fn save_visit(&self, run: Digest, plan: &Path) -> Result<(), StoreError> {
+        if self.unfinished_call().is_some() {
+            let _ = fs::remove_file(self.root.join(UNFINISHED));
+        }
         let last = self.saved_visits()?.iter().map(|visit| visit.order).max();
         let order = last.unwrap_or(0).saturating_add(1);
         let visit = Visit { run, plan: self.plan_name(plan), finished: SystemTime::now(), order };

@@ -107,6 +107,11 @@ pub fn rows(rows: &[Vec<String>]) -> String {
     table(&[""; 0], rows)
 }
 
+/// A line that a command printed, without its colours and safe for a terminal.
+pub fn log_line(line: &str) -> String {
+    printable(&console::strip_ansi_codes(line).replace('\t', "    "))
+}
+
 /// A measured value, to about five significant digits.
 pub fn number(value: Option<f64>) -> String {
     match value {

@@ -25,6 +25,8 @@ pub struct Display {
     running: Mutex<HashMap<String, ProgressBar>>,
     width: usize,
     lists_all: bool,
+    /// Whether every line that commands print is shown.
+    pub(crate) follows: bool,
     interrupted: Arc<AtomicBool>,
 }
 
@@ -65,7 +67,15 @@ impl Display {
         let overall = bars.add(ProgressBar::new(0).with_prefix(format!("{:width$}", "all")));
         overall.set_style(style("{prefix}  [{bar:24}] {pos}/{len} nodes{left}"));
         let lists_all = graph.nodes.len() <= MOST_LISTED;
-        Self { bars, overall, running: Mutex::default(), width, lists_all, interrupted }
+        Self {
+            bars,
+            overall,
+            running: Mutex::default(),
+            width,
+            lists_all,
+            follows: false,
+            interrupted,
+        }
     }
 
     /// What shows transfers among these bars, and stops them with the run.
@@ -133,6 +143,25 @@ impl RunProgress for Display {
         }
     }
 
+    fn reads_logs(&self) -> bool {
+        self.follows || !self.bars.is_hidden()
+    }
+
+    fn printed(&self, node: &str, lines: &[String], start: &str) {
+        if self.follows && !lines.is_empty() {
+            let line =
+                |line: &String| format!("{node:0$}  | {1}", self.width, print::log_line(line));
+            self.say(&Vec::from_iter(lines.iter().map(line)).join("\n"));
+        }
+        let mut latest = [start].into_iter().chain(lines.iter().rev().map(String::as_str));
+        if let Some((bar, last)) =
+            self.running().get(node).zip(latest.find(|it| !it.trim().is_empty()))
+        {
+            bar.set_style(style("{prefix}  running {elapsed:>7}   {wide_msg}"));
+            bar.set_message(print::log_line(last.trim()));
+        }
+    }
+
     fn finished(&self, report: &NodeReport) {
         if let Some(bar) = self.running().remove(&report.name) {
             bar.finish_and_clear();
@@ -169,5 +198,14 @@ impl RunProgress for Display {
 
     fn interrupted(&self) -> bool {
         self.interrupted.load(Ordering::Relaxed)
+    }
+}
+
+/// Shows notices, and nothing else.
+pub(crate) struct Notices;
+
+impl RunProgress for Notices {
+    fn notice(&self, message: &str) {
+        print::note(message);
     }
 }

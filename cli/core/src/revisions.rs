@@ -6,7 +6,13 @@ use arbiter_stage::{Amendment, REPORTER, Registry, Reporter, Revisions, RunView,
 
 /// The errata, and every other reason for a new revision: the kind, the revision that it ends, and
 /// why. A row is never taken out, because bundles of that revision stay in the world.
-const AMENDMENTS: &[(&str, usize, Amendment)] = &[];
+const AMENDMENTS: &[(&str, usize, Amendment)] = &[(
+    "command",
+    1,
+    Amendment::Erratum(
+        "A failure in a pipe or on an earlier line went unnoticed, a background writer could be cut short, and inputs carried the time of the run.",
+    ),
+)];
 
 pub(crate) fn builtin() -> Revisions {
     let kinds = serde_json::from_str(include_str!("revisions.json")).expect("it is generated");

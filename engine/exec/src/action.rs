@@ -1,7 +1,9 @@
 //! A node that is ready to run, and the trait of whatever runs it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use arbiter_artifacts::{Artifact, Read, Recipe};
 use arbiter_stage::Context;
@@ -21,6 +23,9 @@ pub struct Action {
     /// The path of each outside program, by parameter. Each machine finds its own.
     #[serde(skip)]
     pub programs: BTreeMap<String, PathBuf>,
+    /// What the machine tells a command, such as which GPUs are its own. None of it is in the key.
+    #[serde(skip)]
+    pub variables: BTreeMap<String, OsString>,
 }
 
 /// One way to run actions: on this machine, into a store, or as a cluster's job.
@@ -44,9 +49,21 @@ pub trait Inputs {
 
     /// Makes a private, writable copy for a command.
     fn copy(&self, artifact: &Artifact, to: &Path) -> Result<(), Self::Error>;
+
+    /// The same for a command that is watched. A file that is given the time of all inputs may be a
+    /// hard link, which is replaced by a copy before the command changes it.
+    fn lend(&self, artifact: &Artifact, to: &Path, _time: SystemTime) -> Result<(), Self::Error> {
+        self.copy(artifact, to)
+    }
 }
 
 impl Action {
+    /// The node on one core of the CPU.
+    pub fn new(node: String, recipe: Recipe) -> Self {
+        let (programs, variables) = Default::default();
+        Self { node, recipe, cores: 1, device: "cpu".to_owned(), programs, variables }
+    }
+
     /// What a kind sees of the action, for running it or for checking its outputs.
     pub fn context<I: Inputs>(&self, inputs: &I) -> Result<Context, I::Error> {
         let mut context = Context::new(self.recipe.lineage());

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use arbiter_plan::Work;
 use arbiter_stage::{Configured, Progress, Snapshots, StageError};
-use arbiter_trace::Traces;
+use arbiter_trace::{Trace, Traces};
 
+use crate::contract::input_time;
+use crate::loans::Loans;
 use crate::{Action, CommandError, CommandFolder, Executor, Inputs};
 
 /// The file or folder of each output, by port.
@@ -31,7 +33,7 @@ pub struct Local<'a, I> {
     pub work: &'a Work,
     /// What it reads.
     pub inputs: I,
-    /// An empty, absolute folder for a kind's outputs, and a command's home and log.
+    /// An empty, absolute folder for a kind's outputs, and a command's home.
     pub scratch: &'a Path,
     /// Where a command's own folder is made.
     pub folder: PathBuf,
@@ -43,8 +45,12 @@ pub struct Local<'a, I> {
     pub checks_outputs: bool,
     /// Gets the trace of each program that the node has run.
     pub traces: Traces,
-    /// Our variables that tell a command which devices are its own. They are in no key.
-    pub variables: &'a [&'a str],
+    /// The file that gets what a command prints.
+    pub log: PathBuf,
+    /// A command's `$ARBITER_STATE`, if that is to outlive `scratch`.
+    pub state: Option<PathBuf>,
+    /// Called several times a second while a command runs, with what gives its trace so far.
+    pub meanwhile: &'a dyn Fn(&dyn Fn() -> Trace),
 }
 
 impl<'a, I: Inputs> Local<'a, I> {
@@ -60,14 +66,34 @@ impl<'a, I: Inputs> Local<'a, I> {
             snapshots,
             checks_outputs: false,
             traces: Traces::default(),
-            variables: &[],
+            log: scratch.join("log"),
+            state: None,
+            meanwhile: &|_| {},
         }
     }
 
     /// The folder of its command, unless the node is a kind's.
     pub fn command(&self) -> Option<CommandFolder<'_>> {
         let Work::Command(command) = self.work else { return None };
-        Some(CommandFolder { command, work: &self.folder, scratch: self.scratch })
+        Some(CommandFolder {
+            command,
+            work: &self.folder,
+            scratch: self.scratch,
+            log: &self.log,
+            state: self.state.as_deref(),
+        })
+    }
+
+    /// Makes the command's folder for a person to work in, with a copy of each input that it lacks.
+    pub fn furnish(&self, action: &Action) -> Result<(), ExecError<I::Error>> {
+        let Some(folder) = self.command() else { return Ok(()) };
+        for (path, artifact) in folder.make(&action.recipe).map_err(ExecError::Command)? {
+            if path.symlink_metadata().is_err() {
+                self.inputs.copy(&artifact, &path).map_err(ExecError::Input)?;
+            }
+        }
+        let copied = Loans::settle(&self.folder.join("in")).and_then(|loans| loans.copy_all());
+        copied.map_err(|error| ExecError::Command(error.into()))
     }
 
     fn run_kind(
@@ -103,10 +129,15 @@ impl<I: Inputs> Executor for Local<'_, I> {
             (Work::Kind { configured, .. }, _) => self.run_kind(&**configured, action),
             (_, Some(folder)) => {
                 for (path, artifact) in folder.make(&action.recipe).map_err(ExecError::Command)? {
-                    self.inputs.copy(&artifact, &path).map_err(ExecError::Input)?;
+                    match folder.command.trace {
+                        true => self.inputs.lend(&artifact, &path, input_time()),
+                        false => self.inputs.copy(&artifact, &path),
+                    }
+                    .map_err(ExecError::Input)?;
                 }
-                let stop = || self.monitor.interrupted();
-                folder.run(action.cores, self.variables, &stop).map_err(ExecError::Command)
+                folder
+                    .run(action, &*self.monitor, &self.traces, self.meanwhile)
+                    .map_err(ExecError::Command)
             }
             _ => {
                 let message = format!("this build has no kind `{}`", action.recipe.kind);

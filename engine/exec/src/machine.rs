@@ -2,12 +2,14 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{env, io};
 
 use arbiter_artifacts::Digest;
 use arbiter_plan::{Command, Node, Outside, Work, file_name};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::contract::fingerprint_shell;
+use crate::contract::{GPU_VARIABLES, fingerprint_shell};
 use crate::process::supervise;
 
 /// Where Debian and its relatives put chess engines, which is often not on PATH.
@@ -46,9 +48,11 @@ pub fn probe(
     Some((Digest::of_file(&path).ok()?.0, Some(std::path::absolute(path).ok()?)))
 }
 
-/// The digest of a variable's value. None can hold a NUL, so that stands for one that is not set.
+/// The digest of a variable's value. None can hold a NUL, so that stands for one that is not set,
+/// and for which GPUs are used.
 pub fn variable(name: &str) -> Digest {
-    Digest::of(env::var_os(name).as_ref().map_or(b"\0", |it| it.as_bytes()))
+    let value = env::var_os(name).filter(|_| !GPU_VARIABLES.contains(&name));
+    Digest::of(value.as_ref().map_or(b"\0", |it| it.as_bytes()))
 }
 
 /// The digest of what a fingerprint prints. Both streams count: many programs give their version
@@ -79,4 +83,23 @@ pub fn fingerprint(
         digests.extend(Digest::of_copy(stream, io::sink())?.0.as_bytes());
     }
     Ok(Digest::of(&digests))
+}
+
+/// The limit on open files that this process was started with.
+fn open_files() -> Rlimit {
+    static CALLERS: OnceLock<Rlimit> = OnceLock::new();
+    *CALLERS.get_or_init(|| getrlimit(Resource::Nofile))
+}
+
+/// Lets this process open as many files as the system allows: each running node holds several.
+pub fn raise_open_files() {
+    let Rlimit { current, maximum } = open_files();
+    // macOS reports no maximum, and refuses more than this.
+    let raised = current.map(|current| current.max(maximum.unwrap_or(10_240)));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: raised, maximum });
+}
+
+/// The caller's own soft limit, as `ulimit` takes it. Programs that use `select` rely on a low one.
+pub(crate) fn callers_open_files() -> String {
+    open_files().current.map_or_else(|| "unlimited".to_owned(), |limit| limit.to_string())
 }

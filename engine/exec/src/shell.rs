@@ -2,17 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitStatus;
+use std::process::{self, ExitStatus};
 
 use arbiter_artifacts::{Artifact, Read as PortRead, Recipe};
 use arbiter_plan::Command;
 use arbiter_secrets::Secrets;
+use arbiter_stage::Progress;
+use arbiter_trace::{Options, Trace, Traces};
 
-use crate::process::supervise;
-use crate::{contract, log};
+use crate::contract::{self, Home};
+use crate::loans::Loans;
+use crate::process::{Group, WRITERS_GRACE};
+use crate::strict::Strict;
+use crate::{Action, log, machine};
+
+/// Linux takes no argument of more than 128 KiB.
+const LONGEST_ARGUMENT: usize = 127 << 10;
+
+const NOT_TRACED: &str = "its stage says `trace: false`";
 
 /// Why a command did not give its outputs.
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +35,24 @@ pub enum CommandError {
     #[error("the command needs the secret `{0}`, and no such variable is set")]
     NoSecret(String),
     /// It ended with another status than 0.
-    #[error("the command {}", describe(*.0))]
-    Failed(ExitStatus),
+    #[error("{} {}", .culprit.as_deref().unwrap_or("the command"), describe(*.status))]
+    Failed {
+        /// How its shell ended.
+        status: ExitStatus,
+        /// The program whose failure ended it, if that is known.
+        culprit: Option<String>,
+        /// What it tried that does not work while it is watched.
+        hindrance: Option<String>,
+    },
+    /// A process that it left behind did not finish writing.
+    #[error(
+        "the command ended while `{0}` was still writing an output in the background, \
+         and that did not end well within {WRITERS_GRACE:?}"
+    )]
+    CutShort(String),
+    /// An input that it shared with the store was written to from outside.
+    #[error("`{0}` was changed by a process that the command did not start")]
+    InputChanged(String),
     /// It was stopped because the caller asked.
     #[error("the command was stopped")]
     Stopped,
@@ -35,11 +61,32 @@ pub enum CommandError {
     Output(String),
 }
 
+impl CommandError {
+    /// What to do about it.
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::Failed { hindrance: Some(hindrance), .. } => {
+                format!("{hindrance}; give the stage `trace: false`")
+            }
+            Self::Failed { culprit: Some(_), .. } => "every line and every part of a pipe must \
+                succeed; write `|| true` after one that may fail"
+                .to_owned(),
+            Self::CutShort(_) => {
+                "end the command with `wait`, or let it write elsewhere".to_owned()
+            }
+            Self::InputChanged(_) => "with `trace: false` the stage gets copies".to_owned(),
+            _ => return None,
+        })
+    }
+}
+
 fn describe(status: ExitStatus) -> String {
-    match (status.code(), status.signal()) {
-        (Some(code), _) => format!("exited with status {code}"),
-        (None, Some(9)) => "was killed by signal 9, as happens when memory runs out".to_owned(),
-        (None, signal) => format!("was killed by signal {}", signal.unwrap_or_default()),
+    // A shell gives 128 and the signal's number as the status of what a signal has killed.
+    let reported = status.code().filter(|code| (129..=159).contains(code)).map(|code| code - 128);
+    match (status.signal().or(reported), status.code()) {
+        (Some(9), _) => "was killed by signal 9, as happens when memory runs out".to_owned(),
+        (Some(signal), _) => format!("was killed by signal {signal}"),
+        (None, code) => format!("exited with status {}", code.unwrap_or_default()),
     }
 }
 
@@ -48,8 +95,12 @@ pub struct CommandFolder<'a> {
     pub(crate) command: &'a Command,
     /// Where it runs.
     pub(crate) work: &'a Path,
-    /// Where its home and its log lie.
+    /// Where its home lies.
     pub(crate) scratch: &'a Path,
+    /// The file with all that it printed, on either stream. Secrets' values read `***`.
+    pub log: &'a Path,
+    /// The folder that outlives a failed attempt, if there is one.
+    pub(crate) state: Option<&'a Path>,
 }
 
 impl CommandFolder<'_> {
@@ -58,7 +109,7 @@ impl CommandFolder<'_> {
         if let Some(name) = self.command.secrets.iter().find(|it| std::env::var_os(it).is_none()) {
             return Err(CommandError::NoSecret(name.clone()));
         }
-        contract::make_folders(self.command, self.work, &self.scratch.join("home"))?;
+        contract::make_folders(self.command, self.work)?;
         let places = self.inputs(recipe);
         let parents = places.iter().filter_map(|(path, _)| path.parent());
         parents.filter(|it| *it != self.work.join("in")).try_for_each(fs::create_dir_all)?;
@@ -80,43 +131,77 @@ impl CommandFolder<'_> {
         places
     }
 
-    /// Runs the command until it ends or `stop` says so, and gives the path of each output by
-    /// port. Nothing that it started is left running.
+    /// `program` as the command's shell is started: in its folder, and with its variables.
+    pub fn environment(
+        &self,
+        program: &Path,
+        action: &Action,
+    ) -> io::Result<(process::Command, Home)> {
+        let home = Home::make(self.scratch.join("home"))?;
+        let state = self.state.map_or_else(|| self.scratch.join("state"), Path::to_owned);
+        if self.state.is_none() {
+            fs::create_dir(&state)?;
+        }
+        Ok((contract::environment(program, self.command, action, (self.work, &home, &state)), home))
+    }
+
+    /// Runs the command until it ends or is to stop, and gives the path of each output by port.
+    /// Nothing that it started is left running. `meanwhile` is called several times a second, with
+    /// what gives the trace so far.
     pub(crate) fn run(
         &self,
-        cores: usize,
-        variables: &[&str],
-        stop: &dyn Fn() -> bool,
+        action: &Action,
+        progress: &dyn Progress,
+        traces: &Traces,
+        meanwhile: &dyn Fn(&dyn Fn() -> Trace),
     ) -> Result<BTreeMap<String, PathBuf>, CommandError> {
-        let log = File::options().create_new(true).append(true).open(self.log())?;
-        let mut shell = contract::shell(self.command, self.work, &self.scratch.join("home"), cores);
-        for name in variables {
-            let is_set = shell.get_envs().any(|(set, _)| set == *name);
-            shell.envs(std::env::var_os(name).filter(|_| !is_set).map(|value| (name, value)));
+        let loans = Loans::settle(&self.work.join("in"))?;
+        let (strict, failures) = (Strict::of(&self.command.script), self.scratch.join("failures"));
+        let (mut shell, home) = self.environment("/bin/sh".as_ref(), action)?;
+        if strict.text.len() > LONGEST_ARGUMENT {
+            fs::write(self.scratch.join("failures.sh"), &strict.text)?;
+            shell.args(["-c", r#"eval "$(cat "$1.sh")""#]);
+        } else {
+            shell.args(["-c", &strict.text]);
         }
-        let status =
-            log::capture(shell, log, self.secrets().as_ref(), |shell| supervise(shell, stop));
-        match status? {
-            None => Err(CommandError::Stopped),
-            Some(status) if !status.success() => Err(CommandError::Failed(status)),
-            Some(_) => self.command.out.iter().map(|file| self.output(file)).collect(),
+        shell.arg("/bin/sh").args([&*failures, self.log]).arg(machine::callers_open_files());
+        let own = [self.work, self.scratch, home.temporary()].into_iter().chain(self.state);
+        let own = own.map(Path::to_owned).collect();
+        let options = Options { own, before_change: loans.hook(), ..Options::default() };
+        let options = if self.command.trace { Ok(options) } else { Err(NOT_TRACED.to_owned()) };
+        let log = File::options().create(true).append(true).open(self.log)?;
+        let (status, leftovers, mut trace) = log::capture(log, self.secrets().as_ref(), |log| {
+            let mut group = Group::spawn(shell, log, options, || loans.copy_all())?;
+            let status = group.wait(&|group| {
+                meanwhile(&|| group.so_far());
+                progress.interrupted()
+            })?;
+            let leftovers = match status.is_some_and(|status| status.success()) {
+                true => group.leftovers(&self.work.join("out"), &|| progress.interrupted()),
+                false => Vec::new(),
+            };
+            Ok((status, leftovers, group.finish()))
+        })?;
+        let (error, hindrance) = (trace.error.take(), trace.hindrance.clone());
+        traces.add(trace);
+        error.map_or(Ok(()), Err)?;
+        let status = status.filter(|_| leftovers.is_empty() || !progress.interrupted());
+        let status = status.ok_or(CommandError::Stopped)?;
+        if !status.success() {
+            let culprit = status.code().and_then(|code| strict.culprit(&failures, code));
+            return Err(CommandError::Failed { status, culprit, hindrance });
         }
-    }
-
-    /// The file with all that the command printed, on either stream. Secrets' values read `***`.
-    pub fn log(&self) -> PathBuf {
-        self.scratch.join("log")
-    }
-
-    /// The last lines of a command's log.
-    pub fn tail(log: &Path, count: usize) -> io::Result<Vec<String>> {
-        let (mut file, mut bytes) = (File::open(log)?, Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(8 << 10)))?;
-        file.read_to_end(&mut bytes)?;
-        let text = String::from_utf8_lossy(&bytes);
-        // A progress bar redraws its line after a carriage return; the last state is what was seen.
-        let lines = Vec::from_iter(text.trim_end().lines().filter_map(|it| it.rsplit('\r').next()));
-        Ok(lines[lines.len().saturating_sub(count)..].iter().map(|it| (*it).to_owned()).collect())
+        if let Some(writer) = leftovers.iter().find(|it| it.is_writer) {
+            return Err(CommandError::CutShort(writer.program.clone()));
+        }
+        if let Some(input) = loans.changed() {
+            let input = input.strip_prefix(self.work).unwrap_or(input);
+            return Err(CommandError::InputChanged(input.display().to_string()));
+        }
+        if let Some(first) = leftovers.first() {
+            progress.note("ended", &format!("`{}`, which was left running", first.program));
+        }
+        self.command.out.iter().map(|file| self.output(file)).collect()
     }
 
     fn output(&self, file: &str) -> Result<(String, PathBuf), CommandError> {

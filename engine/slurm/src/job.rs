@@ -1,5 +1,9 @@
 //! One job's script, and the arguments that submit it.
 
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+
 use arbiter_plan::Request;
 
 /// The options of `sbatch` that are ours to set, or under which a job could not be followed.
@@ -17,6 +21,36 @@ const RESERVED: [&str; 12] = [
     "wait",
     "wrap",
 ];
+
+/// In a job, the names of the variables that the profile's `setup` has exported.
+const EXPORTED: &str = "ARBITER_EXPORTED";
+
+/// A variable counts if `setup` changes it, or exports the value that the caller had already, as
+/// when a module is loaded on the login node too.
+const BEFORE_SETUP: &str = r#"declare -A arbiter_was
+for arbiter_name in $(compgen -e); do arbiter_was[$arbiter_name]=${!arbiter_name-}; done
+export() {
+    builtin export "$@"
+    for arbiter_name; do
+        arbiter_name=${arbiter_name%%[+=]*}
+        [[ $arbiter_name == -* ]] || unset "arbiter_was[$arbiter_name]"
+    done
+}"#;
+const AFTER_SETUP: &str = r#"unset -f export
+arbiter_names=
+for arbiter_name in $(compgen -e); do
+    [[ ${arbiter_was[$arbiter_name]+set} && ${arbiter_was[$arbiter_name]} == "${!arbiter_name-}" ]] ||
+        arbiter_names+=" $arbiter_name"
+done"#;
+
+/// What the profile's `setup` has exported in the job that this process belongs to.
+pub fn exported_by_setup() -> BTreeMap<String, OsString> {
+    let names = env::var(EXPORTED).unwrap_or_default();
+    names
+        .split_whitespace()
+        .filter_map(|name| Some((name.to_owned(), env::var_os(name)?)))
+        .collect()
+}
 
 /// Whether a profile must not give this long option to `sbatch`, which also takes abbreviations.
 pub(crate) fn is_reserved_option(option: &str) -> bool {
@@ -47,6 +81,12 @@ impl Job<'_> {
     pub(crate) fn text(&self, setup: &str) -> String {
         let quoted = |word: &&str| format!("'{}'", word.replace('\'', r"'\''"));
         let command: Vec<String> = self.command.iter().map(quoted).collect();
+        let setup = match setup.trim().is_empty() {
+            true => format!("unset {EXPORTED}"),
+            false => {
+                format!("{BEFORE_SETUP}\n{setup}\n{AFTER_SETUP}\nexport {EXPORTED}=$arbiter_names")
+            }
+        };
         format!("#!/bin/bash\nset -e\n{setup}\nexec {}\n", command.join(" "))
     }
 

@@ -1,18 +1,21 @@
 //! One attempt at a node in this process, which is the run's own or a job's worker.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use arbiter_artifacts::{Artifact, Digest, Form, Key, to_json};
 use arbiter_exec::{
-    Action, CommandError, CommandFolder, ExecError, Executor, Files, Inputs, Local,
+    Action, CommandError, CommandFolder, ExecError, Executor, Files, Inputs, Local, LogReader,
 };
 use arbiter_plan::{Node, Work};
 use arbiter_stage::{Progress, StageError};
-use arbiter_store::{Attempts, Batch, Outputs, Store, StoreError};
+use arbiter_store::{Attempts, Batch, Outputs, States, Store, StoreError};
+use arbiter_trace::Trace;
 
+use super::state::{State, Wish};
 use super::{Failure, RunOptions, RunProgress};
 use crate::Project;
 use crate::pins::Pins;
@@ -89,9 +92,9 @@ impl Progress for NodeProgress {
 }
 
 /// What a node reads, out of the store. A kind's copies of folders go in `scratch`.
-struct StoredInputs<'a> {
-    store: &'a Store,
-    scratch: &'a Path,
+pub(crate) struct StoredInputs<'a> {
+    pub store: &'a Store,
+    pub scratch: &'a Path,
 }
 
 impl Inputs for StoredInputs<'_> {
@@ -108,6 +111,10 @@ impl Inputs for StoredInputs<'_> {
     fn copy(&self, artifact: &Artifact, to: &Path) -> Result<(), StoreError> {
         self.store.copy_out(artifact, to)
     }
+
+    fn lend(&self, artifact: &Artifact, to: &Path, time: SystemTime) -> Result<(), StoreError> {
+        self.store.lend(artifact, to, time)
+    }
 }
 
 /// Runs a node on this machine, and brings its outputs into a batch for the store.
@@ -120,8 +127,9 @@ pub(crate) struct Computation<'a> {
     pub node: &'a Node,
     pub key: Key,
     pub attempts: Attempts<'a>,
-    /// The variables that tell a command which of the machine's devices are its own.
-    pub variables: &'a [&'a str],
+    /// How much of the attempt's log the observer has been told.
+    pub log: RefCell<LogReader>,
+    pub wish: Cell<Wish>,
     pub notes: Notes,
 }
 
@@ -147,22 +155,44 @@ impl Executor for Computation<'_> {
         let every = resources.snapshot_every.unwrap_or(self.options.snapshot_every);
         local.snapshots = Some((store.snapshot_path(self.key), every));
         // What an audit would refuse is better refused now.
-        (local.checks_outputs, local.variables) = (true, self.variables);
-        if local.command().is_some() {
-            local.folder = self.attempts.start()?;
+        local.checks_outputs = true;
+        if local.command().is_none() {
+            let made = local.execute(action).map_err(|error| self.failure(error, None))?;
+            return self.take(made, Store::adopt);
         }
-        let made = local.execute(action);
-        let Some(command) = local.command() else {
-            return self.take(made.map_err(|error| self.failure(error, None))?, Store::adopt);
+        let state = self.state();
+        state.grant(self.wish.take())?;
+        let in_use = state.open()?;
+        if in_use.earlier.is_some() {
+            self.notes.set("resumed", "from its state");
+        }
+        let log = store.start_log(self.key, &self.node.name)?;
+        let meanwhile = |so_far: &dyn Fn() -> Trace| {
+            self.relay(&log);
+            in_use.meanwhile(so_far);
         };
-        let has_started = command.log().exists();
-        self.conclude(&command, &local.folder, made).inspect_err(|_| {
+        let (folder, state_path) = (self.attempts.start()?, Some(state.states.path().to_owned()));
+        let local =
+            Local { folder, log: log.clone(), state: state_path, meanwhile: &meanwhile, ..local };
+        let made = local.execute(action);
+        let (traces, command) = (local.traces.take(), local.command().expect("it is a command"));
+        let discovered = self.environments.discover(self.node, &traces);
+        if state.states.is_used() {
+            in_use.note(discovered.clone())?;
+        }
+        let about = in_use.total(discovered);
+        let result = self.conclude(&command, &local.folder, made).inspect_err(|_| {
             let inputs = command.inputs(&action.recipe);
             inputs.iter().for_each(|(path, artifact)| store.remove_copy(artifact, path));
-            if !has_started || !command.has_written() {
+            if traces.is_empty() || !command.has_written() {
                 self.attempts.discard(&local.folder);
             }
-        })
+            state.states.tidy();
+        });
+        let (outputs, mut batch) = result?;
+        state.states.succeed(&mut batch);
+        // LEAD: `about.discovered` and `about.is_carried` go into the record.
+        Ok((outputs, batch))
     }
 }
 
@@ -172,6 +202,36 @@ impl Computation<'_> {
     pub fn attempts<'a>(store: &'a Store, project: &Project, action: &Action) -> Attempts<'a> {
         let work = (store.plan_name(&project.path), &action.node, action.recipe.params.get("with"));
         store.attempts(Digest::of(&to_json(&work)))
+    }
+
+    /// A node's states, whatever its parameters were.
+    pub fn states<'a>(store: &'a Store, project: &Project, node: &str, key: Key) -> States<'a> {
+        store.states(Digest::of(&to_json(&(store.plan_name(&project.path), node))), key)
+    }
+
+    pub fn state(&self) -> State<'_> {
+        let states = Self::states(self.store, self.project, &self.node.name, self.key);
+        let (node, environments, observer) = (self.node, self.environments, &**self.observer);
+        State { states, node, environments, observer }
+    }
+
+    /// Tells the observer what is new in the attempt's log, and whether anything was.
+    pub fn relay(&self, log: &Path) -> bool {
+        let mut reader = self.log.borrow_mut();
+        let news = self.observer.reads_logs().then(|| reader.read(log)).flatten();
+        news.map(|(lines, start)| self.observer.printed(&self.node.name, &lines, &start)).is_some()
+    }
+
+    /// The same for all that is left, once the attempt has ended with outputs or with `error`.
+    pub fn relay_rest(&self, error: Option<&AttemptError>) {
+        let log = match error {
+            None => Some(self.store.log_path(self.key)),
+            Some(_) => self.store.last_attempt(&self.node.name).map(|attempt| attempt.log),
+        };
+        while log.as_ref().is_some_and(|log| self.relay(log)) {}
+        if let Some(line) = self.log.borrow_mut().finish() {
+            self.observer.printed(&self.node.name, &[line], "");
+        }
     }
 
     /// The folder of the latest attempt that wrote something, and gave no outputs.
@@ -198,7 +258,8 @@ impl Computation<'_> {
             }
             (ExecError::Kind(error), _) => return error.into(),
             (ExecError::Command(error), Work::Command(command)) => {
-                Failure::new(error, command.hint().as_deref())
+                let hint = command.hint().or_else(|| error.hint());
+                Failure::new(error, hint.as_deref())
             }
             (ExecError::Command(error), _) => Failure::new(error, None),
         };
@@ -213,7 +274,7 @@ impl Computation<'_> {
         made: Result<Files, ExecError<StoreError>>,
     ) -> Result<(Outputs, Batch), AttemptError> {
         let store = self.store;
-        let log = store.keep_log(self.key, &self.node.name, made.is_err(), &command.log())?;
+        let log = store.keep_log(self.key, &self.node.name, made.is_err())?;
         let (outputs, mut batch) =
             self.take(made.map_err(|it| self.failure(it, log))?, Store::link)?;
         if let Some(secrets) = command.secrets()

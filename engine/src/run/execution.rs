@@ -25,6 +25,7 @@ pub(super) struct Execution<'a> {
     pub cluster: Option<&'a Cluster<'a>>,
     pub needed: Vec<bool>,
     pub forced: Vec<bool>,
+    pub resumed: Vec<bool>,
     pub started: SystemTime,
 }
 

@@ -8,6 +8,8 @@ mod finish;
 mod options;
 mod report;
 mod schedule;
+mod shell;
+mod state;
 mod worker;
 
 use std::collections::{BTreeSet, HashSet};
@@ -24,6 +26,7 @@ pub use cluster::{Assignment, serve};
 use execution::{Execution, RunState};
 pub use options::{Device, RunOptions};
 pub use report::{Failure, NoRunProgress, NodeReport, NodeStatus, RunProgress};
+pub use shell::{Shell, shell};
 
 use crate::history::History;
 use crate::pins::Pins;
@@ -50,6 +53,7 @@ pub fn run(
     options: &RunOptions,
     observer: &Arc<dyn RunProgress>,
 ) -> Result<Outcome, EngineError> {
+    arbiter_exec::machine::raise_open_files();
     let graph = &project.graph;
     let needed = graph.needed(&options.targets)?;
     let named =
@@ -67,6 +71,7 @@ pub fn run(
         cluster: cluster.as_ref(),
         needed,
         forced,
+        resumed: graph.named(&options.resume)?,
         started: SystemTime::now(),
     };
     let mut progress = RunState {

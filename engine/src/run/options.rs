@@ -31,6 +31,8 @@ pub struct RunOptions {
     pub targets: Vec<String>,
     /// Whether to rerun the targets even if they are cached.
     pub force: bool,
+    /// The stages or nodes whose commands resume from their latest state, whatever has changed.
+    pub resume: Vec<String>,
     /// Whether to go on after a failure with the nodes that do not depend on it.
     pub keep_going: bool,
     /// How often a node saves what lets it resume, where the plan does not say.
@@ -56,6 +58,7 @@ impl RunOptions {
             device,
             targets: Vec::new(),
             force: false,
+            resume: Vec::new(),
             keep_going: false,
             snapshot_every: Duration::from_secs(60),
             lock: None,

@@ -101,6 +101,14 @@ pub trait RunProgress: Send + Sync {
     /// A running node has finished `done` of `total` units of work.
     fn progress(&self, _node: &str, _done: u64, _total: u64) {}
 
+    /// Whether to be told what commands print.
+    fn reads_logs(&self) -> bool {
+        false
+    }
+
+    /// A running command has printed these whole `lines`, and the `start` of another.
+    fn printed(&self, _node: &str, _lines: &[String], _start: &str) {}
+
     /// A node's fate is known. After damage to the store, a node can finish a second time.
     fn finished(&self, _report: &NodeReport) {}
 

@@ -5,11 +5,12 @@
 //! more commits finished nodes, as many at once as have finished while it was syncing.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::Scope;
 
 use arbiter_artifacts::{Key, Recipe};
+use arbiter_exec::Gpus;
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
 
 use super::execution::{Execution, RunState};
@@ -40,7 +41,8 @@ enum State {
 }
 
 enum Event {
-    CoresFreed(usize),
+    /// Cores, and GPUs.
+    Freed(usize, Vec<usize>),
     PlaceFreed,
     Ended(Box<Worked>),
     CommitFailed(StoreError),
@@ -55,11 +57,15 @@ struct Scheduler<'a, 'b> {
     /// Nodes whose reads are all done, and which have not been looked up.
     ready: BinaryHeap<Reverse<usize>>,
     queue: VecDeque<Task>,
+    /// The tasks that need GPUs, which do not hold back the others while they wait for those.
+    gpu_queue: VecDeque<Task>,
     /// The tasks that become jobs.
     jobs: VecDeque<Task>,
     /// For each active key, the other nodes with the same recipe. They wait, and then find it cached.
     twins: HashMap<Key, Vec<usize>>,
     free_cores: usize,
+    /// Found when a node first asks for one.
+    gpus: Option<Gpus>,
     free_places: usize,
     /// The events still to come. Each launched node sends two: what it freed, and ended.
     awaited: usize,
@@ -120,9 +126,11 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             readers,
             ready,
             queue,
+            gpu_queue: VecDeque::new(),
             jobs: VecDeque::new(),
             twins,
             free_cores,
+            gpus: None,
             free_places: execution.cluster.map_or(0, |cluster| cluster.places()),
             awaited: 0,
             failed: None,
@@ -182,12 +190,31 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 } else {
                     self.progress.history.reason(&node.name, &recipe)
                 };
+                if self.progress.started.is_empty()
+                    && let Err(error) = self.execution.store.begin_call(&project.call())
+                {
+                    return self.stop_with(error);
+                }
                 self.progress.started.insert(key);
                 self.twins.insert(key, Vec::new());
                 self.states[index] = State::Active;
                 let job = self.execution.cluster.and_then(|cluster| cluster.request(node));
-                let queue = if job.is_some() { &mut self.jobs } else { &mut self.queue };
-                queue.push_back(Task { index, recipe, key, reason, forced, cores: 1, job });
+                let queue = match job {
+                    Some(_) => &mut self.jobs,
+                    None if node.resources.request.wants_gpus() => &mut self.gpu_queue,
+                    None => &mut self.queue,
+                };
+                let variables = BTreeMap::new();
+                queue.push_back(Task {
+                    index,
+                    recipe,
+                    key,
+                    reason,
+                    forced,
+                    cores: 1,
+                    variables,
+                    job,
+                });
             }
             Err(error) => self.stop_with(error),
         }
@@ -212,19 +239,33 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     /// The same for the next node that runs here. One that needs more cores than are free holds
     /// back the rest, or it might never start.
     fn next_local(&mut self) -> Option<(Task, Event)> {
-        let next = self.queue.front().filter(|_| self.free_cores > 0)?;
-        let node = &self.execution.project.graph.nodes[next.index];
-        let cores = match (
-            node.resources.request.cores,
-            node.declaration().is_some_and(|it| it.parallel),
-        ) {
-            (Some(cores), _) => cores.min(self.execution.options.jobs.max(1)),
-            (None, true) => self.share(),
-            (None, false) => 1,
-        };
+        let nodes = &self.execution.project.graph.nodes;
+        if let Some(next) = self.gpu_queue.front() {
+            let (node, cores) = (&nodes[next.index], self.cores(next));
+            let gpus = self.gpus.get_or_insert_with(Gpus::find);
+            if let Some(cards) = gpus.take(node.resources.request.gpu_count()) {
+                let Some(task) = self.gpu_queue.pop_front_if(|_| cores <= self.free_cores) else {
+                    gpus.give_back(cards);
+                    return None;
+                };
+                self.free_cores -= cores;
+                let variables = gpus.variables(&cards);
+                return Some((Task { cores, variables, ..task }, Event::Freed(cores, cards)));
+            }
+        }
+        let cores = self.cores(self.queue.front()?);
         let task = self.queue.pop_front_if(|_| cores <= self.free_cores)?;
         self.free_cores -= cores;
-        Some((Task { cores, ..task }, Event::CoresFreed(cores)))
+        Some((Task { cores, ..task }, Event::Freed(cores, Vec::new())))
+    }
+
+    fn cores(&self, task: &Task) -> usize {
+        let node = &self.execution.project.graph.nodes[task.index];
+        match node.resources.request.cores {
+            Some(cores) => cores.min(self.execution.options.jobs.max(1)),
+            None if node.declaration().is_some_and(|it| it.parallel) => self.share(),
+            None => 1,
+        }
     }
 
     /// Starts queued nodes in order.
@@ -265,8 +306,11 @@ impl<'a, 'b> Scheduler<'a, 'b> {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::CoresFreed(cores) => {
+            Event::Freed(cores, cards) => {
                 self.free_cores += cores;
+                if let Some(gpus) = &mut self.gpus {
+                    gpus.give_back(cards);
+                }
                 self.awaited -= 1;
             }
             Event::PlaceFreed => {

@@ -1,9 +1,12 @@
 //! Obtains one node: takes its key's lock, makes its attempts, and hands over its outputs.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use arbiter_artifacts::{Key, Recipe};
-use arbiter_exec::{Action, CommandFolder, Executor};
+use arbiter_exec::{Action, Executor};
 use arbiter_plan::Request;
 use arbiter_stage::StageError;
 use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
@@ -11,6 +14,7 @@ use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
 use super::cluster::{Cluster, SlurmJob};
 use super::compute::{AttemptError, Computation, Notes};
 use super::execution::Execution;
+use super::state::Wish;
 use super::{Failure, NodeReport, NodeStatus};
 use crate::pins::Pins;
 use crate::{Node, Reason};
@@ -26,6 +30,8 @@ pub(super) struct Task {
     pub reason: Reason,
     pub forced: bool,
     pub cores: usize,
+    /// What tells a command which GPUs are its own.
+    pub variables: BTreeMap<String, OsString>,
     /// What its job asks for, unless it runs on this machine.
     pub job: Option<Request>,
 }
@@ -64,6 +70,7 @@ impl Execution<'_> {
             cores: task.cores,
             device: self.options.device.name.clone(),
             programs: pins.programs_of(node),
+            variables: std::mem::take(&mut task.variables),
         };
         let computation = Computation {
             project: self.project,
@@ -74,7 +81,12 @@ impl Execution<'_> {
             node,
             key: task.key,
             attempts: Computation::attempts(self.store, self.project, &action),
-            variables: &[],
+            log: Default::default(),
+            wish: Cell::new(match (self.resumed[task.index], task.forced) {
+                (true, _) => Wish::CarryOver,
+                (_, true) => Wish::Afresh,
+                _ => Wish::Nothing,
+            }),
             notes: Notes::default(),
         };
         let worker = Worker { execution: self, node, task: &task, action, computation };
@@ -108,7 +120,7 @@ impl Execution<'_> {
                 failure.tail = failure
                     .log
                     .as_deref()
-                    .and_then(|log| CommandFolder::tail(log, TAIL_LINES).ok())
+                    .and_then(|log| arbiter_exec::tail(log, TAIL_LINES).ok())
                     .unwrap_or_default();
                 failure.kept = worker.computation.kept();
                 (report.status, report.error) = (NodeStatus::Failed, Some(failure));
@@ -184,7 +196,9 @@ impl Worker<'_> {
             if number > 1 {
                 self.computation.notes.set("attempts", number);
             }
-            let failure = match executor.execute(&self.action) {
+            let result = executor.execute(&self.action);
+            self.computation.relay_rest(result.as_ref().err());
+            let failure = match result {
                 Err(AttemptError::Failed(failure)) => failure,
                 other => return other,
             };

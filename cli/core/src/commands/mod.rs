@@ -26,6 +26,7 @@ mod results;
 pub(crate) mod run;
 mod runs;
 mod schema;
+mod shell;
 mod show;
 mod sign;
 mod stages;
@@ -41,6 +42,7 @@ use crate::failure::Outcome;
 pub(crate) enum Command {
     Init(init::Init),
     Run(run::Run),
+    Shell(shell::Shell),
     Check(check::Check),
     Status(status::Status),
     Graph(graph::Graph),
@@ -72,6 +74,7 @@ impl Command {
         match self {
             Self::Init(command) => command.run(app),
             Self::Run(command) => command.run(app),
+            Self::Shell(command) => command.run(app),
             Self::Check(command) => command.run(app),
             Self::Status(command) => command.run(app),
             Self::Graph(command) => command.run(app),

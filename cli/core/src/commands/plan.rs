@@ -1,5 +1,6 @@
 //! The arguments of every command that takes a plan.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use arbiter_engine::Project;
@@ -11,6 +12,12 @@ use crate::failure::Failure;
 pub(super) struct PlanArguments {
     /// The plan: a YAML file, or a folder that holds plan.yaml
     plan: PathBuf,
+    #[command(flatten)]
+    overrides: Overrides,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Overrides {
     /// Override one of the plan's params
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, String)>,
@@ -21,7 +28,17 @@ pub(super) struct PlanArguments {
 
 impl PlanArguments {
     pub fn load(&self, app: &App) -> Result<Project, Failure> {
-        let params = self.params.iter().cloned();
+        let (params, inputs) = (self.overrides.params(), self.overrides.inputs()?);
+        Ok(Project::load(&self.plan, &app.registry, params, inputs)?)
+    }
+}
+
+impl Overrides {
+    pub fn params(&self) -> BTreeMap<String, String> {
+        self.params.iter().cloned().collect()
+    }
+
+    pub fn inputs(&self) -> Result<BTreeMap<String, PathBuf>, Failure> {
         // An address may hold a password, so a wrong value is not repeated, as clap would do.
         let input = |text: &String| match text.split_once('=') {
             Some((name, path)) if !name.contains("://") => Ok((name.to_owned(), path.into())),
@@ -29,8 +46,7 @@ impl PlanArguments {
                 Err(Failure::call("--input lacks the input's name").hint("write --input NAME=PATH"))
             }
         };
-        let inputs = self.inputs.iter().map(input).collect::<Result<_, _>>()?;
-        Ok(Project::load(&self.plan, &app.registry, params.collect(), inputs)?)
+        self.inputs.iter().map(input).collect()
     }
 }
 

@@ -63,6 +63,12 @@ pub(crate) struct Run {
     /// Rerun the targets even if they are cached; without targets, everything
     #[arg(long)]
     force: bool,
+    /// Let this stage's or node's command resume from its $ARBITER_STATE, whatever has changed
+    #[arg(long, value_name = "NODE")]
+    resume: Vec<String>,
+    /// Show what commands print, as they do
+    #[arg(short, long)]
+    follow: bool,
     /// After a failure, go on with the nodes that do not depend on it
     #[arg(short, long)]
     keep_going: bool,
@@ -112,7 +118,9 @@ impl Run {
         let mut project = self.plan.load(app)?;
         let options = self.options(&project)?;
         let store = app.store(Access::Write)?;
-        let display = Arc::new(Display::new(&project.graph));
+        let mut display = Display::new(&project.graph);
+        display.follows = self.follow;
+        let display = Arc::new(display);
         let cache = self.remote.connect(&mut project, display.transfers(), self.refresh)?;
         let destination = self.push.then(|| cache.ok_or_else(remote::no_cache)).transpose()?;
         destination.iter().try_for_each(|cache| cache.prepare())?;
@@ -176,6 +184,7 @@ impl Run {
         options.slurm = slurm;
         options.targets.clone_from(&self.targets);
         options.force = self.force;
+        options.resume.clone_from(&self.resume);
         options.keep_going = self.keep_going;
         options.snapshot_every = self.snapshot_every;
         options.bundle.clone_from(&self.out);
@@ -251,7 +260,7 @@ impl Run {
 fn report_nodes(nodes: &[NodeReport]) {
     for (node, failure) in nodes.iter().filter_map(|node| Some((node, node.error.as_ref()?))) {
         let mut details: Vec<String> =
-            failure.tail.iter().map(|line| format!("| {}", line.replace('\t', "    "))).collect();
+            failure.tail.iter().map(|line| format!("| {}", print::log_line(line))).collect();
         details.extend(failure.log.as_deref().map(|log| format!("log: {}", print::path(log))));
         details.extend(failure.kept.as_deref().map(|it| format!("its files: {}", print::path(it))));
         print::message("");

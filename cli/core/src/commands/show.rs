@@ -5,7 +5,7 @@ use std::path::Path;
 
 use arbiter_artifacts::manifest::{Node, Output};
 use arbiter_artifacts::{Form, printable};
-use arbiter_store::Access;
+use arbiter_store::{Access, Ended, Store};
 use serde_json::json;
 
 use super::{preview, results};
@@ -25,7 +25,7 @@ pub(crate) struct Show {
     /// A run or a bundle [default: latest], then a STAGE, a NODE, or either with .OUTPUT
     #[arg(value_name = "[RUN] [WHAT]", num_args = 0..=2)]
     subjects: Vec<String>,
-    /// Show what the node's command printed; with no RUN, in its last failed attempt if it has one
+    /// Show what the node's command printed; with no RUN, in its latest attempt
     #[arg(long, conflicts_with = "raw")]
     log: bool,
     /// Write the output's bytes to standard output
@@ -39,13 +39,25 @@ pub(crate) struct Show {
 impl Show {
     pub fn run(self, app: &App) -> Outcome {
         let (run, what) = self.subjects(app)?;
-        if let (true, None, Some(node)) = (self.log, run, what) {
-            let log = app.store(Access::Read)?.failed_log_path(node);
-            if log.exists() {
-                return show_log(app, node, &log).map(|()| exit::SUCCESS);
-            }
+        if let (true, None, Some(node)) = (self.log, run, what)
+            && let Some(attempt) = app.store(Access::Read)?.last_attempt(node)
+        {
+            let ended = match attempt.ended {
+                Ended::NotYet => "is still running",
+                Ended::Badly => "gave no result",
+                Ended::CutOff => "was cut off",
+            };
+            print::note(&format!("this is from the latest attempt at {node}, which {ended}"));
+            return show_log(app, node, &attempt.log).map(|()| exit::SUCCESS);
         }
+        let is_named = run.is_some_and(|name| name != "latest");
         let run = app.open_run(run.map(Path::new))?;
+        if let Some(call) =
+            run.store.as_ref().filter(|_| !is_named).and_then(Store::unfinished_call)
+        {
+            let (id, plan) = (run.id.short(), print::path(&call.plan));
+            print::note(&format!("this is from run {id}; a later run of {plan} has not finished"));
+        }
         let Some(what) = what else {
             if self.log || self.raw {
                 return Err(Failure::call("--log needs a node, and --raw an output"));

@@ -1,6 +1,6 @@
 //! `arbiter status`.
 
-use arbiter_engine::{Forecast, Prospect, RunProgress};
+use arbiter_engine::{Forecast, Prospect};
 use arbiter_store::Access;
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use super::remote::RemoteArgument;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
-use crate::progress::MOST_LISTED;
+use crate::progress::{MOST_LISTED, Notices};
 use crate::transfers::Transfers;
 
 /// Say what a run would do, and why
@@ -25,14 +25,6 @@ pub(crate) struct Status {
     device: DeviceArgument,
     #[command(flatten)]
     remote: RemoteArgument,
-}
-
-struct Notices;
-
-impl RunProgress for Notices {
-    fn notice(&self, message: &str) {
-        print::note(message);
-    }
 }
 
 impl Status {

@@ -52,7 +52,12 @@ impl Request {
 
     /// Whether it asks for at least one GPU.
     pub fn wants_gpus(&self) -> bool {
-        self.gpus.as_ref().is_some_and(|gpus| gpus != "0")
+        self.gpu_count() > 0
+    }
+
+    /// How many GPUs it asks for, of whatever type.
+    pub fn gpu_count(&self) -> usize {
+        self.gpus.as_ref().and_then(|gpus| gpus.rsplit(':').next()?.parse().ok()).unwrap_or(0)
     }
 }
 

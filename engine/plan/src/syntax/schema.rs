@@ -114,7 +114,7 @@ fn stage(kinds: Vec<Value>, mut rules: Vec<Value>) -> Value {
             "retries": count("How many more attempts follow a failure.", 0, 100),
             "snapshot_every": time("How often training saves its state."),
             "memory": typed("The memory to ask of a cluster: 500M, 16G.", &["string"]),
-            "gpus": typed("The GPUs to ask of a cluster: 2, a100:2.", &["integer", "string"]),
+            "gpus": typed("The GPUs that a node has to itself: 2, a100:2.", &["integer", "string"]),
             "time": typed("The time to ask of a cluster: 15m, 2:30:00.", &["string"]),
             "partition": typed("The partitions of a cluster.", &["string", "integer", "array"]),
             "local": or_filled(typed("Whether a node stays off the cluster.", &["boolean"])),

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use arbiter_artifacts::{Key, Recipe};
 use arbiter_exec::{Action, Executor};
+use arbiter_plan::Outside;
+use arbiter_slurm::exported_by_setup;
 use arbiter_stage::{Registry, StageError};
 use arbiter_store::{Batch, JobFolder, Outputs, Store, StoreError};
 
@@ -15,10 +17,6 @@ use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict,
 use crate::pins::Pins;
 use crate::run::compute::{AttemptError, Computation, Notes};
 use crate::{Device, EngineError, Failure, Node, Project, Reason, RunOptions, RunProgress, Work};
-
-/// Through these Slurm tells a job which GPUs are its own.
-const DEVICE_VARIABLES: [&str; 4] =
-    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"];
 
 /// How often a worker tells the run how far it is.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -190,12 +188,12 @@ impl Assignment<'_> {
             node,
             key: self.key,
             attempts: Computation::attempts(store, &project, &ticket.action),
-            variables: &DEVICE_VARIABLES,
+            log: Default::default(),
+            wish: Default::default(),
             notes: notes.clone(),
         };
-        match computation
-            .execute(&Action { programs: pins.programs_of(node), ..ticket.action.clone() })
-        {
+        let (programs, variables) = (pins.programs_of(node), exported_by_setup());
+        match computation.execute(&Action { programs, variables, ..ticket.action.clone() }) {
             // Slurm signals every process of a job, and a command may answer that by exiting with 0.
             Ok(_) if stop() && matches!(node.work, Work::Command(_)) => {
                 Err(AttemptError::Stopped(None))
@@ -226,6 +224,13 @@ impl Assignment<'_> {
             Ok::<_, AttemptError>((pins, Recipe { inputs: wanted.inputs.clone(), ..recipe }))
         };
         let (pins, mut own) = pin()?;
+        // The login node cannot know what `setup` exports, so that stays out of the key.
+        let exported = exported_by_setup();
+        for (name, outside) in &node.outside {
+            if matches!(outside, Outside::Variable(it) if exported.contains_key(it)) {
+                own.outside.extend(wanted.outside.get(name).map(|it| (name.clone(), *it)));
+            }
+        }
         if own.outside != wanted.outside {
             // A fingerprint that never prints the same twice asks for a rerun, and pins nothing.
             let (_, again) = pin()?;

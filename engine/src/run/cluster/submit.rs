@@ -61,6 +61,7 @@ impl Executor for SlurmJob<'_> {
                 }
             }
         }
+        work.state().grant(work.wish.take())?;
         let attempt = JobAttempt { cluster, work, folder: work.store.job(work.key, &name(work)) };
         let ending = attempt.wait(attempt.submit(action, request)?)?;
         attempt.conclude(&ending)
@@ -238,6 +239,7 @@ impl JobProgress for JobAttempt<'_> {
         if let Some((done, total)) = self.folder.read(PROGRESS) {
             self.work.observer.progress(&self.work.node.name, done, total);
         }
+        self.work.relay(&self.work.store.live_log_path(self.work.key));
         self.folder.path(REPORT).exists()
     }
 

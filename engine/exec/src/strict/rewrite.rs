@@ -1,0 +1,338 @@
+//! Finds a script's commands, pipes and background jobs, and puts the calls of `prelude.sh` around
+//! them. It follows the grammar of POSIX's shell. It only inserts, and never a line's end, so the
+//! shell's own messages keep their line numbers.
+
+use std::ops::Range;
+
+use super::words::{Cursor, ends_word};
+
+/// Words that end a list of commands.
+const CLOSERS: [&str; 8] = ["then", "do", "done", "elif", "else", "fi", "esac", "}"];
+/// Commands that steer the shell, or run more of the script, and so are not named if they fail.
+const STEERING: [&str; 9] =
+    [".", "break", "continue", "eval", "exec", "exit", "return", "source", "wait"];
+/// Commands that ask a question when they start a line such as `[ -f x ] && ...`.
+const QUESTIONS: [&str; 13] = [
+    "((", "[", "[[", "cmp", "command", "diff", "false", "grep", "hash", "read", "test", "type",
+    "which",
+];
+/// Deeper nesting is not followed.
+const DEEPEST: usize = 200;
+
+/// One command of a pipe, or one that stands alone.
+#[derive(Clone)]
+struct Part<'a> {
+    span: Range<usize>,
+    /// Its first word, apart from assignments.
+    program: &'a str,
+    is_simple: bool,
+}
+
+struct Pipe<'a> {
+    start: usize,
+    is_negated: bool,
+    parts: Vec<Part<'a>>,
+}
+
+impl Pipe<'_> {
+    fn is_question(&self) -> bool {
+        let program = self.parts.last().map_or("", |part| part.program);
+        self.is_negated || QUESTIONS.contains(&program)
+    }
+}
+
+pub(super) struct Rewriter<'a> {
+    cursor: Cursor<'a>,
+    /// What goes before, and what behind, each span. Inner spans come first.
+    insertions: Vec<(Range<usize>, String, String)>,
+    /// The programs that the inserted calls name by number, each with its place.
+    programs: Vec<(&'a str, usize)>,
+    functions: Vec<&'a str>,
+    depth: usize,
+}
+
+impl<'a> Rewriter<'a> {
+    /// The script with its insertions, and the programs that they name; none if it is no script of
+    /// this grammar.
+    pub fn rewrite(text: &'a str) -> Option<(String, Vec<(&'a str, usize)>)> {
+        let cursor = Cursor { text, at: 0, here_documents: Vec::new() };
+        let (insertions, programs, functions) = Default::default();
+        let mut this = Self { cursor, insertions, programs, functions, depth: 0 };
+        this.list(false).filter(|()| this.cursor.rest().is_empty())?;
+        let mut pieces = Vec::new();
+        for (order, (span, before, behind)) in (1_isize..).zip(&this.insertions) {
+            pieces.extend([((span.start, 1, -order), before), ((span.end, 0, order), behind)]);
+        }
+        pieces.sort();
+        let (mut script, mut copied) = (String::new(), 0);
+        for ((at, ..), piece) in pieces {
+            script.extend([text.get(copied..at)?, piece]);
+            copied = at;
+        }
+        Some((script + &text[copied..], this.programs))
+    }
+
+    fn number(&mut self, part: &Part<'a>) -> usize {
+        self.programs.push((part.program, part.span.start));
+        self.programs.len() - 1
+    }
+
+    fn surround(
+        &mut self,
+        span: Range<usize>,
+        before: impl Into<String>,
+        behind: impl Into<String>,
+    ) {
+        self.insertions.push((span, before.into(), behind.into()));
+    }
+
+    fn list(&mut self, is_condition: bool) -> Option<()> {
+        self.depth += 1;
+        loop {
+            self.cursor.skip_lines();
+            let cursor = &self.cursor;
+            let has_ended = cursor.rest().is_empty() || cursor.sees(")") || cursor.sees(";");
+            if has_ended || CLOSERS.contains(&cursor.bare_word()) {
+                self.depth -= 1;
+                return Some(());
+            }
+            (self.depth < DEEPEST).then(|| self.line(is_condition))??;
+        }
+    }
+
+    /// Pipes joined by `&&` and `||`, and the `;` or `&` behind them.
+    fn line(&mut self, is_condition: bool) -> Option<()> {
+        let (mut pipes, mut are_ors) = (vec![self.pipe()?], Vec::new());
+        while let Some(operator) = ["&&", "||"].into_iter().find(|it| self.cursor.takes(it)) {
+            are_ors.push(operator == "||");
+            self.cursor.skip_lines();
+            pipes.push(self.pipe()?);
+        }
+        let is_job = self.cursor.sees("&");
+        for (index, pipe) in pipes.iter().enumerate() {
+            // `$!` must stay the program's own id.
+            let is_bare = is_job && pipes.len() == 1;
+            let is_handled = is_condition || pipe.is_negated || are_ors.get(index) == Some(&true);
+            self.guard(pipe, !is_bare && !is_handled);
+        }
+        // `set -e` passes over a failure before `&&`.
+        let first = pipes.iter().take_while(|pipe| pipe.is_question()).count();
+        if are_ors.last() == Some(&false)
+            && first + 1 < pipes.len()
+            && (first == 0 || !are_ors[first - 1..].contains(&true))
+        {
+            let end = pipes.last()?.parts.last()?.span.end;
+            self.surround(pipes[first].start..end, "{ ", "; arbiter_line; }");
+        }
+        if self.cursor.takes("&") {
+            let (number, at) = (self.number(&pipes[0].parts[0]), self.cursor.at);
+            self.surround(at - 1..at, "", format!(" arbiter_job {number}; "));
+        } else if !self.cursor.sees(";;") && !self.cursor.sees(";&") {
+            self.cursor.takes(";");
+        }
+        Some(())
+    }
+
+    fn guard(&mut self, pipe: &Pipe<'a>, names_last: bool) {
+        let [upstream @ .., last] = &pipe.parts[..] else { return };
+        let is_script = STEERING.contains(&last.program) || self.functions.contains(&last.program);
+        if names_last && last.is_simple && !last.program.is_empty() && !is_script {
+            let number = self.number(last);
+            self.surround(last.span.clone(), "{ ", format!(" || arbiter_failed {number}; }}"));
+        }
+        let Some(first) = upstream.first() else { return };
+        let name = self.programs.len();
+        for part in upstream {
+            let before = format!("{{ arbiter_upstream {name} {} && :; ( ", self.number(part));
+            self.surround(part.span.clone(), before, " ); }");
+        }
+        self.surround(first.span.start..last.span.end, "{ ", format!("; arbiter_pipe {name}; }}"));
+    }
+
+    fn pipe(&mut self) -> Option<Pipe<'a>> {
+        let start = self.cursor.at;
+        let is_negated = self.cursor.bare_word() == "!" && self.cursor.takes("!");
+        let mut parts = Vec::new();
+        loop {
+            self.cursor.skip_blanks();
+            parts.push(self.command()?);
+            if self.cursor.sees("||") || !self.cursor.takes("|") {
+                return Some(Pipe { start, is_negated, parts });
+            }
+            self.cursor.skip_lines();
+        }
+    }
+
+    fn command(&mut self) -> Option<Part<'a>> {
+        let start = self.cursor.at;
+        let compound = self.compound()?;
+        let mut part =
+            Part { span: start..self.cursor.at, program: compound, is_simple: compound.is_empty() };
+        loop {
+            self.cursor.skip_blanks();
+            if let Some(operator) = self.cursor.redirection() {
+                self.cursor.skip_blanks();
+                let word = self.word().filter(|word| !word.is_empty())?;
+                if matches!(operator, "<<" | "<<-") {
+                    let last = word.replace(['\'', '"', '\\'], "");
+                    self.cursor.here_documents.push((last, operator == "<<-"));
+                }
+            } else if part.is_simple && !part.program.is_empty() && self.cursor.takes("(") {
+                self.functions.push(part.program);
+                self.cursor.skip_blanks();
+                self.cursor.takes(")").then(|| self.cursor.skip_lines())?;
+                let body = self.compound().filter(|body| !body.is_empty())?;
+                (part.program, part.is_simple) = (body, false);
+            } else if part.is_simple && self.cursor.rest().first().is_some_and(|it| !ends_word(*it))
+            {
+                let word = self.word()?;
+                let name = word.split_once('=').map_or("-", |(name, _)| name);
+                if part.program.is_empty()
+                    && !name.chars().all(|it| it.is_alphanumeric() || it == '_')
+                {
+                    part.program = word;
+                }
+            } else {
+                // `&>` is a redirection in some shells, and starts a job in others.
+                return (!part.span.is_empty() && !self.cursor.sees("&>")).then_some(part);
+            }
+            part.span.end = self.cursor.at;
+        }
+    }
+
+    /// Passes a compound command, and gives its first word. Any other command gives an empty one.
+    fn compound(&mut self) -> Option<&'a str> {
+        if self.cursor.sees("((") {
+            return self.brackets(b'(', b')', false).map(|()| "((");
+        } else if self.cursor.takes("(") {
+            return self.list(false).filter(|()| self.cursor.takes(")")).map(|()| "(");
+        }
+        let first = self.cursor.bare_word();
+        match first {
+            "[[" => while self.word_or_sign()? != "]]" {},
+            "case" => self.case()?,
+            "{" | "if" | "while" | "until" | "for" => {
+                let mut keyword = first;
+                while keyword == "for" {
+                    self.word_or_sign()?;
+                    self.cursor.skip_blanks();
+                    if self.cursor.takes(";")
+                        || self.cursor.sees("\n")
+                        || self.cursor.bare_word() == "do"
+                    {
+                        self.cursor.skip_lines();
+                        keyword =
+                            Some(self.cursor.bare_word()).filter(|it| *it == "do").unwrap_or("for");
+                    }
+                }
+                while !matches!(keyword, "}" | "fi" | "done") {
+                    self.cursor.at += keyword.len();
+                    self.list(matches!(keyword, "if" | "elif" | "while" | "until"))?;
+                    keyword = Some(self.cursor.bare_word()).filter(|it| CLOSERS.contains(it))?;
+                }
+                self.cursor.at += keyword.len();
+            }
+            _ => return Some(""),
+        }
+        Some(first)
+    }
+
+    fn case(&mut self) -> Option<()> {
+        for _case_word_in in 0..3 {
+            self.word()?;
+            self.cursor.skip_lines();
+        }
+        while self.cursor.bare_word() != "esac" {
+            while self.word_or_sign()? != ")" {}
+            self.list(false)?;
+            self.cursor.takes(";;");
+            self.cursor.skip_lines();
+        }
+        self.word().map(drop)
+    }
+
+    fn word_or_sign(&mut self) -> Option<&'a str> {
+        self.cursor.skip_blanks();
+        let start = self.cursor.at;
+        if ends_word(*self.cursor.rest().first()?) {
+            self.cursor.at += 1;
+            return self.cursor.text.get(start..self.cursor.at);
+        }
+        self.word()
+    }
+
+    fn word(&mut self) -> Option<&'a str> {
+        let start = self.cursor.at;
+        while self.cursor.rest().first().is_some_and(|it| !ends_word(*it)) {
+            self.piece(false)?;
+        }
+        self.cursor.text.get(start..self.cursor.at)
+    }
+
+    /// Passes one character of a word, or all that it quotes or expands.
+    fn piece(&mut self, is_quoted: bool) -> Option<()> {
+        self.depth += 1;
+        let passed = match self.cursor.rest() {
+            _ if self.depth >= DEEPEST => None,
+            [] => None,
+            [b'$', b'(', b'(', ..] | [b'$', b'{', ..] => {
+                self.cursor.at += 1;
+                let (open, close) = if self.cursor.sees("(") { (b'(', b')') } else { (b'{', b'}') };
+                self.brackets(open, close, is_quoted)
+            }
+            [b'$', b'(', ..] => {
+                self.cursor.at += 2;
+                let outer = std::mem::take(&mut self.cursor.here_documents);
+                let inner = self.list(false).filter(|()| self.cursor.takes(")"));
+                self.cursor.here_documents = outer;
+                inner
+            }
+            [b'`', ..] => self.backquotes(),
+            [b'\'', ..] if !is_quoted => {
+                self.cursor.at += 1;
+                self.cursor.skip_past(b'\'', false)
+            }
+            [b'"', ..] => {
+                self.cursor.at += 1;
+                while !self.cursor.takes("\"") {
+                    self.piece(true)?;
+                }
+                Some(())
+            }
+            rest => {
+                self.cursor.at += if matches!(rest, [b'\\', _, ..]) { 2 } else { 1 };
+                Some(())
+            }
+        };
+        self.depth -= 1;
+        passed
+    }
+
+    /// Passes an opening bracket, and all up to the one that closes it. Braces do not nest.
+    fn brackets(&mut self, open: u8, close: u8, is_quoted: bool) -> Option<()> {
+        let mut unclosed = 1;
+        self.cursor.at += 1;
+        while unclosed > 0 {
+            let next = *self.cursor.rest().first()?;
+            unclosed += i32::from(next == open && open == b'(') - i32::from(next == close);
+            self.piece(is_quoted)?;
+        }
+        Some(())
+    }
+
+    /// The shell takes backslashes off before it reads what is between backquotes, so only a text
+    /// without them is followed.
+    fn backquotes(&mut self) -> Option<()> {
+        let (whole, start) = (self.cursor.text, self.cursor.at + 1);
+        self.cursor.at = start;
+        self.cursor.skip_past(b'`', true)?;
+        let end = self.cursor.at;
+        if !whole.get(start..end)?.contains('\\') {
+            let inner = Cursor { text: &whole[..end - 1], at: start, here_documents: Vec::new() };
+            let outer = std::mem::replace(&mut self.cursor, inner);
+            self.list(false).filter(|()| self.cursor.rest().is_empty())?;
+            self.cursor = outer;
+        }
+        Some(())
+    }
+}
