@@ -71,7 +71,8 @@ impl Read {
 /// One difference between two recipes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Change {
-    /// `kind`, `code`, `param`, `axis`, `input`, `outside` or `backend`.
+    /// `kind`, `code`, `param`, `axis`, `input`, `outside` or `backend`; or `environment`, for what
+    /// a node was found to depend on beside its recipe.
     pub part: String,
     /// Which parameter, axis, port or outside thing; empty for the other parts.
     pub name: String,
@@ -169,6 +170,8 @@ impl Change {
         let short = |digest: &Value| digest.as_str().unwrap_or_default().chars().take(12).collect();
         match (self.part.as_str(), value) {
             ("code" | "outside", _) => short(value),
+            ("environment", Value::String(text)) if text.parse::<Digest>().is_ok() => short(value),
+            ("environment", Value::String(text)) => shortened(text, 200),
             ("input", Value::Array(items)) => {
                 let digest = Digest::of(value.to_string().as_bytes());
                 format!("{} gathered ({})", items.len(), digest.short())
@@ -185,7 +188,7 @@ impl Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.part.as_str() {
-            "param" | "outside" => f.write_str(&self.name)?,
+            "param" | "outside" | "environment" => f.write_str(&self.name)?,
             part if self.name.is_empty() => f.write_str(part)?,
             part => write!(f, "{part} {}", self.name)?,
         }

@@ -6,7 +6,7 @@ use arbiter_artifacts::DocumentError;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, Form};
 use arbiter_bundle::names::{
-    self, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD,
+    self, ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD,
 };
 use arbiter_bundle::sums::{self, Sums};
 use arbiter_bundle::{Contents, Member, limits, withheld};
@@ -189,9 +189,10 @@ impl Checker<'_> {
         {
             wanted.extend(digest.map(|digest| (name.to_owned(), recorded(digest, None))));
         }
-        let has_list =
-            self.contents.get(WITHHELD).is_some() || self.listed(WITHHELD).digest.is_some();
-        for name in [SUMMARY, REPORT, RECEIPT].into_iter().chain(has_list.then_some(WITHHELD)) {
+        let is_there =
+            |name: &&str| self.contents.get(name).is_some() || self.listed(name).digest.is_some();
+        let optional = [WITHHELD, ENVIRONMENT].into_iter().filter(is_there);
+        for name in [SUMMARY, REPORT, RECEIPT].into_iter().chain(optional) {
             wanted.insert(name.to_owned(), self.listed(name));
         }
         wanted

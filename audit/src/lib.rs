@@ -8,6 +8,7 @@ mod anchors;
 mod artifacts;
 mod compare;
 mod documents;
+mod environment;
 mod files;
 mod json;
 mod junit;
@@ -41,6 +42,7 @@ pub fn audit(
 ) -> Result<Report, AuditError> {
     let mut report = Report::new(options.level);
     if let Some(bundle) = Verified::inspect(contents, registry, options, &mut report)? {
+        environment::note_admissions(&bundle.files, &mut report);
         let checked = nodes::check(&bundle, options, &mut report)?;
         if options.level >= Level::Results {
             documents::check(&bundle, reporter, &checked, &mut report);

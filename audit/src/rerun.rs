@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::report::{Code, Reason, Status, some_of};
 use crate::verified::{Instead, RecordedInputs};
-use crate::{AuditError, Options, Verified, compare};
+use crate::{AuditError, Options, Verified, compare, environment};
 
 /// What a check of one node came to.
 pub(crate) enum Verdict {
@@ -90,7 +90,7 @@ impl Rerun<'_> {
         if let Some(reason) = node.declaration().and_then(|declaration| declaration.unavailable) {
             return unchecked(Reason::Unavailable, reason.to_owned());
         }
-        let runs_a_program = matches!(node.work, Work::Command(_)) || !node.outside.is_empty();
+        let runs_a_program = node.runs_a_program();
         if runs_a_program && !self.options.allow_commands {
             let message = "it runs a program that the bundle names, which needs --allow-commands";
             return unchecked(Reason::NeedsCommands, message.to_owned());
@@ -119,8 +119,9 @@ impl Rerun<'_> {
             }
         }
         let inputs = self.bundle.inputs(index, instead);
-        let made =
-            execute(&Local::new(&node.work, inputs, scratch.path(), self.monitor()), &action)?;
+        let local = Local::new(&node.work, inputs, scratch.path(), self.monitor());
+        let made = execute(&local, &action)?;
+        let traces = local.traces.take();
         self.stop_if_asked()?;
         let mut checked = match made {
             Ok(made) => self.compare(index, made)?,
@@ -136,6 +137,15 @@ impl Rerun<'_> {
         if let (Verdict::Fails(_, message), false) = (&checked.verdict, others.is_empty()) {
             let message = format!("{} is not as recorded here, and {message}", some_of(others));
             return unchecked(Reason::OtherProgram, message);
+        }
+        if let (Verdict::Fails(_, message), true) = (&checked.verdict, runs_a_program) {
+            let unmet =
+                environment::unmet(&self.bundle.files, (node, &action), scratch.path(), traces);
+            if !unmet.is_empty() {
+                let unmet = some_of(unmet.iter().map(ToString::to_string));
+                let message = format!("its environment is another here ({unmet}), and {message}");
+                return unchecked(Reason::OtherProgram, message);
+            }
         }
         if let (Verdict::Fails(_, how), Some(errata)) =
             (&checked.verdict, self.bundle.errata(index))

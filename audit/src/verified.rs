@@ -126,7 +126,7 @@ impl<'a> Verified<'a> {
         let index =
             index.ok_or_else(|| StageError::new(format!("the run has no node `{name}`")))?;
         let node = self.planned(index);
-        if matches!(node.work, Work::Command(_)) || !node.outside.is_empty() {
+        if node.runs_a_program() {
             return Err(StageError::new(format!(
                 "node `{name}` runs a program that the bundle names"
             )));

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Change, Digest};
+use arbiter_environment::RunEnvironment;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -24,6 +25,8 @@ pub struct Difference {
     pub inputs: Vec<Change>,
     /// The code of each kind that both runs use, and of the `reporter`.
     pub code: Vec<Change>,
+    /// The programs, packages and other files that their commands ran with.
+    pub environment: Vec<Change>,
     /// The first node, in the graph's order, that differs.
     pub first: Option<String>,
     /// Every node that differs.
@@ -42,7 +45,7 @@ pub struct NodeChange {
     pub name: String,
     /// `added`, `removed` or `changed`.
     pub status: &'static str,
-    /// How its recipe differs. If it does not and the outputs do, the node is not deterministic.
+    /// How its recipe and its environment differ. If they do not and the outputs do, the node is not deterministic.
     pub changes: Vec<Change>,
     /// The outputs whose bytes differ.
     pub outputs: Vec<String>,
@@ -89,6 +92,7 @@ pub fn diff(old: (&Manifest, &Summary), new: (&Manifest, &Summary)) -> Differenc
             manifest.inputs.iter().map(|(k, v)| (k.clone(), json!(v))).collect()
         }),
         code,
+        environment: Vec::new(),
         first: nodes.first().map(|node| node.name.clone()),
         nodes,
         metrics: metrics(old.1, new.1),
@@ -100,6 +104,26 @@ pub fn diff(old: (&Manifest, &Summary), new: (&Manifest, &Summary)) -> Differenc
                 .map(|gate| (format!("{} of {}", gate.name, gate.node), outcome(gate.passed)))
                 .collect()
         }),
+    }
+}
+
+impl Difference {
+    /// Adds how the environments differ, for the nodes that both runs have.
+    pub fn add_environments(&mut self, old: &RunEnvironment, new: &RunEnvironment) {
+        let earlier = BTreeMap::from_iter(old.nodes());
+        let mut nodes = BTreeMap::from_iter(self.nodes.iter_mut().map(|it| (it.name.clone(), it)));
+        for (name, environment) in new.nodes() {
+            let changes = earlier.get(name).map(|old| old.changes(environment)).unwrap_or_default();
+            for change in &changes {
+                if !self.environment.contains(change) {
+                    self.environment.push(change.clone());
+                }
+            }
+            // An edited command is expected to use other things.
+            if let Some(node) = nodes.get_mut(name).filter(|node| node.changes.is_empty()) {
+                node.changes = changes;
+            }
+        }
     }
 }
 

@@ -88,7 +88,7 @@ impl<'a> History<'a> {
         match self.last(name).map(|last| recipe.changes_since(last)) {
             None => Reason::new("new"),
             Some(changes) if changes.is_empty() => {
-                match self.store.recorded(recipe.key()).and_then(|record| record.origin) {
+                match self.store.records(recipe.key()).into_iter().find_map(|it| it.origin) {
                     Some(cache) => {
                         Reason::new(format!("its outputs were not fetched from {cache}"))
                     }

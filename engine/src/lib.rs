@@ -4,8 +4,10 @@
 //! chess, burn or terminals. Kinds implement `arbiter_stage::Stage`.
 
 mod diff;
+mod environments;
 mod error;
 mod export;
+mod freeze;
 mod history;
 mod pins;
 mod project;
@@ -14,6 +16,7 @@ mod run;
 mod status;
 mod tensorboard;
 
+pub use arbiter_environment::{RunEnvironment, upgrades};
 pub use arbiter_exec::command_sources;
 pub use arbiter_exec::machine::find_program;
 pub use arbiter_plan::{
@@ -24,8 +27,8 @@ pub use arbiter_slurm::Profile;
 pub use diff::{Difference, MetricChange, NodeChange, diff};
 pub use error::EngineError;
 pub use export::{Export, ExportOptions};
+pub use freeze::freeze;
 pub use history::Reason;
-pub use pins::freeze;
 pub use project::{Project, read_profile};
 pub use run::{
     Assignment, Device, Failure, NoRunProgress, NodeReport, NodeStatus, Outcome, RunOptions,

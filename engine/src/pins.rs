@@ -3,26 +3,17 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use arbiter_artifacts::{Artifact, Digest, Recipe, shortened};
-use arbiter_exec::machine::{fingerprint, look_for, variable};
+use arbiter_environment::is_untouched;
+use arbiter_exec::machine::{fingerprint, variable};
 use arbiter_plan::{Edge, Lock, Node, Outside, Work};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
 use crate::{EngineError, Project};
-
-/// Pins a project as it is now. The store saves hashing files that it knows, and must be open for
-/// writing if an input is still to be downloaded.
-pub fn freeze(project: &Project, store: &Store) -> Result<Lock, EngineError> {
-    let everything = project.graph.needed(&[])?;
-    let (pins, _) = Pins::take(project, &everything, store, None, None, &|| false)?;
-    match project.graph.nodes.iter().find_map(|node| pins.undownloaded(node)) {
-        Some(name) => Err(EngineError::call(format!("input `{name}` is not downloaded"), None)),
-        None => Ok(pins.lock(project)),
-    }
-}
 
 struct Program {
     path: PathBuf,
@@ -31,12 +22,16 @@ struct Program {
 }
 
 impl Program {
-    /// Whether the file still holds the bytes that were pinned.
-    fn is_unchanged(&self) -> bool {
-        fs::metadata(&self.path).is_ok_and(|found| Stamp::of(&found) == self.stamp)
-            || Digest::of_file(&self.path).is_ok_and(|(digest, _)| digest == self.digest)
+    /// Whether the file has held the pinned bytes ever since it had the status `before`.
+    fn is_unchanged(&self, before: Option<&Metadata>) -> bool {
+        let Ok(now) = fs::metadata(&self.path) else { return false };
+        let is_same = || Digest::of_file(&self.path).is_ok_and(|(digest, _)| digest == self.digest);
+        before.is_some_and(|before| is_untouched(before, &now))
+            && (Stamp::of(&now) == self.stamp || is_same())
     }
 }
+
+pub(crate) type Statuses = BTreeMap<Outside, Metadata>;
 
 #[derive(Default)]
 pub(crate) struct Pins {
@@ -44,8 +39,8 @@ pub(crate) struct Pins {
     programs: BTreeMap<Outside, Program>,
     /// What input folders were read without, a sentence for each.
     pub remarks: Vec<String>,
-    /// By the command and the variables that it is passed.
-    fingerprints: BTreeMap<(String, BTreeSet<String>), Digest>,
+    /// The digest and the text of each, by the command and the variables that it is passed.
+    fingerprints: BTreeMap<(String, BTreeSet<String>), (Digest, String)>,
 }
 
 impl Pins {
@@ -146,11 +141,8 @@ impl Pins {
             (Outside::Program { program: name, .. } | Outside::Tool(name), _)
                 if !self.programs.contains_key(outside) =>
             {
-                let path = match name.contains('/') {
-                    true => Some(project.program_path(name)),
-                    false => look_for(outside, name),
-                };
-                let program = path
+                let program = project
+                    .find_program(outside, name)
                     .ok_or_else(|| io::Error::other("it is not on PATH"))
                     .and_then(|path| pin_program(&path, memo));
                 let program = program.map_err(|error| {
@@ -186,29 +178,46 @@ impl Pins {
     fn digest(&self, node: &Node, outside: &Outside) -> Option<Digest> {
         match (outside, &node.work) {
             (Outside::Fingerprint(text), Work::Command(command)) => {
-                self.fingerprints.get(&(text.clone(), command.passed.clone())).copied()
+                self.fingerprints.get(&(text.clone(), command.passed.clone())).map(|it| it.0)
             }
             (Outside::Variable(name), _) => Some(variable(name)),
             _ => self.programs.get(outside).map(|program| program.digest),
         }
     }
 
-    /// What a node that has just run takes from the machine, and is no longer as it was pinned.
+    /// Each fingerprint's command, and what it printed.
+    pub fn printed(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.fingerprints.iter().map(|((command, _), (_, text))| (command.as_str(), text.as_str()))
+    }
+
+    /// The status of each program of a node that is about to run.
+    pub fn statuses(&self, node: &Node) -> Statuses {
+        let status =
+            |it: &Outside| Some((it.clone(), self.programs.get(it)?.path.metadata().ok()?));
+        node.outside.values().filter_map(status).collect()
+    }
+
+    /// What a node that has just run takes from the machine, and is no longer as it was pinned or
+    /// has been written to since `before`.
     pub fn changed<'a>(
         &self,
         project: &Project,
         node: &'a Node,
+        before: &Statuses,
         stop: &dyn Fn() -> bool,
     ) -> Option<&'a str> {
         let has_changed = |outside: &Outside| match (outside, &node.work) {
             (Outside::Fingerprint(text), Work::Command(command)) => {
-                let now = || fingerprint(text, command, project.folder(), stop).ok();
+                let now = || fingerprint(text, command, project.folder(), stop).ok().map(|it| it.0);
                 let after = now();
                 // One that never prints the same twice asks for a rerun every time. Its key will
                 // not be looked up again, so nothing can be served under it.
                 after != self.digest(node, outside) && (after.is_none() || after == now())
             }
-            _ => self.programs.get(outside).is_some_and(|program| !program.is_unchanged()),
+            _ => self
+                .programs
+                .get(outside)
+                .is_some_and(|program| !program.is_unchanged(before.get(outside))),
         };
         node.outside.iter().find(|(_, outside)| has_changed(outside)).map(|(name, _)| name.as_str())
     }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use arbiter_artifacts::manifest::COMMAND;
 use arbiter_artifacts::{Artifact, is_address};
+use arbiter_exec::machine::look_for;
 use arbiter_plan::syntax::lints;
 use arbiter_plan::syntax::problems::suggest;
-use arbiter_plan::{CompileOptions, Graph, PLAN_BYTES, compile};
+use arbiter_plan::{CompileOptions, Graph, Outside, PLAN_BYTES, compile};
 use arbiter_slurm::Profile;
 use arbiter_stage::{Registry, closest};
 use arbiter_store::{Call, Downloader, RemoteCache, RemoteError, Store};
@@ -25,6 +26,8 @@ pub struct Project {
     pub downloader: Option<Arc<dyn Downloader>>,
     /// The cache that is asked for what the store lacks.
     pub cache: Option<Arc<dyn RemoteCache>>,
+    /// The cluster as whose jobs `status` and `freeze` take the nodes to run.
+    pub site: Option<Profile>,
     pub(crate) path: PathBuf,
     /// The paths and addresses given in place of the plan's.
     inputs: BTreeMap<String, PathBuf>,
@@ -65,7 +68,7 @@ impl Project {
             return Err(EngineError::call(format!("the plan has no input `{name}`"), hint));
         }
         let (path, assignments) = (path.to_owned(), options.assignments);
-        Ok(Self { graph, downloader: None, cache: None, path, inputs, assignments })
+        Ok(Self { graph, downloader: None, cache: None, site: None, path, inputs, assignments })
     }
 
     /// Where `freeze` writes the lock unless told otherwise: beside the plan, as `NAME.lock`.
@@ -85,10 +88,14 @@ impl Project {
         folder_of(&self.path)
     }
 
-    /// A path that the plan gives is relative to the plan; one from the call, to the caller.
-    pub(crate) fn program_path(&self, program: &str) -> PathBuf {
-        let from_call = self.assignments.values().any(|value| value == program);
-        if from_call { program.into() } else { self.folder().join(program) }
+    /// Where the program is that `outside` calls `name`. A path that the plan gives is relative to
+    /// the plan; one from the call, to the caller.
+    pub(crate) fn find_program(&self, outside: &Outside, name: &str) -> Option<PathBuf> {
+        if !name.contains('/') {
+            return look_for(outside, name);
+        }
+        let from_call = self.assignments.values().any(|value| value == name);
+        Some(if from_call { name.into() } else { self.folder().join(name) })
     }
 
     /// The address of the input called `name`, unless it has a path. It may hold credentials.

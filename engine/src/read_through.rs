@@ -7,22 +7,44 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Artifact, Digest, Form, Key, PortType, Recipe};
-use arbiter_store::{Batch, Outputs, Record, RemoteCache, RemoteError, Store, StoreError};
+use arbiter_artifacts::{Artifact, Change, Digest, Form, Key, PortType, Recipe};
+use arbiter_store::{Batch, Offer, Outputs, Record, RemoteCache, RemoteError, Store, StoreError};
 
+use crate::environments::Environments;
 use crate::{Node, Project, RunProgress};
+
+/// A record whose outputs can be had.
+#[derive(Clone)]
+pub(crate) struct Hit {
+    pub record: Record,
+    /// Why its node may depend on more than was checked.
+    pub untraced: Option<String>,
+}
 
 /// What is known of a key.
 pub(crate) enum Found {
-    Cached(Record),
+    Cached(Hit),
+    /// Its latest record is of another environment, which differs in these ways.
+    Stale(Hit, Vec<Change>),
     /// The remote cache may know it: [`ReadThrough::ask`], then look again.
     Unasked,
     Nothing,
 }
 
+impl Found {
+    /// The outputs of a node that is cached.
+    pub fn outputs(&self) -> Option<&Outputs> {
+        match self {
+            Self::Cached(hit) => Some(&hit.record.outputs),
+            _ => None,
+        }
+    }
+}
+
 pub(crate) struct ReadThrough<'a> {
     store: &'a Store,
     cache: Option<&'a dyn RemoteCache>,
+    pub environments: &'a Environments<'a>,
     observer: &'a dyn RunProgress,
     state: Mutex<State>,
 }
@@ -30,7 +52,7 @@ pub(crate) struct ReadThrough<'a> {
 #[derive(Default)]
 struct State {
     /// The keys asked for. A record is kept here only if the store cannot be written.
-    asked: HashMap<Key, Option<Record>>,
+    asked: HashMap<Key, Option<Hit>>,
     /// The files that cached nodes made, and that the store lacked when they were looked up.
     owed: BTreeSet<Digest>,
     /// The files that the cache could not supply.
@@ -40,34 +62,48 @@ struct State {
 }
 
 impl<'a> ReadThrough<'a> {
-    pub fn new(project: &'a Project, store: &'a Store, observer: &'a dyn RunProgress) -> Self {
-        Self { store, cache: project.cache.as_deref(), observer, state: Mutex::default() }
+    pub fn new(
+        project: &'a Project,
+        store: &'a Store,
+        environments: &'a Environments<'a>,
+        observer: &'a dyn RunProgress,
+    ) -> Self {
+        let cache = project.cache.as_deref();
+        Self { store, cache, environments, observer, state: Mutex::default() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What is known of `key` without the network.
-    pub fn look_up(&self, key: Key) -> Result<Found, StoreError> {
-        if let Some(record) = self.store.recorded(key) {
+    /// What is known of a node's `key` without the network.
+    pub fn look_up(&self, node: &Node, key: Key) -> Result<Found, StoreError> {
+        let mut stale = None;
+        for record in self.store.records(key) {
             match self.is_usable(&record) {
-                Ok(true) => return Ok(Found::Cached(record)),
-                Ok(false) => {}
+                Ok(true) => {}
+                Ok(false) => continue,
                 // Its sizes are only the remote's word, so the record may be what is wrong.
                 Err(StoreError::Damaged(digest))
                     if record.origin.is_some() && self.store.verified(digest).is_ok() =>
                 {
                     self.store.forget(key)?;
+                    break;
                 }
                 Err(error) => return Err(error),
             }
+            let standing = self.environments.check(node, &record);
+            let hit = Hit { record, untraced: standing.untraced.clone() };
+            if standing.changes.is_empty() {
+                return Ok(Found::Cached(hit));
+            }
+            stale.get_or_insert_with(|| Found::Stale(hit, standing.changes.clone()));
         }
         let state = self.state();
         Ok(match state.asked.get(&key) {
-            Some(Some(record)) => Found::Cached(record.clone()),
+            Some(Some(hit)) => Found::Cached(hit.clone()),
             None if self.cache.is_some() && !state.is_down => Found::Unasked,
-            _ => Found::Nothing,
+            _ => stale.unwrap_or(Found::Nothing),
         })
     }
 
@@ -90,29 +126,39 @@ impl<'a> ReadThrough<'a> {
         Ok(is_owed)
     }
 
-    /// Asks the cache for the records of these nodes, all at once, and keeps those that it has.
+    /// Asks the cache for the records of these nodes, all at once, and keeps those that it has
+    /// for this environment.
     pub fn ask(&self, nodes: &[(&Node, Key)]) -> Result<(), StoreError> {
         let Some(cache) = self.cache else { return Ok(()) };
         let nodes: BTreeMap<Key, &Node> = nodes.iter().map(|(node, key)| (*key, *node)).collect();
         let keys: Vec<Key> = nodes.keys().copied().collect();
         self.state().asked.extend(keys.iter().map(|key| (*key, None)));
         let answers = self.tolerate(cache.records(&keys))?.unwrap_or_default();
-        let record = |((key, node), outputs): ((Key, &Node), Option<Outputs>)| {
-            let outputs = outputs.filter(|outputs| outputs.keys().eq(node.outputs.keys()))?;
-            Some(Record { key, outputs, origin: Some(cache.name().to_owned()) })
-        };
-        let records: Vec<Record> = nodes.into_iter().zip(answers).filter_map(record).collect();
+        let (mut hits, mut batch) = (Vec::new(), Batch::default());
+        for ((key, node), offers) in nodes.into_iter().zip(answers) {
+            let fit = |offer: Offer| {
+                offer.outputs.keys().eq(node.outputs.keys()).then_some(())?;
+                // Only a kind's record can be older than tracing.
+                (offer.environment.is_some() || node.command().is_none()).then_some(())?;
+                let standing = self.environments.check_offer(node, offer.environment.as_deref());
+                standing.changes.is_empty().then(|| (offer, standing.untraced.clone()))
+            };
+            if let Some((offer, untraced)) = offers.into_iter().find_map(fit) {
+                let record = offer.record(key, cache.name(), self.store, &mut batch)?;
+                hits.push(Hit { record, untraced });
+            }
+        }
         if !self.store.is_writable() {
-            self.state().asked.extend(records.into_iter().map(|record| (record.key, Some(record))));
+            self.state().asked.extend(hits.into_iter().map(|hit| (hit.record.key, Some(hit))));
             return Ok(());
         }
+        let records = Vec::from_iter(hits.into_iter().map(|hit| hit.record));
         // A manifest holds each folder's listing, so those are always needed.
         let outputs = records.iter().flat_map(|record| record.outputs.values());
         self.bring(&outputs.filter(|it| it.form == Form::Folder).copied().collect::<Vec<_>>())?;
-        let mut batch = Batch::default();
         for record in &records {
             match self.is_usable(record) {
-                Ok(true) => self.store.keep(record, &mut batch)?,
+                Ok(true) => self.store.keep(std::slice::from_ref(record), &mut batch)?,
                 Ok(false) | Err(StoreError::Damaged(_)) => {}
                 Err(error) => return Err(error),
             }

@@ -1,12 +1,14 @@
 //! What a run would do, and why, without doing any of it.
 
 use arbiter_artifacts::Recipe;
-use arbiter_store::{Record, Store, StoreError};
+use arbiter_store::{Store, StoreError};
 use serde::Serialize;
 
+use crate::environments::Environments;
 use crate::history::{History, Reason};
 use crate::pins::Pins;
 use crate::read_through::{Found, ReadThrough};
+use crate::run::jobs_of;
 use crate::{Device, EngineError, NoRunProgress, Node, Project, RunProgress};
 
 /// What a run would do with a node.
@@ -38,8 +40,8 @@ pub struct Forecast {
     pub remote: Option<String>,
 }
 
-/// What running `targets` would do. It runs the plan's fingerprints and reads a remote cache's
-/// records, and nothing else.
+/// What running `targets` would do. It reads a remote cache's records, and runs only the plan's
+/// fingerprints, a profile's `setup`, and Python or R to ask where their packages are.
 pub fn status(
     project: &Project,
     store: &Store,
@@ -61,20 +63,25 @@ pub fn status_observed(
     let needed = graph.needed(targets)?;
     let nodes = || graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]);
     let (pins, _) = Pins::take(project, &needed, store, None, None, &|| false)?;
-    let cache = ReadThrough::new(project, store, observer);
+    let environments =
+        Environments::new(project, store, jobs_of(project), |it| observer.notice(it));
+    let cache = ReadThrough::new(project, store, &environments, observer);
     let made = cached(project, &needed, &pins, &cache, device)?;
-    let recipe = |node, made: &[Option<Record>]| recipe(node, &pins, device, made);
     let mut history = History::new(store, project);
     let mut forecasts = Vec::new();
     for (index, node) in nodes() {
-        let remote = made[index].as_ref().and_then(|record| record.origin.clone());
-        let (status, reason) = if made[index].is_some() {
+        let mut remote = None;
+        let (status, reason) = if let Found::Cached(hit) = &made[index] {
+            remote.clone_from(&hit.record.origin);
+            hit.untraced.iter().for_each(|why| environments.tell_untraced(node, why));
             (Prospect::Cached, Reason::of_origin(remote.as_deref()))
-        } else if let Some(recipe) = recipe(node, &made) {
+        } else if let Found::Stale(_, changes) = &made[index] {
+            (Prospect::WouldRun, Reason::of_changes(changes.clone()))
+        } else if let Some(recipe) = recipe(node, &pins, device, &made) {
             (Prospect::WouldRun, history.reason(&node.name, &recipe))
         } else {
             let mut sources = node.edges().filter_map(|edge| edge.node);
-            let source = sources.find(|source| made[*source].is_none());
+            let source = sources.find(|source| made[*source].outputs().is_none());
             let awaited = source.map(|source| graph.nodes[source].name.clone()).or_else(|| {
                 pins.undownloaded(node).map(|name| format!("the download of input `{name}`"))
             });
@@ -86,29 +93,32 @@ pub fn status_observed(
     Ok(forecasts)
 }
 
-/// The record of each needed node that is cached.
+/// What is known of each needed node whose sources are cached.
 fn cached(
     project: &Project,
     needed: &[bool],
     pins: &Pins,
     cache: &ReadThrough,
     device: &Device,
-) -> Result<Vec<Option<Record>>, EngineError> {
+) -> Result<Vec<Found>, EngineError> {
     let graph = &project.graph;
-    let mut made: Vec<Option<Record>> = vec![None; graph.nodes.len()];
+    let mut made = Vec::from_iter(graph.nodes.iter().map(|_| Found::Nothing));
     // Each round goes as far as the cache's last answers allow, and gathers the next questions.
     loop {
         let mut unasked = Vec::new();
         for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
-            let Some(recipe) =
-                made[index].is_none().then(|| recipe(node, pins, device, &made)).flatten()
+            let Some(recipe) = made[index]
+                .outputs()
+                .is_none()
+                .then(|| recipe(node, pins, device, &made))
+                .flatten()
             else {
                 continue;
             };
-            match cache.look_up(recipe.key()) {
-                Ok(Found::Cached(record)) => made[index] = Some(record),
+            match cache.look_up(node, recipe.key()) {
                 Ok(Found::Unasked) => unasked.push((node, recipe.key())),
-                Ok(Found::Nothing) | Err(StoreError::Damaged(_)) => {}
+                Ok(found) => made[index] = found,
+                Err(StoreError::Damaged(_)) => {}
                 Err(error) => return Err(error.into()),
             }
         }
@@ -119,8 +129,8 @@ fn cached(
     }
 }
 
-fn recipe(node: &Node, pins: &Pins, device: &Device, made: &[Option<Record>]) -> Option<Recipe> {
-    pins.recipe(node, &device.backend, |source| Some(&made[source].as_ref()?.outputs))
+fn recipe(node: &Node, pins: &Pins, device: &Device, made: &[Found]) -> Option<Recipe> {
+    pins.recipe(node, &device.backend, |source| made[source].outputs())
 }
 
 /// The recipe of a node whose sources are all cached. What it reads is then in the store.
@@ -134,10 +144,13 @@ pub(crate) fn recipe_now(
     let needed = project.graph.needed(std::slice::from_ref(&node.name))?;
     let (pins, inputs) = Pins::take(project, &needed, store, None, None, &|| false)?;
     store.commit(inputs)?;
-    let cache = ReadThrough::new(project, store, observer);
+    let environments =
+        Environments::new(project, store, jobs_of(project), |it| observer.notice(it));
+    let cache = ReadThrough::new(project, store, &environments, observer);
     let made = cached(project, &needed, &pins, &cache, device)?;
     let Some(recipe) = recipe(node, &pins, device, &made) else {
-        let source = node.edges().filter_map(|edge| edge.node).find(|it| made[*it].is_none());
+        let source =
+            node.edges().filter_map(|edge| edge.node).find(|it| made[*it].outputs().is_none());
         let source = source.map_or("", |source| &project.graph.nodes[source].name);
         let message = format!("`{}` reads `{source}`, which is not cached", node.name);
         return Err(EngineError::call(

@@ -12,8 +12,6 @@ inputs: # scripts are inputs like any other, so editing one reruns what reads it
 stages:
   load: # for a table of your own, list it under `inputs` and let `data` read that
     in: { load.py: inputs.loader }
-    fingerprint: # what this prints is part of the key, so an upgrade reruns the stage
-      - python3 -c "import importlib.metadata as m; print(m.version('scikit-learn'), m.version('numpy'))"
     run: python3 in/load.py
     out: [tumours.csv]
 
@@ -39,8 +37,6 @@ stages:
   fit: # inherits `seed`: six nodes
     matrix: { model: [linear, forest] }
     in: { train.py: inputs.trainer, train.csv: lessons.file, test.csv: questions.file }
-    fingerprint:
-      - python3 -c "import importlib.metadata as m; print(m.version('scikit-learn'), m.version('numpy'))"
     run: python3 in/train.py
     out: [predictions.csv]
 

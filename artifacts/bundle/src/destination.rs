@@ -10,7 +10,9 @@ use arbiter_artifacts::Digest;
 use rayon::prelude::*;
 
 use crate::error::at;
-use crate::names::{self, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD};
+use crate::names::{
+    self, ENVIRONMENT, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD,
+};
 use crate::pack::Format;
 use crate::staging::{self, Staging, sync};
 use crate::{BundleError, Contents, folder, limits, sums, withheld};
@@ -151,7 +153,7 @@ impl Destination {
     ) -> Option<String> {
         let is_elsewhere = |name: &str| match name {
             // These say nothing of the experiment that the other files do not.
-            RECEIPT | SUMS => true,
+            RECEIPT | ENVIRONMENT | SUMS => true,
             WITHHELD => withheld::names(&self.earlier).is_ok(),
             _ if name.starts_with(SIGNATURES) => true,
             _ => digest(&self.earlier, name).is_some_and(|there| {

@@ -10,6 +10,8 @@ pub const SUMMARY: &str = "summary.json";
 pub const REPORT: &str = "report.html";
 /// How the run went.
 pub const RECEIPT: &str = "receipt.json";
+/// The programs and packages that its commands ran with.
+pub const ENVIRONMENT: &str = "environment.json";
 /// The pre-registration of a frozen run.
 pub const LOCK: &str = "plan.lock";
 /// The list of files that were left out.
@@ -20,7 +22,8 @@ pub const SUMS: &str = "B3SUMS";
 pub const SIGNATURES: &str = "signatures/";
 
 /// Every document that a bundle may hold.
-pub const DOCUMENTS: [&str; 8] = [MANIFEST, PLAN, SUMMARY, REPORT, RECEIPT, LOCK, WITHHELD, SUMS];
+pub const DOCUMENTS: [&str; 9] =
+    [MANIFEST, PLAN, SUMMARY, REPORT, RECEIPT, ENVIRONMENT, LOCK, WITHHELD, SUMS];
 
 const LITTER_FOLDERS: [&str; 2] = [".git", "__MACOSX"];
 const LITTER_FILES: [&str; 8] = [

@@ -7,8 +7,8 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use arbiter_artifacts::{Artifact, Digest, Form, Key, is_address};
 use arbiter_bundle::limits::DOCUMENT;
-use arbiter_store::{Batch, Outputs, Record, RemoteCache, RemoteError, Store, open_sealed};
-use serde::Serialize;
+use arbiter_store::{Batch, Offer, RemoteCache, RemoteError, Store, open_sealed};
+use serde::{Deserialize, Serialize};
 
 use crate::address::{Address, Target};
 use crate::aws::Settings;
@@ -26,6 +26,16 @@ const RECORD_BYTES: u64 = 4 << 20;
 pub(crate) const LARGE_ABREAST: usize = 2;
 /// How many small objects enter the store together.
 const LARGEST_COMMIT: usize = 512;
+
+/// The file of one key: a record for each environment, in the order in which they were pushed.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Offers {
+    pub key: Key,
+    #[serde(flatten)]
+    pub first: Offer,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later: Vec<Offer>,
+}
 
 enum Location {
     Network(Address),
@@ -146,15 +156,16 @@ impl Cache {
         }
     }
 
-    pub(crate) fn read_records(&self, keys: &[Key]) -> Result<Vec<Option<Outputs>>, Fault> {
+    pub(crate) fn read_records(&self, keys: &[Key]) -> Result<Vec<Vec<Offer>>, Fault> {
         self.check_marker()?;
         each(keys, ABREAST, |key| {
             let bytes = self.read(&format!("records/{key}"), RECORD_BYTES)?;
-            let record = bytes.and_then(|bytes| open_sealed::<Record>(&bytes));
+            let offers = bytes.and_then(|bytes| open_sealed::<Offers>(&bytes));
+            let offers = offers.filter(|it| it.key == *key).into_iter();
+            let offers = offers.flat_map(|it| [it.first].into_iter().chain(it.later));
             let is_modest =
                 |output: &Artifact| output.form != Form::Folder || output.size <= DOCUMENT;
-            let record = record.filter(|it| it.key == *key && it.outputs.values().all(is_modest));
-            Ok(record.map(|record| record.outputs))
+            Ok(offers.filter(|offer| offer.outputs.values().all(is_modest)).collect())
         })
     }
 
@@ -267,7 +278,7 @@ impl RemoteCache for Cache {
         &self.name
     }
 
-    fn records(&self, keys: &[Key]) -> Result<Vec<Option<Outputs>>, RemoteError> {
+    fn records(&self, keys: &[Key]) -> Result<Vec<Vec<Offer>>, RemoteError> {
         self.read_records(keys).map_err(|fault| self.unreadable(fault))
     }
 

@@ -6,13 +6,13 @@ use std::path::Path;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Digest};
 use arbiter_bundle::limits::DOCUMENT;
-use arbiter_bundle::names::{LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
-use arbiter_store::{Batch, Record, RemoteCache, RemoteError, Store, open_sealed};
+use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_store::{Batch, Offer, RemoteCache, RemoteError, Store, open_sealed};
 
 use crate::cache::{Cache, Moved};
 use crate::client::{ABREAST, each};
 use crate::fault::{Fault, wrong_call};
-use crate::shipment::{Documents, records_of};
+use crate::shipment::{Documents, outputs_of, runs_a_program};
 
 const MEND: Option<&str> =
     Some("`arbiter push --force`, from a store that has the run, mends the cache");
@@ -93,17 +93,7 @@ impl Cache {
             None => self.documents(id).map(|(manifest, documents)| (manifest, Some(documents)))?,
         };
         self.fetch_files(store, id, &manifest, moved)?;
-        let mut batch = Batch::default();
-        for (key, outputs) in records_of(&manifest).collect::<BTreeMap<_, _>>() {
-            if !matches!(store.lookup(key), Ok(Some(_))) {
-                store.keep(
-                    &Record { key, outputs, origin: Some(self.name().to_owned()) },
-                    &mut batch,
-                )?;
-                moved.nodes += 1;
-            }
-        }
-        store.commit(batch)?;
+        self.pull_records(store, &manifest, moved)?;
         if let Some(documents) = documents {
             store.save_run(id, &documents)?;
         }
@@ -116,6 +106,33 @@ impl Cache {
             _ => Path::new(&format!("{}#{}", self.name(), manifest.name)).to_owned(),
         };
         Ok(store.save_visit(id, &plan)?)
+    }
+
+    /// Records the nodes of a run that the store has no result for, in each environment in which the
+    /// cache knows them to give the run's outputs.
+    fn pull_records(
+        &self,
+        store: &Store,
+        manifest: &Manifest,
+        moved: &mut Moved,
+    ) -> Result<(), Fault> {
+        let mut nodes = BTreeMap::from_iter(manifest.nodes.iter().map(|node| (node.key, node)));
+        nodes.retain(|key, _| !matches!(store.lookup(*key, |_| true), Ok(Some(_))));
+        let asked = Vec::from_iter(nodes.values().filter(|it| runs_a_program(it)).map(|it| it.key));
+        let mut known = BTreeMap::from_iter(asked.iter().copied().zip(self.read_records(&asked)?));
+        let mut batch = Batch::default();
+        for (key, node) in nodes {
+            let outputs = outputs_of(node);
+            let plain =
+                || vec![Offer { outputs: outputs.clone(), environment: None, is_carried: false }];
+            let offers = known.remove(&key).unwrap_or_else(plain);
+            let offers = offers.iter().filter(|offer| offer.outputs == outputs);
+            let records = offers.map(|offer| offer.record(key, self.name(), store, &mut batch));
+            let records = records.collect::<Result<Vec<_>, _>>()?;
+            store.keep(&records, &mut batch)?;
+            moved.nodes += usize::from(!records.is_empty());
+        }
+        Ok(store.commit(batch)?)
     }
 
     /// Fetches a run's inputs and outputs. Only inputs may be absent, as a push can keep them back.
@@ -158,7 +175,7 @@ impl Cache {
         let index: BTreeMap<String, Digest> =
             open_sealed(&index).ok_or_else(|| damaged("index"))?;
         let mut names = vec![MANIFEST, PLAN, SUMMARY, REPORT, RECEIPT];
-        names.extend(index.contains_key(LOCK).then_some(LOCK));
+        names.extend([LOCK, ENVIRONMENT].into_iter().filter(|name| index.contains_key(*name)));
         let documents = each(&names, ABREAST, |&name| {
             let expected = if name == MANIFEST { Some(&id) } else { index.get(name) };
             let bytes = self.read(&format!("runs/{id}/{name}"), DOCUMENT)?;

@@ -9,11 +9,11 @@ use arbiter_bundle::limits::DOCUMENT;
 use arbiter_bundle::names::RECEIPT;
 use arbiter_bundle::publication::{Memory, Refusal, Request};
 use arbiter_store::{
-    Record, RemoteCache, RemoteError, Store, StoreError, StoredRun, open_sealed, seal,
+    Offer, RemoteCache, RemoteError, Store, StoreError, StoredRun, open_sealed, seal,
 };
 
 use crate::bucket::PART;
-use crate::cache::{Cache, LARGE_ABREAST, MARKER, Moved};
+use crate::cache::{Cache, LARGE_ABREAST, MARKER, Moved, Offers};
 use crate::client::{ABREAST, each};
 use crate::fault::{Fault, wrong_call};
 use crate::shipment::{Outgoing, Shipment};
@@ -22,6 +22,8 @@ use crate::shipment::{Outgoing, Shipment};
 const WITHHELD: &str = "withheld";
 /// A page of 1,000 names takes about as long as asking for twenty objects one by one.
 const LISTED_FOR_EACH: usize = 50;
+/// The most environments of which a cache keeps a key's record.
+const ENVIRONMENTS: usize = 16;
 
 /// What a push sends.
 #[derive(Clone, Debug, Default)]
@@ -125,20 +127,18 @@ impl Cache {
     }
 
     fn send(&self, store: &Store, shipment: Shipment, force: bool) -> Result<Moved, Fault> {
-        let Shipment { objects, mut records, runs, left_out, .. } = shipment;
+        let Shipment { objects, records, runs, left_out, .. } = shipment;
         let mut objects: Vec<Artifact> = objects.into_values().collect();
         if !force {
             objects = self.absent(objects)?;
-            // The first record of a key stays, so that all readers go on getting the same run.
-            let keys: Vec<Key> = records.keys().copied().collect();
-            let mut known = self.read_records(&keys)?.into_iter();
-            records.retain(|_, _| known.next().flatten().is_none());
         }
+        let keys: Vec<Key> = records.keys().copied().collect();
+        let records = records.into_iter().zip(self.read_records(&keys)?);
+        let records = records.filter_map(|((key, ours), known)| combined(key, known, ours, force));
+        let records = Vec::from_iter(records);
         self.send_objects(store, &objects)?;
-        let records: Vec<_> = records.into_iter().collect();
-        each(&records, ABREAST, |(key, outputs)| {
-            let record = Record { key: *key, outputs: outputs.clone(), origin: None };
-            self.stored(&format!("records/{key}"))?.put(&self.client, seal(&record))
+        each(&records, ABREAST, |offers| {
+            self.stored(&format!("records/{}", offers.key))?.put(&self.client, seal(offers))
         })?;
         each(&runs, ABREAST, |(id, documents)| self.send_documents(*id, documents, force))?;
         if let Some((last, _)) = runs.last() {
@@ -211,4 +211,20 @@ impl Cache {
         }
         Ok(())
     }
+}
+
+/// A key's file with our records added; none if it needs no change. The first record for an
+/// environment stays unless we `force` ours, so that all readers go on getting the same run.
+fn combined(key: Key, known: Vec<Offer>, ours: Vec<Offer>, force: bool) -> Option<Offers> {
+    let (mut all, others) = if force { (ours, known) } else { (known, ours) };
+    let count = all.len();
+    for offer in others {
+        if all.iter().all(|it| it.environment != offer.environment) {
+            all.push(offer);
+        }
+    }
+    (force || all.len() > count).then_some(())?;
+    let surplus = all.len().saturating_sub(ENVIRONMENTS);
+    let mut all = all.into_iter().skip(if force { 0 } else { surplus }).take(ENVIRONMENTS);
+    Some(Offers { key, first: all.next()?, later: all.collect() })
 }

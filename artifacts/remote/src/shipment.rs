@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::manifest::Manifest;
+use arbiter_artifacts::manifest::{COMMAND, Manifest, Node};
 use arbiter_artifacts::{Artifact, Digest, Form, Key};
 use arbiter_bundle::publication::{Memory, Publication, Refusal, Request, decide};
 use arbiter_bundle::withheld::resolve;
 use arbiter_bundle::{Contents, names};
-use arbiter_store::{Outputs, Store, StoreError, StoredRun};
+use arbiter_store::{Offer, Outputs, Store, StoreError, StoredRun};
 
 /// A run's documents by name.
 pub(crate) type Documents = Vec<(&'static str, Vec<u8>)>;
@@ -23,7 +23,7 @@ pub(crate) struct Outgoing {
 #[derive(Default)]
 pub(crate) struct Shipment {
     pub objects: BTreeMap<Digest, Artifact>,
-    pub records: BTreeMap<Key, Outputs>,
+    pub records: BTreeMap<Key, Vec<Offer>>,
     /// The documents of each run that can be pulled: one of which nothing but inputs is withheld.
     pub runs: Vec<(Digest, Documents)>,
     pub left_out: BTreeSet<String>,
@@ -70,12 +70,17 @@ impl Shipment {
         for run in runs {
             let publication = decide(run, &earlier)?;
             memory.note(&run.manifest, &publication.withheld, &publication.kept);
-            shipment.add(run, publication);
+            shipment.add(store, run, publication);
         }
         Ok(shipment)
     }
 
-    fn add(&mut self, Outgoing { id, manifest, .. }: &Outgoing, publication: Publication) {
+    fn add(
+        &mut self,
+        store: &Store,
+        Outgoing { id, manifest, .. }: &Outgoing,
+        publication: Publication,
+    ) {
         let Publication { contents, mut withheld, mut announcement, .. } = publication;
         let is_whole = |place: &str| {
             let inside = format!("{place}/")..format!("{place}0");
@@ -87,9 +92,19 @@ impl Shipment {
             artifact.form == Form::Folder && (can_be_pulled || is_whole(place))
         });
         self.objects.extend(files.chain(folders).map(|(_, object)| (object.digest, *object)));
-        let records = records_of(manifest).zip(&manifest.nodes);
-        let public = records.filter(|(_, node)| node.outputs.values().all(|it| is_whole(&it.file)));
-        self.records.extend(public.map(|(record, _)| record));
+        for node in
+            manifest.nodes.iter().filter(|it| it.outputs.values().all(|it| is_whole(&it.file)))
+        {
+            let outputs = outputs_of(node);
+            let offers = self.records.entry(node.key).or_default();
+            if runs_a_program(node) {
+                let records =
+                    store.records(node.key).into_iter().filter(|it| it.outputs == outputs);
+                offers.extend(records.filter_map(|record| Offer::of(record, store)));
+            } else {
+                *offers = vec![Offer { outputs, environment: None, is_carried: false }];
+            }
+        }
         if can_be_pulled {
             let stored = names::DOCUMENTS.into_iter();
             let stored = stored.filter(|name| ![names::SUMS, names::WITHHELD].contains(name));
@@ -108,10 +123,12 @@ impl Shipment {
     }
 }
 
-/// What each node of a run made, by key.
-pub(crate) fn records_of(manifest: &Manifest) -> impl Iterator<Item = (Key, Outputs)> {
-    manifest.nodes.iter().map(|node| {
-        let outputs = node.outputs.iter().map(|(port, output)| (port.clone(), output.artifact));
-        (node.key, outputs.collect())
-    })
+/// What a node made.
+pub(crate) fn outputs_of(node: &Node) -> Outputs {
+    node.outputs.iter().map(|(port, output)| (port.clone(), output.artifact)).collect()
+}
+
+/// Whether a node depends on more than its key, so that a manifest is not enough to make its record.
+pub(crate) fn runs_a_program(node: &Node) -> bool {
+    node.recipe.kind == COMMAND || !node.recipe.outside.is_empty()
 }

@@ -9,7 +9,7 @@ use arbiter_artifacts::{Artifact, Digest, Form};
 use serde::Serialize;
 
 use crate::error::{At, StoreError};
-use crate::records::Record;
+use crate::records::Records;
 use crate::{Access, Store, Visit, attempts, files, jobs, layout, states};
 
 /// How long the work of a run that failed or was interrupted is kept for its next attempt.
@@ -204,6 +204,7 @@ impl Collection<'_> {
 
     /// Decides about nodes, downloads, jobs and attempts, and learns what those that stay need.
     fn work(&mut self) -> Result<(), StoreError> {
+        let mut environments = BTreeSet::new();
         for folder in ["records", "logs", "snapshots"] {
             for (name, path) in self.list(folder)? {
                 let key = name.split('.').next().unwrap_or_default();
@@ -212,9 +213,21 @@ impl Collection<'_> {
                     self.collected.nodes += usize::from(folder == "records");
                     self.doomed.push(path);
                 } else if folder == "records" {
-                    let outputs = files::try_unseal::<Record>(&path)?.map(|it| it.outputs);
-                    self.need(outputs.unwrap_or_default().into_values())?;
+                    let Some(Records { latest, earlier }) = files::try_unseal(&path)? else {
+                        continue;
+                    };
+                    for record in earlier.iter().chain([&latest]) {
+                        environments
+                            .extend(record.observed.iter().chain(&record.environment).copied());
+                    }
+                    // What was made in an earlier environment stays only if a kept run needs it.
+                    self.need(latest.outputs.into_values())?;
                 }
+            }
+        }
+        for (name, path) in self.list("environments")? {
+            if !name.parse().is_ok_and(|digest: Digest| environments.contains(&digest)) {
+                self.doomed.push(path);
             }
         }
         for (name, path) in self.list("downloads")? {

@@ -31,7 +31,8 @@ const FOLDERS: [&str; 11] = [
 ];
 
 /// What the folder of a run holds.
-pub(crate) const RUN_FILES: [&str; 8] = [
+pub(crate) const RUN_FILES: [&str; 9] = [
+    "environment.json",
     "index",
     "manifest.json",
     "origin",

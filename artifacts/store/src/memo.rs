@@ -5,15 +5,21 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use arbiter_artifacts::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, StoreError};
+use crate::medium::{Medium, has_no_writer};
 use crate::{Access, Store, files};
 
-/// A file's status. No program can change a file's bytes and keep this, as none can set ctime.
+/// Writing through a memory map changes a file's times only when it dirties a clean page. After this
+/// many seconds the system has cleaned them all.
+const WRITTEN_BACK: f64 = 120.0;
+
+/// A file's status. No program can set ctime, so none can write to a file and keep this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     device: u64,
@@ -35,13 +41,16 @@ impl Stamp {
         }
     }
 
-    /// Whether the clock has moved on far enough that another write would change the stamp.
-    fn is_settled(&self) -> bool {
+    /// Whether another write to the open `file` would change the stamp.
+    fn is_settled(&self, file: &File) -> bool {
         let (seconds, nanoseconds) = self.changed;
         // Whole seconds betray a coarse file system; FAT counts in twos.
         let margin = if nanoseconds == 0 { 3.0 } else { 0.25 };
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-        now - (seconds as f64 + nanoseconds as f64 * 1e-9) > margin
+        let age = now - (seconds as f64 + nanoseconds as f64 * 1e-9);
+        age > margin
+            && Medium::of(file) != Medium::Memory
+            && (age > WRITTEN_BACK || has_no_writer(file))
     }
 }
 
@@ -59,15 +68,47 @@ pub struct Memo {
     path: PathBuf,
     seen: BTreeMap<String, Seen>,
     changed: bool,
+    /// What each device is.
+    media: BTreeMap<u64, Medium>,
 }
 
 impl Memo {
     /// The digest and size of the file at `path`, whose status is `found`.
     pub fn digest(&mut self, path: &Path, found: &Metadata) -> io::Result<(Digest, u64)> {
-        match self.seen.get(&*path.to_string_lossy()) {
-            Some(seen) if seen.stamp == Some(Stamp::of(found)) => Ok((seen.digest, seen.size)),
-            _ => self.remember(path, &File::open(path)?, |file| Digest::of_copy(file, io::sink())),
+        match self.known(path, found) {
+            Some(known) => Ok(known),
+            None => self.remember(path, &File::open(path)?, |it| Digest::of_copy(it, io::sink())),
         }
+    }
+
+    /// The same for a memo that threads share. None waits while another reads a file.
+    pub fn shared_digest(memo: &Mutex<Self>, path: &Path, found: &Metadata) -> io::Result<Digest> {
+        let lock = || memo.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((digest, _)) = lock().known(path, found) {
+            return Ok(digest);
+        }
+        let mut own = Self::at(PathBuf::new(), BTreeMap::new());
+        let (digest, _) = own.digest(path, found)?;
+        let mut memo = lock();
+        memo.seen.extend(own.seen);
+        memo.changed = true;
+        Ok(digest)
+    }
+
+    fn at(path: PathBuf, seen: BTreeMap<String, Seen>) -> Self {
+        Self { path, seen, changed: false, media: BTreeMap::new() }
+    }
+
+    fn known(&mut self, path: &Path, found: &Metadata) -> Option<(Digest, u64)> {
+        let (seen, stamp) = (*self.seen.get(&*path.to_string_lossy())?, Stamp::of(found));
+        (seen.stamp == Some(stamp)).then_some(())?;
+        // A network's client answers `stat` from its cache, and asks the server only on `open`.
+        if self.media.get(&stamp.device) != Some(&Medium::Disk) {
+            let file = File::open(path).ok()?;
+            self.media.entry(stamp.device).or_insert_with(|| Medium::of(&file));
+            (Stamp::of(&file.metadata().ok()?) == stamp).then_some(())?;
+        }
+        Some((seen.digest, seen.size))
     }
 
     /// What the file held when it was last read, which it may not hold now.
@@ -91,7 +132,7 @@ impl Memo {
         hash: impl FnOnce(&File) -> Result<(Digest, u64), E>,
     ) -> Result<(Digest, u64), E> {
         let stamp = || file.metadata().ok().as_ref().map(Stamp::of);
-        let before = stamp().filter(Stamp::is_settled);
+        let before = stamp().filter(|stamp| stamp.is_settled(file));
         let (digest, size) = hash(file)?;
         // Files such as those in /proc have a status that says nothing of their bytes.
         let stamp = before.filter(|before| Some(*before) == stamp() && before.size == size);
@@ -104,8 +145,17 @@ impl Memo {
 impl Store {
     /// The memo of the plan at `plan`. A missing or damaged one is empty.
     pub fn memo(&self, plan: &Path) -> Memo {
-        let path = self.path("memos", Digest::of(self.plan_name(plan).as_bytes()));
-        Memo { seen: files::unseal(&path).unwrap_or_default(), path, changed: false }
+        self.memo_named(&self.plan_name(plan))
+    }
+
+    /// The memo of the files that commands on this machine were found to read.
+    pub fn machine_memo(&self) -> Memo {
+        self.memo_named(&format!("\0{}", gethostname::gethostname().display()))
+    }
+
+    fn memo_named(&self, name: &str) -> Memo {
+        let path = self.path("memos", Digest::of(name.as_bytes()));
+        Memo::at(path.clone(), files::unseal(&path).unwrap_or_default())
     }
 
     /// Keeps what the memo has learnt, unless the store was opened for reading.

@@ -2,8 +2,9 @@
 //! only calls them builds no network code.
 
 use arbiter_artifacts::{Artifact, Digest, Key};
+use serde::{Deserialize, Serialize};
 
-use crate::{Outputs, Store, StoreError};
+use crate::{Batch, Outputs, Record, Store, StoreError};
 
 /// Why a transfer failed. No message holds a credential or an address's query.
 #[derive(Debug, thiserror::Error)]
@@ -56,13 +57,54 @@ pub trait Downloader: Send + Sync {
     ) -> Result<Option<Artifact>, RemoteError>;
 }
 
+/// A record as it travels between machines.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// The outputs.
+    pub outputs: Outputs,
+    /// The text of [`Record::environment`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+    /// As [`Record::is_carried`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_carried: bool,
+}
+
+impl Offer {
+    /// What other machines are told of a record; none if its environment is lost.
+    pub fn of(record: Record, store: &Store) -> Option<Self> {
+        let environment = match record.environment {
+            Some(digest) => Some(String::from_utf8(store.environment(digest)?).ok()?),
+            None => None,
+        };
+        Some(Self { outputs: record.outputs, environment, is_carried: record.is_carried })
+    }
+
+    /// Its record, as one from the cache `origin`. Unless the store is only read, the batch gets its
+    /// environment.
+    pub fn record(
+        &self,
+        key: Key,
+        origin: &str,
+        store: &Store,
+        batch: &mut Batch,
+    ) -> Result<Record, StoreError> {
+        let text = self.environment.as_ref().filter(|_| store.is_writable());
+        let environment =
+            text.map(|it| store.keep_environment(it.as_bytes(), batch)).transpose()?;
+        let (origin, is_carried) = (Some(origin.to_owned()), self.is_carried);
+        Ok(Record { origin, environment, is_carried, ..Record::new(key, self.outputs.clone()) })
+    }
+}
+
 /// A cache that others have pushed to.
 pub trait RemoteCache: Send + Sync {
     /// Its address, without credentials.
     fn name(&self) -> &str;
 
-    /// The outputs that it records for each key, in order. A damaged record counts as none.
-    fn records(&self, keys: &[Key]) -> Result<Vec<Option<Outputs>>, RemoteError>;
+    /// What it records for each key, in order: one offer for each environment.
+    /// A damaged record counts as none.
+    fn records(&self, keys: &[Key]) -> Result<Vec<Vec<Offer>>, RemoteError>;
 
     /// Brings into the store those of the objects that it lacks; a folder's object is its listing.
     /// Gives those that the cache could not supply, each with a sentence that says why.

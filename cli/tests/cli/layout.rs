@@ -68,7 +68,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
     let mut unruled: BTreeSet<&str> = reach.keys().map(String::as_str).collect();
     for (crates, forbidden) in [
         (
-            "artifacts store bundle secrets identity plans trace",
+            "artifacts store bundle secrets identity plans trace environment",
             [plans, chess, burn, terminals, network, families].concat(),
         ),
         ("remote", [plans, chess, burn, terminals, families].concat()),

@@ -185,7 +185,7 @@ fn a_plan_that_breaks_a_newer_rule_is_checked_as_far_as_it_can_be() {
 #[test]
 fn a_lock_has_a_format_of_its_own() {
     let (lab, _) = Lab::frozen(&[]);
-    lab.replace("plan.lock", "\"format\": 1,", "\"format\": 2, \"packages\": {},");
+    lab.replace("plan.lock", "\"format\": 1,", "\"format\": 3, \"machines\": {},");
     lab.rewrite_hashes(Downstream::Left);
     assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["newer_format plan.lock"]);
 }

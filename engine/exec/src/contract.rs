@@ -39,16 +39,19 @@ pub fn command_sources() -> BTreeSet<Digest> {
     [Digest::of(text.replace("\r\n", "\n").as_bytes())].into()
 }
 
-/// The program with nothing of our environment but `PATH`, and with settings that would otherwise
-/// follow the machine pinned.
-fn base_environment(program: &Path) -> process::Command {
-    // The shell starts in another folder, where a relative entry would find other programs.
+/// A command's `PATH`. It starts in another folder, where a relative entry would find other programs.
+pub(crate) fn search_path() -> OsString {
     let path = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
     let folders =
         env::split_paths(&path).map(|folder| std::path::absolute(&folder).unwrap_or(folder));
-    let path: OsString = env::join_paths(folders).unwrap_or_else(|_| path.clone());
+    env::join_paths(folders).unwrap_or_else(|_| path.clone())
+}
+
+/// The program with nothing of our environment but `PATH`, and with settings that would otherwise
+/// follow the machine pinned.
+fn base_environment(program: &Path) -> process::Command {
     let mut shell = process::Command::new(program);
-    shell.env_clear().env("PATH", path);
+    shell.env_clear().env("PATH", search_path());
     shell.envs([("LC_ALL", "C.UTF-8"), ("TZ", "UTC"), ("PYTHONHASHSEED", "0")]);
     shell
 }

@@ -18,4 +18,4 @@ pub use contract::{GPU_VARIABLES, Home, command_sources};
 pub use gpus::Gpus;
 pub use local::{ExecError, Files, Local};
 pub use log::{LogReader, tail};
-pub use shell::{CommandError, CommandFolder};
+pub use shell::{CommandError, CommandFolder, NOT_TRACED};

@@ -41,11 +41,11 @@ impl Loans {
                     folders.push(path);
                 } else if !has_input_time(&found) {
                     utimensat(CWD, &path, &times, AtFlags::SYMLINK_NOFOLLOW)?;
-                } else if loans.contains_key(&identity(&found)) {
+                } else if found.nlink() > 1
+                    && *loans.entry(identity(&found)).or_insert_with(|| path.clone()) != path
+                {
                     // `tar` would store the second of two equal files as a link to the first.
                     copy_in_place(&path)?;
-                } else if found.nlink() > 1 {
-                    loans.insert(identity(&found), path);
                 }
             }
             utimensat(CWD, &folder, &times, AtFlags::empty())?;

@@ -104,7 +104,7 @@ impl<'a, I: Inputs> Local<'a, I> {
         let context = action.context(&self.inputs).map_err(ExecError::Input)?;
         let mut context = context.writing(&kind.ports(), self.scratch);
         context.snapshots = self.snapshots.clone().map(|(path, every)| Snapshots::new(path, every));
-        context.monitor = self.monitor.clone();
+        (context.monitor, context.traces) = (self.monitor.clone(), self.traces.clone());
         let run = || {
             kind.run(&context)?;
             if let Some((port, _)) = context.outputs.iter().find(|(_, path)| !path.exists()) {

@@ -1,15 +1,18 @@
 //! What a node takes from this machine: programs, fingerprints and variables.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::{env, io};
 
 use arbiter_artifacts::Digest;
+use arbiter_environment::{SEARCH_VARIABLES, View};
 use arbiter_plan::{Command, Node, Outside, Work, file_name};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::contract::{GPU_VARIABLES, fingerprint_shell};
+use crate::contract::{GPU_VARIABLES, fingerprint_shell, search_path};
 use crate::process::supervise;
 
 /// Where Debian and its relatives put chess engines, which is often not on PATH.
@@ -40,7 +43,7 @@ pub fn probe(
             given.or_else(|| look_for(outside, file_name(name)))?
         }
         (Outside::Fingerprint(text), Work::Command(command)) => {
-            return Some((fingerprint(text, command, folder, stop).ok()?, None));
+            return Some((fingerprint(text, command, folder, stop).ok()?.0, None));
         }
         (Outside::Variable(name), _) => return Some((variable(name), None)),
         _ => return None,
@@ -55,14 +58,54 @@ pub fn variable(name: &str) -> Digest {
     Digest::of(value.as_ref().map_or(b"\0", |it| it.as_bytes()))
 }
 
-/// The digest of what a fingerprint prints. Both streams count: many programs give their version
-/// on standard error.
+/// Where a node that is started by this process looks for things, given the paths of its kind's
+/// programs and what the machine tells its command.
+pub fn view(
+    node: &Node,
+    programs: &BTreeMap<String, PathBuf>,
+    variables: &BTreeMap<String, OsString>,
+) -> View {
+    static PATH: LazyLock<OsString> = LazyLock::new(search_path);
+    let mut view = View { path: PATH.to_string_lossy().into_owned(), ..View::default() };
+    let command = node.command();
+    for name in SEARCH_VARIABLES {
+        if command.is_none_or(|command| command.passed.contains(name)) {
+            env::var(name).iter().for_each(|value| _ = view.set(name, value));
+        }
+    }
+    for (name, value) in variables {
+        view.set(name, &value.to_string_lossy());
+    }
+    for (name, value) in command.iter().flat_map(|it| it.axes.iter().chain(&it.with)) {
+        if let Some(value) = value.as_str() {
+            view.set(name, value);
+        }
+    }
+    let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+    view.programs = programs.iter().map(|(param, path)| (param.clone(), text(path))).collect();
+    view
+}
+
+/// All the text in which a node's command may name programs.
+pub fn command_text(node: &Node) -> String {
+    let Some(command) = node.command() else { return String::new() };
+    let values = command.axes.values().chain(command.with.values());
+    let values = values.filter_map(|value| Some(value.as_str()?.to_owned()));
+    let tools = node.outside.values().filter_map(|outside| match outside {
+        Outside::Tool(name) => Some(name.clone()),
+        _ => None,
+    });
+    Vec::from_iter([command.script.clone()].into_iter().chain(values).chain(tools)).join("\n")
+}
+
+/// The digest of what a fingerprint prints, and the start of that. Both streams count: many programs
+/// give their version on standard error.
 pub fn fingerprint(
     text: &str,
     command: &Command,
     folder: &Path,
     stop: &dyn Fn() -> bool,
-) -> io::Result<Digest> {
+) -> io::Result<(Digest, String)> {
     use io::{Read, Seek};
     let mut streams = [tempfile::tempfile()?, tempfile::tempfile()?];
     let mut shell = fingerprint_shell(command, text);
@@ -78,11 +121,13 @@ pub fn fingerprint(
             String::from_utf8_lossy(&complaint).trim()
         )));
     }
-    let mut digests = Vec::new();
-    for stream in streams {
+    let (mut digests, mut printed) = (Vec::new(), Vec::new());
+    for mut stream in streams {
+        (&stream).take(1 << 20).read_to_end(&mut printed)?;
+        stream.rewind()?;
         digests.extend(Digest::of_copy(stream, io::sink())?.0.as_bytes());
     }
-    Ok(Digest::of(&digests))
+    Ok((Digest::of(&digests), String::from_utf8_lossy(&printed).into_owned()))
 }
 
 /// The limit on open files that this process was started with.

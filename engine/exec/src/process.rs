@@ -103,7 +103,7 @@ impl Group {
             }
             Self::Unwatched(..) => {
                 let ids = living.iter().filter_map(|it| Pid::from_raw(it.id));
-                ids.for_each(|id| drop(kill_process(id, Signal::KILL).ok()));
+                ids.for_each(|id| _ = kill_process(id, Signal::KILL));
             }
         }
         living

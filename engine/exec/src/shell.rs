@@ -22,7 +22,8 @@ use crate::{Action, log, machine};
 /// Linux takes no argument of more than 128 KiB.
 const LONGEST_ARGUMENT: usize = 127 << 10;
 
-const NOT_TRACED: &str = "its stage says `trace: false`";
+/// The gap in the trace of a command that its stage keeps from being watched.
+pub const NOT_TRACED: &str = "its stage says `trace: false`";
 
 /// Why a command did not give its outputs.
 #[derive(Debug, thiserror::Error)]
@@ -167,7 +168,7 @@ impl CommandFolder<'_> {
         shell.arg("/bin/sh").args([&*failures, self.log]).arg(machine::callers_open_files());
         let own = [self.work, self.scratch, home.temporary()].into_iter().chain(self.state);
         let own = own.map(Path::to_owned).collect();
-        let options = Options { own, before_change: loans.hook(), ..Options::default() };
+        let options = Options { own, before_change: loans.hook() };
         let options = if self.command.trace { Ok(options) } else { Err(NOT_TRACED.to_owned()) };
         let log = File::options().create(true).append(true).open(self.log)?;
         let (status, leftovers, mut trace) = log::capture(log, self.secrets().as_ref(), |log| {

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use crate::{Graph, Node};
 
-/// The format of the locks that this build writes.
-const FORMAT: u32 = 1;
+/// The latest format. It adds `packages`, and a lock that has none is still written in the first.
+const FORMAT: u32 = 2;
 
 /// All of an experiment that can be known before it runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Lock {
     pub inputs: BTreeMap<String, Artifact>,
     /// Every node, gates among them.
     pub nodes: Vec<LockedNode>,
+    /// The versions of the packages that its commands can load, by manager and name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 /// One node of a lock.
@@ -67,13 +70,19 @@ impl Lock {
             Some(LockedNode::new(&node.name, &recipe(node)?, graph.reads(node)))
         });
         Self {
-            format: FORMAT,
+            format: 1,
             name: graph.name.clone(),
             plan: Digest::of(&graph.plan),
             params: graph.params.clone(),
             inputs,
             nodes: nodes.collect(),
+            packages: BTreeMap::new(),
         }
+    }
+
+    /// The same lock, pinning these packages too.
+    pub fn with_packages(self, packages: BTreeMap<String, BTreeMap<String, String>>) -> Self {
+        Self { format: if packages.is_empty() { self.format } else { FORMAT }, packages, ..self }
     }
 
     /// The lock that a run obeys.
@@ -83,12 +92,13 @@ impl Lock {
             .iter()
             .map(|node| LockedNode::new(&node.name, &node.recipe, node.reads.clone()));
         Self {
-            format: FORMAT,
+            format: 1,
             name: manifest.name.clone(),
             plan: manifest.plan,
             params: manifest.params.clone(),
             inputs: manifest.inputs.clone(),
             nodes: nodes.collect(),
+            packages: BTreeMap::new(),
         }
     }
 
@@ -100,8 +110,8 @@ impl Lock {
         [unix.replace('\n', "\r\n"), unix].iter().any(is_locked)
     }
 
-    /// Every way in which `actual` departs from this lock, one sentence each. A change that all of
-    /// a stage's nodes share is said once.
+    /// Every way in which `actual` departs from this lock, packages apart, one sentence each. A
+    /// change that all of a stage's nodes share is said once.
     pub fn drift(&self, actual: &Self) -> Vec<String> {
         let mut drift = Vec::new();
         if (self.plan, &self.name) != (actual.plan, &actual.name) {

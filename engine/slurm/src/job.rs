@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::process::{Command, Stdio};
 
 use arbiter_plan::Request;
 
@@ -45,11 +47,42 @@ done"#;
 
 /// What the profile's `setup` has exported in the job that this process belongs to.
 pub fn exported_by_setup() -> BTreeMap<String, OsString> {
-    let names = env::var(EXPORTED).unwrap_or_default();
-    names
-        .split_whitespace()
-        .filter_map(|name| Some((name.to_owned(), env::var_os(name)?)))
-        .collect()
+    exported(|name| env::var_os(name))
+}
+
+/// What `setup` exports when it is run here and now, or why it fails.
+pub fn try_setup(setup: &str) -> Result<BTreeMap<String, OsString>, String> {
+    const START: &str = "ARBITER_VARIABLES";
+    let script =
+        script(setup, &format!(r"/bin/sh -c 'printf \\0{START}\\0; exec /usr/bin/env -0'"));
+    let output = Command::new("/bin/bash").args(["-c", &script]).stdin(Stdio::null()).output();
+    let output = output.map_err(|error| error.to_string())?;
+    if !output.status.success() {
+        return Err(output.status.to_string());
+    }
+    let entries = output.stdout.split(|byte| *byte == 0).skip_while(|it| *it != START.as_bytes());
+    Ok(exported(|name| {
+        let value =
+            |entry: &[u8]| Some(entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?.to_vec());
+        entries.clone().find_map(value).map(OsString::from_vec)
+    }))
+}
+
+fn exported(value: impl Fn(&str) -> Option<OsString>) -> BTreeMap<String, OsString> {
+    let names = value(EXPORTED).unwrap_or_default();
+    let names = names.to_string_lossy();
+    names.split_whitespace().filter_map(|name| Some((name.to_owned(), value(name)?))).collect()
+}
+
+/// The script that runs `setup`, and then becomes `command`.
+fn script(setup: &str, command: &str) -> String {
+    let setup = match setup.trim().is_empty() {
+        true => format!("unset {EXPORTED}"),
+        false => {
+            format!("{BEFORE_SETUP}\n{setup}\n{AFTER_SETUP}\nexport {EXPORTED}=$arbiter_names")
+        }
+    };
+    format!("#!/bin/bash\nset -e\n{setup}\nexec {command}\n")
 }
 
 /// Whether a profile must not give this long option to `sbatch`, which also takes abbreviations.
@@ -81,13 +114,7 @@ impl Job<'_> {
     pub(crate) fn text(&self, setup: &str) -> String {
         let quoted = |word: &&str| format!("'{}'", word.replace('\'', r"'\''"));
         let command: Vec<String> = self.command.iter().map(quoted).collect();
-        let setup = match setup.trim().is_empty() {
-            true => format!("unset {EXPORTED}"),
-            false => {
-                format!("{BEFORE_SETUP}\n{setup}\n{AFTER_SETUP}\nexport {EXPORTED}=$arbiter_names")
-            }
-        };
-        format!("#!/bin/bash\nset -e\n{setup}\nexec {}\n", command.join(" "))
+        script(setup, &command.join(" "))
     }
 
     pub(crate) fn arguments(&self) -> Vec<String> {

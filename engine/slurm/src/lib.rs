@@ -13,7 +13,7 @@ mod state;
 mod wait;
 
 pub use client::{PROGRAMS, SlurmError};
-pub use job::{Job, exported_by_setup};
+pub use job::{Job, exported_by_setup, try_setup};
 pub use profile::Profile;
 pub use profile_file::parse_profile;
 pub use queue::{Following, JobProgress, Queue};

@@ -15,10 +15,11 @@ use arbiter_stage::{Progress, StageError};
 use arbiter_store::{Attempts, Batch, Outputs, States, Store, StoreError};
 use arbiter_trace::Trace;
 
-use super::state::{State, Wish};
+use super::state::{About, State, Wish};
 use super::{Failure, RunOptions, RunProgress};
 use crate::Project;
-use crate::pins::Pins;
+use crate::environments::Environments;
+use crate::pins::{Pins, Statuses};
 use crate::tensorboard::{CurveFolder, Live};
 
 /// Why an attempt gave no outputs.
@@ -117,12 +118,21 @@ impl Inputs for StoredInputs<'_> {
     }
 }
 
+/// What an attempt has made.
+pub(crate) struct Made {
+    pub outputs: Outputs,
+    /// What they depend on beside the node's key.
+    pub about: About,
+    pub batch: Batch,
+}
+
 /// Runs a node on this machine, and brings its outputs into a batch for the store.
 pub(crate) struct Computation<'a> {
     pub project: &'a Project,
     pub store: &'a Store,
     pub options: &'a RunOptions,
     pub observer: &'a Arc<dyn RunProgress>,
+    pub environments: &'a Environments<'a>,
     pub pins: &'a Pins,
     pub node: &'a Node,
     pub key: Key,
@@ -134,11 +144,11 @@ pub(crate) struct Computation<'a> {
 }
 
 impl Executor for Computation<'_> {
-    type Outputs = (Outputs, Batch);
+    type Outputs = Made;
     type Error = AttemptError;
 
     /// Makes one attempt within the node's `timeout`.
-    fn execute(&self, action: &Action) -> Result<(Outputs, Batch), AttemptError> {
+    fn execute(&self, action: &Action) -> Result<Made, AttemptError> {
         let (store, resources, scratch) = (self.store, &self.node.resources, self.store.scratch()?);
         let monitor = NodeProgress {
             node: self.node.name.clone(),
@@ -156,9 +166,12 @@ impl Executor for Computation<'_> {
         local.snapshots = Some((store.snapshot_path(self.key), every));
         // What an audit would refuse is better refused now.
         local.checks_outputs = true;
+        let before = self.pins.statuses(self.node);
         if local.command().is_none() {
             let made = local.execute(action).map_err(|error| self.failure(error, None))?;
-            return self.take(made, Store::adopt);
+            let discovered = self.environments.discover(self.node, &local.traces.take());
+            let (outputs, batch) = self.take(made, &before, Store::adopt)?;
+            return Ok(Made { outputs, about: About { discovered, is_carried: false }, batch });
         }
         let state = self.state();
         state.grant(self.wish.take())?;
@@ -181,7 +194,7 @@ impl Executor for Computation<'_> {
             in_use.note(discovered.clone())?;
         }
         let about = in_use.total(discovered);
-        let result = self.conclude(&command, &local.folder, made).inspect_err(|_| {
+        let result = self.conclude(&command, &local.folder, &before, made).inspect_err(|_| {
             let inputs = command.inputs(&action.recipe);
             inputs.iter().for_each(|(path, artifact)| store.remove_copy(artifact, path));
             if traces.is_empty() || !command.has_written() {
@@ -191,8 +204,7 @@ impl Executor for Computation<'_> {
         });
         let (outputs, mut batch) = result?;
         state.states.succeed(&mut batch);
-        // LEAD: `about.discovered` and `about.is_carried` go into the record.
-        Ok((outputs, batch))
+        Ok(Made { outputs, about, batch })
     }
 }
 
@@ -271,12 +283,13 @@ impl Computation<'_> {
         &self,
         command: &CommandFolder,
         folder: &Path,
+        before: &Statuses,
         made: Result<Files, ExecError<StoreError>>,
     ) -> Result<(Outputs, Batch), AttemptError> {
         let store = self.store;
         let log = store.keep_log(self.key, &self.node.name, made.is_err())?;
         let (outputs, mut batch) =
-            self.take(made.map_err(|it| self.failure(it, log))?, Store::link)?;
+            self.take(made.map_err(|it| self.failure(it, log))?, before, Store::link)?;
         if let Some(secrets) = command.secrets()
             && store.note_secrets(&secrets, &mut batch)?
         {
@@ -298,10 +311,11 @@ impl Computation<'_> {
     fn take(
         &self,
         files: Files,
+        before: &Statuses,
         bring: fn(&Store, &Path, &mut Batch) -> Result<Artifact, StoreError>,
     ) -> Result<(Outputs, Batch), AttemptError> {
         let stop = || self.observer.interrupted();
-        match self.pins.changed(self.project, self.node, &stop) {
+        match self.pins.changed(self.project, self.node, before, &stop) {
             Some(_) if stop() => return Err(AttemptError::Stopped(None)),
             Some(name) => {
                 let message =

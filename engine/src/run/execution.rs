@@ -25,6 +25,8 @@ pub(super) struct Execution<'a> {
     pub cluster: Option<&'a Cluster<'a>>,
     pub needed: Vec<bool>,
     pub forced: Vec<bool>,
+    /// The nodes whose latest results count in any environment.
+    pub kept: Vec<bool>,
     pub resumed: Vec<bool>,
     pub started: SystemTime,
 }

@@ -1,22 +1,24 @@
 //! After the last node: the manifest, the summary, the report, the receipt and the bundle.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Digest, Form, to_json};
 use arbiter_bundle::Contents;
-use arbiter_bundle::names::{LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_environment::{Environment, Published, RunEnvironment, upgrades};
 use arbiter_stage::{RunView, StageError};
-use arbiter_store::{StoreError, StoredRun};
+use arbiter_store::{Record, StoreError, StoredRun};
 use serde::Serialize;
 
 use super::execution::{Execution, RunState};
+use super::report::KEPT;
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::{EngineError, Export, Node};
+use crate::{EngineError, Export, Lock, Node};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -43,14 +45,22 @@ impl Execution<'_> {
     pub(super) fn finish(
         &self,
         pins: Pins,
+        lock: Option<Lock>,
         done: Vec<Option<Box<Done>>>,
         progress: &RunState,
     ) -> Result<(StoredRun, Summary), EngineError> {
-        let manifest = self.manifest(pins, done)?;
+        let used = Vec::from_iter(done.iter().map(|done| done.as_ref()?.record.environment));
+        let environment = LazyCell::new(|| self.environment(&pins, &used));
+        if let Some(lock) = lock {
+            environment.iter().try_for_each(|it| self.check_packages(&lock, it))?;
+        }
+        let environment = || environment.as_ref().map(|it| (ENVIRONMENT, to_json(it)));
+        let manifest = self.manifest(&pins, done)?;
         let bytes = to_json(&manifest);
         let id = Digest::of(&bytes);
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
-        let ran = progress.reports.iter().flatten().any(|report| report.status == NodeStatus::Ran);
+        let is_news = |it: &NodeReport| it.status == NodeStatus::Ran || it.notes.contains_key(KEPT);
+        let ran = progress.reports.iter().flatten().any(is_news);
         // A run that did nothing keeps the receipt of the one that did the work.
         let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
         let run = match recorded {
@@ -60,6 +70,7 @@ impl Execution<'_> {
                 documents.push((MANIFEST, bytes));
                 documents.push((PLAN, self.project.graph.plan.clone()));
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
+                documents.extend(environment());
                 documents.push((RECEIPT, self.receipt(id, progress)));
                 self.store.save_run(id, &documents)?
             }
@@ -67,7 +78,8 @@ impl Execution<'_> {
         self.store.save_visit(id, &self.project.path)?;
         if let Some(destination) = &self.options.bundle {
             let mut documents = run.documents()?;
-            documents.retain(|(name, _)| *name != RECEIPT);
+            documents.retain(|(name, _)| ![RECEIPT, ENVIRONMENT].contains(name));
+            documents.extend(environment());
             documents.push((RECEIPT, self.receipt(id, progress)));
             let contents =
                 Contents::of_run(&manifest, documents, &|digest| self.store.object_path(digest));
@@ -80,7 +92,43 @@ impl Execution<'_> {
         Ok((run, summary))
     }
 
-    fn manifest(&self, pins: Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
+    /// What the nodes ran in, given the document that each one's record names; none if none has one.
+    fn environment(&self, pins: &Pins, used: &[Option<Digest>]) -> Option<RunEnvironment> {
+        let read = |digest| {
+            Some((digest, Published::from(&self.cache.environments.read::<Environment>(digest)?)))
+        };
+        let distinct = BTreeSet::from_iter(used.iter().flatten().copied());
+        let published = BTreeMap::from_iter(distinct.into_iter().filter_map(read));
+        let nodes = self.project.graph.nodes.iter().zip(used);
+        let nodes = nodes.filter_map(|(node, used)| Some((&*node.name, published.get(&(*used)?)?)));
+        let host = gethostname::gethostname();
+        (!published.is_empty())
+            .then(|| RunEnvironment::new(nodes, pins.printed(), &host.to_string_lossy()))
+    }
+
+    /// `freeze` could only guess which packages would be used. Now it is known.
+    fn check_packages(&self, lock: &Lock, environment: &RunEnvironment) -> Result<(), EngineError> {
+        const CURE: &str = "to pin another environment, list its interpreter under `tools`";
+        let distinct = BTreeMap::from_iter(environment.nodes().map(|(node, it)| (it, node)));
+        for (environment, node) in distinct {
+            let upgrades = upgrades(&lock.packages, &environment.packages);
+            if !upgrades.is_empty() {
+                let drift = upgrades.iter().map(|change| format!("node `{node}`: {change}"));
+                return Err(EngineError::Drift(drift.chain([CURE.to_owned()]).collect()));
+            }
+            let unpinned = environment.packages.iter().find_map(|(manager, used)| {
+                let pinned = lock.packages.get(manager);
+                used.keys().find(|name| pinned.is_none_or(|pinned| !pinned.contains_key(*name)))
+            });
+            if let Some(name) = unpinned {
+                self.observer
+                    .notice(&format!("{node} uses {name}, which the lock does not pin; {CURE}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn manifest(&self, pins: &Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
         let graph = &self.project.graph;
         let nodes = graph
             .nodes
@@ -97,7 +145,7 @@ impl Execution<'_> {
             reporter: self.reporter.code(),
             params: graph.params.clone(),
             targets: targets.into_iter().cloned().collect(),
-            inputs: pins.inputs,
+            inputs: pins.inputs.clone(),
             nodes: nodes.collect(),
             folders: BTreeMap::new(),
         };
@@ -117,7 +165,7 @@ impl Execution<'_> {
     fn manifest_node(
         &self,
         node: &Node,
-        Done { recipe, key, outputs }: Done,
+        Done { recipe, record: Record { key, outputs, .. } }: Done,
     ) -> Option<manifest::Node> {
         let output = |(port, artifact): (String, _)| {
             let slot = node.outputs.get(&port)?;

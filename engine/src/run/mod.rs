@@ -19,15 +19,18 @@ use std::time::SystemTime;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
 use arbiter_bundle::BundleError;
+use arbiter_environment::upgrades;
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError, StoredRun};
 use cluster::Cluster;
+pub(crate) use cluster::jobs_of;
 pub use cluster::{Assignment, serve};
 use execution::{Execution, RunState};
 pub use options::{Device, RunOptions};
 pub use report::{Failure, NoRunProgress, NodeReport, NodeStatus, RunProgress};
 pub use shell::{Shell, shell};
 
+use crate::environments::Environments;
 use crate::history::History;
 use crate::pins::Pins;
 use crate::read_through::ReadThrough;
@@ -61,16 +64,19 @@ pub fn run(
     let forced = named.into_iter().map(|named| named && options.force).collect();
     let cluster = options.slurm.as_ref().map(|site| Cluster::new(site, project, store, options));
     let cluster = cluster.transpose()?;
+    let jobs = cluster.as_ref().map(|cluster| cluster.jobs(graph));
+    let environments = Environments::new(project, store, jobs, |it| observer.notice(it));
     let execution = Execution {
         project,
         store,
-        cache: ReadThrough::new(project, store, &**observer),
+        cache: ReadThrough::new(project, store, &environments, &**observer),
         reporter,
         options,
         observer,
         cluster: cluster.as_ref(),
         needed,
         forced,
+        kept: graph.named(&options.keep_cached)?,
         resumed: graph.named(&options.resume)?,
         started: SystemTime::now(),
     };
@@ -115,13 +121,13 @@ impl Execution<'_> {
         let (pins, mut inputs) =
             Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
         pins.remarks.iter().for_each(|remark| self.observer.notice(remark));
-        lock.map_or(Ok(()), |lock| self.check_lock(&lock, &pins))?;
+        lock.iter().try_for_each(|lock| self.check_lock(lock, &pins))?;
         if self.cluster.is_some() {
             // Only this process could read them while they are being published.
             self.store.commit(std::mem::take(&mut inputs))?;
         }
         match self.store.commit_during(inputs, || schedule::execute(self, &pins, progress))?? {
-            Some(done) => self.finish(pins, done, progress).map(Some),
+            Some(done) => self.finish(pins, lock, done, progress).map(Some),
             None => Ok(None),
         }
     }
@@ -139,6 +145,10 @@ impl Execution<'_> {
         if !drift.is_empty() && lock.has_other_line_ends(&self.project.graph.plan) {
             let cause = "the plan's line ends were converted, as git does under core.autocrlf";
             drift.insert(0, cause.to_owned());
+        }
+        if !lock.packages.is_empty() {
+            let upgrades = upgrades(&lock.packages, &self.cache.environments.packages());
+            drift.extend(upgrades.iter().map(ToString::to_string));
         }
         if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
     }

@@ -33,6 +33,8 @@ pub struct RunOptions {
     pub force: bool,
     /// The stages or nodes whose commands resume from their latest state, whatever has changed.
     pub resume: Vec<String>,
+    /// The stages or nodes whose latest results count although their environment has changed.
+    pub keep_cached: Vec<String>,
     /// Whether to go on after a failure with the nodes that do not depend on it.
     pub keep_going: bool,
     /// How often a node saves what lets it resume, where the plan does not say.
@@ -59,6 +61,7 @@ impl RunOptions {
             targets: Vec::new(),
             force: false,
             resume: Vec::new(),
+            keep_cached: Vec::new(),
             keep_going: false,
             snapshot_every: Duration::from_secs(60),
             lock: None,

@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use arbiter_store::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::Reason;
+
+/// The note on a node whose result was kept although its environment had changed.
+pub(super) const KEPT: &str = "kept";
 
 /// What happened to a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -59,9 +63,18 @@ impl NodeReport {
         }
     }
 
-    pub(super) fn cached(name: &str, remote: Option<String>) -> Self {
-        let reason = Reason::of_origin(remote.as_deref());
-        Self { remote, ..Self::new(name, NodeStatus::Cached, reason) }
+    pub(super) fn cached(name: &str, record: &Record) -> Self {
+        let (reason, remote) = (Reason::of_origin(record.origin.as_deref()), record.origin.clone());
+        let mut report = Self { remote, ..Self::new(name, NodeStatus::Cached, reason) };
+        report.note_record(record);
+        report
+    }
+
+    /// Notes what a record says of how it was made.
+    pub(super) fn note_record(&mut self, record: &Record) {
+        if record.is_carried {
+            self.notes.insert("carried".to_owned(), "its state over a change".to_owned());
+        }
     }
 }
 

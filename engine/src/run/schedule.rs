@@ -9,15 +9,16 @@ use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::Scope;
 
-use arbiter_artifacts::{Key, Recipe};
+use arbiter_artifacts::{Change, Key, Recipe};
 use arbiter_exec::Gpus;
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
 
 use super::execution::{Execution, RunState};
+use super::report::KEPT;
 use super::worker::{Ending, Task, Worked};
 use super::{NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::read_through::Found;
+use crate::read_through::{Found, Hit};
 use crate::{EngineError, Reason};
 
 /// The most finished nodes that wait for a commit. Each holds a file open.
@@ -26,8 +27,7 @@ const LARGEST_COMMIT: usize = 64;
 /// A node whose outputs are in the store.
 pub(super) struct Done {
     pub recipe: Recipe,
-    pub key: Key,
-    pub outputs: Outputs,
+    pub record: Record,
 }
 
 enum State {
@@ -140,7 +140,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
 
     fn outputs(&self, index: usize) -> Option<&Outputs> {
         match &self.states[index] {
-            State::Done(done) => Some(&done.outputs),
+            State::Done(done) => Some(&done.record.outputs),
             _ => None,
         }
     }
@@ -163,7 +163,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     }
 
     fn look_up(&mut self, index: usize, unasked: &mut Vec<(usize, Key)>) {
-        let Execution { project, cache, options, .. } = self.execution;
+        let Execution { project, cache, options, kept, .. } = self.execution;
         let node = &project.graph.nodes[index];
         let recipe = self.pins.recipe(node, &options.device.backend, |source| self.outputs(source));
         let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
@@ -172,23 +172,30 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             return twins.push(index);
         }
         let forced = self.execution.forced[index] && !self.progress.started.contains(&key);
-        let cached = match if forced { Ok(Found::Nothing) } else { cache.look_up(key) } {
+        let cached = match if forced { Ok(Found::Nothing) } else { cache.look_up(node, key) } {
             Err(StoreError::Damaged(digest)) => {
                 self.execution.set_aside(digest, self.progress).map(|()| Found::Nothing)
             }
             other => other,
         };
-        match cached {
-            Ok(Found::Cached(Record { outputs, origin, .. })) => {
-                let report = NodeReport::cached(&node.name, origin);
-                self.settle(index, Some(Done { recipe, key, outputs }), report);
+        let mut take = |Hit { record, untraced }, changes: Vec<Change>, recipe| {
+            untraced.iter().for_each(|why| cache.environments.tell_untraced(node, why));
+            let mut report = NodeReport::cached(&node.name, &record);
+            if !changes.is_empty() {
+                report.reason = Reason::of_changes(changes);
+                report.notes.insert(KEPT.to_owned(), "despite a change".to_owned());
             }
+            self.settle(index, Some(Done { recipe, record }), report);
+        };
+        match cached {
+            Ok(Found::Cached(hit)) => take(hit, Vec::new(), recipe),
+            Ok(Found::Stale(hit, changes)) if kept[index] => take(hit, changes, recipe),
             Ok(Found::Unasked) => unasked.push((index, key)),
-            Ok(Found::Nothing) => {
-                let reason = if forced {
-                    Reason::new("forced")
-                } else {
-                    self.progress.history.reason(&node.name, &recipe)
+            Ok(found) => {
+                let reason = match found {
+                    Found::Stale(_, changes) => Reason::of_changes(changes),
+                    _ if forced => Reason::new("forced"),
+                    _ => self.progress.history.reason(&node.name, &recipe),
                 };
                 if self.progress.started.is_empty()
                     && let Err(error) = self.execution.store.begin_call(&project.call())
@@ -323,8 +330,8 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 let Worked { task: Task { index, recipe, key, .. }, report, ending } = *worked;
                 self.ready.extend(self.twins.remove(&key).into_iter().flatten().map(Reverse));
                 match ending {
-                    Ending::Outputs(outputs) => {
-                        self.settle(index, Some(Done { recipe, key, outputs }), report)
+                    Ending::Outputs(record) => {
+                        self.settle(index, Some(Done { recipe, record }), report)
                     }
                     Ending::Nothing => self.settle(index, None, report),
                     Ending::StoreFailed(error) => {

@@ -9,10 +9,10 @@ use arbiter_artifacts::{Key, Recipe};
 use arbiter_exec::{Action, Executor};
 use arbiter_plan::Request;
 use arbiter_stage::StageError;
-use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
+use arbiter_store::{Batch, KeyLock, Record, StoreError};
 
 use super::cluster::{Cluster, SlurmJob};
-use super::compute::{AttemptError, Computation, Notes};
+use super::compute::{AttemptError, Computation, Made, Notes};
 use super::execution::Execution;
 use super::state::Wish;
 use super::{Failure, NodeReport, NodeStatus};
@@ -43,7 +43,7 @@ pub(super) struct Worked {
 }
 
 pub(super) enum Ending {
-    Outputs(Outputs),
+    Outputs(Record),
     /// It failed or was interrupted, as its report says.
     Nothing,
     /// The store is at fault, so the node has no verdict.
@@ -77,6 +77,7 @@ impl Execution<'_> {
             store: self.store,
             options: self.options,
             observer: self.observer,
+            environments: self.cache.environments,
             pins,
             node,
             key: task.key,
@@ -95,17 +96,15 @@ impl Execution<'_> {
         report.notes = worker.computation.notes.take();
         let mut uncommitted = None;
         let ending = match result {
-            Ok((outputs, None)) => {
-                report = NodeReport::new(
-                    &node.name,
-                    NodeStatus::Cached,
-                    Reason::new("made by another run meanwhile"),
-                );
-                Ending::Outputs(outputs)
+            Ok((record, None)) => {
+                report = NodeReport::cached(&node.name, &record);
+                report.reason = Reason::new("made by another run meanwhile");
+                Ending::Outputs(record)
             }
-            Ok((outputs, made)) => {
+            Ok((record, made)) => {
+                report.note_record(&record);
                 uncommitted = made;
-                Ending::Outputs(outputs)
+                Ending::Outputs(record)
             }
             Err(AttemptError::Store(error)) => {
                 worker.tell_kept("");
@@ -135,13 +134,15 @@ impl Worker<'_> {
     fn obtain(
         &self,
         seconds: &mut Option<f64>,
-    ) -> Result<(Outputs, Option<(Batch, KeyLock)>), AttemptError> {
+    ) -> Result<(Record, Option<(Batch, KeyLock)>), AttemptError> {
         let (store, key) = (self.execution.store, self.task.key);
         let lock = self.wait_for_lock()?;
+        let is_true =
+            |it: &Record| self.computation.environments.check(self.node, it).changes.is_empty();
         if self.task.forced {
             let _ = std::fs::remove_file(store.snapshot_path(key));
-        } else if let Some(outputs) = store.lookup(key)? {
-            return Ok((outputs, None));
+        } else if let Some(record) = store.lookup(key, is_true)? {
+            return Ok((record, None));
         }
         self.execution.cache.fetch_inputs(&self.task.recipe)?;
         self.tell_kept(" before");
@@ -149,9 +150,30 @@ impl Worker<'_> {
         let start = Instant::now();
         let result = self.attempts();
         *seconds = Some((start.elapsed().as_secs_f64() * 1e3).round() / 1e3);
-        let (outputs, mut batch) = result?;
-        store.record(key, &outputs, &mut batch)?;
-        Ok((outputs, Some((batch, lock))))
+        let (record, batch) = self.record(result?)?;
+        Ok((record, Some((batch, lock))))
+    }
+
+    /// Adds the node's record to its batch, unless something changed under the node.
+    fn record(
+        &self,
+        Made { outputs, about, mut batch }: Made,
+    ) -> Result<(Record, Batch), StoreError> {
+        let Computation { environments, notes, store, .. } = &self.computation;
+        let mut record =
+            Record { is_carried: about.is_carried, ..Record::new(self.task.key, outputs) };
+        let changed = about.discovered.changed.first().cloned();
+        if let Some(why) = &about.discovered.environment.untraced {
+            environments.tell_untraced(self.node, why);
+        }
+        if self.node.runs_a_program() {
+            environments.attach(about.discovered, &mut record, &mut batch)?;
+        }
+        match changed {
+            Some(path) => notes.set("not_cached", format!("since {path} changed while it ran")),
+            None => store.keep(std::slice::from_ref(&record), &mut batch)?,
+        }
+        Ok((record, batch))
     }
 
     fn tell_kept(&self, when: &str) {
@@ -182,7 +204,7 @@ impl Worker<'_> {
         }
     }
 
-    fn attempts(&self) -> Result<(Outputs, Batch), AttemptError> {
+    fn attempts(&self) -> Result<Made, AttemptError> {
         let (observer, resources) = (self.execution.observer, &self.node.resources);
         let (work, forced) = (&self.computation, self.task.forced);
         let job = self.execution.cluster.zip(self.task.job.as_ref());

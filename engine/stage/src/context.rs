@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arbiter_artifacts::{Cell, Digest};
+use arbiter_trace::Traces;
 
 use crate::{Ports, StageError};
 
@@ -107,6 +108,8 @@ pub struct Context {
     pub snapshots: Option<Snapshots>,
     /// Whoever watches the node.
     pub monitor: Arc<dyn Progress>,
+    /// Gets the trace of each [`Program`](crate::Program) that the node has run.
+    pub traces: Traces,
 }
 
 impl Context {
@@ -121,6 +124,7 @@ impl Context {
             cores: 1,
             snapshots: None,
             monitor: Arc::new(NoProgress),
+            traces: Traces::default(),
         }
     }
 

@@ -7,10 +7,12 @@
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
 mod options;
+mod paths;
 mod state;
 mod trace;
 mod tree;
 
 pub use options::{Change, Hook, Options, SpawnError, Streams};
+pub use paths::tidy;
 pub use trace::{Access, Process, Trace, Traces};
 pub use tree::Tree;

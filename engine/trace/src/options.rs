@@ -35,8 +35,6 @@ pub type Hook = Box<dyn FnMut(&Change) -> io::Result<()> + Send>;
 pub struct Options {
     /// The tree's own folders. What it does in them is left out of the trace.
     pub own: Vec<PathBuf>,
-    /// Its soft limit of open files, if that is not to be ours.
-    pub open_files: Option<u64>,
     /// Called before each change to a file.
     pub before_change: Option<Hook>,
 }

@@ -42,9 +42,23 @@ pub struct Access {
     pub written: bool,
     /// The names in the folder when it was first listed.
     pub listing: Option<Vec<OsString>>,
-    /// Whether the folder was opened otherwise than by a search that caches its listing, as
-    /// Python's `import` does: once a process after two looks at its status, and again after a change.
+    /// Whether the folder was opened as Python's `import` opens those that it searches: right after
+    /// three looks at its status.
+    pub searched: bool,
+    /// Whether it was opened in any other way, except by such a search after a change.
     pub browsed: bool,
+}
+
+impl Access {
+    /// Adds what a later tree did with the same path.
+    pub fn add(&mut self, later: &Self) {
+        self.read |= later.read && !self.written;
+        self.executed |= later.executed;
+        self.written |= later.written;
+        self.listing = self.listing.take().or_else(|| later.listing.clone());
+        self.searched |= later.searched;
+        self.browsed |= later.browsed;
+    }
 }
 
 /// One process of a tree.

@@ -14,7 +14,7 @@ use flow::{Flow, Names};
 pub use memory::Memory;
 pub use secrets::Noted;
 
-use crate::names::{LOCK, MANIFEST, PLAN, RECEIPT};
+use crate::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT};
 use crate::withheld::{self, UnknownName};
 use crate::{Contents, Member};
 
@@ -190,7 +190,7 @@ impl Lists {
         }
         for name in &request.keep {
             let mut files = match name.as_str() {
-                MANIFEST | PLAN | LOCK => vec![name.clone()],
+                MANIFEST | PLAN | LOCK | ENVIRONMENT => vec![name.clone()],
                 _ => withheld::resolve(manifest, name)?,
             };
             if files.len() == 1 {

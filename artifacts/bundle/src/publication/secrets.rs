@@ -8,7 +8,7 @@ use arbiter_artifacts::{Digest, Form};
 use arbiter_secrets::{KEY_FILE_BYTES, Secrets, holds_private_key, is_credential_path};
 use rayon::prelude::*;
 
-use crate::names::{LOCK, MANIFEST, PLAN, REPORT, SUMMARY};
+use crate::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, REPORT, SUMMARY};
 use crate::{Contents, Member};
 
 /// What a store has noted of the object with a digest, as `Store::secret_in` gives it.
@@ -42,7 +42,7 @@ pub(super) fn holders(
         Some((name, what.or_else(|| value_in(member))?))
     });
     let mut holders: BTreeMap<String, String> = files.collect();
-    for name in [MANIFEST, PLAN, LOCK, SUMMARY, REPORT] {
+    for name in [MANIFEST, PLAN, LOCK, ENVIRONMENT, SUMMARY, REPORT] {
         holders.extend(contents.get(name).and_then(value_in).map(|what| (name.to_owned(), what)));
     }
     // A folder's object is its listing, which the manifest repeats.

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use arbiter_artifacts::{Change, printable};
-use arbiter_engine::{Difference, MetricChange, NodeChange};
+use arbiter_bundle::names::ENVIRONMENT;
+use arbiter_engine::{Difference, MetricChange, NodeChange, RunEnvironment};
 
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
 
-/// Compare two runs: params, inputs, code, nodes, metrics and gates
+/// Compare two runs: params, inputs, code, environments, nodes, metrics and gates
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  arbiter diff                  # the last two runs\n  arbiter diff published.zip latest"
@@ -31,6 +32,11 @@ impl Diff {
             (&new.manifest, &new.summary()?),
         );
         (difference.old, difference.new) = (old.id, new.id);
+        let environments = [&old, &new]
+            .map(|run| RunEnvironment::parse(&run.contents.get(ENVIRONMENT)?.read().ok()?).ok());
+        if let [Some(old), Some(new)] = &environments {
+            difference.add_environments(old, new);
+        }
         if app.json {
             print::json(&difference)?
         } else {
@@ -42,7 +48,7 @@ impl Diff {
 
 fn text(difference: &Difference) -> String {
     let Difference { old, new, .. } = difference;
-    if old == new {
+    if old == new && difference.environment.is_empty() {
         return format!("both are run {}", old.short());
     }
     let plan =
@@ -52,6 +58,7 @@ fn text(difference: &Difference) -> String {
         ("Params", &difference.params),
         ("Inputs", &difference.inputs),
         ("Code", &difference.code),
+        ("Environment", &difference.environment),
         ("Gates", &difference.gates),
     ];
     for (title, changes) in changes.into_iter().filter(|(_, changes)| !changes.is_empty()) {

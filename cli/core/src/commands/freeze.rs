@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use arbiter_artifacts::{Digest, to_json};
-use arbiter_engine::{Lock, Node, Project};
+use arbiter_engine::{Lock, Node, Project, upgrades};
 use arbiter_store::Access;
 use serde_json::json;
 
 use super::plan::PlanArguments;
 use super::remote::RemoteArgument;
+use super::site::SiteArguments;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
 use crate::transfers::Transfers;
 
-/// Pin a plan, its inputs, the code and the outside programs, before running it
+/// Pin a plan, its inputs, the code, programs and packages, before running it
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   arbiter freeze plan.yaml             # publish the digest that this prints
@@ -36,12 +37,15 @@ pub(crate) struct Freeze {
     #[arg(long)]
     refresh: bool,
     #[command(flatten)]
+    site: SiteArguments,
+    #[command(flatten)]
     remote: RemoteArgument,
 }
 
 impl Freeze {
     pub fn run(self, app: &App) -> Outcome {
         let mut project = self.plan.load(app)?;
+        project.site = self.site.profile()?;
         self.remote.connect(&mut project, Transfers::default(), self.refresh)?;
         download_inputs(app, &project)?;
         let lock = arbiter_engine::freeze(&project, &app.store(Access::Read)?)?;
@@ -51,8 +55,15 @@ impl Freeze {
         let earlier = earlier.filter(|earlier| *earlier != bytes && !self.force && !self.overwrite);
         if let Some(earlier) = earlier.and_then(|earlier| Lock::parse(&earlier).ok()) {
             let failure = Failure::call(format!("{} already pins something else", path.display()));
+            let mut drift = earlier.drift(&lock);
+            drift.extend(
+                upgrades(&earlier.packages, &lock.packages).iter().map(ToString::to_string),
+            );
+            if drift.is_empty() && earlier.packages != lock.packages {
+                drift.push("packages were installed or removed".to_owned());
+            }
             return Err(failure
-                .details(earlier.drift(&lock))
+                .details(drift)
                 .hint("replace it with --force, or write another with --lock FILE"));
         }
         let may_replace = |it: &[u8]| self.overwrite || self.force && Lock::parse(it).is_ok();
@@ -65,7 +76,11 @@ impl Freeze {
         } else {
             let (nodes, inputs) =
                 (print::count(lock.nodes.len(), "node"), print::count(lock.inputs.len(), "input"));
-            print::message(&format!("pinned {nodes} and {inputs} in {}", print::path(&path)));
+            let pinned = match lock.packages.values().map(|versions| versions.len()).sum() {
+                0 => format!("{nodes} and {inputs}"),
+                count => format!("{nodes}, {inputs} and {}", print::count(count, "package")),
+            };
+            print::message(&format!("pinned {pinned} in {}", print::path(&path)));
             print::message("publish this digest, then run the plan with --frozen:");
             print::line(&digest.to_string())?;
         }

@@ -29,6 +29,7 @@ mod schema;
 mod shell;
 mod show;
 mod sign;
+mod site;
 mod stages;
 mod status;
 mod store;

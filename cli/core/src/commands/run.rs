@@ -8,8 +8,7 @@ use std::time::Duration;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::{Gate, Summary};
 use arbiter_engine::{
-    EngineError, NodeReport, NodeStatus, Outcome as RunOutcome, Profile, Project, RunOptions,
-    RunProgress, read_profile,
+    EngineError, NodeReport, NodeStatus, Outcome as RunOutcome, Project, RunOptions, RunProgress,
 };
 use arbiter_remote::PushOptions;
 use arbiter_store::{Access, StoredRun};
@@ -20,6 +19,7 @@ use super::plan::PlanArguments;
 use super::publishing::Exporting;
 use super::remote::{self, RemoteArgument};
 use super::results;
+use super::site::SiteArguments;
 use crate::Pages;
 use crate::app::App;
 use crate::failure::{Failure, Outcome, exit};
@@ -46,12 +46,8 @@ pub(crate) struct Run {
     jobs: Option<NonZeroUsize>,
     #[command(flatten)]
     device: DeviceArgument,
-    /// Where nodes run
-    #[arg(long, value_enum, default_value_t = Executor::Local)]
-    executor: Executor,
-    /// The site profile for --executor slurm [default: $ARBITER_PROFILE, or none]
-    #[arg(long, value_name = "FILE")]
-    profile: Option<PathBuf>,
+    #[command(flatten)]
+    site: SiteArguments,
     #[command(flatten)]
     remote: RemoteArgument,
     /// Push the finished run to the remote cache
@@ -66,6 +62,9 @@ pub(crate) struct Run {
     /// Let this stage's or node's command resume from its $ARBITER_STATE, whatever has changed
     #[arg(long, value_name = "NODE")]
     resume: Vec<String>,
+    /// Keep this stage's or node's latest result, although a package or a file that it read has changed
+    #[arg(long, value_name = "NODE", conflicts_with = "frozen")]
+    keep_cached: Vec<String>,
     /// Show what commands print, as they do
     #[arg(short, long)]
     follow: bool,
@@ -89,14 +88,6 @@ pub(crate) struct Run {
     tensorboard: Option<PathBuf>,
     #[command(flatten)]
     exporting: Exporting,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Executor {
-    /// On this machine
-    Local,
-    /// As Slurm jobs over a shared store, apart from the cheap ones
-    Slurm,
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -177,7 +168,7 @@ impl Run {
 
     fn options(&self, project: &Project) -> Result<RunOptions, Failure> {
         let jobs = self.jobs.map_or_else(all_cores, NonZeroUsize::get);
-        let slurm = self.site_profile()?;
+        let slurm = self.site.profile()?;
         let device =
             if slurm.is_some() { self.device.elsewhere()? } else { self.device.resolve()? };
         let mut options = RunOptions::new(jobs, device);
@@ -185,6 +176,7 @@ impl Run {
         options.targets.clone_from(&self.targets);
         options.force = self.force;
         options.resume.clone_from(&self.resume);
+        options.keep_cached.clone_from(&self.keep_cached);
         options.keep_going = self.keep_going;
         options.snapshot_every = self.snapshot_every;
         options.bundle.clone_from(&self.out);
@@ -203,20 +195,6 @@ impl Run {
             })?);
         }
         Ok(options)
-    }
-
-    fn site_profile(&self) -> Result<Option<Profile>, Failure> {
-        match (self.executor, &self.profile) {
-            (Executor::Local, None) => Ok(None),
-            (Executor::Local, Some(_)) => {
-                Err(Failure::call("--profile describes a cluster").hint("add --executor slurm"))
-            }
-            (Executor::Slurm, given) => {
-                let usual = std::env::var_os("ARBITER_PROFILE").filter(|path| !path.is_empty());
-                let path = given.clone().or(usual.map(PathBuf::from));
-                Ok(Some(path.as_deref().map(read_profile).transpose()?.unwrap_or_default()))
-            }
-        }
     }
 
     fn print_json(&self, outcome: &RunOutcome) -> Result<(), Failure> {

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::machine::DeviceArgument;
 use super::plan::PlanArguments;
 use super::remote::RemoteArgument;
+use super::site::SiteArguments;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
@@ -24,18 +25,26 @@ pub(crate) struct Status {
     #[command(flatten)]
     device: DeviceArgument,
     #[command(flatten)]
+    site: SiteArguments,
+    #[command(flatten)]
     remote: RemoteArgument,
 }
 
 impl Status {
     pub fn run(self, app: &App) -> Outcome {
         let mut project = self.plan.load(app)?;
+        project.site = self.site.profile()?;
         self.remote.connect(&mut project, Transfers::default(), false)?;
+        let device = if project.site.is_some() {
+            self.device.elsewhere()?
+        } else {
+            self.device.resolve()?
+        };
         let nodes = arbiter_engine::status_observed(
             &project,
             &app.store(Access::Read)?,
             &self.targets,
-            &self.device.resolve()?,
+            &device,
             &Notices,
         )?;
         let count = |prospect| nodes.iter().filter(|node| node.status == prospect).count();

@@ -225,6 +225,19 @@ impl Graph {
 }
 
 impl Node {
+    /// Its command, unless it is of a kind.
+    pub fn command(&self) -> Option<&Command> {
+        match &self.work {
+            Work::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    /// Whether it starts anything that is not Arbiter.
+    pub fn runs_a_program(&self) -> bool {
+        self.command().is_some() || !self.outside.is_empty()
+    }
+
     /// The name of its kind.
     pub fn kind(&self) -> &str {
         match &self.work {

@@ -20,7 +20,8 @@ pub use serve::{Assignment, serve};
 pub(super) use submit::SlurmJob;
 
 use super::RunOptions;
-use crate::{EngineError, Node, Project};
+use crate::environments::Jobs;
+use crate::{EngineError, Graph, Node, Project};
 
 /// What a job's time limit adds to its node's `timeout`, for starting and for publishing.
 const MARGIN: Duration = Duration::from_secs(300);
@@ -77,34 +78,53 @@ impl<'a> Cluster<'a> {
         !self.queue.is_empty()
     }
 
-    /// What the node's job asks for; none if the node runs on this machine.
-    ///
-    /// What the default audit reruns is cheap enough for an auditor's laptop, and so is not worth
-    /// a wait in the queue.
-    pub fn request(&self, node: &Node) -> Option<Request> {
-        let (profile, declaration) = (self.profile, node.declaration()?);
-        let mut own = match profile.stages.get(&node.stage) {
-            Some(site) => site.or(&node.resources.request),
-            None => node.resources.request.clone(),
-        };
-        let is_cheap = declaration.level <= Level::Results && !own.needs_a_cluster();
-        let on_gpus = declaration.on_device && self.gpus > 0;
-        if on_gpus {
-            let given = own.gpus.take().or_else(|| profile.gpu.gpus.clone());
-            own.gpus = given.or_else(|| Some(self.gpus.to_string()));
-        }
-        if !declaration.parallel {
-            own.cores.get_or_insert(1);
-        }
-        let timeout = node.resources.timeout.map(|timeout| timeout.saturating_add(MARGIN));
-        own.time = own.time.or(timeout);
-        if own.wants_gpus() {
-            own = own.or(&profile.gpu);
-        }
-        let mut request = own.or(&profile.defaults);
-        request.cores.get_or_insert(1);
-        (!request.local.unwrap_or(is_cheap)).then_some(request)
+    /// The nodes that become jobs.
+    pub fn jobs(&self, graph: &Graph) -> Jobs {
+        jobs(self.profile, self.gpus, graph)
     }
+
+    /// What the node's job asks for; none if the node runs on this machine.
+    pub fn request(&self, node: &Node) -> Option<Request> {
+        request(self.profile, self.gpus, node)
+    }
+}
+
+/// The nodes that would become jobs at the project's site, if it has one.
+pub(crate) fn jobs_of(project: &Project) -> Option<Jobs> {
+    project.site.as_ref().map(|profile| jobs(profile, 0, &project.graph))
+}
+
+fn jobs(profile: &Profile, gpus: usize, graph: &Graph) -> Jobs {
+    let is_job = |node: &&Node| node.runs_a_program() && request(profile, gpus, node).is_some();
+    let nodes = graph.nodes.iter().filter(is_job).map(|node| node.name.clone()).collect();
+    Jobs { nodes, setup: profile.setup.clone(), exports: Default::default() }
+}
+
+/// What the default audit reruns is cheap enough for an auditor's laptop, and so is not worth a wait
+/// in the queue.
+fn request(profile: &Profile, gpus: usize, node: &Node) -> Option<Request> {
+    let declaration = node.declaration()?;
+    let mut own = match profile.stages.get(&node.stage) {
+        Some(site) => site.or(&node.resources.request),
+        None => node.resources.request.clone(),
+    };
+    let is_cheap = declaration.level <= Level::Results && !own.needs_a_cluster();
+    let on_gpus = declaration.on_device && gpus > 0;
+    if on_gpus {
+        let given = own.gpus.take().or_else(|| profile.gpu.gpus.clone());
+        own.gpus = given.or_else(|| Some(gpus.to_string()));
+    }
+    if !declaration.parallel {
+        own.cores.get_or_insert(1);
+    }
+    let timeout = node.resources.timeout.map(|timeout| timeout.saturating_add(MARGIN));
+    own.time = own.time.or(timeout);
+    if own.wants_gpus() {
+        own = own.or(&profile.gpu);
+    }
+    let mut request = own.or(&profile.defaults);
+    request.cores.get_or_insert(1);
+    (!request.local.unwrap_or(is_cheap)).then_some(request)
 }
 
 /// A path as another machine is told it.

@@ -11,11 +11,12 @@ use arbiter_exec::{Action, Executor};
 use arbiter_plan::Outside;
 use arbiter_slurm::exported_by_setup;
 use arbiter_stage::{Registry, StageError};
-use arbiter_store::{Batch, JobFolder, Outputs, Store, StoreError};
+use arbiter_store::{Batch, JobFolder, Store, StoreError};
 
 use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict, appears};
+use crate::environments::{Environments, Jobs};
 use crate::pins::Pins;
-use crate::run::compute::{AttemptError, Computation, Notes};
+use crate::run::compute::{AttemptError, Computation, Made, Notes};
 use crate::{Device, EngineError, Failure, Node, Project, Reason, RunOptions, RunProgress, Work};
 
 /// How often a worker tells the run how far it is.
@@ -81,7 +82,9 @@ pub fn serve(store: &Store, assignment: &Assignment) -> Result<Option<Failure>, 
     let result =
         relaying(&folder, observer, |relay| assignment.compute(store, &ticket, relay, &notes));
     let (verdict, batch, failure) = match result {
-        Ok((outputs, batch)) => (Verdict::Made(outputs), batch, None),
+        Ok(Made { outputs, about, batch }) => {
+            (Verdict::Made(outputs, about.into(), ticket::host()), batch, None)
+        }
         Err(AttemptError::Stopped(log)) => {
             if let Some(log) = log {
                 observer.notice(&format!("what the command printed is in {}", log.display()));
@@ -95,7 +98,7 @@ pub fn serve(store: &Store, assignment: &Assignment) -> Result<Option<Failure>, 
         Err(AttemptError::Failed(failure)) => failed(failure),
     };
     let needs = match &verdict {
-        Verdict::Made(outputs) => outputs.values().copied().collect(),
+        Verdict::Made(outputs, ..) => outputs.values().copied().collect(),
         _ => Vec::new(),
     };
     folder.publish(REPORT, &Report { verdict, notes: notes.take() }, needs, batch)?;
@@ -142,7 +145,7 @@ impl Assignment<'_> {
         ticket: &Ticket,
         observer: &Arc<dyn RunProgress>,
         notes: &Notes,
-    ) -> Result<(Outputs, Batch), AttemptError> {
+    ) -> Result<Made, AttemptError> {
         let (path, plan) = (Path::new(&ticket.plan_path), ticket.plan.as_bytes());
         let project = Project::of_bytes(
             path,
@@ -179,11 +182,15 @@ impl Assignment<'_> {
         let mut options = RunOptions::new(ticket.action.cores, device);
         options.snapshot_every = ticket.snapshot_every;
         options.tensorboard = ticket.tensorboard.clone().map(Into::into);
+        let (nodes, setup) = ([node.name.clone()].into(), ticket.setup.clone());
+        let jobs = Jobs { nodes, setup, exports: exported_by_setup().into() };
+        let environments = Environments::new(&project, store, Some(jobs), |it| observer.notice(it));
         let computation = Computation {
             project: &project,
             store,
             options: &options,
             observer,
+            environments: &environments,
             pins: &pins,
             node,
             key: self.key,

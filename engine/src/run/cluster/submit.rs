@@ -6,12 +6,12 @@ use arbiter_artifacts::Digest;
 use arbiter_exec::{Action, Executor};
 use arbiter_plan::Request;
 use arbiter_slurm::{Ending, Following, Job, JobProgress, SlurmError, Status};
-use arbiter_store::{Batch, JobFolder, Outputs, StoreError};
+use arbiter_store::{Batch, JobFolder, StoreError};
 
 use super::Cluster;
 use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict, appears};
 use crate::Failure;
-use crate::run::compute::{AttemptError, Computation};
+use crate::run::compute::{AttemptError, Computation, Made};
 
 const SHARED: &str = "the store and the program must have the same paths on every machine; \
     if the file system is slow to show new files, raise the profile's `latency`";
@@ -32,12 +32,12 @@ pub(crate) struct SlurmJob<'a> {
 }
 
 impl Executor for SlurmJob<'_> {
-    type Outputs = (Outputs, Batch);
+    type Outputs = Made;
     type Error = AttemptError;
 
     /// A job that an earlier run left is taken over. If that ended before this run saw it, and
     /// gave nothing or the node is `forced`, it is no attempt of this run's.
-    fn execute(&self, action: &Action) -> Result<(Outputs, Batch), AttemptError> {
+    fn execute(&self, action: &Action) -> Result<Made, AttemptError> {
         let Self { cluster, work, request, forced } = *self;
         for folder in work.store.jobs(work.key)? {
             let attempt = JobAttempt { cluster, work, folder };
@@ -48,7 +48,17 @@ impl Executor for SlurmJob<'_> {
                 attempt.folder.remove()?;
                 continue;
             }
-            match attempt.conclude(&ending) {
+            let result = attempt.conclude(&ending);
+            let made = result.as_ref().ok().filter(|_| is_stale);
+            let changes =
+                made.map(|made| work.environments.changes(work.node, &made.about.discovered));
+            if let Some(change) = changes.iter().flatten().next() {
+                work.notes.take();
+                attempt.folder.remove()?;
+                attempt.notice(&format!("{} is submitted again: {change}", work.node.name));
+                continue;
+            }
+            match result {
                 Err(AttemptError::Failed(failure)) if is_stale => {
                     work.notes.take();
                     let (node, message) = (&work.node.name, failure.message);
@@ -86,6 +96,7 @@ impl<'a> JobAttempt<'a> {
             action: Action { cores: request.cores.unwrap_or(1), ..action.clone() },
             snapshot_every: work.options.snapshot_every,
             tensorboard: cluster.tensorboard.clone(),
+            setup: cluster.profile.setup.clone(),
         };
         folder.create()?;
         folder.publish(TICKET, &ticket, ticket::inputs(&action.recipe), Batch::default())?;
@@ -142,7 +153,7 @@ impl<'a> JobAttempt<'a> {
 
     /// The folder of a job that gave outputs stays until they are recorded. Any other goes, so
     /// that no later run, to which Slurm no longer tells the state, takes the worker's word for it.
-    fn conclude(&self, ending: &Ending) -> Result<(Outputs, Batch), AttemptError> {
+    fn conclude(&self, ending: &Ending) -> Result<Made, AttemptError> {
         let status = ending.status.as_ref();
         if let Some(machine) = status.and_then(|status| status.machine.as_ref()) {
             self.work.notes.set("on", machine);
@@ -153,11 +164,11 @@ impl<'a> JobAttempt<'a> {
         }
         match result {
             Err(AttemptError::Failed(_)) if self.interrupted() => Err(AttemptError::Stopped(None)),
-            other => Ok((other?, Batch::default())),
+            other => other,
         }
     }
 
-    fn judge(&self, status: Option<&Status>) -> Result<Outputs, AttemptError> {
+    fn judge(&self, status: Option<&Status>) -> Result<Made, AttemptError> {
         let (profile, stop) = (self.cluster.profile, || self.interrupted());
         let word = status.map(Status::word);
         let is_clean = matches!(word, None | Some("COMPLETED"));
@@ -179,10 +190,15 @@ impl<'a> JobAttempt<'a> {
             None => format!("{job} is not in the queue, sacct has no ending for it,"),
         };
         let failure = match report.map(|report| report.verdict) {
-            Some(Verdict::Made(outputs)) if is_clean => {
+            Some(Verdict::Made(outputs, mut about, host)) if is_clean => {
+                let Computation { environments, node, .. } = self.work;
+                environments.look_again();
+                if host != ticket::host() {
+                    environments.adopt(node, &mut about.discovered);
+                }
                 let made: Vec<_> = outputs.values().copied().collect();
                 match ticket::first_missing(self.work.store, &made, profile.latency, &stop) {
-                    None => return Ok(outputs),
+                    None => return Ok(Made { outputs, about: *about, batch: Batch::default() }),
                     Some(digest) => Failure::new(
                         format!("{job} made the object {digest}, which is not in the store"),
                         Some(SHARED),

@@ -9,6 +9,7 @@ use arbiter_store::{Outputs, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::Failure;
+use crate::run::state::About;
 
 /// A [`Ticket`], written before the job is submitted.
 pub(super) const TICKET: &str = "ticket";
@@ -29,6 +30,8 @@ pub(super) struct Ticket {
     pub action: Action,
     pub snapshot_every: Duration,
     pub tensorboard: Option<String>,
+    /// The profile's `setup`.
+    pub setup: String,
 }
 
 /// What a worker says of its job.
@@ -42,10 +45,16 @@ pub(super) struct Report {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Verdict {
-    Made(Outputs),
+    /// The outputs, what they depend on, and the name of the machine on which that was seen.
+    Made(Outputs, Box<About>, String),
     Failed(Failure),
     /// An object that the node reads is damaged.
     Damaged(Digest),
+}
+
+/// The name of this machine.
+pub(super) fn host() -> String {
+    gethostname::gethostname().to_string_lossy().into_owned()
 }
 
 /// Everything that a recipe reads.

@@ -22,6 +22,8 @@ pub(super) enum Name {
 pub(super) enum Call {
     /// Asks for the status.
     Status(Name),
+    /// The same of a link itself: always, or if the flags in this argument say so.
+    LinkStatus(Name, Option<usize>),
     /// Opens, with the flags in this argument.
     Open(Name, usize),
     /// Opens, with the flags at the start of the structure that the third argument points at.
@@ -42,7 +44,7 @@ pub(super) enum Call {
     Debug,
 }
 
-use Call::{Alter, Execute, Link, Open, Rename, Status, Symlink, Truncate, Write};
+use Call::{Alter, Execute, Link, LinkStatus, Open, Rename, Status, Symlink, Truncate, Write};
 use Name::{At, Descriptor, Path};
 
 /// These have one number on every architecture, and `libc` does not name them on all.
@@ -51,8 +53,8 @@ const SETXATTRAT: c_long = 463;
 
 const COMMON: &[(c_long, Call)] = &[
     (libc::SYS_openat, Open(At(0), 2)),
-    (libc::SYS_newfstatat, Status(At(0))),
-    (libc::SYS_statx, Status(At(0))),
+    (libc::SYS_newfstatat, LinkStatus(At(0), Some(3))),
+    (libc::SYS_statx, LinkStatus(At(0), Some(2))),
     (libc::SYS_getdents64, Call::List),
     (libc::SYS_openat2, Call::OpenHow),
     (libc::SYS_faccessat, Status(At(0))),
@@ -92,7 +94,7 @@ const COMMON: &[(c_long, Call)] = &[
 const OLDER: &[(c_long, Call)] = &[
     (libc::SYS_open, Open(Path(0), 1)),
     (libc::SYS_stat, Status(Path(0))),
-    (libc::SYS_lstat, Status(Path(0))),
+    (libc::SYS_lstat, LinkStatus(Path(0), None)),
     (libc::SYS_access, Status(Path(0))),
     (libc::SYS_readlink, Status(Path(0))),
     (libc::SYS_getdents, Call::List),

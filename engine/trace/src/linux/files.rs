@@ -5,13 +5,14 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::calls::{Call, Name, call};
 use super::sys;
+use crate::paths::{resolve, tidy};
 use crate::state::Shared;
 use crate::{Access, Change, Hook};
 
@@ -21,11 +22,17 @@ const FIRST_LINE_BYTES: usize = 256;
 /// Memory is read in aligned pieces of this size, so that none crosses into a missing page.
 const PIECE: u64 = 512;
 
+/// These refuse to replace a file that has other links. They first look at it without following
+/// symbolic ones, which is therefore taken for a change.
+const COMPRESSORS: [&str; 10] =
+    ["bunzip2", "bzip2", "gunzip", "gzip", "lzma", "pigz", "unlzma", "unpigz", "unxz", "xz"];
+
 /// One thread.
 pub(super) struct Task {
     id: i32,
     /// The last program that it tried to run.
     pub program: Option<PathBuf>,
+    is_compressor: bool,
     /// The path whose status its last calls asked for, and how many did.
     asked: (PathBuf, usize),
     /// The folders that it has opened, each with its time of change then.
@@ -33,8 +40,12 @@ pub(super) struct Task {
 }
 
 impl Task {
-    pub fn new(id: i32) -> Self {
-        Self { id, program: None, asked: Default::default(), opened: HashMap::default() }
+    /// A thread of a process that has just run `program`, if it has.
+    pub fn new(id: i32, program: Option<&Path>) -> Self {
+        let name = program.and_then(Path::file_name);
+        let is_compressor = name.is_some_and(|name| COMPRESSORS.iter().any(|it| name == *it));
+        let (program, asked, opened) = Default::default();
+        Self { id, program, is_compressor, asked, opened }
     }
 
     fn text(&self, mut address: u64) -> io::Result<PathBuf> {
@@ -67,30 +78,6 @@ impl Task {
         let path = if text.is_absolute() { text } else { self.descriptor(folder)?.join(text) };
         Ok((tidy(&path), by_descriptor))
     }
-}
-
-/// The same place without `.` and `..`. Above a symbolic link lies the parent of its target.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::with_capacity(path.as_os_str().len());
-    for part in path.components() {
-        if part != Component::ParentDir {
-            tidy.push(part);
-            continue;
-        }
-        if tidy.is_symlink() {
-            tidy = resolve(&tidy);
-        }
-        tidy.pop();
-    }
-    tidy
-}
-
-/// The path with every link followed, as far as it exists.
-fn resolve(path: &Path) -> PathBuf {
-    let found = path
-        .ancestors()
-        .find_map(|above| Some(fs::canonicalize(above).ok()?.join(path.strip_prefix(above).ok()?)));
-    found.map_or_else(|| path.to_owned(), |found| found.components().collect())
 }
 
 /// The program that a script's `#!` line names. The kernel opens it with no call that we see.
@@ -157,7 +144,16 @@ impl Files {
         let asked = std::mem::take(&mut task.asked);
         let path = |name| task.path(name, &arguments).map(|(path, _)| path);
         match call {
-            Call::Status(name) => {
+            Call::LinkStatus(name, flags)
+                if task.is_compressor
+                    && flags
+                        .is_none_or(|it| arguments[it] as i32 & libc::AT_SYMLINK_NOFOLLOW != 0) =>
+            {
+                let path = path(name)?;
+                self.note(&path, |_| {});
+                return Ok(Some((path, false)));
+            }
+            Call::Status(name) | Call::LinkStatus(name, _) => {
                 let path = path(name)?;
                 self.note(&path, |_| {});
                 let count = if asked.0.as_os_str() == path.as_os_str() { asked.1 + 1 } else { 1 };
@@ -263,13 +259,15 @@ impl Files {
             // A listing is noted under the folder's real path, which is all that its descriptor tells.
             let (real, changed) = (resolve(&path), (found.mtime(), found.mtime_nsec()));
             let looks = if asked.0 == path { asked.1 } else { 0 };
-            let is_search = match task.opened.insert(path.clone(), changed) {
-                None => looks >= 2,
-                Some(earlier) => looks >= 1 && earlier != changed,
-            };
-            self.note(&real, |access| access.browsed |= !is_search);
+            let earlier = task.opened.insert(path.clone(), changed);
+            let is_repeated = looks >= 1 && earlier.is_some_and(|earlier| earlier != changed);
+            self.note(&real, |access| {
+                access.searched |= looks >= 3;
+                access.browsed |= looks < 3 && !is_repeated;
+            });
         }
-        (mode != libc::O_RDONLY || has(libc::O_TRUNC)).then_some((path, false))
+        let will_replace = task.is_compressor && has(libc::O_NOFOLLOW);
+        (mode != libc::O_RDONLY || has(libc::O_TRUNC) || will_replace).then_some((path, false))
     }
 
     fn execute(&mut self, program: &Path) {

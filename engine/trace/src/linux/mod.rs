@@ -8,14 +8,14 @@ use std::ffi::{CString, OsStr};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread::JoinHandle;
 
 use files::{Files, Task};
 use foldhash::HashMap;
-use rustix::process::{Pid, Resource, Signal, getrlimit, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use sys::{Child, Launch};
 
 use crate::state::Shared;
@@ -28,7 +28,7 @@ pub(crate) fn start(
     options: Options,
     shared: Arc<Shared>,
 ) -> Result<JoinHandle<Trace>, SpawnError> {
-    let launch = launch(command, streams, options.open_files)?;
+    let launch = launch(command, streams)?;
     let (tell, started) = mpsc::sync_channel(1);
     let watch = move || {
         let files = Files::new(shared.clone(), options.own, options.before_change);
@@ -47,7 +47,7 @@ pub(crate) fn start(
     started.recv().map_err(io::Error::other)?.map(|()| watcher)
 }
 
-fn launch(command: &Command, streams: Streams, open_files: Option<u64>) -> io::Result<Launch> {
+fn launch(command: &Command, streams: Streams) -> io::Result<Launch> {
     static FILTER: LazyLock<Vec<libc::sock_filter>> = LazyLock::new(calls::filter);
     let text = |text: &OsStr| CString::new(text.as_bytes());
     let variables = command.get_envs().filter_map(|(name, value)| {
@@ -61,10 +61,6 @@ fn launch(command: &Command, streams: Streams, open_files: Option<u64>) -> io::R
         environment: variables.collect::<Result<_, _>>()?,
         folder: text(command.get_current_dir().unwrap_or(Path::new(".")).as_os_str())?,
         streams: [copy(streams.stdin)?, copy(streams.stdout)?, copy(streams.stderr)?],
-        open_files: open_files.map(|soft| {
-            let hard = getrlimit(Resource::Nofile).maximum.unwrap_or(libc::RLIM_INFINITY);
-            libc::rlimit { rlim_cur: soft.min(hard), rlim_max: hard }
-        }),
         filter: &FILTER,
     })
 }
@@ -150,7 +146,7 @@ impl Watcher {
                 let _ = Pid::from_raw(id).map(|id| kill_process(id, Signal::KILL));
             }
         }
-        self.tasks.insert(id, (Task::new(id), place));
+        self.tasks.insert(id, (Task::new(id, None), place));
         place
     }
 
@@ -182,10 +178,10 @@ impl Watcher {
         let former = sys::message(id).map_or(id, |former| former as i32);
         let place = self.tasks[&id].1;
         let program = self.tasks.remove(&former).and_then(|(task, _)| task.program);
-        self.tasks.insert(id, (Task::new(id), place));
+        self.tasks.insert(id, (Task::new(id, program.as_deref()), place));
         if let Some(place) = place {
             let process = &mut self.shared.lock().processes[place];
-            (process.program, process.has_executed) = (program.unwrap_or_else(PathBuf::new), true);
+            (process.program, process.has_executed) = (program.unwrap_or_default(), true);
         }
     }
 

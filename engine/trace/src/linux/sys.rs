@@ -23,7 +23,6 @@ pub(super) struct Launch {
     pub folder: CString,
     /// Each above 2, so that putting one in its place overwrites no other.
     pub streams: [OwnedFd; 3],
-    pub open_files: Option<libc::rlimit>,
     pub filter: &'static [libc::sock_filter],
 }
 
@@ -131,7 +130,6 @@ extern "C" fn become_program(handover: *mut c_void) -> c_int {
         if streams.any(|(stream, place)| libc::dup2(stream.as_raw_fd(), place) < 0)
             || libc::setsid() < 0
             || libc::chdir(launch.folder.as_ptr()) < 0
-            || launch.open_files.is_some_and(|it| libc::setrlimit(libc::RLIMIT_NOFILE, &it) < 0)
         {
             fail(&handover.start_error);
         }

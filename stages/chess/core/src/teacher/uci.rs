@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use arbiter_stage::{Context, StageError, Supervised};
+use arbiter_stage::{Context, Pipes, Program, StageError};
 use shakmaty::Position as _;
 
 use super::advice::{Advice, MATE};
@@ -57,7 +56,7 @@ enum Output {
 pub struct Engine {
     name: String,
     patience: Duration,
-    process: Supervised,
+    process: Program,
     commands: Sender<String>,
     output: Receiver<Output>,
     last_complaint: Option<String>,
@@ -68,18 +67,15 @@ pub struct Engine {
 impl Engine {
     /// Starts an engine on one thread and without an opening book, as far as it has the options.
     pub fn start(path: &Path, settings: &Settings, context: &Context) -> Result<Self, StageError> {
-        let mut command = Command::new(path);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let name = quoted(settings.name);
-        let mut process = Supervised::spawn(&mut command).map_err(|error| {
+        let (process, pipes) = Program::start(path, context).map_err(|error| {
             StageError::new(format!("the engine {name} could not be started: {error}"))
         })?;
         let (sender, output) = mpsc::sync_channel(64);
         let (commands, queue) = mpsc::channel::<String>();
-        let child = &mut process.child;
-        let mut input = child.stdin.take().expect("it is piped");
-        forward(child.stdout.take().expect("it is piped"), sender.clone(), Output::Line)?;
-        forward(child.stderr.take().expect("it is piped"), sender, Output::Complaint)?;
+        let Pipes { stdin: mut input, stdout, stderr } = pipes;
+        forward(stdout, sender.clone(), Output::Line)?;
+        forward(stderr, sender, Output::Complaint)?;
         thread::Builder::new()
             .spawn(move || queue.iter().try_for_each(|text| input.write_all(text.as_bytes())))?;
         let (patience, options) = (settings.patience, BTreeSet::new());
@@ -141,7 +137,7 @@ impl Engine {
 
     /// Whether the engine's process has ended.
     pub fn has_ended(&mut self) -> bool {
-        matches!(self.process.child.try_wait(), Ok(Some(_)))
+        matches!(self.process.try_wait(), Ok(Some(_)))
     }
 
     /// Clears what the engine remembers, then has it search the position, given without history.
@@ -235,7 +231,7 @@ impl Engine {
                     if silence == RecvTimeoutError::Disconnected {
                         thread::sleep(TICK);
                     }
-                    if let Some(status) = self.process.child.try_wait()? {
+                    if let Some(status) = self.process.try_wait()? {
                         return Err(self.failure(&format!("ended ({status}) before"), command));
                     }
                 }
@@ -256,11 +252,11 @@ impl Engine {
 }
 
 impl Drop for Engine {
-    /// Gives the engine a moment to leave by itself; then [`Supervised`] kills what is left.
+    /// Gives the engine a moment to leave by itself; then [`Program`] kills what is left.
     fn drop(&mut self) {
         self.send("quit");
         for _ in 0..50 {
-            if !matches!(self.process.child.try_wait(), Ok(None)) {
+            if !matches!(self.process.try_wait(), Ok(None)) {
                 break;
             }
             thread::sleep(Duration::from_millis(2));

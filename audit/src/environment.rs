@@ -1,0 +1,57 @@
+//! What a bundle says of the circumstances of its run. None of it can be verified, so it is never
+//! a reason to accept anything: it only explains a replay that differs.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use arbiter_artifacts::{Change, Digest};
+use arbiter_bundle::names::{ENVIRONMENT, RECEIPT};
+use arbiter_environment::{Machine, Published, RunEnvironment};
+use arbiter_exec::Action;
+use arbiter_exec::machine::{command_text, view};
+use arbiter_plan::Node;
+use arbiter_trace::Trace;
+use serde_json::Value;
+
+use crate::files::Files;
+use crate::json;
+use crate::report::{Report, some_of};
+
+fn document(files: &Files, name: &str) -> Option<Vec<u8>> {
+    files.intact.get(name)?.read().ok().filter(|bytes| json::screen(bytes).is_ok())
+}
+
+/// What the replay of a node, which ran below `scratch` and left `traces`, lacked of the environment
+/// that the bundle records for it.
+pub(crate) fn unmet(
+    files: &Files,
+    (node, action): (&Node, &Action),
+    scratch: &Path,
+    mut traces: Vec<Trace>,
+) -> Vec<Change> {
+    let recorded = document(files, ENVIRONMENT).and_then(|it| RunEnvironment::parse(&it).ok());
+    let mut nodes = recorded.iter().flat_map(RunEnvironment::nodes);
+    let Some((_, recorded)) = nodes.find(|(name, _)| *name == node.name) else { return Vec::new() };
+    traces.extend(recorded.untraced.as_ref().map(Trace::unwatched));
+    let machine = Machine::new(scratch, scratch, Box::new(|path, _| Ok(Digest::of_file(path)?.0)));
+    let view = view(node, &action.programs, &BTreeMap::new());
+    let here = machine.discover(&view, &command_text(node), &traces).environment;
+    recorded.unmet(&Published::from(&here))
+}
+
+/// Names the nodes of which the receipt admits that their results outlived a change.
+pub(crate) fn note_admissions(files: &Files, report: &mut Report) {
+    let receipt = document(files, RECEIPT).unwrap_or_default();
+    let receipt: Value = serde_json::from_slice(&receipt).unwrap_or_default();
+    for (note, what) in [
+        ("carried", "resumed from a state that was carried over a change, with --resume"),
+        ("kept", "stayed cached after a change of environment, with --keep-cached"),
+    ] {
+        let nodes = receipt["nodes"].as_array().into_iter().flatten();
+        let nodes = nodes.filter(|node| !node["notes"][note].is_null());
+        let names = Vec::from_iter(nodes.filter_map(|node| node["name"].as_str()));
+        if !names.is_empty() {
+            report.note(format!("the receipt says that {} {what}", some_of(names)));
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! From what a node's processes did to what its result depends on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use arbiter_trace::{Access, Trace};
+
+use crate::discovered::{Discovered, Place};
+use crate::fact::{self, Fact, entries};
+use crate::ignored;
+use crate::machine::Machine;
+use crate::names::{INTERPRETER_OF, Roots};
+use crate::owners::{Owner, Owners};
+use crate::packages::{python, r};
+use crate::versions::{self, add_package};
+use crate::view::View;
+
+/// A larger file whose bytes were not read is not read by us either: `ls -l` must not hash a disk.
+const LARGEST_UNREAD: u64 = 16 << 20;
+
+/// Whether a file is as it was. A new hard link to it, as package managers make, is no change.
+pub fn is_untouched(before: &Metadata, after: &Metadata) -> bool {
+    let stamp = |it: &Metadata| (it.dev(), it.ino(), it.len(), it.mtime(), it.mtime_nsec());
+    let changed = |it: &Metadata| (it.ctime(), it.ctime_nsec());
+    stamp(before) == stamp(after)
+        && (changed(before) == changed(after) || before.nlink() != after.nlink())
+}
+
+/// One discovery under way.
+struct Discovery<'a> {
+    machine: &'a Machine,
+    view: &'a View,
+    /// What was done with each path that can be a dependency.
+    paths: &'a BTreeMap<String, Access>,
+    search: Vec<PathBuf>,
+    owners: Owners,
+    roots: Roots,
+    /// Where the Pythons that ran are installed.
+    pythons: Vec<PathBuf>,
+    found: Discovered,
+}
+
+impl Machine {
+    /// What a node with this view depends on, which has left these traces. Where they are not
+    /// whole, it is guessed from `text` as well.
+    pub fn discover(&self, view: &View, text: &str, traces: &[Trace]) -> Discovered {
+        let paths = self.combine(traces);
+        let mut found = Discovery::new(self, view, &paths).finish();
+        if let Some(gap) = traces.iter().find_map(|trace| trace.gap.clone()) {
+            found.environment.merge(self.guess(view, text));
+            (found.environment.untraced, found.observed.untraced) = (Some(gap.clone()), Some(gap));
+        }
+        let View { variables, programs, setup, .. } = view.clone();
+        let project = fact::text(&self.project);
+        found.observed.place = Some(Place { project, variables, programs, setup });
+        found
+    }
+
+    fn combine(&self, traces: &[Trace]) -> BTreeMap<String, Access> {
+        let mut paths = BTreeMap::<String, Access>::new();
+        for (path, access) in traces.iter().flat_map(|trace| &trace.paths) {
+            let text = fact::text(path);
+            if ignored::is_ignored(&text) || self.store.iter().any(|it| path.starts_with(it)) {
+                continue;
+            }
+            paths.entry(text).and_modify(|it| it.add(access)).or_insert_with(|| access.clone());
+        }
+        paths
+    }
+}
+
+impl<'a> Discovery<'a> {
+    fn new(machine: &'a Machine, view: &'a View, paths: &'a BTreeMap<String, Access>) -> Self {
+        let present = || paths.iter().filter(|(_, access)| access.before.is_some());
+        let ran = present().filter(|(_, access)| access.executed).map(|(it, _)| fact::path(it));
+        let ran = Vec::from_iter(ran);
+        let programs = Vec::from_iter(ran.iter().map(PathBuf::as_path));
+        let owners = Owners::new(machine, present().map(|(path, _)| path.as_str()), &programs);
+        let sites = Vec::from_iter(owners.sites.keys().map(|site| fact::path(site)));
+        let distributions = owners.sites.values().flat_map(|site| &site.distributions);
+        let roots = Roots::new(machine, view)
+            .with_python(sites.iter().map(PathBuf::as_path), distributions);
+        let pythons = ran.iter().filter(|program| python::is_interpreter(program));
+        let pythons = pythons.flat_map(|it| [Some(it.clone()), it.canonicalize().ok()]).flatten();
+        let pythons = pythons.filter_map(|it| Some(it.parent()?.parent()?.to_owned())).collect();
+        let (search, found) = (view.folders(), Discovered::default());
+        Self { machine, view, paths, search, owners, roots, pythons, found }
+    }
+
+    fn finish(mut self) -> Discovered {
+        let searched = self.searched();
+        for (text, access) in self.paths {
+            if !self.is_own(text, access) {
+                self.note(text, access, searched.contains(text.as_str()));
+            }
+        }
+        let Discovered { observed, environment, .. } = &mut self.found;
+        for folder in searched {
+            let fact = Fact::modules(&entries(&fact::path(folder)), &observed.modules);
+            observed.facts.insert(folder.to_owned(), (fact, None));
+        }
+        for (path, (fact, owner)) in self.owners.marks {
+            observed.facts.insert(fact::text(path), (fact, Some(owner)));
+        }
+        versions::add_all(&mut environment.packages, &self.owners.used);
+        self.found
+    }
+
+    /// The folders on Python's path, whose listings `import` reads. This notes what it took of them.
+    fn searched(&mut self) -> BTreeSet<&'a str> {
+        let is_top = |(_, access): &(&String, &Access)| {
+            let is_package = |names: &Vec<_>| names.contains(&"__init__.py".into());
+            access.searched
+                && !self.pythons.is_empty()
+                && !access.listing.as_ref().is_some_and(is_package)
+        };
+        let mut folders =
+            BTreeSet::from_iter(self.paths.iter().filter(is_top).map(|it| it.0.as_str()));
+        folders.retain(|folder| python::split_site(folder).is_none_or(|(_, rest)| rest.is_empty()));
+        let present = self.paths.iter().filter(|(_, access)| access.before.is_some());
+        let inside = present.filter_map(|(path, _)| path.rsplit_once('/'));
+        let taken = inside.filter(|(folder, _)| folders.contains(folder));
+        let modules = taken.filter_map(|(_, name)| fact::module(name)).map(str::to_owned);
+        self.found.observed.modules = modules.collect();
+        folders
+    }
+
+    /// Whether the node wrote this, or the folder that it lies in, before reading it.
+    fn is_own(&self, path: &str, access: &Access) -> bool {
+        let is_made = |it: &Access| it.written && it.before.is_none();
+        let is_replaced = access.written && !access.read && access.listing.is_none();
+        let mut above = path.match_indices('/').filter_map(|(end, _)| self.paths.get(&path[..end]));
+        is_made(access) || is_replaced || above.any(is_made)
+    }
+
+    fn note(&mut self, text: &str, access: &Access, is_searched: bool) {
+        let path = &fact::path(text);
+        let is_file = access.before.as_ref().is_some_and(Metadata::is_file);
+        if self.owners.is_bookkeeping(text) {
+            // That is how `importlib.metadata.version` learns a version.
+            if is_file && access.read && matches!(fact::name(path), "METADATA" | "PKG-INFO") {
+                self.owners.of(text, path, true);
+            }
+            return;
+        }
+        let lookup = self.lookup(path, access);
+        let owner = self.owners.of(text, path, is_file);
+        if self.owners.is_r_metadata(path) || is_searched {
+            return;
+        }
+        let Some(fact) = self.fact(text, path, access, &owner) else { return };
+        let package = match &owner {
+            Owner::Package(name) => Some(name.clone()),
+            _ => None,
+        };
+        let is_interpreter = python::is_interpreter(path) || r::is_interpreter(path);
+        let is_run = is_file && access.executed;
+        if is_run && (lookup.is_some() || is_interpreter || package.is_none()) {
+            self.program(lookup.unwrap_or_else(|| self.program_name(path)), path);
+        } else if matches!(owner, Owner::Nobody) && self.is_portable(text, path, access, &fact) {
+            let fact = if matches!(fact, Fact::Link(_)) { Fact::Present } else { fact.clone() };
+            self.found.environment.files.insert(self.roots.name(path), fact);
+        }
+        let package =
+            package.or_else(|| python::is_interpreter(path).then(|| python::ITSELF.to_owned()));
+        self.found.observed.facts.insert(text.to_owned(), (fact, package));
+    }
+
+    /// If a path is one that `PATH` leads to, notes where that name leads. Gives the name if it is here.
+    fn lookup(&mut self, path: &Path, access: &Access) -> Option<String> {
+        let name = fact::name(path);
+        let is_declared = self.view.programs.values().any(|it| path == Path::new(it));
+        if !self.is_on_path(path) || name.is_empty() || name.contains(':') || is_declared {
+            return None;
+        }
+        let found = self.view.find(name);
+        let is_tried = |folder: &PathBuf| self.paths.contains_key(&fact::text(folder.join(name)));
+        match &found {
+            Some(found) if found == path && access.before.is_some() => {}
+            None if self.search.iter().all(is_tried) => {
+                self.found.environment.programs.insert(name.to_owned(), None);
+            }
+            _ => return None,
+        }
+        self.found.observed.lookups.insert(name.to_owned(), found.as_ref().map(fact::text));
+        found.map(|_| name.to_owned())
+    }
+
+    fn is_on_path(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|folder| self.search.iter().any(|it| it == folder))
+    }
+
+    /// The portable name of a program that `PATH` did not lead to.
+    fn program_name(&self, program: &Path) -> String {
+        let scripts = self.paths.iter().filter(|(_, it)| it.executed).map(|(it, _)| fact::path(it));
+        let mut scripts = scripts.filter(|_| python::is_interpreter(program));
+        let is_its = |it: &PathBuf| {
+            self.is_on_path(it) && python::shebang(it).is_some_and(|it| it == program)
+        };
+        match scripts.find(is_its) {
+            Some(script) => format!("{INTERPRETER_OF}{}", fact::name(&script)),
+            None => self.roots.name(program),
+        }
+    }
+
+    fn program(&mut self, name: String, path: &Path) {
+        let (identity, environment) =
+            (self.machine.identity(path, self.view), &mut self.found.environment);
+        let version = identity.as_ref().and_then(|it| it.strip_prefix("python "));
+        if let Some(version) = version.filter(|_| python::is_interpreter(path)) {
+            add_package(&mut environment.packages, python::MANAGER, python::ITSELF, version);
+        }
+        environment.programs.insert(name, identity);
+    }
+
+    /// What the result depends on at a path, if anything. This notes if it has changed since.
+    fn fact(&mut self, text: &str, path: &Path, access: &Access, owner: &Owner) -> Option<Fact> {
+        let is_installed = matches!(owner, Owner::Installation);
+        let is_in_python = python::split_site(text).is_some() || python::is_standard(text);
+        if is_installed && (is_in_python || access.before.is_some()) {
+            return None;
+        }
+        let after = fs::metadata(path).ok();
+        let (fact, is_same) = match (&access.before, &after) {
+            (None, _) if self.is_on_path(path) && after.is_none() => return None,
+            (None, _) => (Fact::Absent, after.is_none()),
+            (Some(before), _) if !before.is_file() && !before.is_dir() => return None,
+            (Some(_), None) => (Fact::Present, false),
+            (Some(before), Some(after)) if before.is_dir() => {
+                self.folder(text, path, access, after)
+            }
+            (Some(before), Some(after)) if !access.read && after.len() > LARGEST_UNREAD => {
+                (Fact::Size(after.len()), is_untouched(before, after))
+            }
+            (Some(before), Some(after)) => {
+                let fact = self.machine.file(path, after);
+                (fact, fs::metadata(path).is_ok_and(|now| is_untouched(before, &now)))
+            }
+        };
+        if !is_same {
+            self.found.changed.insert(text.to_owned());
+        }
+        Some(fact)
+    }
+
+    /// The fact about a folder, and whether it still holds.
+    fn folder(&self, text: &str, path: &Path, access: &Access, after: &Metadata) -> (Fact, bool) {
+        let is_browsed = access.browsed || self.pythons.is_empty();
+        let is_listed = is_browsed && !self.search.iter().any(|it| it == path);
+        if let Some(names) = access.listing.as_ref().filter(|_| is_listed) {
+            let start = format!("{}/", text.trim_end_matches('/'));
+            let inside = self
+                .paths
+                .range(start.clone()..)
+                .map_while(|(path, access)| Some((path.strip_prefix(&start)?, access)));
+            let written = inside.filter(|(name, access)| access.written && !name.contains('/'));
+            let stores = self.machine.store.iter().filter(|it| it.parent() == Some(path));
+            let except = written.map(|(name, _)| name).chain(stores.map(|it| fact::name(it)));
+            let fact = Fact::listing(names, except.map(str::to_owned).collect());
+            let is_same = self.machine.observe(path, &fact, &BTreeSet::new()) == fact;
+            return (fact, is_same);
+        }
+        let real = path.canonicalize().ok().filter(|real| real != path);
+        (real.map_or(Fact::Present, |real| Fact::Link(fact::text(real))), after.is_dir())
+    }
+
+    /// Whether a fact means the same on another machine. A search for a library, or upwards for a
+    /// project, passes through other folders on each.
+    fn is_portable(&self, text: &str, path: &Path, access: &Access, fact: &Fact) -> bool {
+        let Machine { project, store, .. } = self.machine;
+        let is_above = |folder: &Path| {
+            folder != project && store.iter().chain([project]).any(|it| it.starts_with(folder))
+        };
+        let is_in_python =
+            self.pythons.iter().any(|it| path.starts_with(it) && !project.starts_with(it));
+        let is_search =
+            ignored::is_system(text) || is_in_python || ignored::library(text).is_some();
+        match fact {
+            Fact::File(_) | Fact::Size(_) => {
+                access.read || !self.is_on_path(path) && !python::is_interpreter(path)
+            }
+            Fact::Listing { .. } => true,
+            Fact::Absent => {
+                let mut above = path.ancestors().skip(1);
+                !is_search && !above.find(|it| it.exists()).is_none_or(is_above)
+            }
+            _ => {
+                let start = format!("{text}/");
+                let next = self.paths.range(start.clone()..).next();
+                let is_implied = next.is_some_and(|(path, _)| path.starts_with(&start));
+                !is_search && !is_implied && !is_above(path) && path != project
+            }
+        }
+    }
+}
