@@ -7,6 +7,7 @@ mod bystanders;
 mod caches;
 mod crashes;
 mod damage;
+mod environments;
 mod everyday;
 mod fake_slurm;
 mod faults;
