@@ -54,6 +54,12 @@ pub const GENERAL: &[Example] = &[
         "load.py",
         "train.py"
     ),
+    folder!(
+        "resume",
+        "A script that resumes from its checkpoint; needs python3",
+        "plan.yaml",
+        "train.py"
+    ),
 ];
 
 /// The shipped chess studies.

@@ -33,7 +33,7 @@ echo "$id;lab""#,
     (
         "launch",
         r#"id=$1; put $id RUNNING
-(cd "$LAB"; SLURM_JOB_ID=$id exec sh "slurm/$id.sh") >> "$(cat $id.log)" 2>&1 &
+(cd "$LAB"; SLURM_JOB_ID=$id exec bash "slurm/$id.sh") >> "$(cat $id.log)" 2>&1 &
 echo $! > $id.pid; wait $! && state=COMPLETED || state=FAILED; rm $id.pid
 [ -e $id.cancelled ] && state=CANCELLED
 hook after

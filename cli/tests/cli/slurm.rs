@@ -224,3 +224,17 @@ fn an_object_that_a_worker_finds_damaged_is_made_again() {
     assert_eq!(cluster.submit(&[]).expect(0).executed(), ["one", "two"]);
     assert_eq!(cluster.output("two.o"), "first\n");
 }
+
+#[test]
+fn what_the_setup_exports_reaches_the_command_and_nothing_else_does() {
+    let cluster = Cluster::with_plan(
+        r#"stages:
+  a: { env: [LISTED], run: 'echo "$NEW/$SAME/$LISTED/$TZ/${OTHER-unset}" > out/o', out: [o] }"#,
+    );
+    cluster
+        .profile("setup: ['words=\"a  b\"; export NEW=$words SAME', 'export LISTED=job TZ=CET']");
+    let mut run = cluster.submission(&[]);
+    run.envs([("SAME", "as before"), ("OTHER", "the caller's"), ("LISTED", "login")]);
+    Said::of(run.output().unwrap()).expect(0);
+    assert_eq!(cluster.output("a.o"), "a  b/as before/job/UTC/unset\n");
+}

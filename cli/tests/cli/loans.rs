@@ -1,0 +1,73 @@
+//! Large inputs reach commands without being copied, and commands still cannot harm the store.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use serde_json::json;
+
+use crate::lab::{Lab, flip_a_byte};
+
+fn large() -> String {
+    "0123456789abcde\n".repeat(1 << 17)
+}
+
+fn lab(scripts: &[&str], trace: bool) -> Lab {
+    let stage = |(index, script)| {
+        let reads = json!({ "big": "inputs.big", "d": "inputs.d" });
+        (format!("s{index}"), json!({ "in": reads, "run": script, "out": ["o"], "trace": trace }))
+    };
+    let stages: serde_json::Map<_, _> = scripts.iter().enumerate().map(stage).collect();
+    let lab = Lab::with_plan(
+        &json!({ "inputs": { "big": "big", "d": "d" }, "stages": stages }).to_string(),
+    );
+    lab.write("big", &large());
+    lab.write("d/one", &(large() + "1"));
+    lab.write("d/small", "small");
+    lab
+}
+
+#[test]
+fn a_large_input_is_the_stores_own_file_unless_the_file_system_has_reflinks() {
+    let lab = lab(&["ls -i in/big in/d/small > out/o"], true);
+    lab.run();
+    let inodes = [large(), "small".into()].map(|it| fs::metadata(lab.object(&it)).unwrap().ino());
+    let seen = lab.output("s0.o");
+    let seen = Vec::from_iter(seen.split_whitespace().filter_map(|it| it.parse::<u64>().ok()));
+    let has_reflinks = reflink_copy::reflink(lab.path("big"), lab.path("clone")).is_ok();
+    assert_eq!((seen[0] == inodes[0], seen[1]), (!has_reflinks, inodes[1]));
+}
+
+#[test]
+fn a_command_may_alter_its_inputs_without_harming_the_store_or_another_node() {
+    let cases = [
+        ("echo more >> in/big; tail -n 1 in/big > out/o", "more\n"),
+        ("echo new > in/d/small; cat in/d/small > out/o", "new\n"),
+        ("printf X | dd of=in/big conv=notrunc; head -c 3 in/big > out/o", "X12"),
+        ("chmod 0 in/big; touch in/d/one; echo 1 > out/o", "1\n"),
+        ("mv in/big moved; echo 1 > moved; cp moved out/o", "1\n"),
+        ("ln in/big second; ln -s in/d/one third; echo 2 | tee second third > out/o", "2\n"),
+        ("cd in/d; exec 3<> one; echo x >&3; head -n 1 one > ../../out/o", "x\n"),
+        ("gzip in/big; gunzip in/big.gz; head -c 3 in/big > out/o", "012"),
+        ("rm -r in; echo 3 > out/o", "3\n"),
+        ("head -c 4 in/big in/d/small | tail -n 1 > out/o", "smal"),
+    ];
+    for trace in [true, false] {
+        let lab = lab(&cases.map(|(script, _)| script), trace);
+        lab.run_with(&["-j", "3"]);
+        for (index, (script, output)) in cases.iter().enumerate() {
+            assert_eq!(lab.output(&format!("s{index}.o")), *output, "{script}");
+        }
+        lab.call("store check").expect(0);
+        assert_ne!(fs::metadata(lab.object(&large())).unwrap().mode() & 0o400, 0);
+    }
+}
+
+#[test]
+fn a_damaged_object_is_not_lent() {
+    let lab = lab(&["cksum < in/big > out/o"], true);
+    lab.run();
+    let sum = lab.output("s0.o");
+    flip_a_byte(&lab.object(&large()));
+    lab.run_with(&["--force"]).saying("is damaged");
+    assert_eq!(lab.output("s0.o"), sum);
+}

@@ -1,0 +1,91 @@
+//! A command succeeds only if all of it did.
+
+use serde_json::{Value, json};
+
+use crate::lab::{Lab, Said};
+
+/// Runs each script as a stage of its own, which must write `out/o`.
+fn run_all(scripts: &[&str]) -> (Lab, Said) {
+    let stage = |(index, script)| (format!("s{index}"), json!({ "run": script, "out": ["o"] }));
+    let stages: serde_json::Map<_, _> = scripts.iter().enumerate().map(stage).collect();
+    let lab = Lab::with_plan(&json!({ "stages": stages }).to_string());
+    let said = lab.start(&["--keep-going", "-j", "8"]).finish();
+    (lab, said)
+}
+
+fn error(said: &Said, index: usize) -> Value {
+    let nodes = said.json()["nodes"].as_array().unwrap().clone();
+    nodes.iter().find(|node| node["name"] == format!("s{index}")).unwrap()["error"].clone()
+}
+
+#[test]
+fn a_failure_anywhere_fails_the_node_and_names_the_program() {
+    let cases = [
+        ("sh -c 'echo half; kill -9 $$' | tee out/o", "`sh` was killed by signal 9"),
+        ("false | cat | cat > out/o", "`false` exited with status 1"),
+        ("ls /no/such/file\necho 1 > out/o", "`ls` in line 1 exited"),
+        ("echo 1 > out/o; false; true", "`false` exited with status 1"),
+        ("cd nowhere && echo 2\necho 1 > out/o", "`cd` in line 1 exited"),
+        ("x=$(false | cat); echo 1 > out/o", "`false` exited with status 1"),
+        ("for n in 1 2; do expr $n - 1; done > out/o", "`expr` exited with status 1"),
+        ("(echo 1; false; echo 2) | cat > out/o", "exited with status 1"),
+        ("f() { false | cat; echo 1; }; f > out/o", "`false` exited with status 1"),
+        ("sh -c 'exit 7' & echo 1 > out/o; wait", "`sh` exited with status 7"),
+        ("cat <<END | sh | cat > out/o\nexit 5\nEND", "`sh` in line 1 exited with status 5"),
+    ];
+    let said = run_all(&cases.map(|(script, _)| script)).1.expect(1).saying("`|| true`");
+    for (index, (script, cause)) in cases.iter().enumerate() {
+        let message = &error(&said, index)["message"];
+        assert!(message.as_str().is_some_and(|it| it.contains(cause)), "{script}: {message}");
+    }
+}
+
+#[test]
+fn a_reader_that_has_had_enough_and_a_failure_that_is_handled_are_success() {
+    let cases = [
+        ("yes | head -n 1 > out/o", "y\n"),
+        ("seq 200000 | sort -r | head -n 1 > out/o && echo next >> out/o", "99999\nnext\n"),
+        ("false || true; echo 1 > out/o", "1\n"),
+        ("{ false || true; } | cat > out/o", ""),
+        ("echo a | grep b | cat > out/o || true", ""),
+        ("if false | cat; then echo yes; else echo no; fi > out/o", "no\n"),
+        ("[ -e nothing ] && echo 2; ! true; echo 1 > out/o", "1\n"),
+        ("set +e; false; echo $? > out/o", "1\n"),
+        ("sleep 600 & kill $!; echo 1 > out/o", "1\n"),
+        ("false & wait $! || echo handled > out/o", "handled\n"),
+        ("echo 'a | b' \"c && d\" $((1|2)) $# > out/o # e | f", "a | b c && d 3 0\n"),
+        ("case b in a|b) echo 1 | cat;; esac > out/o", "1\n"),
+        ("cat > out/o <<'END'\nfalse | true; 'x\nEND", "false | true; 'x\n"),
+        ("seq 2 | while read n; do echo $n$n; done > out/o", "11\n22\n"),
+    ];
+    let (lab, said) = run_all(&cases.map(|(script, _)| script));
+    said.expect(0);
+    for (index, (script, output)) in cases.iter().enumerate() {
+        assert_eq!(lab.output(&format!("s{index}.o")), *output, "{script}");
+    }
+}
+
+#[test]
+fn outputs_are_taken_once_their_background_writers_have_ended() {
+    for trace in [true, false] {
+        let slow = "sh -c 'for n in 1 2 3; do echo $n; sleep 0.1; done'";
+        let lab = Lab::with_plan(&format!(
+            "stages:
+  job: {{ trace: {trace}, out: [o], run: \"{slow} > out/o & sleep 0.05\" }}
+  daemon: {{ trace: {trace}, out: [o], run: \"(setsid {slow} > out/o &); sleep 0.05\" }}"
+        ));
+        lab.run();
+        assert_eq!([lab.output("job.o"), lab.output("daemon.o")], ["1\n2\n3\n"; 2]);
+        lab.call("store check").expect(0);
+    }
+}
+
+#[test]
+fn a_background_writer_that_dies_or_never_ends_fails_the_node() {
+    let (_lab, said) = run_all(&[
+        "(sh -c 'echo half; sleep 0.3; exit 1' > out/o &); sleep 0.05",
+        "(setsid sleep 600 > out/o &); sleep 0.05",
+    ]);
+    let said = said.expect(1).saying("`sleep` was still writing").saying("`sh` was still writing");
+    assert_eq!(said.with_status("failed"), ["s0", "s1"]);
+}
