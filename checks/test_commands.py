@@ -50,7 +50,9 @@ def test_the_example_resumes_after_ctrl_c_to_the_bytes_of_an_unbroken_run(arbite
 
 
 def test_what_python_printed_before_it_was_killed_is_in_the_log(arbiter, tmp_path):
-    plan(tmp_path, f"{sys.executable} -c 'import os; print(\"last words\"); os.kill(os.getpid(), 9)'")
+    plan(
+        tmp_path, f"{sys.executable} -c 'import os; print(\"last words\"); os.kill(os.getpid(), 9)'"
+    )
     arbiter(tmp_path, "run", "plan.yaml", code=1)
     assert "last words" in arbiter(tmp_path, "show", "a", "--log")
 

@@ -28,7 +28,9 @@ def draw(train_rows: int, test_rows: int, columns: int) -> None:
         score = np.tanh(2 * values.T @ first) @ second + random.normal(scale=0.3, size=rows)
         table = {"id": np.arange(rows), "target": (score > 0).astype(np.int64)}
         table |= {f"x{index}": column for index, column in enumerate(values)}
-        pq.write_table(pa.table(table), f"{name}.parquet", row_group_size=1 << 16, use_dictionary=False)
+        pq.write_table(
+            pa.table(table), f"{name}.parquet", row_group_size=1 << 16, use_dictionary=False
+        )
 
 
 def read(name: str) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
