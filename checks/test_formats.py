@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 DOCUMENTS = {
     "manifest.json": "manifest",
     "plan.lock": "lock",
+    "environment.json": "environment",
     "summary.json": "summary",
     "withheld.json": "withheld",
 }
