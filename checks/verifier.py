@@ -79,7 +79,7 @@ def lock_of(manifest: dict[str, Any]) -> dict[str, Any]:
         recipe = {k: v for k, v in node["recipe"].items() if k not in ("inputs", "backend")}
         return {"name": node["name"], "recipe": recipe, "reads": node.get("reads", {})}
 
-    shared = {field: manifest[field] for field in ("format", "name", "plan", "params", "inputs")}
+    shared = {field: manifest[field] for field in ("name", "plan", "params", "inputs")}
     return shared | {"nodes": [locked(node) for node in manifest["nodes"]]}
 
 
@@ -124,7 +124,8 @@ def faults(bundle: Path) -> list[str]:
         found.append("digest of plan.yaml")
     if "lock" in manifest:
         lock = (bundle / "plan.lock").read_bytes()
-        obeyed = encode(json.loads(lock)) == encode(lock_of(manifest))
+        pinned = {k: v for k, v in json.loads(lock).items() if k not in ("format", "packages")}
+        obeyed = encode(pinned) == encode(lock_of(manifest))
         if digest(lock) != manifest["lock"] or not obeyed:
             found.append("lock")
     return found

@@ -35,7 +35,7 @@ pub(crate) fn unmet(
     traces.extend(recorded.untraced.as_ref().map(Trace::unwatched));
     let machine = Machine::new(scratch, scratch, Box::new(|path, _| Ok(Digest::of_file(path)?.0)));
     let view = view(node, &action.programs, &BTreeMap::new());
-    let here = machine.discover(&view, &command_text(node), &traces).environment;
+    let here = machine.discover(&view, &command_text(node), &traces, &|_| false).environment;
     recorded.unmet(&Published::from(&here))
 }
 

@@ -1,7 +1,8 @@
 //! What nodes depend on beside their keys: discovering it, recording it, and checking a record.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use arbiter_artifacts::{Change, Digest};
@@ -9,6 +10,7 @@ use arbiter_environment::{Comparison, Discovered, Environment, Machine, Packages
 use arbiter_exec::NOT_TRACED;
 use arbiter_exec::machine::{command_text, view};
 use arbiter_plan::{Node, Outside};
+use arbiter_secrets::Secrets;
 use arbiter_store::{Batch, Memo, Record, Store, StoreError};
 use arbiter_trace::Trace;
 use serde::de::DeserializeOwned;
@@ -124,7 +126,18 @@ impl<'a> Environments<'a> {
         if traces.iter().any(may_have_written) {
             self.look_again();
         }
-        self.machine.discover(&self.view(node), &command_text(node), traces)
+        let names = || node.command().into_iter().flat_map(|it| &it.secrets).map(String::as_str);
+        // A secret that is the path of a file names a credential.
+        let keys = Vec::from_iter(names().filter_map(std::env::var_os).map(PathBuf::from));
+        let is_key = |path: &Path| keys.iter().any(|key| key == path && key.is_file());
+        let mut found =
+            self.machine.discover(&self.view(node), &command_text(node), traces, &is_key);
+        if let Some(secrets) = Secrets::of_environment(names()) {
+            found
+                .environment
+                .hide(|name| secrets.find(name.as_bytes()).is_ok_and(|it| it.is_some()));
+        }
+        found
     }
 
     /// Forgets every answer, because a node may have changed what a later one reads.
@@ -132,9 +145,9 @@ impl<'a> Environments<'a> {
         lock(&self.checked).clear();
     }
 
-    /// Makes what a job on another machine has discovered fit to be checked from this one.
-    pub fn adopt(&self, node: &Node, discovered: &mut Discovered) {
-        self.machine.adopt_system(discovered, &self.view(node));
+    /// Makes what a job has discovered fit to be checked from this machine.
+    pub fn adopt(&self, node: &Node, discovered: &mut Discovered, is_other_host: bool) {
+        self.machine.adopt_system(discovered, &self.view(node), is_other_host);
     }
 
     /// What has changed since a discovery.
@@ -227,7 +240,7 @@ impl<'a> Environments<'a> {
         let commands = self.project.graph.nodes.iter().filter(|node| node.runs_a_program());
         let questions = commands.map(|node| (self.view(node), command_text(node)));
         let mut all = Environment::default();
-        for (view, text) in questions.collect::<std::collections::HashSet<_>>() {
+        for (view, text) in questions.collect::<HashSet<_>>() {
             all.merge(self.machine.guess(&view, &text));
         }
         all.packages

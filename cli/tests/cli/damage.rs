@@ -121,6 +121,7 @@ stages:
   held:
     in: { i: quick.o }
     secrets: [LAB]
+    trace: false # or the file that it waits for would be a dependency that changes under it
     run: echo >> "$LAB/started"; until test -e "$LAB/go"; do sleep 0.01; done; echo held > out/o
     out: [o]
   last: { in: { i: quick.o, j: held.o, d: inputs.data }, run: cat in/i in/j in/d > out/o, out: [o] }

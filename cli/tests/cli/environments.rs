@@ -328,6 +328,25 @@ fn a_remote_cache_serves_each_machine_the_result_of_its_own_packages() {
 }
 
 #[test]
+fn a_secret_that_names_a_file_is_no_dependency_and_reaches_no_cache() {
+    let lab = Lab::with_plan(
+        r#"stages: { a: { secrets: [LAB, KEY, ID], run: 'cat "$KEY" "$LAB/of-$ID"' } }"#,
+    );
+    lab.write("of-swordfish", "1");
+    let key = lab.path("account.json");
+    let run = |value| {
+        lab.write("account.json", value);
+        let secrets = [("KEY", key.to_str().unwrap()), ("ID", "swordfish")];
+        lab.call_with("run plan.yaml --json --remote cache --push", &secrets).expect(0).executed()
+    };
+    assert_eq!((run("first"), run("rotated")), (vec!["a".into()], vec![]));
+    for (name, bytes) in lab.files("cache") {
+        let text = String::from_utf8_lossy(&bytes);
+        assert!(!text.contains("swordfish") && !text.contains("account"), "{name}");
+    }
+}
+
+#[test]
 fn a_job_is_checked_as_the_profile_sets_it_up() {
     let cluster = Cluster::with_plan(IMPORTS);
     install(&cluster, ".", "numpy", "1.0");
@@ -371,7 +390,7 @@ fn a_replay_that_differs_is_a_finding_only_in_the_same_environment() {
     let plan = "stages:\n  fit: { run: python3 numpy > out/o, out: [o] }\n";
     let lab = with_numpy(plan, "2.3.1");
     lab.run_with(&["--out", "bundle"]);
-    let replay = || lab.call("audit bundle --level replay --allow-commands");
+    let replay = || lab.call("audit bundle --level replay --allow-commands --json");
     replay().expect(0);
     install(&lab, ".", "numpy", "2.4.0");
     replay().expect(3).saying("other_program").saying("numpy changed: 2.3.1 -> 2.4.0");

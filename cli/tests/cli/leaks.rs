@@ -171,9 +171,8 @@ fn each_line_of_a_secret_is_blanked_while_the_command_still_runs() {
     let mut command = lab.command(&["run", "plan.yaml"]);
     let run = crate::lab::Running::of(command.env("KEY", "plum-head\nplum-tail\n"));
     let log = || {
-        let folders = lab.path(".arbiter/v1/tmp").read_dir().into_iter().flatten().flatten();
-        let mut scratches = folders.flat_map(|it| it.path().read_dir()).flatten().flatten();
-        scratches.find_map(|it| std::fs::read_to_string(it.path().join("log")).ok())
+        let mut logs = lab.path(".arbiter/v1/logs").read_dir().into_iter().flatten().flatten();
+        logs.find_map(|it| std::fs::read_to_string(it.path()).ok())
     };
     crate::lab::wait_until("the live log", || log().is_some_and(|log| log.ends_with("\n\n")));
     assert_eq!(log().unwrap(), "***\n\n");

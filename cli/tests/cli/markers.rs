@@ -21,7 +21,7 @@ stages:
     in: { src: inputs.src }
     env: [SITE]
     with: { remark: "${remark}" }
-    run: 'cat in/src/.env; echo "<svg><text>$(cat in/src/word)</text></svg>" > out/f.svg'
+    run: 'cat in/src/.env || true; echo "<svg><text>$(cat in/src/word)</text></svg>" > out/f.svg'
     out: [f.svg]"#;
 
 const VARIABLES: [(&str, &str); 2] = [("TOKEN", "MARK-secret"), ("SITE", "MARK-env")];

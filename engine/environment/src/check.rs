@@ -144,9 +144,10 @@ impl Machine {
         changes
     }
 
-    /// Takes this machine's system files for those of the cluster's node that has just run a job.
-    /// Only this machine can be looked at later, and its operating system may be another.
-    pub fn adopt_system(&self, discovered: &mut Discovered, view: &View) {
+    /// Takes this machine's system programs for those that a job has just found and, if that ran on
+    /// another host, its system files too. Only this machine can be looked at later, and its operating
+    /// system may be another.
+    pub fn adopt_system(&self, discovered: &mut Discovered, view: &View, is_other_host: bool) {
         let Observed { lookups, facts, modules, .. } = &mut discovered.observed;
         let is_system =
             |path: &Option<String>| path.as_deref().is_none_or(crate::ignored::is_system);
@@ -156,7 +157,9 @@ impl Machine {
                 *path = here;
             }
         }
-        for (path, (fact, _)) in facts.iter_mut().filter(|(it, _)| crate::ignored::is_system(it)) {
+        for (path, (fact, _)) in
+            facts.iter_mut().filter(|(it, _)| is_other_host && crate::ignored::is_system(it))
+        {
             *fact = self.observe(&fact::path(path), fact, modules);
         }
     }

@@ -15,7 +15,7 @@ use crate::names::{INTERPRETER_OF, Roots};
 use crate::owners::{Owner, Owners};
 use crate::packages::{python, r};
 use crate::versions::{self, add_package};
-use crate::view::View;
+use crate::view::{self, View};
 
 /// A larger file whose bytes were not read is not read by us either: `ls -l` must not hash a disk.
 const LARGEST_UNREAD: u64 = 16 << 20;
@@ -34,7 +34,9 @@ struct Discovery<'a> {
     view: &'a View,
     /// What was done with each path that can be a dependency.
     paths: &'a BTreeMap<String, Access>,
+    /// The folders of `PATH`, and where each name leads.
     search: Vec<PathBuf>,
+    resolved: BTreeMap<String, Option<PathBuf>>,
     owners: Owners,
     roots: Roots,
     /// Where the Pythons that ran are installed.
@@ -44,9 +46,15 @@ struct Discovery<'a> {
 
 impl Machine {
     /// What a node with this view depends on, which has left these traces. Where they are not
-    /// whole, it is guessed from `text` as well.
-    pub fn discover(&self, view: &View, text: &str, traces: &[Trace]) -> Discovered {
-        let paths = self.combine(traces);
+    /// whole, it is guessed from `text` as well. No path counts that `is_exempt`.
+    pub fn discover(
+        &self,
+        view: &View,
+        text: &str,
+        traces: &[Trace],
+        is_exempt: &dyn Fn(&Path) -> bool,
+    ) -> Discovered {
+        let paths = self.combine(traces, is_exempt);
         let mut found = Discovery::new(self, view, &paths).finish();
         if let Some(gap) = traces.iter().find_map(|trace| trace.gap.clone()) {
             found.environment.merge(self.guess(view, text));
@@ -58,11 +66,18 @@ impl Machine {
         found
     }
 
-    fn combine(&self, traces: &[Trace]) -> BTreeMap<String, Access> {
+    fn combine(
+        &self,
+        traces: &[Trace],
+        is_exempt: &dyn Fn(&Path) -> bool,
+    ) -> BTreeMap<String, Access> {
         let mut paths = BTreeMap::<String, Access>::new();
         for (path, access) in traces.iter().flat_map(|trace| &trace.paths) {
             let text = fact::text(path);
-            if ignored::is_ignored(&text) || self.store.iter().any(|it| path.starts_with(it)) {
+            if ignored::is_ignored(&text)
+                || is_exempt(path)
+                || self.store.iter().any(|it| path.starts_with(it))
+            {
                 continue;
             }
             paths.entry(text).and_modify(|it| it.add(access)).or_insert_with(|| access.clone());
@@ -85,8 +100,8 @@ impl<'a> Discovery<'a> {
         let pythons = ran.iter().filter(|program| python::is_interpreter(program));
         let pythons = pythons.flat_map(|it| [Some(it.clone()), it.canonicalize().ok()]).flatten();
         let pythons = pythons.filter_map(|it| Some(it.parent()?.parent()?.to_owned())).collect();
-        let (search, found) = (view.folders(), Discovered::default());
-        Self { machine, view, paths, search, owners, roots, pythons, found }
+        let (search, (resolved, found)) = (view.folders(), Default::default());
+        Self { machine, view, paths, search, resolved, owners, roots, pythons, found }
     }
 
     fn finish(mut self) -> Discovered {
@@ -120,10 +135,12 @@ impl<'a> Discovery<'a> {
             BTreeSet::from_iter(self.paths.iter().filter(is_top).map(|it| it.0.as_str()));
         folders.retain(|folder| python::split_site(folder).is_none_or(|(_, rest)| rest.is_empty()));
         let present = self.paths.iter().filter(|(_, access)| access.before.is_some());
-        let inside = present.filter_map(|(path, _)| path.rsplit_once('/'));
-        let taken = inside.filter(|(folder, _)| folders.contains(folder));
-        let modules = taken.filter_map(|(_, name)| fact::module(name)).map(str::to_owned);
-        self.found.observed.modules = modules.collect();
+        let taken = present.flat_map(|(path, _)| {
+            let ends = path.match_indices('/').map(|(end, _)| path.split_at(end));
+            ends.filter(|(folder, _)| folders.contains(folder))
+        });
+        let modules = taken.filter_map(|(_, rest)| fact::module(rest.split('/').nth(1)?));
+        self.found.observed.modules = modules.map(str::to_owned).collect();
         folders
     }
 
@@ -175,7 +192,8 @@ impl<'a> Discovery<'a> {
         if !self.is_on_path(path) || name.is_empty() || name.contains(':') || is_declared {
             return None;
         }
-        let found = self.view.find(name);
+        let found = self.resolved.entry(name.to_owned());
+        let found = found.or_insert_with(|| view::find(&self.search, name)).clone();
         let is_tried = |folder: &PathBuf| self.paths.contains_key(&fact::text(folder.join(name)));
         match &found {
             Some(found) if found == path && access.before.is_some() => {}

@@ -81,6 +81,17 @@ impl Discovered {
 }
 
 impl Environment {
+    /// Leaves out the names that `is_secret` accepts. If there are any, no other machine can show that
+    /// it has the same files.
+    pub fn hide(&mut self, is_secret: impl Fn(&str) -> bool) {
+        let count = self.programs.len() + self.files.len();
+        self.programs.retain(|name, _| !is_secret(name));
+        self.files.retain(|name, _| !is_secret(name));
+        if self.programs.len() + self.files.len() < count {
+            self.files.insert("a file whose name holds a secret:".to_owned(), Fact::Present);
+        }
+    }
+
     /// Adds what another depends on.
     pub fn merge(&mut self, other: Self) {
         complete(&mut self.programs, other.programs);

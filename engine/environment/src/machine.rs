@@ -29,6 +29,9 @@ pub struct Machine {
     hasher: Hasher,
     sites: Cache<PathBuf, Site>,
     prefixes: Cache<PathBuf, Prefix>,
+    /// For each program, its conda environment and its identity.
+    homes: Cache<PathBuf, Option<PathBuf>>,
+    identities: Cache<PathBuf, Option<String>>,
     answers: Cache<(PathBuf, View), Option<Interpreter>>,
 }
 
@@ -54,9 +57,9 @@ impl Machine {
     pub fn new(project: &Path, store: &Path, hasher: Hasher) -> Self {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let home = std::env::var_os("HOME").map(PathBuf::from).filter(|it| it.parent().is_some());
-        let (sites, prefixes, answers) = Default::default();
+        let (sites, prefixes, homes, identities, answers) = Default::default();
         let (project, store) = (real(project), [arbiter_trace::tidy(store), real(store)]);
-        Self { project, store, home, hasher, sites, prefixes, answers }
+        Self { project, store, home, hasher, sites, prefixes, homes, identities, answers }
     }
 
     /// What is at `path` now, in the respect in which `like` speaks of it.
@@ -85,6 +88,11 @@ impl Machine {
         self.prefixes.get(prefix.to_owned(), &prefix.join(conda::METADATA), || Prefix::read(prefix))
     }
 
+    /// The conda environment that a program is installed in.
+    pub(crate) fn prefix_of(&self, program: &Path) -> Option<PathBuf> {
+        Option::clone(&self.homes.get(program.to_owned(), program, || conda::prefix_of(program)))
+    }
+
     /// Asks a program, if it is Python or R.
     pub(crate) fn ask(&self, program: &Path, view: &View) -> Arc<Option<Interpreter>> {
         let (program, question): (_, &[&str]) = match program {
@@ -108,6 +116,11 @@ impl Machine {
 
     /// What makes a program the same one on another machine; none if it is not there.
     pub(crate) fn identity(&self, program: &Path, view: &View) -> Option<String> {
+        let identify = || self.identify(program, view);
+        Option::clone(&self.identities.get(program.to_owned(), program, identify))
+    }
+
+    fn identify(&self, program: &Path, view: &View) -> Option<String> {
         let found = fs::metadata(program).ok().filter(Metadata::is_file)?;
         let shebang = python::shebang(program);
         if python::is_interpreter(program)
@@ -117,7 +130,7 @@ impl Machine {
             return Some(format!("{} {}", python::ITSELF, interpreter.version));
         }
         let of_conda = || {
-            let (prefix, real) = (conda::prefix_of(program)?, program.canonicalize().ok()?);
+            let (prefix, real) = (self.prefix_of(program)?, program.canonicalize().ok()?);
             let packages = self.prefix(&prefix);
             let package = packages.owner(real.strip_prefix(&prefix).ok()?.to_str()?)?;
             Some(format!("{} {}", package.name, package.version))
@@ -143,7 +156,7 @@ impl Machine {
     ) -> Installed {
         let (mut installed, mut prefixes) = (Installed::default(), BTreeSet::new());
         for program in programs {
-            prefixes.extend(conda::prefix_of(program));
+            prefixes.extend(self.prefix_of(program));
             let Some(Interpreter { version, folders }) = &*self.ask(program, view) else {
                 continue;
             };

@@ -48,7 +48,7 @@ impl Owners {
         let sites = sites.into_iter().map(|it| (it.to_owned(), machine.site(&fact::path(it))));
         let mut prefixes = BTreeMap::new();
         for program in ran {
-            let Some(real) = conda::prefix_of(program) else { continue };
+            let Some(real) = machine.prefix_of(program) else { continue };
             let packages = machine.prefix(&real);
             let is_same = |folder: &&Path| folder.canonicalize().is_ok_and(|it| it == real);
             let named = program.ancestors().find(is_same).map(Path::to_owned);

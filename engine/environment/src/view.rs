@@ -66,8 +66,13 @@ impl View {
 
     /// The file that a shell runs for `name`.
     pub(crate) fn find(&self, name: &str) -> Option<PathBuf> {
-        self.folders().into_iter().map(|folder| folder.join(name)).find(|path| is_program(path))
+        find(&self.folders(), name)
     }
+}
+
+/// The first program of this name in the folders.
+pub(crate) fn find(folders: &[PathBuf], name: &str) -> Option<PathBuf> {
+    folders.iter().map(|folder| folder.join(name)).find(|path| is_program(path))
 }
 
 /// The absolute entries of a list of folders. A relative one lies in the node's own folder.

@@ -189,8 +189,11 @@ impl Executor for Computation<'_> {
             Local { folder, log: log.clone(), state: state_path, meanwhile: &meanwhile, ..local };
         let made = local.execute(action);
         let (traces, command) = (local.traces.take(), local.command().expect("it is a command"));
-        let discovered = self.environments.discover(self.node, &traces);
-        if state.states.is_used() {
+        let has_state = state.states.is_used();
+        // Discovering hashes all that was read, which a failure need not wait for.
+        let telling = if made.is_ok() || has_state { &traces[..] } else { &[] };
+        let discovered = self.environments.discover(self.node, telling);
+        if has_state {
             in_use.note(discovered.clone())?;
         }
         let about = in_use.total(discovered);

@@ -58,7 +58,7 @@ fn a_command_is_tried_again_in_a_fresh_folder() {
     );
     assert_eq!(
         Lab::with_plan(&plan.replace("RETRIES", "1")).run().error("a"),
-        "the command exited with status 1"
+        "`test` exited with status 1"
     );
 }
 
@@ -79,7 +79,7 @@ fn an_output_that_is_not_the_commands_own_file_is_refused_or_copied() {
   behind: { run: ln -s LAB out/d, out: d/source }
   pipe: { run: mkfifo out/o, out: o }
   file: { run: touch out/d, out: d/ }
-  hard: { run: ln LAB/source out/o, out: o }",
+  hard: { run: ln LAB/source out/o, out: o, trace: false }",
     );
     lab.write("source", "mine");
     lab.options.keep_going = true;

@@ -11,10 +11,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// What was read about files or folders, for as long as each has not changed.
-pub(crate) struct Cache<K, T>(Mutex<HashMap<(K, Time), Entry<T>>>);
+pub(crate) struct Cache<K, T>(Mutex<HashMap<(K, Stamp), Entry<T>>>);
 
-/// Seconds and nanoseconds.
-type Time = [i64; 2];
+/// A file's inode, and the time of its last change.
+type Stamp = Option<(u64, i64, i64)>;
 type Entry<T> = Arc<OnceLock<Arc<T>>>;
 
 impl<K, T> Default for Cache<K, T> {
@@ -26,7 +26,7 @@ impl<K, T> Default for Cache<K, T> {
 impl<K: Eq + Hash, T> Cache<K, T> {
     /// What `read` gives, or gave for this key since `source` last changed.
     pub fn get(&self, key: K, source: &Path, read: impl FnOnce() -> T) -> Arc<T> {
-        let changed = source.metadata().map_or([0, 0], |it| [it.ctime(), it.ctime_nsec()]);
+        let changed = source.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let cell = all.entry((key, changed)).or_default().clone();
         drop(all);

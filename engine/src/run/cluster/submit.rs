@@ -193,9 +193,7 @@ impl<'a> JobAttempt<'a> {
             Some(Verdict::Made(outputs, mut about, host)) if is_clean => {
                 let Computation { environments, node, .. } = self.work;
                 environments.look_again();
-                if host != ticket::host() {
-                    environments.adopt(node, &mut about.discovered);
-                }
+                environments.adopt(node, &mut about.discovered, host != ticket::host());
                 let made: Vec<_> = outputs.values().copied().collect();
                 match ticket::first_missing(self.work.store, &made, profile.latency, &stop) {
                     None => return Ok(Made { outputs, about: *about, batch: Batch::default() }),
