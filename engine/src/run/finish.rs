@@ -18,7 +18,7 @@ use super::report::KEPT;
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::{EngineError, Export, Lock, Node};
+use crate::{EngineError, Export, Lock, Node, Work};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -61,6 +61,7 @@ impl Execution<'_> {
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
         let is_news = |it: &NodeReport| it.status == NodeStatus::Ran || it.notes.contains_key(KEPT);
         let ran = progress.reports.iter().flatten().any(is_news);
+        self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
         let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
         let run = match recorded {
@@ -92,6 +93,23 @@ impl Execution<'_> {
         Ok((run, summary))
     }
 
+    /// New inputs are searched as they come in. Older ones are whenever a stage with secrets has run,
+    /// since those may be new to the plan.
+    fn note_secrets_in_inputs(
+        &self,
+        manifest: &Manifest,
+        progress: &RunState,
+    ) -> Result<(), StoreError> {
+        let used_secrets =
+            self.project.graph.nodes.iter().zip(&progress.reports).any(|(node, report)| {
+                matches!(&node.work, Work::Command(command) if !command.secrets.is_empty())
+                    && report.as_ref().is_some_and(|report| report.status == NodeStatus::Ran)
+            });
+        let Some(secrets) = self.project.secrets().filter(|_| used_secrets) else { return Ok(()) };
+        let inputs = manifest.files().filter(|(name, _)| name.starts_with("inputs/"));
+        self.store.note_secrets_in(secrets, inputs.map(|(_, file)| file))
+    }
+
     /// What the nodes ran in, given the document that each one's record names; none if none has one.
     fn environment(&self, pins: &Pins, used: &[Option<Digest>]) -> Option<RunEnvironment> {
         let read = |digest| {
@@ -101,9 +119,14 @@ impl Execution<'_> {
         let published = BTreeMap::from_iter(distinct.into_iter().filter_map(read));
         let nodes = self.project.graph.nodes.iter().zip(used);
         let nodes = nodes.filter_map(|(node, used)| Some((&*node.name, published.get(&(*used)?)?)));
+        let has_secret = |text: &str| {
+            self.project.secrets().is_some_and(|it| !matches!(it.find(text.as_bytes()), Ok(None)))
+        };
+        let printed =
+            pins.printed().map(|(it, text)| (it, if has_secret(text) { "***" } else { text }));
         let host = gethostname::gethostname();
         (!published.is_empty())
-            .then(|| RunEnvironment::new(nodes, pins.printed(), &host.to_string_lossy()))
+            .then(|| RunEnvironment::new(nodes, printed, &host.to_string_lossy()))
     }
 
     /// `freeze` could only guess which packages would be used. Now it is known.
