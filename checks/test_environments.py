@@ -21,7 +21,8 @@ REPORT = "import toy; open('out/o', 'w').write(toy.WORD)"
 
 
 def call(*command, **options):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True, **options)
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 
@@ -183,7 +184,11 @@ def test_a_conda_environment(tmp_path):
         index |= {"build": "0", "build_number": 0, "depends": [], "subdir": "noarch"}
         write(folder / "info/index.json", json.dumps(index))
         paths = [
-            {"_path": file, "path_type": "hardlink", "size_in_bytes": (folder / file).stat().st_size}
+            {
+                "_path": file,
+                "path_type": "hardlink",
+                "size_in_bytes": (folder / file).stat().st_size,
+            }
             for file in [f"bin/{name}", f"share/{name}"]
         ]
         write(folder / "info/paths.json", json.dumps({"paths": paths, "paths_version": 1}))
@@ -208,7 +213,9 @@ def test_an_editable_install(tmp_path):
     source = write(folder / "toy/__init__.py", "WORD = 'one'")
     backend = '[build-system]\nrequires = []\nbuild-backend = "setuptools.build_meta"\n'
     modules = '[tool.setuptools]\npackages = ["toy"]\n'
-    write(folder / "pyproject.toml", f'{backend}[project]\nname = "toy"\nversion = "0.1"\n{modules}')
+    write(
+        folder / "pyproject.toml", f'{backend}[project]\nname = "toy"\nversion = "0.1"\n{modules}'
+    )
     python = Python(tmp_path / "venv")
     (site,) = python.folder.glob("lib/*/site-packages")
     install = ["install", "--no-index", "--no-build-isolation", "--prefix", python.folder, "-e"]
