@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::error::{At, StoreError};
 use crate::records::Records;
+use crate::runs::INDEX;
 use crate::{Access, Store, Visit, attempts, files, jobs, layout, states};
 
 /// How long the work of a run that failed or was interrupted is kept for its next attempt.
@@ -178,7 +179,8 @@ impl Collection<'_> {
         let mut doomed = Vec::new();
         for (name, folder) in self.list("runs")? {
             if !name.parse().is_ok_and(|id| kept.contains(&id)) {
-                let own = self.own(&folder, |name, _| layout::RUN_FILES.contains(&name))?;
+                let mut own = self.own(&folder, |name, _| layout::RUN_FILES.contains(&name))?;
+                own.sort_by_key(|(name, _)| name != INDEX);
                 doomed.extend(own.into_iter().map(|(_, path)| path));
                 self.emptied.push(folder);
             }

@@ -369,7 +369,7 @@ fn a_job_is_checked_as_the_profile_sets_it_up() {
 #[test]
 fn a_bundle_names_its_packages_and_no_place() {
     let plan = r#"stages:
-  fit: { secrets: [LAB], fingerprint: 'echo solver 7 at "$PWD" on $(uname -n)', run: 'python3 numpy; cat "$LAB/private"' }"#;
+  fit: { secrets: [LAB], fingerprint: 'echo solver 7 at $(command -v sh) on $(uname -n)', run: 'python3 numpy; cat "$LAB/private"' }"#;
     let lab = with_numpy(plan, "2.3.1");
     lab.write("private", "1");
     lab.run_with(&["--out", "bundle"]);

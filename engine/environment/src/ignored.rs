@@ -118,7 +118,8 @@ pub(crate) fn is_ignored(path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or_default();
         RUNTIME.contains(&stem) || DRIVERS.iter().any(|start| name.starts_with(start))
     };
-    is_in(path, &FOLDERS)
+    // Fedora and its relatives mount removable disks there.
+    is_in(path, &FOLDERS) && !path.starts_with("/run/media/")
         || path.split('/').any(|name| is_litter(name) || HOOKS.contains(&name))
         || library(path).is_some_and(is_runtime)
         || CACHES.iter().any(|cache| path.contains(cache))
