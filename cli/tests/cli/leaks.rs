@@ -292,3 +292,14 @@ fn a_run_that_was_pulled_without_its_inputs_has_them_withheld() {
     assert_eq!(withheld(&lab, "--store other --out p"), ["inputs/notes/ada-lovelace.txt"]);
     lab.call("audit p").expect(3);
 }
+
+#[test]
+fn a_secret_is_blanked_in_the_log_of_a_stage_that_was_not_given_it() {
+    let lab = Lab::with_plan(
+        "stages:
+  a: { secrets: [TOKEN], run: echo token $TOKEN > out/o, out: [o] }
+  b: { in: { o: a.o }, run: cat in/o }",
+    );
+    lab.call_with("run plan.yaml", &[("TOKEN", "made-up-value")]).expect(0);
+    assert_eq!(lab.call("show b --log").expect(0).stdout, "token ***\n");
+}

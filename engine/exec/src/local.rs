@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbiter_plan::Work;
+use arbiter_secrets::Secrets;
 use arbiter_stage::{Configured, Progress, Snapshots, StageError};
 use arbiter_trace::{Trace, Traces};
 
@@ -47,6 +48,8 @@ pub struct Local<'a, I> {
     pub traces: Traces,
     /// The file that gets what a command prints.
     pub log: PathBuf,
+    /// What is blanked in that file, if more than the command's own secrets.
+    pub secrets: Option<&'a Secrets>,
     /// A command's `$ARBITER_STATE`, if that is to outlive `scratch`.
     pub state: Option<PathBuf>,
     /// Called several times a second while a command runs, with what gives its trace so far.
@@ -67,6 +70,7 @@ impl<'a, I: Inputs> Local<'a, I> {
             checks_outputs: false,
             traces: Traces::default(),
             log: scratch.join("log"),
+            secrets: None,
             state: None,
             meanwhile: &|_| {},
         }
@@ -80,6 +84,7 @@ impl<'a, I: Inputs> Local<'a, I> {
             work: &self.folder,
             scratch: self.scratch,
             log: &self.log,
+            secrets: self.secrets,
             state: self.state.as_deref(),
         })
     }

@@ -100,6 +100,7 @@ pub struct CommandFolder<'a> {
     pub(crate) scratch: &'a Path,
     /// The file with all that it printed, on either stream. Secrets' values read `***`.
     pub log: &'a Path,
+    pub(crate) secrets: Option<&'a Secrets>,
     /// The folder that outlives a failed attempt, if there is one.
     pub(crate) state: Option<&'a Path>,
 }
@@ -170,19 +171,22 @@ impl CommandFolder<'_> {
         let own = own.map(Path::to_owned).collect();
         let options = Options { own, before_change: loans.hook() };
         let options = if self.command.trace { Ok(options) } else { Err(NOT_TRACED.to_owned()) };
+        let own = || Secrets::of_environment(self.command.secrets.iter().map(String::as_str));
+        let own = self.secrets.is_none().then(own).flatten();
         let log = File::options().create(true).append(true).open(self.log)?;
-        let (status, leftovers, mut trace) = log::capture(log, self.secrets().as_ref(), |log| {
-            let mut group = Group::spawn(shell, log, options, || loans.copy_all())?;
-            let status = group.wait(&|group| {
-                meanwhile(&|| group.so_far());
-                progress.interrupted()
+        let (status, leftovers, mut trace) =
+            log::capture(log, self.secrets.or(own.as_ref()), |log| {
+                let mut group = Group::spawn(shell, log, options, || loans.copy_all())?;
+                let status = group.wait(&|group| {
+                    meanwhile(&|| group.so_far());
+                    progress.interrupted()
+                })?;
+                let leftovers = match status.is_some_and(|status| status.success()) {
+                    true => group.leftovers(&self.work.join("out"), &|| progress.interrupted()),
+                    false => Vec::new(),
+                };
+                Ok((status, leftovers, group.finish()))
             })?;
-            let leftovers = match status.is_some_and(|status| status.success()) {
-                true => group.leftovers(&self.work.join("out"), &|| progress.interrupted()),
-                false => Vec::new(),
-            };
-            Ok((status, leftovers, group.finish()))
-        })?;
         let (error, hindrance) = (trace.error.take(), trace.hindrance.clone());
         traces.add(trace);
         error.map_or(Ok(()), Err)?;
@@ -225,11 +229,6 @@ impl CommandFolder<'_> {
             return Err(CommandError::Output(format!("`out/{port}` is not a folder")));
         }
         Ok((port.to_owned(), path))
-    }
-
-    /// The secrets that the command is given.
-    pub fn secrets(&self) -> Option<Secrets> {
-        Secrets::of_environment(self.command.secrets.iter().map(String::as_str))
     }
 
     /// What it wrote in `out/` beside its outputs, as paths in its folder.

@@ -166,6 +166,8 @@ impl Executor for Computation<'_> {
         local.snapshots = Some((store.snapshot_path(self.key), every));
         // What an audit would refuse is better refused now.
         local.checks_outputs = true;
+        // A command can come by another stage's secret through a file.
+        local.secrets = self.project.secrets();
         let before = self.pins.statuses(self.node);
         if local.command().is_none() {
             let made = local.execute(action).map_err(|error| self.failure(error, None))?;
@@ -293,8 +295,8 @@ impl Computation<'_> {
         let log = store.keep_log(self.key, &self.node.name, made.is_err())?;
         let (outputs, mut batch) =
             self.take(made.map_err(|it| self.failure(it, log))?, before, Store::link)?;
-        if let Some(secrets) = command.secrets()
-            && store.note_secrets(&secrets, &mut batch)?
+        if let Some(secrets) = self.project.secrets()
+            && store.note_secrets(secrets, &mut batch)?
         {
             self.notes.set("secret", "in an output, which will not be published");
         }
