@@ -1,7 +1,11 @@
 //! JSON documents. Each sort has a `format` number of its own.
 
+use std::io::BufWriter;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::Digest;
 
 /// Bytes that are not a document this build can read.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +29,13 @@ pub fn to_json<T: Serialize>(document: &T) -> Vec<u8> {
     let mut bytes = serde_json::to_vec_pretty(document).expect("documents have text keys");
     bytes.push(b'\n');
     bytes
+}
+
+/// The digest of what [`to_json`] gives, without holding that in memory.
+pub fn json_digest<T: Serialize>(document: &T) -> Digest {
+    let mut hasher = BufWriter::with_capacity(1 << 16, blake3::Hasher::new());
+    serde_json::to_writer_pretty(&mut hasher, document).expect("documents have text keys");
+    hasher.into_inner().expect("hashing cannot fail").update(b"\n").finalize().into()
 }
 
 /// Reads a document of format `known` or earlier. The number is read first, since a later format

@@ -18,7 +18,7 @@ pub use artifact::{Artifact, Entry, Form, Listing, ListingError, PortType};
 pub use cell::{Cell, Coordinate, Spelling};
 pub use checkpoint::FORMAT;
 pub use digest::{Digest, Key, NotADigest};
-pub use document::{DocumentError, from_json, to_json};
+pub use document::{DocumentError, from_json, json_digest, to_json};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
 pub use text::{is_address, is_safe_relative_path, plain_text, printable, shortened};

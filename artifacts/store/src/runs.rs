@@ -54,6 +54,15 @@ impl StoredRun {
         names.map(|name| Ok((name, self.document(name)?))).collect()
     }
 
+    /// Whether [`documents`](Self::documents) would succeed.
+    pub fn is_whole(&self) -> bool {
+        let is_sound = |(name, digest): (&String, &Digest)| {
+            let expected = if name == "manifest.json" { self.id } else { *digest };
+            Digest::of_file(&self.path(name)).is_ok_and(|found| found.0 == expected)
+        };
+        self.index.iter().all(is_sound) && self.path(RECEIPT).is_file()
+    }
+
     /// The remote cache that holds those of its files that the store lacks, if it lacked any.
     pub fn origin(&self) -> Option<String> {
         files::unseal(&self.path(ORIGIN))

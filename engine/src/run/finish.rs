@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, Form, to_json};
+use arbiter_artifacts::{Digest, Form, json_digest, to_json};
 use arbiter_bundle::Contents;
 use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
 use arbiter_environment::{Environment, Published, RunEnvironment, upgrades};
@@ -56,19 +56,18 @@ impl Execution<'_> {
         }
         let environment = || environment.as_ref().map(|it| (ENVIRONMENT, to_json(it)));
         let manifest = self.manifest(&pins, done)?;
-        let bytes = to_json(&manifest);
-        let id = Digest::of(&bytes);
+        let id = json_digest(&manifest);
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
         let is_news = |it: &NodeReport| it.status == NodeStatus::Ran || it.notes.contains_key(KEPT);
         let ran = progress.reports.iter().flatten().any(is_news);
         self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
-        let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
+        let recorded = self.store.run(id).ok().filter(|run| !ran && run.is_whole());
         let run = match recorded {
             Some(run) => run,
             None => {
                 let mut documents = self.pages(id, &manifest)?;
-                documents.push((MANIFEST, bytes));
+                documents.push((MANIFEST, to_json(&manifest)));
                 documents.push((PLAN, self.project.graph.plan.clone()));
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
                 documents.extend(environment());

@@ -12,6 +12,7 @@ use std::thread::Scope;
 use arbiter_artifacts::{Change, Key, Recipe};
 use arbiter_exec::Gpus;
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
+use rayon::prelude::*;
 
 use super::execution::{Execution, RunState};
 use super::report::KEPT;
@@ -23,6 +24,8 @@ use crate::{EngineError, Reason};
 
 /// The most finished nodes that wait for a commit. Each holds a file open.
 const LARGEST_COMMIT: usize = 64;
+/// From this many ready nodes on, looking them up is shared among the cores while no node runs.
+const LOOKED_UP_TOGETHER: usize = 32;
 
 /// A node whose outputs are in the store.
 pub(super) struct Done {
@@ -38,6 +41,34 @@ enum State {
     Active,
     Done(Box<Done>),
     Abandoned,
+}
+
+impl State {
+    fn outputs(&self) -> Option<&Outputs> {
+        match self {
+            Self::Done(done) => Some(&done.record.outputs),
+            _ => None,
+        }
+    }
+}
+
+/// A ready node's recipe, and what is known of its key.
+struct Lookup {
+    index: usize,
+    recipe: Recipe,
+    key: Key,
+    found: Result<Found, StoreError>,
+}
+
+impl Lookup {
+    fn of(execution: &Execution, pins: &Pins, states: &[State], index: usize) -> Self {
+        let (node, backend) =
+            (&execution.project.graph.nodes[index], &execution.options.device.backend);
+        let recipe = pins.recipe(node, backend, |source| states[source].outputs());
+        let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
+        let key = recipe.key();
+        Self { index, recipe, key, found: execution.cache.look_up(node, key) }
+    }
 }
 
 enum Event {
@@ -138,20 +169,20 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         }
     }
 
-    fn outputs(&self, index: usize) -> Option<&Outputs> {
-        match &self.states[index] {
-            State::Done(done) => Some(&done.record.outputs),
-            _ => None,
-        }
-    }
-
     /// Looks up every ready node. A remote cache is asked about as many as possible at once.
     fn look_up_ready(&mut self) {
         let nodes = &self.execution.project.graph.nodes;
         while !self.ready.is_empty() {
             let mut unasked = Vec::new();
             while let Some(Reverse(index)) = self.ready.pop() {
-                self.look_up(index, &mut unasked);
+                let mut wave = vec![index];
+                if self.awaited == 0 && self.ready.len() >= LOOKED_UP_TOGETHER {
+                    wave.extend(std::iter::from_fn(|| Some(self.ready.pop()?.0)));
+                }
+                let (execution, pins, states) = (self.execution, self.pins, &self.states);
+                let look = |index| Lookup::of(execution, pins, states, index);
+                let lookups: Vec<_> = wave.into_par_iter().with_min_len(16).map(look).collect();
+                lookups.into_iter().for_each(|lookup| self.decide(lookup, &mut unasked));
             }
             if !unasked.is_empty() {
                 let keys: Vec<_> =
@@ -162,17 +193,15 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         }
     }
 
-    fn look_up(&mut self, index: usize, unasked: &mut Vec<(usize, Key)>) {
-        let Execution { project, cache, options, kept, .. } = self.execution;
+    fn decide(&mut self, lookup: Lookup, unasked: &mut Vec<(usize, Key)>) {
+        let Execution { project, cache, kept, .. } = self.execution;
+        let Lookup { index, recipe, key, found } = lookup;
         let node = &project.graph.nodes[index];
-        let recipe = self.pins.recipe(node, &options.device.backend, |source| self.outputs(source));
-        let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
-        let key = recipe.key();
         if let Some(twins) = self.twins.get_mut(&key) {
             return twins.push(index);
         }
         let forced = self.execution.forced[index] && !self.progress.started.contains(&key);
-        let cached = match if forced { Ok(Found::Nothing) } else { cache.look_up(node, key) } {
+        let cached = match if forced { Ok(Found::Nothing) } else { found } {
             Err(StoreError::Damaged(digest)) => {
                 self.execution.set_aside(digest, self.progress).map(|()| Found::Nothing)
             }
@@ -379,7 +408,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 let blocker = node
                     .edges()
                     .filter_map(|edge| edge.node)
-                    .find(|source| self.outputs(*source).is_none());
+                    .find(|source| self.states[*source].outputs().is_none());
                 let reason = blocker.map_or_else(
                     || cause.clone(),
                     |source| format!("needs {}", nodes[source].name),
