@@ -126,7 +126,7 @@ impl<'a> Verified<'a> {
         let index =
             index.ok_or_else(|| StageError::new(format!("the run has no node `{name}`")))?;
         let node = self.planned(index);
-        if matches!(node.work, Work::Command(_)) || !node.outside.is_empty() {
+        if node.runs_a_program() {
             return Err(StageError::new(format!(
                 "node `{name}` runs a program that the bundle names"
             )));
@@ -161,7 +161,7 @@ impl<'a> Verified<'a> {
     pub(crate) fn action(&self, index: usize) -> Action {
         let node = &self.manifest.nodes[index];
         let (node, recipe) = (node.name.clone(), node.recipe.clone());
-        Action { node, recipe, cores: 1, device: "cpu".to_owned(), programs: BTreeMap::new() }
+        Action::new(node, recipe)
     }
 
     /// What that node reads.

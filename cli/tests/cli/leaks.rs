@@ -171,9 +171,8 @@ fn each_line_of_a_secret_is_blanked_while_the_command_still_runs() {
     let mut command = lab.command(&["run", "plan.yaml"]);
     let run = crate::lab::Running::of(command.env("KEY", "plum-head\nplum-tail\n"));
     let log = || {
-        let folders = lab.path(".arbiter/v1/tmp").read_dir().into_iter().flatten().flatten();
-        let mut scratches = folders.flat_map(|it| it.path().read_dir()).flatten().flatten();
-        scratches.find_map(|it| std::fs::read_to_string(it.path().join("log")).ok())
+        let mut logs = lab.path(".arbiter/v1/logs").read_dir().into_iter().flatten().flatten();
+        logs.find_map(|it| std::fs::read_to_string(it.path()).ok())
     };
     crate::lab::wait_until("the live log", || log().is_some_and(|log| log.ends_with("\n\n")));
     assert_eq!(log().unwrap(), "***\n\n");
@@ -292,4 +291,15 @@ fn a_run_that_was_pulled_without_its_inputs_has_them_withheld() {
     lab.call("pull --remote c --store other").expect(0);
     assert_eq!(withheld(&lab, "--store other --out p"), ["inputs/notes/ada-lovelace.txt"]);
     lab.call("audit p").expect(3);
+}
+
+#[test]
+fn a_secret_is_blanked_in_the_log_of_a_stage_that_was_not_given_it() {
+    let lab = Lab::with_plan(
+        "stages:
+  a: { secrets: [TOKEN], run: echo token $TOKEN > out/o, out: [o] }
+  b: { in: { o: a.o }, run: cat in/o }",
+    );
+    lab.call_with("run plan.yaml", &[("TOKEN", "made-up-value")]).expect(0);
+    assert_eq!(lab.call("show b --log").expect(0).stdout, "token ***\n");
 }

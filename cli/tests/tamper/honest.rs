@@ -215,7 +215,7 @@ fn a_number_that_was_set_is_audited_as_it_was_typed() {
 #[test]
 fn a_lock_has_a_format_of_its_own() {
     let (lab, _) = Lab::frozen(&[]);
-    lab.replace("plan.lock", "\"format\": 1,", "\"format\": 2, \"packages\": {},");
+    lab.replace("plan.lock", "\"format\": 1,", "\"format\": 3, \"machines\": {},");
     lab.rewrite_hashes(Downstream::Left);
     assert_eq!(listed(&lab.audit(&[], 3)["unchecked"], "reason"), ["newer_format plan.lock"]);
 }

@@ -1,22 +1,24 @@
 //! After the last node: the manifest, the summary, the report, the receipt and the bundle.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, Form, to_json};
+use arbiter_artifacts::{Digest, Form, json_digest, to_json};
 use arbiter_bundle::Contents;
-use arbiter_bundle::names::{LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_environment::{Environment, Published, RunEnvironment, upgrades};
 use arbiter_stage::{RunView, StageError};
-use arbiter_store::{StoreError, StoredRun};
+use arbiter_store::{Record, StoreError, StoredRun};
 use serde::Serialize;
 
 use super::execution::{Execution, RunState};
+use super::report::KEPT;
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::{EngineError, Export, Work};
+use crate::{EngineError, Export, Lock, Work};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -43,24 +45,32 @@ impl Execution<'_> {
     pub(super) fn finish(
         &self,
         pins: Pins,
+        lock: Option<Lock>,
         done: Vec<Option<Box<Done>>>,
         progress: &RunState,
     ) -> Result<(StoredRun, Summary), EngineError> {
-        let manifest = self.manifest(pins, done)?;
-        let bytes = to_json(&manifest);
-        let id = Digest::of(&bytes);
+        let used = Vec::from_iter(done.iter().map(|done| done.as_ref()?.record.environment));
+        let environment = LazyCell::new(|| self.environment(&pins, &used));
+        if let Some(lock) = lock {
+            environment.iter().try_for_each(|it| self.check_packages(&lock, it))?;
+        }
+        let environment = || environment.as_ref().map(|it| (ENVIRONMENT, to_json(it)));
+        let manifest = self.manifest(&pins, done)?;
+        let id = json_digest(&manifest);
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
-        let ran = progress.reports.iter().flatten().any(|report| report.status == NodeStatus::Ran);
+        let is_news = |it: &NodeReport| it.status == NodeStatus::Ran || it.notes.contains_key(KEPT);
+        let ran = progress.reports.iter().flatten().any(is_news);
         self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
-        let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
+        let recorded = self.store.run(id).ok().filter(|run| !ran && run.is_whole());
         let run = match recorded {
             Some(run) => run,
             None => {
                 let mut documents = self.pages(id, &manifest)?;
-                documents.push((MANIFEST, bytes));
+                documents.push((MANIFEST, to_json(&manifest)));
                 documents.push((PLAN, self.project.graph.plan.clone()));
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
+                documents.extend(environment());
                 documents.push((RECEIPT, self.receipt(id, progress)));
                 self.store.save_run(id, &documents)?
             }
@@ -68,7 +78,8 @@ impl Execution<'_> {
         self.store.save_visit(id, &self.project.path)?;
         if let Some(destination) = &self.options.bundle {
             let mut documents = run.documents()?;
-            documents.retain(|(name, _)| *name != RECEIPT);
+            documents.retain(|(name, _)| ![RECEIPT, ENVIRONMENT].contains(name));
+            documents.extend(environment());
             documents.push((RECEIPT, self.receipt(id, progress)));
             let contents =
                 Contents::of_run(&manifest, documents, &|digest| self.store.object_path(digest));
@@ -98,10 +109,51 @@ impl Execution<'_> {
         self.store.note_secrets_in(secrets, inputs.map(|(_, file)| file))
     }
 
-    fn manifest(&self, pins: Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
+    /// What the nodes ran in, given the document that each one's record names; none if none has one.
+    fn environment(&self, pins: &Pins, used: &[Option<Digest>]) -> Option<RunEnvironment> {
+        let read = |digest| {
+            Some((digest, Published::from(&self.cache.environments.read::<Environment>(digest)?)))
+        };
+        let distinct = BTreeSet::from_iter(used.iter().flatten().copied());
+        let published = BTreeMap::from_iter(distinct.into_iter().filter_map(read));
+        let nodes = self.project.graph.nodes.iter().zip(used);
+        let nodes = nodes.filter_map(|(node, used)| Some((&*node.name, published.get(&(*used)?)?)));
+        let has_secret = |text: &str| {
+            self.project.secrets().is_some_and(|it| !matches!(it.find(text.as_bytes()), Ok(None)))
+        };
+        let printed =
+            pins.printed().map(|(it, text)| (it, if has_secret(text) { "***" } else { text }));
+        let host = gethostname::gethostname();
+        (!published.is_empty())
+            .then(|| RunEnvironment::new(nodes, printed, &host.to_string_lossy()))
+    }
+
+    /// `freeze` could only guess which packages would be used. Now it is known.
+    fn check_packages(&self, lock: &Lock, environment: &RunEnvironment) -> Result<(), EngineError> {
+        const CURE: &str = "to pin another environment, list its interpreter under `tools`";
+        let distinct = BTreeMap::from_iter(environment.nodes().map(|(node, it)| (it, node)));
+        for (environment, node) in distinct {
+            let upgrades = upgrades(&lock.packages, &environment.packages);
+            if !upgrades.is_empty() {
+                let drift = upgrades.iter().map(|change| format!("node `{node}`: {change}"));
+                return Err(EngineError::Drift(drift.chain([CURE.to_owned()]).collect()));
+            }
+            let unpinned = environment.packages.iter().find_map(|(manager, used)| {
+                let pinned = lock.packages.get(manager);
+                used.keys().find(|name| pinned.is_none_or(|pinned| !pinned.contains_key(*name)))
+            });
+            if let Some(name) = unpinned {
+                self.observer
+                    .notice(&format!("{node} uses {name}, which the lock does not pin; {CURE}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn manifest(&self, pins: &Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
         let graph = &self.project.graph;
         let nodes = graph.nodes.iter().zip(done).filter_map(|(node, done)| {
-            let Done { recipe, key, outputs } = *done?;
+            let Done { recipe, record: Record { key, outputs, .. } } = *done?;
             node.record(&graph.nodes, key, recipe, outputs)
         });
         let partial = self.needed.contains(&false);
@@ -115,7 +167,7 @@ impl Execution<'_> {
             params: graph.params.clone(),
             written: graph.written.clone(),
             targets: targets.into_iter().cloned().collect(),
-            inputs: pins.inputs,
+            inputs: pins.inputs.clone(),
             nodes: nodes.collect(),
             folders: BTreeMap::new(),
         };

@@ -8,6 +8,8 @@ mod finish;
 mod options;
 mod report;
 mod schedule;
+mod shell;
+mod state;
 mod worker;
 
 use std::collections::{BTreeSet, HashSet};
@@ -17,14 +19,18 @@ use std::time::SystemTime;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
 use arbiter_bundle::BundleError;
+use arbiter_environment::upgrades;
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError, StoredRun};
 use cluster::Cluster;
+pub(crate) use cluster::jobs_of;
 pub use cluster::{Assignment, serve};
 use execution::{Execution, RunState};
 pub use options::{Device, RunOptions};
 pub use report::{Failure, NoRunProgress, NodeReport, NodeStatus, RunProgress};
+pub use shell::{Shell, shell};
 
+use crate::environments::Environments;
 use crate::history::History;
 use crate::pins::Pins;
 use crate::read_through::ReadThrough;
@@ -50,6 +56,7 @@ pub fn run(
     options: &RunOptions,
     observer: &Arc<dyn RunProgress>,
 ) -> Result<Outcome, EngineError> {
+    arbiter_exec::machine::raise_open_files();
     let graph = &project.graph;
     let needed = graph.needed(&options.targets)?;
     let named =
@@ -57,16 +64,20 @@ pub fn run(
     let forced = named.into_iter().map(|named| named && options.force).collect();
     let cluster = options.slurm.as_ref().map(|site| Cluster::new(site, project, store, options));
     let cluster = cluster.transpose()?;
+    let jobs = cluster.as_ref().map(|cluster| cluster.jobs(graph));
+    let environments = Environments::new(project, store, jobs, |it| observer.notice(it));
     let execution = Execution {
         project,
         store,
-        cache: ReadThrough::new(project, store, &**observer),
+        cache: ReadThrough::new(project, store, &environments, &**observer),
         reporter,
         options,
         observer,
         cluster: cluster.as_ref(),
         needed,
         forced,
+        kept: graph.named(&options.keep_cached)?,
+        resumed: graph.named(&options.resume)?,
         started: SystemTime::now(),
     };
     let mut progress = RunState {
@@ -110,7 +121,7 @@ impl Execution<'_> {
         let (pins, mut inputs) =
             Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
         pins.remarks.iter().for_each(|remark| self.observer.notice(remark));
-        lock.map_or(Ok(()), |lock| self.check_lock(&lock, &pins))?;
+        lock.iter().try_for_each(|lock| self.check_lock(lock, &pins))?;
         if let Some(secrets) = self.project.secrets() {
             self.store.note_secrets(secrets, &mut inputs)?;
         }
@@ -119,7 +130,7 @@ impl Execution<'_> {
             self.store.commit(std::mem::take(&mut inputs))?;
         }
         match self.store.commit_during(inputs, || schedule::execute(self, &pins, progress))?? {
-            Some(done) => self.finish(pins, done, progress).map(Some),
+            Some(done) => self.finish(pins, lock, done, progress).map(Some),
             None => Ok(None),
         }
     }
@@ -137,6 +148,10 @@ impl Execution<'_> {
         if !drift.is_empty() && lock.has_other_line_ends(&self.project.graph.plan) {
             let cause = "the plan's line ends were converted, as git does under core.autocrlf";
             drift.insert(0, cause.to_owned());
+        }
+        if !lock.packages.is_empty() {
+            let upgrades = upgrades(&lock.packages, &self.cache.environments.packages());
+            drift.extend(upgrades.iter().map(ToString::to_string));
         }
         if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
     }

@@ -5,28 +5,32 @@
 //! more commits finished nodes, as many at once as have finished while it was syncing.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::Scope;
 
-use arbiter_artifacts::{Key, Recipe};
+use arbiter_artifacts::{Change, Key, Recipe};
+use arbiter_exec::Gpus;
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
+use rayon::prelude::*;
 
 use super::execution::{Execution, RunState};
+use super::report::KEPT;
 use super::worker::{Ending, Task, Worked};
 use super::{NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::read_through::Found;
+use crate::read_through::{Found, Hit};
 use crate::{EngineError, Reason};
 
 /// The most finished nodes that wait for a commit. Each holds a file open.
 const LARGEST_COMMIT: usize = 64;
+/// From this many ready nodes on, looking them up is shared among the cores while no node runs.
+const LOOKED_UP_TOGETHER: usize = 32;
 
 /// A node whose outputs are in the store.
 pub(super) struct Done {
     pub recipe: Recipe,
-    pub key: Key,
-    pub outputs: Outputs,
+    pub record: Record,
 }
 
 enum State {
@@ -39,8 +43,37 @@ enum State {
     Abandoned,
 }
 
+impl State {
+    fn outputs(&self) -> Option<&Outputs> {
+        match self {
+            Self::Done(done) => Some(&done.record.outputs),
+            _ => None,
+        }
+    }
+}
+
+/// A ready node's recipe, and what is known of its key.
+struct Lookup {
+    index: usize,
+    recipe: Recipe,
+    key: Key,
+    found: Result<Found, StoreError>,
+}
+
+impl Lookup {
+    fn of(execution: &Execution, pins: &Pins, states: &[State], index: usize) -> Self {
+        let (node, backend) =
+            (&execution.project.graph.nodes[index], &execution.options.device.backend);
+        let recipe = pins.recipe(node, backend, |source| states[source].outputs());
+        let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
+        let key = recipe.key();
+        Self { index, recipe, key, found: execution.cache.look_up(node, key) }
+    }
+}
+
 enum Event {
-    CoresFreed(usize),
+    /// Cores, and GPUs.
+    Freed(usize, Vec<usize>),
     PlaceFreed,
     Ended(Box<Worked>),
     CommitFailed(StoreError),
@@ -55,11 +88,15 @@ struct Scheduler<'a, 'b> {
     /// Nodes whose reads are all done, and which have not been looked up.
     ready: BinaryHeap<Reverse<usize>>,
     queue: VecDeque<Task>,
+    /// The tasks that need GPUs, which do not hold back the others while they wait for those.
+    gpu_queue: VecDeque<Task>,
     /// The tasks that become jobs.
     jobs: VecDeque<Task>,
     /// For each active key, the other nodes with the same recipe. They wait, and then find it cached.
     twins: HashMap<Key, Vec<usize>>,
     free_cores: usize,
+    /// Found when a node first asks for one.
+    gpus: Option<Gpus>,
     free_places: usize,
     /// The events still to come. Each launched node sends two: what it freed, and ended.
     awaited: usize,
@@ -120,20 +157,15 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             readers,
             ready,
             queue,
+            gpu_queue: VecDeque::new(),
             jobs: VecDeque::new(),
             twins,
             free_cores,
+            gpus: None,
             free_places: execution.cluster.map_or(0, |cluster| cluster.places()),
             awaited: 0,
             failed: None,
             error: None,
-        }
-    }
-
-    fn outputs(&self, index: usize) -> Option<&Outputs> {
-        match &self.states[index] {
-            State::Done(done) => Some(&done.outputs),
-            _ => None,
         }
     }
 
@@ -143,7 +175,14 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         while !self.ready.is_empty() {
             let mut unasked = Vec::new();
             while let Some(Reverse(index)) = self.ready.pop() {
-                self.look_up(index, &mut unasked);
+                let mut wave = vec![index];
+                if self.awaited == 0 && self.ready.len() >= LOOKED_UP_TOGETHER {
+                    wave.extend(std::iter::from_fn(|| Some(self.ready.pop()?.0)));
+                }
+                let (execution, pins, states) = (self.execution, self.pins, &self.states);
+                let look = |index| Lookup::of(execution, pins, states, index);
+                let lookups: Vec<_> = wave.into_par_iter().with_min_len(16).map(look).collect();
+                lookups.into_iter().for_each(|lookup| self.decide(lookup, &mut unasked));
             }
             if !unasked.is_empty() {
                 let keys: Vec<_> =
@@ -154,40 +193,64 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         }
     }
 
-    fn look_up(&mut self, index: usize, unasked: &mut Vec<(usize, Key)>) {
-        let Execution { project, cache, options, .. } = self.execution;
+    fn decide(&mut self, lookup: Lookup, unasked: &mut Vec<(usize, Key)>) {
+        let Execution { project, cache, kept, .. } = self.execution;
+        let Lookup { index, recipe, key, found } = lookup;
         let node = &project.graph.nodes[index];
-        let recipe = self.pins.recipe(node, &options.device.backend, |source| self.outputs(source));
-        let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
-        let key = recipe.key();
         if let Some(twins) = self.twins.get_mut(&key) {
             return twins.push(index);
         }
         let forced = self.execution.forced[index] && !self.progress.started.contains(&key);
-        let cached = match if forced { Ok(Found::Nothing) } else { cache.look_up(key) } {
+        let cached = match if forced { Ok(Found::Nothing) } else { found } {
             Err(StoreError::Damaged(digest)) => {
                 self.execution.set_aside(digest, self.progress).map(|()| Found::Nothing)
             }
             other => other,
         };
-        match cached {
-            Ok(Found::Cached(Record { outputs, origin, .. })) => {
-                let report = NodeReport::cached(&node.name, origin);
-                self.settle(index, Some(Done { recipe, key, outputs }), report);
+        let mut take = |Hit { record, untraced }, changes: Vec<Change>, recipe| {
+            untraced.iter().for_each(|why| cache.environments.tell_untraced(node, why));
+            let mut report = NodeReport::cached(&node.name, &record);
+            if !changes.is_empty() {
+                report.reason = Reason::of_changes(changes);
+                report.notes.insert(KEPT.to_owned(), "despite a change".to_owned());
             }
+            self.settle(index, Some(Done { recipe, record }), report);
+        };
+        match cached {
+            Ok(Found::Cached(hit)) => take(hit, Vec::new(), recipe),
+            Ok(Found::Stale(hit, changes)) if kept[index] => take(hit, changes, recipe),
             Ok(Found::Unasked) => unasked.push((index, key)),
-            Ok(Found::Nothing) => {
-                let reason = if forced {
-                    Reason::new("forced")
-                } else {
-                    self.progress.history.reason(&node.name, &recipe)
+            Ok(found) => {
+                let reason = match found {
+                    Found::Stale(_, changes) => Reason::of_changes(changes),
+                    _ if forced => Reason::new("forced"),
+                    _ => self.progress.history.reason(&node.name, &recipe),
                 };
+                if self.progress.started.is_empty()
+                    && let Err(error) = self.execution.store.begin_call(&project.call())
+                {
+                    return self.stop_with(error);
+                }
                 self.progress.started.insert(key);
                 self.twins.insert(key, Vec::new());
                 self.states[index] = State::Active;
                 let job = self.execution.cluster.and_then(|cluster| cluster.request(node));
-                let queue = if job.is_some() { &mut self.jobs } else { &mut self.queue };
-                queue.push_back(Task { index, recipe, key, reason, forced, cores: 1, job });
+                let queue = match job {
+                    Some(_) => &mut self.jobs,
+                    None if node.resources.request.wants_gpus() => &mut self.gpu_queue,
+                    None => &mut self.queue,
+                };
+                let variables = BTreeMap::new();
+                queue.push_back(Task {
+                    index,
+                    recipe,
+                    key,
+                    reason,
+                    forced,
+                    cores: 1,
+                    variables,
+                    job,
+                });
             }
             Err(error) => self.stop_with(error),
         }
@@ -212,19 +275,33 @@ impl<'a, 'b> Scheduler<'a, 'b> {
     /// The same for the next node that runs here. One that needs more cores than are free holds
     /// back the rest, or it might never start.
     fn next_local(&mut self) -> Option<(Task, Event)> {
-        let next = self.queue.front().filter(|_| self.free_cores > 0)?;
-        let node = &self.execution.project.graph.nodes[next.index];
-        let cores = match (
-            node.resources.request.cores,
-            node.declaration().is_some_and(|it| it.parallel),
-        ) {
-            (Some(cores), _) => cores.min(self.execution.options.jobs.max(1)),
-            (None, true) => self.share(),
-            (None, false) => 1,
-        };
+        let nodes = &self.execution.project.graph.nodes;
+        if let Some(next) = self.gpu_queue.front() {
+            let (node, cores) = (&nodes[next.index], self.cores(next));
+            let gpus = self.gpus.get_or_insert_with(Gpus::find);
+            if let Some(cards) = gpus.take(node.resources.request.gpu_count()) {
+                let Some(task) = self.gpu_queue.pop_front_if(|_| cores <= self.free_cores) else {
+                    gpus.give_back(cards);
+                    return None;
+                };
+                self.free_cores -= cores;
+                let variables = gpus.variables(&cards);
+                return Some((Task { cores, variables, ..task }, Event::Freed(cores, cards)));
+            }
+        }
+        let cores = self.cores(self.queue.front()?);
         let task = self.queue.pop_front_if(|_| cores <= self.free_cores)?;
         self.free_cores -= cores;
-        Some((Task { cores, ..task }, Event::CoresFreed(cores)))
+        Some((Task { cores, ..task }, Event::Freed(cores, Vec::new())))
+    }
+
+    fn cores(&self, task: &Task) -> usize {
+        let node = &self.execution.project.graph.nodes[task.index];
+        match node.resources.request.cores {
+            Some(cores) => cores.min(self.execution.options.jobs.max(1)),
+            None if node.declaration().is_some_and(|it| it.parallel) => self.share(),
+            None => 1,
+        }
     }
 
     /// Starts queued nodes in order.
@@ -265,8 +342,11 @@ impl<'a, 'b> Scheduler<'a, 'b> {
 
     fn handle(&mut self, event: Event) {
         match event {
-            Event::CoresFreed(cores) => {
+            Event::Freed(cores, cards) => {
                 self.free_cores += cores;
+                if let Some(gpus) = &mut self.gpus {
+                    gpus.give_back(cards);
+                }
                 self.awaited -= 1;
             }
             Event::PlaceFreed => {
@@ -279,8 +359,8 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 let Worked { task: Task { index, recipe, key, .. }, report, ending } = *worked;
                 self.ready.extend(self.twins.remove(&key).into_iter().flatten().map(Reverse));
                 match ending {
-                    Ending::Outputs(outputs) => {
-                        self.settle(index, Some(Done { recipe, key, outputs }), report)
+                    Ending::Outputs(record) => {
+                        self.settle(index, Some(Done { recipe, record }), report)
                     }
                     Ending::Nothing => self.settle(index, None, report),
                     Ending::StoreFailed(error) => {
@@ -328,7 +408,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
                 let blocker = node
                     .edges()
                     .filter_map(|edge| edge.node)
-                    .find(|source| self.outputs(*source).is_none());
+                    .find(|source| self.states[*source].outputs().is_none());
                 let reason = blocker.map_or_else(
                     || cause.clone(),
                     |source| format!("needs {}", nodes[source].name),

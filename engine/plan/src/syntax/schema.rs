@@ -114,7 +114,7 @@ fn stage(kinds: Vec<Value>, mut rules: Vec<Value>) -> Value {
             "retries": count("How many more attempts follow a failure.", 0, 100),
             "snapshot_every": time("How often training saves its state."),
             "memory": typed("The memory to ask of a cluster: 500M, 16G.", &["string"]),
-            "gpus": typed("The GPUs to ask of a cluster: 2, a100:2.", &["integer", "string"]),
+            "gpus": typed("The GPUs that a node has to itself: 2, a100:2.", &["integer", "string"]),
             "time": typed("The time to ask of a cluster: 15m, 2:30:00.", &["string"]),
             "partition": typed("The partitions of a cluster.", &["string", "integer", "array"]),
             "local": or_filled(typed("Whether a node stays off the cluster.", &["boolean"])),
@@ -123,6 +123,7 @@ fn stage(kinds: Vec<Value>, mut rules: Vec<Value>) -> Value {
             "fingerprint": texts("Shell commands whose output is part of the key."),
             "env": texts("Variables to pass through. Their values are part of the key."),
             "secrets": texts("Variables to pass through. Only their names are part of the key."),
+            "trace": or_filled(typed("Whether to watch which files the command reads.", &["boolean"])),
         },
     })
 }

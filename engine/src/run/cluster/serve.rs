@@ -8,17 +8,16 @@ use std::time::Duration;
 
 use arbiter_artifacts::{Key, Recipe};
 use arbiter_exec::{Action, Executor};
+use arbiter_plan::Outside;
+use arbiter_slurm::exported_by_setup;
 use arbiter_stage::{Registry, StageError};
-use arbiter_store::{Batch, JobFolder, Outputs, Store, StoreError};
+use arbiter_store::{Batch, JobFolder, Store, StoreError};
 
 use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict, appears};
+use crate::environments::{Environments, Jobs};
 use crate::pins::Pins;
-use crate::run::compute::{AttemptError, Computation, Notes};
+use crate::run::compute::{AttemptError, Computation, Made, Notes};
 use crate::{Device, EngineError, Failure, Node, Project, Reason, RunOptions, RunProgress, Work};
-
-/// Through these Slurm tells a job which GPUs are its own.
-const DEVICE_VARIABLES: [&str; 4] =
-    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"];
 
 /// How often a worker tells the run how far it is.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -83,7 +82,9 @@ pub fn serve(store: &Store, assignment: &Assignment) -> Result<Option<Failure>, 
     let result =
         relaying(&folder, observer, |relay| assignment.compute(store, &ticket, relay, &notes));
     let (verdict, batch, failure) = match result {
-        Ok((outputs, batch)) => (Verdict::Made(outputs), batch, None),
+        Ok(Made { outputs, about, batch }) => {
+            (Verdict::Made(outputs, about.into(), ticket::host()), batch, None)
+        }
         Err(AttemptError::Stopped(log)) => {
             if let Some(log) = log {
                 observer.notice(&format!("what the command printed is in {}", log.display()));
@@ -97,7 +98,7 @@ pub fn serve(store: &Store, assignment: &Assignment) -> Result<Option<Failure>, 
         Err(AttemptError::Failed(failure)) => failed(failure),
     };
     let needs = match &verdict {
-        Verdict::Made(outputs) => outputs.values().copied().collect(),
+        Verdict::Made(outputs, ..) => outputs.values().copied().collect(),
         _ => Vec::new(),
     };
     folder.publish(REPORT, &Report { verdict, notes: notes.take() }, needs, batch)?;
@@ -144,7 +145,7 @@ impl Assignment<'_> {
         ticket: &Ticket,
         observer: &Arc<dyn RunProgress>,
         notes: &Notes,
-    ) -> Result<(Outputs, Batch), AttemptError> {
+    ) -> Result<Made, AttemptError> {
         let (path, plan) = (Path::new(&ticket.plan_path), ticket.plan.as_bytes());
         let project = Project::of_bytes(
             path,
@@ -181,21 +182,25 @@ impl Assignment<'_> {
         let mut options = RunOptions::new(ticket.action.cores, device);
         options.snapshot_every = ticket.snapshot_every;
         options.tensorboard = ticket.tensorboard.clone().map(Into::into);
+        let (nodes, setup) = ([node.name.clone()].into(), ticket.setup.clone());
+        let jobs = Jobs { nodes, setup, exports: exported_by_setup().into() };
+        let environments = Environments::new(&project, store, Some(jobs), |it| observer.notice(it));
         let computation = Computation {
             project: &project,
             store,
             options: &options,
             observer,
+            environments: &environments,
             pins: &pins,
             node,
             key: self.key,
             attempts: Computation::attempts(store, &project, &ticket.action),
-            variables: &DEVICE_VARIABLES,
+            log: Default::default(),
+            wish: Default::default(),
             notes: notes.clone(),
         };
-        match computation
-            .execute(&Action { programs: pins.programs_of(node), ..ticket.action.clone() })
-        {
+        let (programs, variables) = (pins.programs_of(node), exported_by_setup());
+        match computation.execute(&Action { programs, variables, ..ticket.action.clone() }) {
             // Slurm signals every process of a job, and a command may answer that by exiting with 0.
             Ok(_) if stop() && matches!(node.work, Work::Command(_)) => {
                 Err(AttemptError::Stopped(None))
@@ -226,6 +231,13 @@ impl Assignment<'_> {
             Ok::<_, AttemptError>((pins, Recipe { inputs: wanted.inputs.clone(), ..recipe }))
         };
         let (pins, mut own) = pin()?;
+        // The login node cannot know what `setup` exports, so that stays out of the key.
+        let exported = exported_by_setup();
+        for (name, outside) in &node.outside {
+            if matches!(outside, Outside::Variable(it) if exported.contains_key(it)) {
+                own.outside.extend(wanted.outside.get(name).map(|it| (name.clone(), *it)));
+            }
+        }
         if own.outside != wanted.outside {
             // A fingerprint that never prints the same twice asks for a rerun, and pins nothing.
             let (_, again) = pin()?;
