@@ -266,7 +266,7 @@ fn below_a_superseded_split_the_recorded_tables_count_and_must_not_leak() {
     assert_eq!(report.outcome.exit_code(), 3, "{:?}", report.findings);
     assert_eq!(
         nodes_with(&report, Status::Superseded),
-        ["split[seed=1]", "split[seed=2]", "by_site"]
+        ["split[seed=1]", "split[seed=2]", "by_site", "by_guess"]
     );
     assert!(nodes_with(&report, Status::Identical).contains(&HEIGHTS[0]));
     assert_eq!(report.passed, Some(true));
