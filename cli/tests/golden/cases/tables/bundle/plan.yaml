@@ -1,6 +1,6 @@
 name: tables
 description: Tables, scorers, the gate, the general charts, and what a command sees.
-inputs: { plants: plants.csv, european: european.csv, lines: lines.jsonl }
+inputs: { plants: plants.csv, european: european.csv, lines: lines.jsonl, codes: codes.csv }
 stages:
   plants: { uses: table.read, in: { file: inputs.plants } }
   european:
@@ -8,6 +8,7 @@ stages:
     in: { file: inputs.european }
     with: { encoding: windows-1252, text: [code], row_id: id }
   lines: { uses: table.read, in: { file: inputs.lines } }
+  codes: { uses: table.read, in: { file: inputs.codes } }
   some: { uses: table.sample, in: { table: plants.table }, with: { fraction: 0.8, seed: 3 } }
   split:
     uses: table.split
@@ -22,6 +23,14 @@ stages:
     uses: table.leakage
     in: { train: by_site.train, test: by_site.test }
     with: { columns: [species], allow: true }
+  by_guess: # groups of unequal size
+    uses: table.split
+    in: { table: plants.table }
+    with: { parts: { train: 0.6, test: 0.4 }, group: guess }
+  copies:
+    uses: table.leakage
+    in: { train: by_guess.train, test: plants.table }
+    with: { ignore: [site, height, estimate, p_fern, p_moss, p_reed, probability], allow: true }
   test_csv: { uses: table.csv, in: { table: split.test }, with: { without: [site] } }
   seen:
     matrix: { fold: [1] }
@@ -46,6 +55,10 @@ stages:
     uses: score.classification
     in: { truth: plants.table, predictions: inputs.plants }
     with: { target: flowering, bootstrap: { resamples: 50 } }
+  by_group:
+    uses: score.classification
+    in: { truth: by_site.test, predictions: by_site.test }
+    with: { target: species, prediction: guess, probability: p }
   verdict:
     uses: gate
     gather: { heights: heights.metrics }
