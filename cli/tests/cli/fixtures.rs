@@ -80,7 +80,7 @@ fn a_store_and_a_lock_of_the_first_revisions_serve_this_build() {
     }
     // Nothing else stands between the lock and a run.
     assert_eq!(frozen.json()["error"]["details"].as_array().map_or(0, Vec::len), amended);
-    assert!(cached.len() >= 8, "{cached:?}");
+    assert!(cached.iter().any(|name| name == "match"), "{cached:?}");
 }
 
 #[test]
