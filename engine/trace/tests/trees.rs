@@ -120,6 +120,20 @@ fn the_hook_comes_before_a_change_and_can_forbid_it() {
 }
 
 #[test]
+fn a_process_that_makes_many_calls_sees_all_its_cpus_and_so_do_its_children() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"busy() { n=0; while [ $((n += 1)) -lt 300 ]; do [ -e /none ]; done; }
+        own() { while read -r line; do case $line in Cpus_allowed:*) echo "$line" ;; esac; done < /proc/self/status; }
+        own > before; nproc >> before
+        busy; own > after; busy; nproc >> after"#;
+    run(script, folder.path(), Options::default());
+    let [before, after] =
+        ["before", "after"].map(|it| fs::read_to_string(folder.path().join(it)).unwrap());
+    assert!(before.starts_with("Cpus_allowed:"));
+    assert_eq!(before, after);
+}
+
+#[test]
 fn a_missing_program_is_an_error_of_the_start() {
     let error = start(&Command::new("/no/such/program"), Options::default()).err().unwrap();
     assert!(matches!(error, SpawnError::Io(it) if it.kind() == std::io::ErrorKind::NotFound));

@@ -42,6 +42,8 @@ pub(super) enum Call {
     /// Gives paths another meaning than they have for us.
     Remount,
     Debug,
+    GetAffinity,
+    SetAffinity,
 }
 
 use Call::{Alter, Execute, Link, LinkStatus, Open, Rename, Status, Symlink, Truncate, Write};
@@ -88,6 +90,8 @@ const COMMON: &[(c_long, Call)] = &[
     (libc::SYS_setns, Call::Remount),
     (libc::SYS_open_by_handle_at, Call::Remount),
     (libc::SYS_ptrace, Call::Debug),
+    (libc::SYS_sched_getaffinity, Call::GetAffinity),
+    (libc::SYS_sched_setaffinity, Call::SetAffinity),
 ];
 
 #[cfg(target_arch = "x86_64")]

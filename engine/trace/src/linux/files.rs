@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::affinity::Interest;
 use super::calls::{Call, Name, call};
 use super::sys;
 use crate::paths::{resolve, tidy};
@@ -32,6 +33,8 @@ pub(super) struct Task {
     id: i32,
     /// The last program that it tried to run.
     pub program: Option<PathBuf>,
+    /// What the call at which it is stopped has to do with CPUs.
+    pub interest: Interest,
     is_compressor: bool,
     /// The path whose status its last calls asked for, and how many did.
     asked: (PathBuf, usize),
@@ -44,8 +47,8 @@ impl Task {
     pub fn new(id: i32, program: Option<&Path>) -> Self {
         let name = program.and_then(Path::file_name);
         let is_compressor = name.is_some_and(|name| COMPRESSORS.iter().any(|it| name == *it));
-        let (program, asked, opened) = Default::default();
-        Self { id, program, is_compressor, asked, opened }
+        let (program, interest, asked, opened) = Default::default();
+        Self { id, program, interest, is_compressor, asked, opened }
     }
 
     fn text(&self, mut address: u64) -> io::Result<PathBuf> {
@@ -138,6 +141,7 @@ impl Files {
     fn decode(&mut self, task: &mut Task) -> io::Result<Option<(PathBuf, bool)>> {
         let Some(call) = call(sys::message(task.id)?) else {
             self.gap("it ran a program for another architecture");
+            task.interest = Interest::Manages;
             return Ok(None);
         };
         let arguments = sys::arguments(task.id)?;
@@ -201,6 +205,10 @@ impl Files {
                 self.write(&path(name)?);
                 self.has_linked = true;
             }
+            Call::GetAffinity if [0, task.id].contains(&(arguments[0] as i32)) => {
+                task.interest = Interest::Looks;
+            }
+            Call::GetAffinity | Call::SetAffinity => task.interest = Interest::Manages,
             Call::Remount => self.gap("it used a container, or mounts of its own"),
             Call::Debug => {
                 self.shared.usage().hindrance = Some("it uses a debugger's calls".to_owned())
@@ -239,6 +247,9 @@ impl Files {
         task: &mut Task,
         asked: &(PathBuf, usize),
     ) -> Option<(PathBuf, bool)> {
+        if path.starts_with("/proc") {
+            task.interest = Interest::Looks;
+        }
         let has = |wanted| flags & wanted == wanted;
         if has(libc::O_PATH) || has(libc::O_TMPFILE) {
             self.note(&path, |_| {});

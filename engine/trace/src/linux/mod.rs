@@ -1,5 +1,6 @@
 //! The thread that starts a tree and follows its processes. The kernel ties a tracee to one thread.
 
+mod affinity;
 mod calls;
 mod files;
 mod sys;
@@ -13,6 +14,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::{Arc, LazyLock, mpsc};
 use std::thread::JoinHandle;
 
+use affinity::Affinity;
 use files::{Files, Task};
 use foldhash::HashMap;
 use rustix::process::{Pid, Signal, kill_process};
@@ -35,6 +37,7 @@ pub(crate) fn start(
         let mut watcher = Watcher {
             shared,
             files,
+            affinity: Affinity::new(),
             error: None,
             tasks: HashMap::default(),
             unannounced: HashMap::default(),
@@ -68,6 +71,7 @@ fn launch(command: &Command, streams: Streams) -> io::Result<Launch> {
 struct Watcher {
     shared: Arc<Shared>,
     files: Files,
+    affinity: Affinity,
     /// The error with which the hook ended the tree.
     error: Option<io::Error>,
     /// Every living thread, with the place of its process if that is known.
@@ -136,6 +140,7 @@ impl Watcher {
 
     /// Takes in a new task, and gives the place of its process if it is a new one.
     fn admit(&mut self, id: i32) -> Option<usize> {
+        self.affinity.born(id);
         let mut state = self.shared.lock();
         let place = sys::is_process(id).then_some(state.processes.len());
         if place.is_some() {
@@ -152,7 +157,9 @@ impl Watcher {
 
     fn called(&mut self, id: i32) {
         let Some((task, _)) = self.tasks.get_mut(&id) else { return };
-        if let Err(error) = self.files.observe(task) {
+        let observed = self.files.observe(task);
+        self.affinity.stopped(id, std::mem::take(&mut task.interest));
+        if let Err(error) = observed {
             self.error.get_or_insert(error);
             self.shared.lock().signal(Signal::KILL);
         }
@@ -174,6 +181,7 @@ impl Watcher {
     }
 
     fn executed(&mut self, id: i32) {
+        self.affinity.release();
         // A thread that runs a program takes its process's id.
         let former = sys::message(id).map_or(id, |former| former as i32);
         let place = self.tasks[&id].1;
@@ -186,6 +194,7 @@ impl Watcher {
     }
 
     fn ended(&mut self, id: i32, status: ExitStatus) {
+        self.affinity.release();
         let Some((_, Some(place))) = self.tasks.remove(&id) else { return };
         let processes = &mut self.shared.lock().processes;
         if processes[place].id != id {
