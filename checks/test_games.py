@@ -47,7 +47,7 @@ stages:
     uses: arena.engines
     matrix: { start: ["7k/8/8/8/8/8/8/R3K3 w", "6rk/8/8/8/8/8/8/R3K3 w"] }
     with: { games: 1, opening_plies: 0, start: "${start}", nodes: 200000, clock: 0.001 }
-  score: { uses: arena.score, in: { games: baselines.games }, with: { resamples: 4000 } }
+  score: { uses: arena.score, in: { games: baselines.games } }
 """
 
 ENDINGS = {
@@ -164,9 +164,12 @@ def test_the_score_and_its_interval_follow_from_the_pgn(bundle):
     metrics = {row["name"]: row for row in table.to_pylist()}
     assert metrics["score"]["value"] == pytest.approx(np.nanmean(points))
     assert metrics["unfinished"]["value"] == np.isnan(points).sum()
-    draws = np.random.default_rng(0).integers(len(points), size=(20_000, len(points)))
-    ends = np.quantile(np.nanmean(points[draws], axis=(1, 2)), [0.025, 0.975])
-    assert [metrics["score"]["low"], metrics["score"]["high"]] == pytest.approx(ends, abs=0.01)
+    # Gaffke's bounds, drawn: random weights on the openings and on one more, all lost or all won.
+    weights = np.random.default_rng(0).exponential(size=(20_000, len(points) + 1))
+    played = weights @ [*np.isfinite(points).sum(axis=1), 2]
+    for end, more, share in [("low", 0, 0.025), ("high", 2, 0.975)]:
+        scores = weights @ [*np.nansum(points, axis=1), more] / played
+        assert metrics["score"][end] == pytest.approx(np.quantile(scores, share), abs=0.01)
 
 
 def test_the_build_without_burn_audits_games_and_plays_them(bundle, played, tmp_path):

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{env, fs, io, process};
 
-use arbiter_artifacts::{Digest, Params, plain_text, to_json};
+use arbiter_artifacts::{Digest, Params, to_json};
 use arbiter_plan::Command;
 use tempfile::TempPath;
 
@@ -113,11 +113,13 @@ pub(crate) fn environment(
     pass_through(GPU_VARIABLES.into_iter().chain(["CUDA_DEVICE_ORDER"]).chain(given), &mut shell);
     shell.envs(action.variables.iter().filter(|(name, _)| !PINNED.contains(&name.as_str())));
     shell.env("ARBITER_CORES", action.cores.to_string()).env("ARBITER_STATE", state);
-    let mut values: BTreeMap<_, _> =
-        values(command).into_iter().map(|(name, value)| (name, plain_text(&value))).collect();
+    let mut values: BTreeMap<_, _> = values(command)
+        .into_iter()
+        .map(|(name, value)| (name.clone(), command.text(&name, &value)))
+        .collect();
     // A shell cannot read `$learning-rate`, and dash does not even pass it on.
     for (name, value) in values.clone() {
-        let spelt_out = name.replace(['-', '.'], "_");
+        let spelt_out = Command::variable(&name);
         if !command.passed.contains(&spelt_out) && !command.secrets.contains(&spelt_out) {
             values.entry(spelt_out).or_insert(value);
         }

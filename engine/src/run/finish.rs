@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, Form, to_json};
+use arbiter_artifacts::{Digest, Form, json_digest, to_json};
 use arbiter_bundle::Contents;
 use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
 use arbiter_environment::{Environment, Published, RunEnvironment, upgrades};
@@ -18,7 +18,7 @@ use super::report::KEPT;
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
 use crate::pins::Pins;
-use crate::{EngineError, Export, Lock, Node, Work};
+use crate::{EngineError, Export, Lock, Work};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -56,19 +56,18 @@ impl Execution<'_> {
         }
         let environment = || environment.as_ref().map(|it| (ENVIRONMENT, to_json(it)));
         let manifest = self.manifest(&pins, done)?;
-        let bytes = to_json(&manifest);
-        let id = Digest::of(&bytes);
+        let id = json_digest(&manifest);
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
         let is_news = |it: &NodeReport| it.status == NodeStatus::Ran || it.notes.contains_key(KEPT);
         let ran = progress.reports.iter().flatten().any(is_news);
         self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
-        let recorded = self.store.run(id).ok().filter(|run| !ran && run.documents().is_ok());
+        let recorded = self.store.run(id).ok().filter(|run| !ran && run.is_whole());
         let run = match recorded {
             Some(run) => run,
             None => {
                 let mut documents = self.pages(id, &manifest)?;
-                documents.push((MANIFEST, bytes));
+                documents.push((MANIFEST, to_json(&manifest)));
                 documents.push((PLAN, self.project.graph.plan.clone()));
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
                 documents.extend(environment());
@@ -153,11 +152,10 @@ impl Execution<'_> {
 
     fn manifest(&self, pins: &Pins, done: Vec<Option<Box<Done>>>) -> Result<Manifest, StoreError> {
         let graph = &self.project.graph;
-        let nodes = graph
-            .nodes
-            .iter()
-            .zip(done)
-            .filter_map(|(node, done)| self.manifest_node(node, *done?));
+        let nodes = graph.nodes.iter().zip(done).filter_map(|(node, done)| {
+            let Done { recipe, record: Record { key, outputs, .. } } = *done?;
+            node.record(&graph.nodes, key, recipe, outputs)
+        });
         let partial = self.needed.contains(&false);
         let targets: BTreeSet<&String> = self.options.targets.iter().filter(|_| partial).collect();
         let mut manifest = Manifest {
@@ -167,6 +165,7 @@ impl Execution<'_> {
             lock: self.options.lock.as_deref().map(Digest::of),
             reporter: self.reporter.code(),
             params: graph.params.clone(),
+            written: graph.written.clone(),
             targets: targets.into_iter().cloned().collect(),
             inputs: pins.inputs.clone(),
             nodes: nodes.collect(),
@@ -183,27 +182,6 @@ impl Execution<'_> {
             manifest.folders.insert(folder.digest, self.store.listing(folder.digest)?);
         }
         Ok(manifest)
-    }
-
-    fn manifest_node(
-        &self,
-        node: &Node,
-        Done { recipe, record: Record { key, outputs, .. } }: Done,
-    ) -> Option<manifest::Node> {
-        let output = |(port, artifact): (String, _)| {
-            let slot = node.outputs.get(&port)?;
-            Some((port, Output { file: node.place(slot), port_type: slot.port_type, artifact }))
-        };
-        Some(manifest::Node {
-            name: node.name.clone(),
-            stage: node.stage.clone(),
-            axes: node.axes.clone(),
-            phase: node.declaration()?.phase,
-            key,
-            recipe,
-            reads: self.project.graph.reads(node),
-            outputs: outputs.into_iter().filter_map(output).collect(),
-        })
     }
 
     fn pages(&self, id: Digest, manifest: &Manifest) -> Result<Documents, EngineError> {

@@ -116,13 +116,13 @@ impl Assembly<'_> {
     fn add_metrics(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
         let asserted = is_command(node);
         let rows = if asserted {
-            // Only its name made this file a metrics table, so it may hold anything.
-            arbiter_tables::load_metrics(&(self.run.open)(output)?).unwrap_or_default()
+            // Only its name made this file a metrics table, so it may be a log of every epoch.
+            arbiter_tables::find_metrics(&(self.run.open)(output)?)?.unwrap_or_default()
         } else {
             MetricRow::from_table(&self.table(output)?)?
         };
-        for MetricRow { name, value, interval } in rows {
-            self.spend(&[&node.name, &name])?;
+        for MetricRow { name, value, interval, note } in rows {
+            self.spend(&[&node.name, &name, note.as_deref().unwrap_or_default()])?;
             let (low, high) = interval.unzip();
             self.summary.metrics.push(Metric {
                 node: node.name.clone(),
@@ -130,6 +130,7 @@ impl Assembly<'_> {
                 value,
                 low,
                 high,
+                note,
                 asserted,
             });
         }

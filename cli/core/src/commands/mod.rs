@@ -33,6 +33,7 @@ mod site;
 mod stages;
 mod status;
 mod store;
+mod sweeps;
 mod tensorboard;
 mod worker;
 

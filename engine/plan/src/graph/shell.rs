@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_artifacts::{Params, PortType, is_safe_relative_path, plain_text};
+use arbiter_artifacts::{Params, PortType, is_safe_relative_path};
 
 use super::settings::Settings;
 use super::{Command, Outside, Slot, file_name};
@@ -33,6 +33,7 @@ impl Command {
                 ledger.spend(2 * weight(value), place);
                 fields::texts(value.clone(), &place.join("fingerprint"), &mut ledger.findings)
             });
+        let written = settings.spellings(&with, ledger);
         let trace = settings.get("trace", ledger).filter(|(value, _)| !value.is_null());
         let findings = &mut ledger.findings;
         let trace = trace.and_then(|(value, place)| {
@@ -73,6 +74,7 @@ impl Command {
         let command = Self {
             script: script.to_owned(),
             with,
+            written,
             axes: settings
                 .scope
                 .axes
@@ -119,7 +121,7 @@ impl Command {
         for (name, value) in &self.with {
             let place = stage.join("with").join(name);
             check_name(name, &place, findings);
-            check_text(&plain_text(value), &format!("`{name}`"), &place, findings);
+            check_text(&self.text(name, value), &format!("`{name}`"), &place, findings);
             if self.axes.get(name).is_some_and(|axis| axis != value) {
                 let message =
                     format!("`{name}` is an axis here, and `with` gives it another value");
@@ -127,7 +129,7 @@ impl Command {
             }
         }
         for (name, value) in &self.axes {
-            check_text(&plain_text(value), &format!("axis `{name}`"), stage, findings);
+            check_text(&self.text(name, value), &format!("axis `{name}`"), stage, findings);
         }
         for (name, place) in passed {
             check_name(name, place, findings);

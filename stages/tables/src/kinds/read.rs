@@ -22,8 +22,9 @@ impl Stage for ReadOptions {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let rows = Rows::open(context.input("file")?, self)?;
-        let mut writer = TableWriter::create(context.output("table")?, rows.empty())?;
+        let (first, rows) = super::peek(Rows::open(context.input("file")?, self)?)?;
+        let mut writer = TableWriter::tuned(context.output("table")?, &first)?;
+        drop(first);
         for part in rows {
             writer.append(&part?)?;
             if context.monitor.interrupted() {
@@ -35,7 +36,7 @@ impl Stage for ReadOptions {
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
         let table = TableReader::open(context.output("table")?)?.empty();
-        let promised = self.columns.iter().chain(&self.text).chain(&self.row_id);
+        let promised = self.listed().chain(&self.row_id);
         let absent = promised.filter(|name| column_name(&table, name).is_err());
         Ok(absent.map(|name| format!("the table has no column {}", quoted(name))).collect())
     }
