@@ -8,13 +8,14 @@ use std::sync::{Arc, OnceLock};
 
 use arbiter_artifacts::manifest::COMMAND;
 use arbiter_artifacts::{Artifact, is_address};
+use arbiter_exec::machine::look_for;
 use arbiter_plan::syntax::lints;
 use arbiter_plan::syntax::problems::suggest;
-use arbiter_plan::{CompileOptions, Graph, PLAN_BYTES, Work, compile};
+use arbiter_plan::{CompileOptions, Graph, Outside, PLAN_BYTES, Work, compile};
 use arbiter_secrets::Secrets;
 use arbiter_slurm::Profile;
 use arbiter_stage::{Registry, closest};
-use arbiter_store::{Downloader, RemoteCache, RemoteError, Store};
+use arbiter_store::{Call, Downloader, RemoteCache, RemoteError, Store};
 
 use crate::EngineError;
 
@@ -26,6 +27,8 @@ pub struct Project {
     pub downloader: Option<Arc<dyn Downloader>>,
     /// The cache that is asked for what the store lacks.
     pub cache: Option<Arc<dyn RemoteCache>>,
+    /// The cluster as whose jobs `status` and `freeze` take the nodes to run.
+    pub site: Option<Profile>,
     pub(crate) path: PathBuf,
     /// The paths and addresses given in place of the plan's.
     inputs: BTreeMap<String, PathBuf>,
@@ -71,6 +74,7 @@ impl Project {
             graph,
             downloader: None,
             cache: None,
+            site: None,
             path,
             inputs,
             assignments,
@@ -81,6 +85,14 @@ impl Project {
     /// Where `freeze` writes the lock unless told otherwise: beside the plan, as `NAME.lock`.
     pub fn lock_path(&self) -> PathBuf {
         self.path.with_extension("lock")
+    }
+
+    /// What loads it again. An address may hold credentials, and is left out.
+    pub(crate) fn call(&self) -> Call {
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let local = self.inputs.iter().filter(|(name, _)| self.input_address(name).is_none());
+        let inputs = local.map(|(name, path)| (name.clone(), absolute(path))).collect();
+        Call { plan: absolute(&self.path), params: self.assignments.clone(), inputs }
     }
 
     /// The values that the secrets of all its stages have in this process.
@@ -98,10 +110,14 @@ impl Project {
         folder_of(&self.path)
     }
 
-    /// A path that the plan gives is relative to the plan; one from the call, to the caller.
-    pub(crate) fn program_path(&self, program: &str) -> PathBuf {
-        let from_call = self.assignments.values().any(|value| value == program);
-        if from_call { program.into() } else { self.folder().join(program) }
+    /// Where the program is that `outside` calls `name`. A path that the plan gives is relative to
+    /// the plan; one from the call, to the caller.
+    pub(crate) fn find_program(&self, outside: &Outside, name: &str) -> Option<PathBuf> {
+        if !name.contains('/') {
+            return look_for(outside, name);
+        }
+        let from_call = self.assignments.values().any(|value| value == name);
+        Some(if from_call { name.into() } else { self.folder().join(name) })
     }
 
     /// The address of the input called `name`, unless it has a path. It may hold credentials.

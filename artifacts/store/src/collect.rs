@@ -10,8 +10,9 @@ use arbiter_artifacts::{Artifact, Digest, Form};
 use serde::Serialize;
 
 use crate::error::{At, StoreError};
-use crate::records::Record;
-use crate::{Access, Store, Visit, attempts, files, jobs, layout};
+use crate::records::Records;
+use crate::runs::INDEX;
+use crate::{Access, Store, Visit, attempts, files, jobs, layout, states};
 
 /// How long the work of a run that failed or was interrupted is kept for its next attempt.
 const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
@@ -88,6 +89,7 @@ impl Store {
         // records go while their runs still tell that they are forgotten, and objects go last.
         let runs = collection.runs()?;
         collection.work()?;
+        collection.states()?;
         collection.doomed.extend(runs);
         collection.objects()?;
         let Collection { mut collected, doomed, emptied, .. } = collection;
@@ -122,7 +124,7 @@ impl Collection<'_> {
     }
 
     fn list(&mut self, folder: &str) -> Result<Vec<(String, PathBuf)>, StoreError> {
-        let is_nested = ["attempts", "jobs", "runs"].contains(&folder);
+        let is_nested = ["attempts", "jobs", "runs", "states"].contains(&folder);
         let is_either = ["damaged", "tmp"].contains(&folder);
         self.own(&self.store.root.join(folder), |name, path| {
             layout::is_own(folder, name) && (is_either || is_nested == is_folder(path))
@@ -132,6 +134,25 @@ impl Collection<'_> {
     fn is_unfinished(&self, path: &Path) -> bool {
         let age = path.metadata().and_then(|found| found.modified()).map(|it| it.elapsed());
         !self.options.unfinished && age.is_ok_and(|age| age.unwrap_or_default() < UNFINISHED_FOR)
+    }
+
+    /// A state is as recent as its latest file, and what is said about it goes with it.
+    fn states(&mut self) -> Result<(), StoreError> {
+        for (_, folder) in self.list("states")? {
+            for (_, path) in self.own(&folder, |name, _| states::is_state(name))? {
+                let state = if is_folder(&path) { path.clone() } else { path.with_extension("") };
+                let age = states::last_written(&state).map(|it| it.elapsed().unwrap_or_default());
+                let is_recent =
+                    age.is_some_and(|age| age < UNFINISHED_FOR || self.is_unfinished(&state));
+                if self.options.unfinished || !is_recent {
+                    self.doomed.push(path);
+                } else {
+                    self.collected.kept_attempts += usize::from(state == path);
+                }
+            }
+            self.emptied.push(folder);
+        }
+        Ok(())
     }
 
     /// Learns what the kept runs need, and gives the files of the others. A run's index goes
@@ -158,7 +179,8 @@ impl Collection<'_> {
         let mut doomed = Vec::new();
         for (name, folder) in self.list("runs")? {
             if !name.parse().is_ok_and(|id| kept.contains(&id)) {
-                let own = self.own(&folder, |name, _| layout::RUN_FILES.contains(&name))?;
+                let mut own = self.own(&folder, |name, _| layout::RUN_FILES.contains(&name))?;
+                own.sort_by_key(|(name, _)| name != INDEX);
                 doomed.extend(own.into_iter().map(|(_, path)| path));
                 self.emptied.push(folder);
             }
@@ -191,6 +213,7 @@ impl Collection<'_> {
 
     /// Decides about nodes, downloads, jobs and attempts, and learns what those that stay need.
     fn work(&mut self) -> Result<(), StoreError> {
+        let mut environments = BTreeSet::new();
         for folder in ["records", "logs", "snapshots"] {
             for (name, path) in self.list(folder)? {
                 let key = name.split('.').next().unwrap_or_default();
@@ -199,9 +222,21 @@ impl Collection<'_> {
                     self.collected.nodes += usize::from(folder == "records");
                     self.doomed.push(path);
                 } else if folder == "records" {
-                    let outputs = files::try_unseal::<Record>(&path)?.map(|it| it.outputs);
-                    self.need(outputs.unwrap_or_default().into_values())?;
+                    let Some(Records { latest, earlier }) = files::try_unseal(&path)? else {
+                        continue;
+                    };
+                    for record in earlier.iter().chain([&latest]) {
+                        environments
+                            .extend(record.observed.iter().chain(&record.environment).copied());
+                    }
+                    // What was made in an earlier environment stays only if a kept run needs it.
+                    self.need(latest.outputs.into_values())?;
                 }
+            }
+        }
+        for (name, path) in self.list("environments")? {
+            if !name.parse().is_ok_and(|digest: Digest| environments.contains(&digest)) {
+                self.doomed.push(path);
             }
         }
         for (name, path) in self.list("downloads")? {

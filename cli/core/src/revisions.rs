@@ -7,12 +7,16 @@ use arbiter_stage::{Amendment, REPORTER, Registry, Reporter, Revisions, RunView,
 /// The errata, and every other reason for a new revision: the kind, the revision that it ends, and
 /// why. A row is never taken out, because bundles of that revision stay in the world.
 const AMENDMENTS: &[(&str, usize, Amendment)] = &[
+    (
+        "command",
+        1,
+        Amendment::Erratum(
+            "A failure in a pipe or on an earlier line went unnoticed, a background writer could be cut short, and inputs carried the time of the run.",
+        ),
+    ),
     ("table.read", 1, MISREAD_TABLES),
     ("table.sample", 1, MISREAD_TABLES),
     ("table.csv", 1, MISREAD_TABLES),
-    ("model.mlp", 1, MISREAD_TABLES),
-    ("train", 1, MISREAD_TABLES),
-    ("predict", 1, MISREAD_TABLES),
     ("report.bars", 1, MISREAD_TABLES),
     ("report.boards", 1, MISREAD_TABLES),
     ("report.curves", 1, MISREAD_TABLES),

@@ -1,5 +1,11 @@
 //! One job's script, and the arguments that submit it.
 
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::process::{Command, Stdio};
+
 use arbiter_plan::Request;
 
 /// The options of `sbatch` that are ours to set, or under which a job could not be followed.
@@ -17,6 +23,67 @@ const RESERVED: [&str; 12] = [
     "wait",
     "wrap",
 ];
+
+/// In a job, the names of the variables that the profile's `setup` has exported.
+const EXPORTED: &str = "ARBITER_EXPORTED";
+
+/// A variable counts if `setup` changes it, or exports the value that the caller had already, as
+/// when a module is loaded on the login node too.
+const BEFORE_SETUP: &str = r#"declare -A arbiter_was
+for arbiter_name in $(compgen -e); do arbiter_was[$arbiter_name]=${!arbiter_name-}; done
+export() {
+    builtin export "$@"
+    for arbiter_name; do
+        arbiter_name=${arbiter_name%%[+=]*}
+        [[ $arbiter_name == -* ]] || unset "arbiter_was[$arbiter_name]"
+    done
+}"#;
+const AFTER_SETUP: &str = r#"unset -f export
+arbiter_names=
+for arbiter_name in $(compgen -e); do
+    [[ ${arbiter_was[$arbiter_name]+set} && ${arbiter_was[$arbiter_name]} == "${!arbiter_name-}" ]] ||
+        arbiter_names+=" $arbiter_name"
+done"#;
+
+/// What the profile's `setup` has exported in the job that this process belongs to.
+pub fn exported_by_setup() -> BTreeMap<String, OsString> {
+    exported(|name| env::var_os(name))
+}
+
+/// What `setup` exports when it is run here and now, or why it fails.
+pub fn try_setup(setup: &str) -> Result<BTreeMap<String, OsString>, String> {
+    const START: &str = "ARBITER_VARIABLES";
+    let script =
+        script(setup, &format!(r"/bin/sh -c 'printf \\0{START}\\0; exec /usr/bin/env -0'"));
+    let output = Command::new("/bin/bash").args(["-c", &script]).stdin(Stdio::null()).output();
+    let output = output.map_err(|error| error.to_string())?;
+    if !output.status.success() {
+        return Err(output.status.to_string());
+    }
+    let entries = output.stdout.split(|byte| *byte == 0).skip_while(|it| *it != START.as_bytes());
+    Ok(exported(|name| {
+        let value =
+            |entry: &[u8]| Some(entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")?.to_vec());
+        entries.clone().find_map(value).map(OsString::from_vec)
+    }))
+}
+
+fn exported(value: impl Fn(&str) -> Option<OsString>) -> BTreeMap<String, OsString> {
+    let names = value(EXPORTED).unwrap_or_default();
+    let names = names.to_string_lossy();
+    names.split_whitespace().filter_map(|name| Some((name.to_owned(), value(name)?))).collect()
+}
+
+/// The script that runs `setup`, and then becomes `command`.
+fn script(setup: &str, command: &str) -> String {
+    let setup = match setup.trim().is_empty() {
+        true => format!("unset {EXPORTED}"),
+        false => {
+            format!("{BEFORE_SETUP}\n{setup}\n{AFTER_SETUP}\nexport {EXPORTED}=$arbiter_names")
+        }
+    };
+    format!("#!/bin/bash\nset -e\n{setup}\nexec {command}\n")
+}
 
 /// Whether a profile must not give this long option to `sbatch`, which also takes abbreviations.
 pub(crate) fn is_reserved_option(option: &str) -> bool {
@@ -47,7 +114,7 @@ impl Job<'_> {
     pub(crate) fn text(&self, setup: &str) -> String {
         let quoted = |word: &&str| format!("'{}'", word.replace('\'', r"'\''"));
         let command: Vec<String> = self.command.iter().map(quoted).collect();
-        format!("#!/bin/bash\nset -e\n{setup}\nexec {}\n", command.join(" "))
+        script(setup, &command.join(" "))
     }
 
     pub(crate) fn arguments(&self) -> Vec<String> {

@@ -31,6 +31,10 @@ pub struct RunOptions {
     pub targets: Vec<String>,
     /// Whether to rerun the targets even if they are cached.
     pub force: bool,
+    /// The stages or nodes whose commands resume from their latest state, whatever has changed.
+    pub resume: Vec<String>,
+    /// The stages or nodes whose latest results count although their environment has changed.
+    pub keep_cached: Vec<String>,
     /// Whether to go on after a failure with the nodes that do not depend on it.
     pub keep_going: bool,
     /// How often a node saves what lets it resume, where the plan does not say.
@@ -56,6 +60,8 @@ impl RunOptions {
             device,
             targets: Vec::new(),
             force: false,
+            resume: Vec::new(),
+            keep_cached: Vec::new(),
             keep_going: false,
             snapshot_every: Duration::from_secs(60),
             lock: None,

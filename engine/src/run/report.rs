@@ -3,9 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use arbiter_store::Record;
 use serde::{Deserialize, Serialize};
 
 use crate::Reason;
+
+/// The note on a node whose result was kept although its environment had changed.
+pub(super) const KEPT: &str = "kept";
 
 /// What happened to a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -59,9 +63,18 @@ impl NodeReport {
         }
     }
 
-    pub(super) fn cached(name: &str, remote: Option<String>) -> Self {
-        let reason = Reason::of_origin(remote.as_deref());
-        Self { remote, ..Self::new(name, NodeStatus::Cached, reason) }
+    pub(super) fn cached(name: &str, record: &Record) -> Self {
+        let (reason, remote) = (Reason::of_origin(record.origin.as_deref()), record.origin.clone());
+        let mut report = Self { remote, ..Self::new(name, NodeStatus::Cached, reason) };
+        report.note_record(record);
+        report
+    }
+
+    /// Notes what a record says of how it was made.
+    pub(super) fn note_record(&mut self, record: &Record) {
+        if record.is_carried {
+            self.notes.insert("carried".to_owned(), "its state over a change".to_owned());
+        }
     }
 }
 
@@ -100,6 +113,14 @@ pub trait RunProgress: Send + Sync {
 
     /// A running node has finished `done` of `total` units of work.
     fn progress(&self, _node: &str, _done: u64, _total: u64) {}
+
+    /// Whether to be told what commands print.
+    fn reads_logs(&self) -> bool {
+        false
+    }
+
+    /// A running command has printed these whole `lines`, and the `start` of another.
+    fn printed(&self, _node: &str, _lines: &[String], _start: &str) {}
 
     /// A node's fate is known. After damage to the store, a node can finish a second time.
     fn finished(&self, _report: &NodeReport) {}

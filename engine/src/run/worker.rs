@@ -1,16 +1,20 @@
 //! Obtains one node: takes its key's lock, makes its attempts, and hands over its outputs.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::time::{Duration, Instant};
 
 use arbiter_artifacts::{Key, Recipe};
-use arbiter_exec::{Action, CommandFolder, Executor};
+use arbiter_exec::{Action, Executor};
 use arbiter_plan::Request;
 use arbiter_stage::StageError;
-use arbiter_store::{Batch, KeyLock, Outputs, StoreError};
+use arbiter_store::{Batch, KeyLock, Record, StoreError};
 
 use super::cluster::{Cluster, SlurmJob};
-use super::compute::{AttemptError, Computation, Notes};
+use super::compute::{AttemptError, Computation, Made, Notes};
 use super::execution::Execution;
+use super::state::Wish;
 use super::{Failure, NodeReport, NodeStatus};
 use crate::pins::Pins;
 use crate::{Node, Reason};
@@ -26,6 +30,8 @@ pub(super) struct Task {
     pub reason: Reason,
     pub forced: bool,
     pub cores: usize,
+    /// What tells a command which GPUs are its own.
+    pub variables: BTreeMap<String, OsString>,
     /// What its job asks for, unless it runs on this machine.
     pub job: Option<Request>,
 }
@@ -37,7 +43,7 @@ pub(super) struct Worked {
 }
 
 pub(super) enum Ending {
-    Outputs(Outputs),
+    Outputs(Record),
     /// It failed or was interrupted, as its report says.
     Nothing,
     /// The store is at fault, so the node has no verdict.
@@ -64,17 +70,24 @@ impl Execution<'_> {
             cores: task.cores,
             device: self.options.device.name.clone(),
             programs: pins.programs_of(node),
+            variables: std::mem::take(&mut task.variables),
         };
         let computation = Computation {
             project: self.project,
             store: self.store,
             options: self.options,
             observer: self.observer,
+            environments: self.cache.environments,
             pins,
             node,
             key: task.key,
             attempts: Computation::attempts(self.store, self.project, &action),
-            variables: &[],
+            log: Default::default(),
+            wish: Cell::new(match (self.resumed[task.index], task.forced) {
+                (true, _) => Wish::CarryOver,
+                (_, true) => Wish::Afresh,
+                _ => Wish::Nothing,
+            }),
             notes: Notes::default(),
         };
         let worker = Worker { execution: self, node, task: &task, action, computation };
@@ -83,17 +96,15 @@ impl Execution<'_> {
         report.notes = worker.computation.notes.take();
         let mut uncommitted = None;
         let ending = match result {
-            Ok((outputs, None)) => {
-                report = NodeReport::new(
-                    &node.name,
-                    NodeStatus::Cached,
-                    Reason::new("made by another run meanwhile"),
-                );
-                Ending::Outputs(outputs)
+            Ok((record, None)) => {
+                report = NodeReport::cached(&node.name, &record);
+                report.reason = Reason::new("made by another run meanwhile");
+                Ending::Outputs(record)
             }
-            Ok((outputs, made)) => {
+            Ok((record, made)) => {
+                report.note_record(&record);
                 uncommitted = made;
-                Ending::Outputs(outputs)
+                Ending::Outputs(record)
             }
             Err(AttemptError::Store(error)) => {
                 worker.tell_kept("");
@@ -108,7 +119,7 @@ impl Execution<'_> {
                 failure.tail = failure
                     .log
                     .as_deref()
-                    .and_then(|log| CommandFolder::tail(log, TAIL_LINES).ok())
+                    .and_then(|log| arbiter_exec::tail(log, TAIL_LINES).ok())
                     .unwrap_or_default();
                 failure.kept = worker.computation.kept();
                 (report.status, report.error) = (NodeStatus::Failed, Some(failure));
@@ -123,13 +134,15 @@ impl Worker<'_> {
     fn obtain(
         &self,
         seconds: &mut Option<f64>,
-    ) -> Result<(Outputs, Option<(Batch, KeyLock)>), AttemptError> {
+    ) -> Result<(Record, Option<(Batch, KeyLock)>), AttemptError> {
         let (store, key) = (self.execution.store, self.task.key);
         let lock = self.wait_for_lock()?;
+        let is_true =
+            |it: &Record| self.computation.environments.check(self.node, it).changes.is_empty();
         if self.task.forced {
             let _ = std::fs::remove_file(store.snapshot_path(key));
-        } else if let Some(outputs) = store.lookup(key)? {
-            return Ok((outputs, None));
+        } else if let Some(record) = store.lookup(key, is_true)? {
+            return Ok((record, None));
         }
         self.execution.cache.fetch_inputs(&self.task.recipe)?;
         // The folder of a job that is about to be adopted is still in use.
@@ -140,9 +153,30 @@ impl Worker<'_> {
         let start = Instant::now();
         let result = self.attempts();
         *seconds = Some((start.elapsed().as_secs_f64() * 1e3).round() / 1e3);
-        let (outputs, mut batch) = result?;
-        store.record(key, &outputs, &mut batch)?;
-        Ok((outputs, Some((batch, lock))))
+        let (record, batch) = self.record(result?)?;
+        Ok((record, Some((batch, lock))))
+    }
+
+    /// Adds the node's record to its batch, unless something changed under the node.
+    fn record(
+        &self,
+        Made { outputs, about, mut batch }: Made,
+    ) -> Result<(Record, Batch), StoreError> {
+        let Computation { environments, notes, store, .. } = &self.computation;
+        let mut record =
+            Record { is_carried: about.is_carried, ..Record::new(self.task.key, outputs) };
+        let changed = about.discovered.changed.first().cloned();
+        if let Some(why) = &about.discovered.environment.untraced {
+            environments.tell_untraced(self.node, why);
+        }
+        if self.node.runs_a_program() {
+            environments.attach(about.discovered, &mut record, &mut batch)?;
+        }
+        match changed {
+            Some(path) => notes.set("not_cached", format!("since {path} changed while it ran")),
+            None => store.keep(std::slice::from_ref(&record), &mut batch)?,
+        }
+        Ok((record, batch))
     }
 
     fn tell_kept(&self, when: &str) {
@@ -173,7 +207,7 @@ impl Worker<'_> {
         }
     }
 
-    fn attempts(&self) -> Result<(Outputs, Batch), AttemptError> {
+    fn attempts(&self) -> Result<Made, AttemptError> {
         let (observer, resources) = (self.execution.observer, &self.node.resources);
         let (work, forced) = (&self.computation, self.task.forced);
         let job = self.execution.cluster.zip(self.task.job.as_ref());
@@ -187,7 +221,9 @@ impl Worker<'_> {
             if number > 1 {
                 self.computation.notes.set("attempts", number);
             }
-            let failure = match executor.execute(&self.action) {
+            let result = executor.execute(&self.action);
+            self.computation.relay_rest(result.as_ref().err());
+            let failure = match result {
                 Err(AttemptError::Failed(failure)) => failure,
                 other => return other,
             };

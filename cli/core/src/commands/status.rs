@@ -1,16 +1,17 @@
 //! `arbiter status`.
 
-use arbiter_engine::{Forecast, Prospect, RunProgress};
+use arbiter_engine::{Forecast, Prospect};
 use arbiter_store::Access;
 use serde_json::json;
 
 use super::machine::DeviceArgument;
 use super::plan::PlanArguments;
 use super::remote::RemoteArgument;
+use super::site::SiteArguments;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
 use crate::print;
-use crate::progress::MOST_LISTED;
+use crate::progress::{MOST_LISTED, Notices};
 use crate::transfers::Transfers;
 
 /// Say what a run would do, and why
@@ -24,26 +25,26 @@ pub(crate) struct Status {
     #[command(flatten)]
     device: DeviceArgument,
     #[command(flatten)]
+    site: SiteArguments,
+    #[command(flatten)]
     remote: RemoteArgument,
-}
-
-struct Notices;
-
-impl RunProgress for Notices {
-    fn notice(&self, message: &str) {
-        print::note(message);
-    }
 }
 
 impl Status {
     pub fn run(self, app: &App) -> Outcome {
         let mut project = self.plan.load(app)?;
+        project.site = self.site.profile()?;
         self.remote.connect(&mut project, Transfers::default(), false)?;
+        let device = if project.site.is_some() {
+            self.device.elsewhere()?
+        } else {
+            self.device.resolve()?
+        };
         let nodes = arbiter_engine::status_observed(
             &project,
             &app.store(Access::Read)?,
             &self.targets,
-            &self.device.resolve()?,
+            &device,
             &Notices,
         )?;
         let count = |prospect| nodes.iter().filter(|node| node.status == prospect).count();
