@@ -11,6 +11,9 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{At, StoreError};
 
+/// How many files of a folder one thread deals with at a time.
+pub(crate) const FILES_A_THREAD: usize = 256;
+
 /// A line with the digest of the rest, then the value as JSON.
 pub fn seal(value: &impl Serialize) -> Vec<u8> {
     let body = serde_json::to_vec(value).expect("the store's documents have text keys");

@@ -4,14 +4,18 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
+use rayon::prelude::*;
 
 use crate::commit::{Move, start_writing};
 use crate::error::{At, StoreError};
+use crate::files::FILES_A_THREAD;
 use crate::{Access, Batch, Memo, Store, copy, litter};
 
-type Take<'a> = dyn FnMut(&Path, &Metadata) -> Result<(Digest, u64), StoreError> + 'a;
+type Take<'a> =
+    dyn Fn(&Path, &Metadata, &mut Batch) -> Result<(Digest, u64), StoreError> + Sync + 'a;
 
 impl Store {
     /// Adds a copy of the user's file or folder to the batch. The bytes hashed are the bytes
@@ -41,7 +45,7 @@ impl Store {
             }
             is_left_out
         };
-        let (artifact, listing) = describe(path, &found, &mut skip, &mut |file, found| {
+        let take = |memo: &mut Memo, file: &Path, found: &Metadata, batch: &mut Batch| {
             if self.access == Access::Read {
                 return memo.digest(file, found).at(file);
             }
@@ -57,7 +61,13 @@ impl Store {
                 }
             }
             memo.read(file, |source| self.copy_in(source, file, !self.sharing.is_shared(), batch))
-        })?;
+        };
+        let shared = Mutex::new(std::mem::take(memo));
+        let described = describe(path, &found, &mut skip, batch, &|file, found, batch| {
+            Memo::apart(&shared, file, |memo| take(memo, file, found, batch))
+        });
+        *memo = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let (artifact, listing) = described?;
         if let Some(listing) = listing.as_ref().filter(|_| self.access != Access::Read)
             && self.verified(artifact.digest).is_err()
         {
@@ -94,7 +104,7 @@ impl Store {
     ) -> Result<Artifact, StoreError> {
         let found = fs::symlink_metadata(path).at(path)?;
         let (artifact, listing) =
-            describe(path, &found, &mut |_, _, _| false, &mut |file, found| {
+            describe(path, &found, &mut |_, _, _| false, batch, &|file, found, batch| {
                 let from = self.workspace()?.fresh_path();
                 // A file with another name elsewhere could still be changed through that name.
                 if found.nlink() > 1 || bring(file, &from).is_err() {
@@ -120,7 +130,7 @@ impl Store {
         private: bool,
         batch: &mut Batch,
     ) -> Result<(Digest, u64), StoreError> {
-        let from = self.workspace()?.fresh_path();
+        let from = self.workspace()?.fresh_path_of_thread(self.sharing)?;
         let mode = source.metadata().at(name)?.mode() & 0o444 | 0o400;
         let file = File::options().write(true).create_new(true).mode(mode).open(&from).at(&from)?;
         let mut target = Eager { file, written: 0, started: 0, failed: false };
@@ -164,12 +174,13 @@ fn describe(
     path: &Path,
     found: &Metadata,
     skip: &mut dyn FnMut(&str, &Path, &Metadata) -> bool,
-    take: &mut Take,
+    batch: &mut Batch,
+    take: &Take,
 ) -> Result<(Artifact, Option<Listing>), StoreError> {
     if !found.is_dir() {
-        return Ok((regular_file(path, found, "it", take)?, None));
+        return Ok((regular_file(path, found, "it", batch, take)?, None));
     }
-    let mut listing = Listing::default();
+    let (mut listing, mut files) = (Listing::default(), Vec::new());
     let mut folders = vec![(path.to_owned(), String::new())];
     while let Some((folder, prefix)) = folders.pop() {
         for entry in
@@ -192,10 +203,24 @@ fn describe(
                     fs::read_link(&path).at(&path)?.to_str().ok_or_else(not_text)?.to_owned(),
                 )
             } else {
-                Entry::File(regular_file(&path, &found, &format!("`{place}`"), take)?)
+                files.push((place, path, found));
+                continue;
             };
             listing.0.insert(place, entry);
         }
+    }
+    let take_share = |share: &[(String, PathBuf, Metadata)]| {
+        let mut batch = Batch::default();
+        let taken = share.iter().map(|(place, path, found)| {
+            let file = regular_file(path, found, &format!("`{place}`"), &mut batch, take)?;
+            Ok((place.clone(), Entry::File(file)))
+        });
+        Ok((taken.collect::<Result<Vec<_>, StoreError>>()?, batch))
+    };
+    let shares = files.par_chunks(FILES_A_THREAD).map(take_share);
+    for (entries, share) in shares.collect::<Result<Vec<_>, StoreError>>()? {
+        listing.0.extend(entries);
+        batch.absorb(share);
     }
     listing.validate().map_err(|error| StoreError::Refused(error.to_string()))?;
     Ok((listing.artifact(), Some(listing)))
@@ -205,12 +230,13 @@ fn regular_file(
     path: &Path,
     found: &Metadata,
     name: &str,
-    take: &mut Take,
+    batch: &mut Batch,
+    take: &Take,
 ) -> Result<Artifact, StoreError> {
     if !found.is_file() {
         return Err(StoreError::Refused(format!("{name} is neither a regular file nor a folder")));
     }
-    let (digest, size) = take(path, found)?;
+    let (digest, size) = take(path, found, batch)?;
     let form = if found.mode() & 0o100 == 0 { Form::File } else { Form::Executable };
     Ok(Artifact { digest, size, form })
 }

@@ -63,7 +63,7 @@ struct Seen {
 }
 
 /// The digests of the files that one plan reads.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Memo {
     path: PathBuf,
     seen: BTreeMap<String, Seen>,
@@ -83,16 +83,30 @@ impl Memo {
 
     /// The same for a memo that threads share. None waits while another reads a file.
     pub fn shared_digest(memo: &Mutex<Self>, path: &Path, found: &Metadata) -> io::Result<Digest> {
+        Self::apart(memo, path, |own| Ok(own.digest(path, found)?.0))
+    }
+
+    /// Lets `work` use what a shared memo knows of one file, and keeps what it learns.
+    pub(crate) fn apart<T>(
+        memo: &Mutex<Self>,
+        path: &Path,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let lock = || memo.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((digest, _)) = lock().known(path, found) {
-            return Ok(digest);
+        let mut own = Self::default();
+        let shared = lock();
+        let known = shared.seen.get_key_value(&*path.to_string_lossy());
+        own.seen.extend(known.map(|(name, seen)| (name.clone(), *seen)));
+        own.media.clone_from(&shared.media);
+        drop(shared);
+        let result = work(&mut own);
+        let mut shared = lock();
+        shared.media.extend(own.media);
+        if own.changed {
+            shared.seen.extend(own.seen);
+            shared.changed = true;
         }
-        let mut own = Self::at(PathBuf::new(), BTreeMap::new());
-        let (digest, _) = own.digest(path, found)?;
-        let mut memo = lock();
-        memo.seen.extend(own.seen);
-        memo.changed = true;
-        Ok(digest)
+        result
     }
 
     fn at(path: PathBuf, seen: BTreeMap<String, Seen>) -> Self {

@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::PoisonError;
 
 use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
+use rayon::prelude::*;
 
 use crate::error::{At, StoreError};
+use crate::files::FILES_A_THREAD;
 use crate::{Access, Store, copy};
 
 /// Below this size a copy costs less than asking for a reflink.
@@ -103,20 +105,21 @@ impl Store {
         artifact: &Artifact,
         listing: Option<&Listing>,
         to: &Path,
-        place: impl Fn(&Artifact, &Path) -> Result<(), StoreError>,
+        place: impl Fn(&Artifact, &Path) -> Result<(), StoreError> + Sync,
     ) -> Result<(), StoreError> {
         let Some(listing) = listing else { return place(artifact, to) };
         fs::create_dir(to).at(to)?;
+        let mut files = Vec::new();
         // A folder's path sorts before the paths inside it.
         for (name, entry) in &listing.0 {
             let to = to.join(name);
             match entry {
-                Entry::File(file) => place(file, &to)?,
+                Entry::File(file) => files.push((file, to)),
                 Entry::Folder => fs::create_dir(&to).at(&to)?,
                 Entry::Link(target) => symlink(target, &to).at(&to)?,
             }
         }
-        Ok(())
+        files.par_iter().with_min_len(FILES_A_THREAD).try_for_each(|(file, to)| place(file, to))
     }
 
     /// Makes a copy of a large file that shares its blocks, where the file system can.

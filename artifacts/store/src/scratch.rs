@@ -48,6 +48,16 @@ impl Workspace {
         self.folder.join(self.next.fetch_add(1, Ordering::Relaxed).to_string())
     }
 
+    /// The same in a folder of this thread's, if it is one of a pool: a folder takes one new file at a time.
+    pub fn fresh_path_of_thread(&self, sharing: Sharing) -> Result<PathBuf, StoreError> {
+        let Some(thread) = rayon::current_thread_index() else { return Ok(self.fresh_path()) };
+        let folder = self.folder.join(format!("thread-{thread}"));
+        if !folder.exists() {
+            sharing.create_folder(&folder)?;
+        }
+        Ok(folder.join(self.next.fetch_add(1, Ordering::Relaxed).to_string()))
+    }
+
     /// The name of this process's folder.
     pub fn name(&self) -> &str {
         self.folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()

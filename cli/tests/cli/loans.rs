@@ -71,3 +71,20 @@ fn a_damaged_object_is_not_lent() {
     lab.run_with(&["--force"]).saying("is damaged");
     assert_eq!(lab.output("s0.o"), sum);
 }
+
+#[test]
+fn a_folder_of_many_files_arrives_whole_and_a_change_to_one_is_noticed() {
+    let lab = Lab::with_plan(
+        "inputs: { d: d }
+stages:
+  copy: { in: { d: inputs.d }, run: cp -R in/d out/d, out: [d] }
+  sum: { in: { d: copy.d }, run: 'cat in/d/*/* | sort -n | uniq | sed -n \"1p;\\$p;\\$=\" > out/o', out: [o] }",
+    );
+    (1..=900).for_each(|n| lab.write(&format!("d/{}/{n}", n % 7), &format!("{n}\n")));
+    lab.run();
+    assert_eq!(lab.output("sum.o"), "1\n900\n900\n");
+    lab.write("d/4/900", "999\n");
+    lab.run();
+    assert_eq!(lab.output("sum.o"), "1\n999\n900\n");
+    lab.call("store check").expect(0);
+}
