@@ -22,6 +22,24 @@ use crate::{Rows, column_name, keys, load_metrics};
 const ID_NAMES: [&str; 4] = ["uid", "uuid", "guid", "key"];
 /// Other names of row numbers, which two tables may share without a leak.
 const NUMBER_NAMES: [&str; 5] = ["row", "rowid", "row_number", "rownames", "idx"];
+/// Words that run into `id` with no mark between, as in `userid`. Not every word does: `paid`.
+const ID_STEMS: [&str; 12] = [
+    "case",
+    "customer",
+    "doc",
+    "image",
+    "item",
+    "object",
+    "passenger",
+    "patient",
+    "record",
+    "sample",
+    "subject",
+    "user",
+];
+/// Names of columns that say which part a row is in, and so differ even between copies.
+const PART_NAMES: [&str; 7] =
+    ["split", "subset", "partition", "fold", "kfold", "is_train", "is_test"];
 /// The most columns that are tried as ids. Each takes memory for every row.
 const MOST_IDS: usize = 16;
 
@@ -110,6 +128,19 @@ impl Search {
     }
 }
 
+fn is_among(names: &[&str], name: &str) -> bool {
+    names.iter().any(|it| it.eq_ignore_ascii_case(name))
+}
+
+/// Whether a column is an id, provided that no value in it repeats.
+fn may_be_an_id(name: &str) -> bool {
+    let words = Vec::from_iter(name.split(['_', ' ', '.', '-']));
+    is_named_like_an_id(name)
+        || is_among(&["id"], words[0])
+        || is_among(&ID_NAMES, words[words.len() - 1])
+        || name.to_lowercase().strip_suffix("id").is_some_and(|stem| is_among(&ID_STEMS, stem))
+}
+
 fn in_port(side: usize) -> impl Fn(StageError) -> StageError {
     move |error| error.at(format!("`{}`", PORTS[side]))
 }
@@ -176,11 +207,9 @@ impl Leakage {
         if !self.columns.is_empty() {
             return Ok(vec![Search::new(columns, false)]);
         }
-        let is_among = |names: &[&str], name: &str| names.contains(&name.to_lowercase().as_str());
         let is_number = |name: &str| is_named_like_an_index(name) || is_among(&NUMBER_NAMES, name);
         let names = columns.iter().map(|column| column.name.as_str());
-        let names =
-            names.filter(|it| is_named_like_an_id(it) || is_among(&ID_NAMES, it) || is_number(it));
+        let names = names.filter(|it| may_be_an_id(it) || is_number(it));
         let (certain, mut likely): (Vec<_>, Vec<_>) = names.partition(|it| is_among(&["id"], it));
         likely.truncate(MOST_IDS);
         for side in [TEST, TRAIN] {
@@ -188,7 +217,11 @@ impl Leakage {
                 .map_err(in_port(side))?;
         }
         let is_id = |column: &Column| certain.iter().chain(&likely).any(|it| *it == column.name);
-        let (ids, content): (Vec<_>, Vec<_>) = columns.iter().cloned().partition(is_id);
+        let (ids, mut content): (Vec<_>, Vec<_>) = columns.iter().cloned().partition(is_id);
+        let names_a_part = |column: &Column| is_among(&PART_NAMES, &column.name);
+        if !columns.iter().all(names_a_part) {
+            content.retain(|column| !names_a_part(column));
+        }
         if !ids.is_empty() {
             let names = Vec::from_iter(ids.iter().map(|id| id.name.as_str()));
             context.monitor.note("ids", &names.join(", "));

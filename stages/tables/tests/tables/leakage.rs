@@ -15,7 +15,18 @@ fn leaked(train: &str, test: &str) -> f64 {
 
 #[test]
 fn a_training_row_under_a_new_id_is_a_leak() {
-    for id in ["id", "ID", "sample_id", "PassengerId", "uuid", "index", "row"] {
+    for id in [
+        "id",
+        "ID",
+        "sample_id",
+        "PassengerId",
+        "uuid",
+        "index",
+        "row",
+        "userid",
+        "ID_code",
+        "image_uuid",
+    ] {
         let train = format!("{id},x,y\n1,0.5,a\n2,0.7,b\n3,0.9,a\n");
         let test = format!("{id},x,y\n4,0.7,b\n5,0.9,b\n6,0.5,a\n");
         assert_eq!(leaked(&train, &test), 2.0, "{id}");
@@ -58,4 +69,10 @@ fn cells_are_compared_by_value_and_column() {
     let node = node.given_table("train", &floats([Some(0.0), None]));
     let node = node.given_table("test", &floats([Some(-0.0), Some(f64::NAN)])).run();
     assert_eq!(node.value("leaked_rows"), Some(2.0));
+}
+
+#[test]
+fn a_column_that_names_the_part_hides_no_leak() {
+    let train = "id,x,split\n1,0.5,train\n2,0.7,train\n";
+    assert_eq!(leaked(train, "id,x,split\n3,0.7,test\n4,0.9,test\n"), 1.0);
 }
