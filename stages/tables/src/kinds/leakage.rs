@@ -40,6 +40,8 @@ const ID_STEMS: [&str; 12] = [
 /// Names of columns that say which part a row is in, and so differ even between copies.
 const PART_NAMES: [&str; 7] =
     ["split", "subset", "partition", "fold", "kfold", "is_train", "is_test"];
+/// Names of the column that holds a row's class.
+const LABEL_NAMES: [&str; 4] = ["target", "label", "class", "category"];
 /// The most columns that are tried as ids. Each takes memory for every row.
 const MOST_IDS: usize = 16;
 
@@ -229,7 +231,9 @@ impl Leakage {
         // A table of nothing but row numbers can only be compared by them.
         let ids = ids.into_iter().filter(|id| content.is_empty() || !is_number(&id.name));
         let mut searches = Vec::from_iter(ids.map(|id| Search::new(vec![id], true)));
-        if !content.is_empty() {
+        // In a list of ids and labels, the rows' content lies elsewhere.
+        let is_label = |column: &Column| is_among(&LABEL_NAMES, &column.name);
+        if !content.is_empty() && (searches.is_empty() || !content.iter().all(is_label)) {
             searches.insert(0, Search::new(content, false));
         }
         Ok(searches)

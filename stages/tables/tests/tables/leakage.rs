@@ -76,3 +76,10 @@ fn a_column_that_names_the_part_hides_no_leak() {
     let train = "id,x,split\n1,0.5,train\n2,0.7,train\n";
     assert_eq!(leaked(train, "id,x,split\n3,0.7,test\n4,0.9,test\n"), 1.0);
 }
+
+#[test]
+fn rows_that_share_only_a_label_are_no_leak() {
+    let train = "image_id,label\na,cat\nb,dog\n";
+    assert_eq!(leaked(train, "image_id,label\nc,cat\nd,dog\n"), 0.0);
+    assert_eq!(leaked(train, "image_id,label\nc,cat\nb,dog\n"), 1.0);
+}
