@@ -16,7 +16,8 @@ const METRIC_LIMIT: usize = 100_000;
 const OBJECT_LIMIT: u64 = 16 << 20;
 
 /// Reads named numbers from any of these, and refuses a name that occurs twice:
-/// - a table with the columns `name` (or `metric`) and `value`, and perhaps `low` and `high`;
+/// - a table with the columns `name` (or `metric`) and `value`, and perhaps `low` and `high`.
+///   Another numeric column gives `NAME.COLUMN` for each row, or `COLUMN` if there is one row;
 /// - a table of one row, whose numeric columns are the metrics;
 /// - a JSON object, in which nested names are joined with dots, `null` and `NaN` are undefined,
 ///   and all else that is not a number is ignored.
@@ -122,7 +123,13 @@ fn from_table(table: &Table) -> Result<Option<Vec<MetricRow>>, StageError> {
         }
         return Ok((table.rows() == 1).then(|| one_row(None, numbers)));
     };
-    if table.rows() > METRIC_LIMIT {
+    let is_other = |name: &str| {
+        name != names && !["value", "low", "high"].iter().any(|it| same_name(it, name))
+    };
+    let others =
+        table.columns().filter(|(name, array)| array.data_type().is_numeric() && is_other(name));
+    let others: Vec<String> = others.map(|(name, _)| name.to_owned()).collect();
+    if table.rows() * (1 + others.len()) > METRIC_LIMIT {
         return Err(too_many());
     }
     let end = |name| column_name(table, name).map_or(Ok(vec![None; table.rows()]), finite);
@@ -131,5 +138,17 @@ fn from_table(table: &Table) -> Result<Option<Vec<MetricRow>>, StageError> {
         let name = name.ok_or_else(|| StageError::new(format!("row {} has no name", row + 1)))?;
         Ok(MetricRow { name, value: values[row], interval: lows[row].zip(highs[row]), note: None })
     };
-    table.display(names)?.into_iter().enumerate().map(row).collect::<Result<_, _>>().map(Some)
+    let rows = table.display(names)?.into_iter().enumerate().map(row);
+    let mut rows = rows.collect::<Result<Vec<MetricRow>, StageError>>()?;
+    for column in &others {
+        for (at, value) in finite(column)?.into_iter().enumerate() {
+            let Some(value) = value else { continue };
+            let name = match table.rows() {
+                1 => column.clone(),
+                _ => format!("{}.{column}", rows[at].name),
+            };
+            rows.push(MetricRow { name, value: Some(value), interval: None, note: None });
+        }
+    }
+    Ok(Some(rows))
 }

@@ -51,3 +51,12 @@ fn a_log_holds_no_metrics_but_a_broken_file_is_an_error() {
     refused(find("accuracy: 0.9\nloss: 0.1\nf1: 0.8\n"), &["no numbers"]);
     refused(find(""), &["header"]);
 }
+
+#[test]
+fn every_number_beside_a_name_and_a_value_is_a_metric() {
+    let metrics = |text| load_metrics(&Lab::default().file(text)).unwrap();
+    let row = |(name, value): (&str, f64)| MetricRow::new(name, value);
+    assert_eq!(metrics("name,value,accuracy\nx,3,0.9\n"), [("x", 3.0), ("accuracy", 0.9)].map(row));
+    let expected = [("f1", 0.5), ("auc", 0.75), ("f1.std", 0.25)].map(row);
+    assert_eq!(metrics("name,value,std\nf1,0.5,0.25\nauc,0.75,\n"), expected);
+}
