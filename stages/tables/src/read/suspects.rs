@@ -7,6 +7,9 @@ use super::names::quoted;
 use super::number::{is_missing, is_number};
 use super::record::Record;
 
+/// What people write for a number that they lack. It is read as text, but is no unit.
+const PLACEHOLDERS: [&str; 7] = ["?", "-", "--", ".", "..", "unknown", "missing"];
+
 /// Watches for quotes that are part of the text. Files with tabs or bars are written both ways.
 pub(super) struct StrayQuotes {
     separator: char,
@@ -95,7 +98,10 @@ impl Totals {
 /// `columns` have seen every other row.
 pub(super) fn spoiled_by_units(first: &Record, columns: &[Evidence]) -> Vec<usize> {
     let cells = || first.iter().map(str::trim).take(columns.len());
-    let spoils = |(index, cell): &(usize, &str)| columns[*index].is_numeric() && !is_missing(cell);
+    let is_unit = |cell: &str| {
+        !is_missing(cell) && !PLACEHOLDERS.iter().any(|it| it.eq_ignore_ascii_case(cell))
+    };
+    let spoils = |(index, cell): &(usize, &str)| columns[*index].is_numeric() && is_unit(cell);
     let spoiled = Vec::from_iter(cells().enumerate().filter(spoils).map(|(index, _)| index));
     let has_gap = || cells().zip(columns).any(|(cell, it)| cell.is_empty() && !it.is_blank());
     if !cells().any(is_number) && (spoiled.len() > 1 || has_gap()) { spoiled } else { Vec::new() }

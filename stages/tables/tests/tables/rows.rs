@@ -81,6 +81,7 @@ fn units_and_totals_are_refused_until_called_data() {
     refused(read(totals), &["line 4", "totals", "`item` under `text`"]);
     assert_eq!(read_with(totals, json!({"text": ["item"]})).unwrap().rows(), 3);
     assert_eq!(read("word,n\nthe,9\ntotal,2\n").unwrap().rows(), 2);
+    assert_eq!(read("name,age,mass\nann,?,-\nbob,5,20\n").unwrap().rows(), 2);
     assert_eq!(read("name,age\nann,unknown\nbob,5\n").unwrap().rows(), 2);
 }
 
