@@ -68,6 +68,14 @@ fn a_command_may_not_read_an_axis_of_other_stages_or_a_name_that_the_shell_cuts_
 }
 
 #[test]
+fn a_command_may_not_read_a_param_in_capitals_unless_it_is_given_so() {
+    let plan = r#"params: { lr: 0.5, path: here }
+stages: { fit: { run: "echo $LR $PATH", with: { lr: "${lr}" } } }"#;
+    assert_newly_refused(plan, "reads `$LR`, which is not `lr` to the shell");
+    graph(plan.replace("with: { lr", "with: { LR"));
+}
+
+#[test]
 fn a_param_that_is_set_must_be_read() {
     let plan = "params: { lr: 0.5 }\nstages: { fit: { run: x, with: { lr: 0.1 } } }";
     let said = with_set(plan, "lr", "0.2").err().unwrap().to_string();

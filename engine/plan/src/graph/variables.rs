@@ -9,6 +9,28 @@ use crate::syntax::problems::Findings;
 use crate::syntax::script::{name_in, variables};
 use crate::syntax::{Plan, Stage, Task};
 
+/// Variables of the shell or of a usual environment, whose names a param may have in small letters.
+const USUAL: [&str; 16] = [
+    "GROUPS",
+    "HOME",
+    "HOSTNAME",
+    "LANG",
+    "LINES",
+    "COLUMNS",
+    "PATH",
+    "PWD",
+    "PYTHONPATH",
+    "RANDOM",
+    "SECONDS",
+    "SHELL",
+    "TMPDIR",
+    "TZ",
+    "UID",
+    "USER",
+];
+/// The same, by their starts.
+const USUAL_STARTS: [&str; 4] = ["ARBITER_", "CUDA_", "OMP_", "SLURM_"];
+
 /// The names of a plan's params and axes.
 pub(super) struct Names<'a> {
     plan: &'a Plan,
@@ -43,13 +65,25 @@ impl<'a> Names<'a> {
         for (script, is_fingerprint) in [(script.as_str(), false)].into_iter().chain(fingerprints) {
             for text in variables(script) {
                 let own = stage.settings.get("with").and_then(|with| with.get(text)).map(|_| text);
-                if let Some(name) = self.find(text).or(own).or_else(|| self.find(name_in(text))) {
+                let mut found = self.find(text).or(own).or_else(|| self.find(name_in(text)));
+                if found.is_none() && !is_fingerprint {
+                    found = self.find_in_small_letters(name_in(text));
+                }
+                if let Some(name) = found {
                     let is_param = self.plan.params.contains_key(name);
                     wanted.push(Wanted { name, text, is_param, is_fingerprint });
                 }
             }
         }
         wanted
+    }
+
+    /// The `lr` that `$LR` stands for.
+    fn find_in_small_letters(&self, variable: &str) -> Option<&'a str> {
+        if USUAL.contains(&variable) || USUAL_STARTS.iter().any(|it| variable.starts_with(*it)) {
+            return None;
+        }
+        self.find(&variable.to_ascii_lowercase())
     }
 
     fn find(&self, text: &str) -> Option<&'a str> {
@@ -74,6 +108,10 @@ pub(super) fn check(wanted: &[Wanted], command: &Command, place: &Place, finding
         let (key, message, hint) = if is_fingerprint {
             let message = format!("a fingerprint reads `${read}`, and is given no param or axis");
             ("fingerprint", message, "write the value out".to_owned())
+        } else if read != meant && read.eq_ignore_ascii_case(&meant) {
+            let message =
+                format!("the command reads `${read}`, which is not `{name}` to the shell");
+            ("run", message, format!("add `with: {{ {read}: \"${{{name}}}\" }}`"))
         } else if given.contains(&meant) {
             let message = format!("the shell takes `${text}` for the variable `{read}`");
             ("run", message, format!("write `${{{meant}}}`"))
