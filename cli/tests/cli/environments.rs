@@ -135,6 +135,22 @@ fn a_file_that_was_read_listed_or_missed_is_named() {
 }
 
 #[test]
+fn a_folder_of_data_counts_although_it_was_opened_as_import_would() {
+    let lab = with_numpy(
+        r#"stages:
+  a:
+    secrets: [LAB]
+    run: python3 numpy; d=$LAB/data; test -e "$d"; test -d "$d"; test -d "$d"; echo "$d"/*"#,
+        "2.3.1",
+    );
+    lab.write("data/one.csv", "1");
+    lab.run();
+    assert_eq!(lab.run().executed(), NOTHING);
+    lab.write("data/two.csv", "2");
+    assert_eq!(lab.run().executed(), ["a"]);
+}
+
+#[test]
 fn a_copy_of_a_project_minds_its_own_files_and_those_that_are_named_outright() {
     let (lab, copy) = (Lab::with_plan(READS), Lab::empty());
     lab.write("data", "one");

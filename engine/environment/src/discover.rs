@@ -1,6 +1,7 @@
 //! From what a node's processes did to what its result depends on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -41,6 +42,8 @@ struct Discovery<'a> {
     roots: Roots,
     /// Where the Pythons that ran are installed.
     pythons: Vec<PathBuf>,
+    /// The folders that were opened as `import` opens them, but for their data.
+    data_folders: BTreeSet<&'a str>,
     found: Discovered,
 }
 
@@ -101,7 +104,8 @@ impl<'a> Discovery<'a> {
         let pythons = pythons.flat_map(|it| [Some(it.clone()), it.canonicalize().ok()]).flatten();
         let pythons = pythons.filter_map(|it| Some(it.parent()?.parent()?.to_owned())).collect();
         let (search, (resolved, found)) = (view.folders(), Default::default());
-        Self { machine, view, paths, search, resolved, owners, roots, pythons, found }
+        let data_folders = BTreeSet::new();
+        Self { machine, view, paths, search, resolved, owners, roots, pythons, data_folders, found }
     }
 
     fn finish(mut self) -> Discovered {
@@ -134,6 +138,9 @@ impl<'a> Discovery<'a> {
         let mut folders =
             BTreeSet::from_iter(self.paths.iter().filter(is_top).map(|it| it.0.as_str()));
         folders.retain(|folder| python::split_site(folder).is_none_or(|(_, rest)| rest.is_empty()));
+        let (folders, data_folders): (BTreeSet<&'a str>, BTreeSet<&'a str>) =
+            folders.into_iter().partition(|folder| self.may_be_on_python_path(folder));
+        self.data_folders = data_folders;
         let present = self.paths.iter().filter(|(_, access)| access.before.is_some());
         let taken = present.flat_map(|(path, _)| {
             let ends = path.match_indices('/').map(|(end, _)| path.split_at(end));
@@ -142,6 +149,33 @@ impl<'a> Discovery<'a> {
         let modules = taken.filter_map(|(_, rest)| fact::module(rest.split('/').nth(1)?));
         self.found.observed.modules = modules.map(str::to_owned).collect();
         folders
+    }
+
+    /// Whether anything but the manner of opening it says that `import` searched a folder. A script
+    /// that asks `exists()` and `is_dir()` before `glob()` makes the same calls.
+    fn may_be_on_python_path(&self, folder: &str) -> bool {
+        let path = fact::path(folder);
+        let is_same = |other: &Path| other.canonicalize().is_ok_and(|it| it == path);
+        let is_code = |name: &str| name.ends_with(".py") || name.ends_with(".so");
+        let is_importable = |name: &OsString| {
+            is_code(&fact::text(name)) || path.join(name).join("__init__.py").exists()
+        };
+        let has_run_from_it = |(file, access): (&String, &Access)| {
+            (access.executed || is_code(file))
+                && access.before.is_some()
+                && python::split_site(file).is_none()
+                && fact::path(file).canonicalize().is_ok_and(|it| it.starts_with(&path))
+        };
+        let given = self.view.variables.get("PYTHONPATH").map(|list| view::folders(list));
+        let mut distributions = self.owners.sites.values().flat_map(|site| &site.distributions);
+        python::split_site(folder).is_some()
+            || python::is_standard(folder)
+            || self.search.iter().chain(given.iter().flatten()).any(|it| is_same(it))
+            || entries(&path).iter().any(is_importable)
+            || distributions.any(|it| {
+                it.sources.as_ref().is_some_and(|it| is_same(it) || is_same(&it.join("src")))
+            })
+            || self.paths.iter().any(has_run_from_it)
     }
 
     /// Whether the node wrote this, or the folder that it lies in, before reading it.
@@ -265,7 +299,8 @@ impl<'a> Discovery<'a> {
 
     /// The fact about a folder, and whether it still holds.
     fn folder(&self, text: &str, path: &Path, access: &Access, after: &Metadata) -> (Fact, bool) {
-        let is_browsed = access.browsed || self.pythons.is_empty();
+        let is_browsed =
+            access.browsed || self.pythons.is_empty() || self.data_folders.contains(text);
         let is_listed = is_browsed && !self.search.iter().any(|it| it == path);
         if let Some(names) = access.listing.as_ref().filter(|_| is_listed) {
             let start = format!("{}/", text.trim_end_matches('/'));
