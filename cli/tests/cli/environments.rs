@@ -151,6 +151,21 @@ fn a_folder_of_data_counts_although_it_was_opened_as_import_would() {
 }
 
 #[test]
+fn a_file_that_a_write_left_as_it_was_counts_once_it_is_read() {
+    let lab = Lab::with_plan(
+        r#"stages:
+  opened: { secrets: [LAB], run: 'true >> "$LAB/data"; cat "$LAB/data"' }
+  refused: { secrets: [LAB], run: 'ln -s default "$LAB/data" || true; cat "$LAB/data"' }
+  unread: { secrets: [LAB], run: 'true >> "$LAB/data"' }"#,
+    );
+    lab.write("data", "one");
+    lab.run();
+    assert_eq!(lab.run().executed(), NOTHING);
+    lab.write("data", "two");
+    assert_eq!(lab.run().executed(), ["opened", "refused"]);
+}
+
+#[test]
 fn a_copy_of_a_project_minds_its_own_files_and_those_that_are_named_outright() {
     let (lab, copy) = (Lab::with_plan(READS), Lab::empty());
     lab.write("data", "one");

@@ -183,7 +183,12 @@ impl<'a> Discovery<'a> {
         let is_made = |it: &Access| it.written && it.before.is_none();
         let is_replaced = access.written && !access.read && access.listing.is_none();
         let mut above = path.match_indices('/').filter_map(|(end, _)| self.paths.get(&path[..end]));
-        is_made(access) || is_replaced || above.any(is_made)
+        let is_as_before = |before: &Metadata| {
+            before.is_file()
+                && fs::metadata(fact::path(path)).is_ok_and(|it| is_untouched(before, &it))
+        };
+        let read_old_bytes = access.read_back && access.before.as_ref().is_some_and(is_as_before);
+        is_made(access) || is_replaced && !read_old_bytes || above.any(is_made)
     }
 
     fn note(&mut self, text: &str, access: &Access, is_searched: bool) {
@@ -283,7 +288,9 @@ impl<'a> Discovery<'a> {
             (Some(before), Some(after)) if before.is_dir() => {
                 self.folder(text, path, access, after)
             }
-            (Some(before), Some(after)) if !access.read && after.len() > LARGEST_UNREAD => {
+            (Some(before), Some(after))
+                if !access.read && !access.read_back && after.len() > LARGEST_UNREAD =>
+            {
                 (Fact::Size(after.len()), is_untouched(before, after))
             }
             (Some(before), Some(after)) => {

@@ -40,6 +40,8 @@ pub struct Access {
     pub executed: bool,
     /// Whether it was created, replaced, removed, or opened only for writing.
     pub written: bool,
+    /// Whether it was opened for reading after that. The write may have failed, or changed nothing.
+    pub read_back: bool,
     /// The names in the folder when it was first listed.
     pub listing: Option<Vec<OsString>>,
     /// Whether the folder was opened as Python's `import` opens those that it searches: right after
@@ -53,6 +55,7 @@ impl Access {
     /// Adds what a later tree did with the same path.
     pub fn add(&mut self, later: &Self) {
         self.read |= later.read && !self.written;
+        self.read_back |= later.read_back || later.read && self.written;
         self.executed |= later.executed;
         self.written |= later.written;
         self.listing = self.listing.take().or_else(|| later.listing.clone());

@@ -264,6 +264,7 @@ impl Files {
             let only_writes = mode == libc::O_WRONLY && access.before.is_some();
             // What the tree reads back after writing a file whole is its own.
             access.read |= mode != libc::O_WRONLY && !replaces && !access.written;
+            access.read_back |= mode != libc::O_WRONLY && !replaces && access.written;
             access.written |= replaces || creates || only_writes;
         });
         if is_folder && let Ok(found) = fs::metadata(&path) {
