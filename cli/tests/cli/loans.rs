@@ -63,6 +63,20 @@ fn a_command_may_alter_its_inputs_without_harming_the_store_or_another_node() {
 }
 
 #[test]
+fn an_input_that_is_moved_or_linked_out_is_no_longer_the_stores_file() {
+    let lab = lab(&[], true);
+    let reads = json!({ "big": "inputs.big", "d": "inputs.d" });
+    let script = r#"ln in/big "$LAB/linked"; mv in/d "$LAB/moved""#;
+    let stages = json!({ "a": { "in": reads, "secrets": ["LAB"], "run": script } });
+    let plan = json!({ "inputs": { "big": "big", "d": "d" }, "stages": stages });
+    lab.write("plan.yaml", &plan.to_string());
+    lab.run();
+    for name in ["linked", "moved/one"] {
+        assert_eq!(fs::metadata(lab.path(name)).unwrap().nlink(), 1, "{name}");
+    }
+}
+
+#[test]
 fn a_damaged_object_is_not_lent() {
     let lab = lab(&["cksum < in/big > out/o"], true);
     lab.run();

@@ -92,6 +92,18 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
     path.is_absolute().then(|| tidy(path))
 }
 
+/// Tells the hook of each file at or below `path`, since anyone may change it in its new place.
+fn before_leaving(path: &Path, hook: &mut Hook) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Ok(found) if found.is_file() => hook(&Change { path, found: &found, by_descriptor: false }),
+        Ok(found) if found.is_dir() => {
+            let entries = Vec::from_iter(fs::read_dir(path).into_iter().flatten().flatten());
+            entries.iter().try_for_each(|entry| before_leaving(&entry.path(), hook))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Notes what a tree does with files.
 pub(super) struct Files {
     shared: Arc<Shared>,
@@ -99,13 +111,15 @@ pub(super) struct Files {
     /// Once the tree has made a symbolic link, a path in its own folders may lead out of them.
     has_linked: bool,
     before_change: Option<Hook>,
+    /// What the call being noted moves or links out of the tree's own folders.
+    leaving: Option<PathBuf>,
 }
 
 impl Files {
     pub fn new(shared: Arc<Shared>, mut own: Vec<PathBuf>, before_change: Option<Hook>) -> Self {
         // The kernel tells a task's folder by its real path.
         own.extend(own.clone().iter().filter_map(|folder| fs::canonicalize(folder).ok()));
-        Self { shared, own, has_linked: false, before_change }
+        Self { shared, own, has_linked: false, before_change, leaving: None }
     }
 
     /// Notes the call at which `task` is stopped. Only the hook can make this fail.
@@ -122,6 +136,9 @@ impl Files {
             }
             None
         });
+        if let (Some(path), Some(hook)) = (self.leaving.take(), &mut self.before_change) {
+            before_leaving(&path, hook)?;
+        }
         let (Some(hook), Some((path, by_descriptor))) = (&mut self.before_change, changed) else {
             return Ok(());
         };
@@ -200,6 +217,10 @@ impl Files {
                     self.write(&from);
                 }
                 self.write(&to);
+                let is_own = |path: &Path| self.own.iter().any(|folder| path.starts_with(folder));
+                if self.before_change.is_some() && is_own(&from) && !is_own(&resolve(&to)) {
+                    self.leaving = Some(from);
+                }
             }
             Call::Symlink(name) => {
                 self.write(&path(name)?);
