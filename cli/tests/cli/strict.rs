@@ -30,6 +30,9 @@ fn a_failure_anywhere_fails_the_node_and_names_the_program() {
         ("for n in 1 2; do expr $n - 1; done > out/o", "`expr` exited with status 1"),
         ("(echo 1; false; echo 2) | cat > out/o", "exited with status 1"),
         ("f() { false | cat; echo 1; }; f > out/o", "`false` exited with status 1"),
+        ("echo \"score $(sh -c 'exit 3')\" > out/o", "`sh -c 'exit 3'` exited with status 3"),
+        ("export x=`expr 0`; echo 1 > out/o", "`expr 0` exited with status 1"),
+        ("for f in $(expr 0); do :; done | cat > out/o", "exited with status 1"),
         ("sh -c 'exit 7' & echo 1 > out/o; wait", "`sh` exited with status 7"),
         ("cat <<END | sh | cat > out/o\nexit 5\nEND", "`sh` in line 1 exited with status 5"),
     ];
@@ -50,6 +53,8 @@ fn a_reader_that_has_had_enough_and_a_failure_that_is_handled_are_success() {
         ("echo a | grep b | cat > out/o || true", ""),
         ("if false | cat; then echo yes; else echo no; fi > out/o", "no\n"),
         ("[ -e nothing ] && echo 2; ! true; echo 1 > out/o", "1\n"),
+        ("echo $(grep -c a /dev/null) $(expr 0 || true) $() $(($(echo 2) * 3)) > out/o", "0 0 6\n"),
+        ("if [ -z \"$(ls nothing)\" ]; then echo \"$(seq 2 | tail -n 1)\"; fi > out/o", "2\n"),
         ("set +e; false; echo $? > out/o", "1\n"),
         ("sleep 600 & kill $!; echo 1 > out/o", "1\n"),
         ("false & wait $! || echo handled > out/o", "handled\n"),

@@ -26,6 +26,8 @@ struct Part<'a> {
     /// Its first word, apart from assignments.
     program: &'a str,
     is_simple: bool,
+    /// The commands in its words whose status the shell drops, without their `$(` and `)`.
+    substitutions: Vec<Range<usize>>,
 }
 
 struct Pipe<'a> {
@@ -48,6 +50,10 @@ pub(super) struct Rewriter<'a> {
     /// The programs that the inserted calls name by number, each with its place.
     programs: Vec<(&'a str, usize)>,
     functions: Vec<&'a str>,
+    /// The substitutions in the commands that are being read.
+    substitutions: Vec<Range<usize>>,
+    /// Whether the last line that was read asks a question, so that its status may be an answer.
+    has_asked: bool,
     depth: usize,
 }
 
@@ -56,8 +62,16 @@ impl<'a> Rewriter<'a> {
     /// this grammar.
     pub fn rewrite(text: &'a str) -> Option<(String, Vec<(&'a str, usize)>)> {
         let cursor = Cursor { text, at: 0, here_documents: Vec::new() };
-        let (insertions, programs, functions) = Default::default();
-        let mut this = Self { cursor, insertions, programs, functions, depth: 0 };
+        let (insertions, programs, functions, substitutions) = Default::default();
+        let mut this = Self {
+            cursor,
+            insertions,
+            programs,
+            functions,
+            substitutions,
+            has_asked: false,
+            depth: 0,
+        };
         this.list(false).filter(|()| this.cursor.rest().is_empty())?;
         let mut pieces = Vec::new();
         for (order, (span, before, behind)) in (1_isize..).zip(&this.insertions) {
@@ -109,6 +123,7 @@ impl<'a> Rewriter<'a> {
             pipes.push(self.pipe()?);
         }
         let is_job = self.cursor.sees("&");
+        self.has_asked = pipes.iter().any(Pipe::is_question);
         for (index, pipe) in pipes.iter().enumerate() {
             // `$!` must stay the program's own id.
             let is_bare = is_job && pipes.len() == 1;
@@ -140,6 +155,9 @@ impl<'a> Rewriter<'a> {
             let number = self.number(last);
             self.surround(last.span.clone(), "{ ", format!(" || arbiter_failed {number}; }}"));
         }
+        if names_last {
+            pipe.parts.iter().for_each(|part| self.guard_substitutions(part));
+        }
         let Some(first) = upstream.first() else { return };
         let name = self.programs.len();
         for part in upstream {
@@ -147,6 +165,35 @@ impl<'a> Rewriter<'a> {
             self.surround(part.span.clone(), before, " ); }");
         }
         self.surround(first.span.start..last.span.end, "{ ", format!("; arbiter_pipe {name}; }}"));
+    }
+
+    /// Makes `echo "$(program)"` fail if the program does, as a part of a pipe would. An assignment
+    /// has its status already, and a question is about what it printed.
+    fn guard_substitutions(&mut self, part: &Part<'a>) {
+        let takes_words = part.is_simple && !part.program.is_empty() || part.program == "for";
+        let is_exempt = QUESTIONS.contains(&part.program) || STEERING.contains(&part.program);
+        if part.substitutions.is_empty() || !takes_words || is_exempt {
+            return;
+        }
+        let (name, text) = (self.programs.len(), self.cursor.text);
+        for span in &part.substitutions {
+            let before = format!(" arbiter_upstream {name} {} && :; ( ", self.programs.len());
+            self.programs.push((text.get(span.clone()).unwrap_or_default().trim(), span.start));
+            self.surround(span.clone(), before, " ) ");
+        }
+        self.surround(part.span.clone(), "{ ", format!("; arbiter_pipe {name}; }}"));
+    }
+
+    /// Reads the commands of a substitution, up to its end.
+    fn substitution(&mut self) -> Option<()> {
+        let start = self.cursor.at;
+        // One that holds no command is left alone too.
+        self.has_asked = true;
+        self.list(false)?;
+        if !self.has_asked {
+            self.substitutions.push(start..self.cursor.at);
+        }
+        Some(())
     }
 
     fn pipe(&mut self) -> Option<Pipe<'a>> {
@@ -164,10 +211,14 @@ impl<'a> Rewriter<'a> {
     }
 
     fn command(&mut self) -> Option<Part<'a>> {
-        let start = self.cursor.at;
+        let (start, earlier) = (self.cursor.at, self.substitutions.len());
         let compound = self.compound()?;
-        let mut part =
-            Part { span: start..self.cursor.at, program: compound, is_simple: compound.is_empty() };
+        let mut part = Part {
+            span: start..self.cursor.at,
+            program: compound,
+            is_simple: compound.is_empty(),
+            substitutions: Vec::new(),
+        };
         loop {
             self.cursor.skip_blanks();
             if let Some(operator) = self.cursor.redirection() {
@@ -193,6 +244,7 @@ impl<'a> Rewriter<'a> {
                     part.program = word;
                 }
             } else {
+                part.substitutions = self.substitutions.split_off(earlier);
                 // `&>` is a redirection in some shells, and starts a job in others.
                 return (!part.span.is_empty() && !self.cursor.sees("&>")).then_some(part);
             }
@@ -283,7 +335,7 @@ impl<'a> Rewriter<'a> {
             [b'$', b'(', ..] => {
                 self.cursor.at += 2;
                 let outer = std::mem::take(&mut self.cursor.here_documents);
-                let inner = self.list(false).filter(|()| self.cursor.takes(")"));
+                let inner = self.substitution().filter(|()| self.cursor.takes(")"));
                 self.cursor.here_documents = outer;
                 inner
             }
@@ -330,7 +382,13 @@ impl<'a> Rewriter<'a> {
         if !whole.get(start..end)?.contains('\\') {
             let inner = Cursor { text: &whole[..end - 1], at: start, here_documents: Vec::new() };
             let outer = std::mem::replace(&mut self.cursor, inner);
-            self.list(false).filter(|()| self.cursor.rest().is_empty())?;
+            // A comment would hide what is inserted behind it.
+            let read = if whole[start..end].contains('#') {
+                self.list(false)
+            } else {
+                self.substitution()
+            };
+            read.filter(|()| self.cursor.rest().is_empty())?;
             self.cursor = outer;
         }
         Some(())
