@@ -137,6 +137,12 @@ impl<'a> Rewriter<'a> {
             && (first == 0 || !are_ors[first - 1..].contains(&true))
         {
             let end = pipes.last()?.parts.last()?.span.end;
+            if !are_ors[first..].contains(&true) {
+                // It also passes over any failure inside a function or a group that stands there.
+                for pipe in &pipes[first..pipes.len() - 1] {
+                    self.surround(pipe.start..pipe.parts.last()?.span.end, "", "; arbiter_line");
+                }
+            }
             self.surround(pipes[first].start..end, "{ ", "; arbiter_line; }");
         }
         if self.cursor.takes("&") {
