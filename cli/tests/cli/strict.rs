@@ -35,6 +35,7 @@ fn a_failure_anywhere_fails_the_node_and_names_the_program() {
         ("for f in $(expr 0); do :; done | cat > out/o", "exited with status 1"),
         ("(false; echo 1) > out/o && echo done", "`false` exited with status 1"),
         ("f() { false; echo 1; }; true && f > out/o && echo done", "`false` exited with status 1"),
+        ("for n in 1; do [ $n = 1 ] && expr 0; done > out/o", "`expr` exited with status 1"),
         ("sh -c 'exit 7' & echo 1 > out/o; wait", "`sh` exited with status 7"),
         ("cat <<END | sh | cat > out/o\nexit 5\nEND", "`sh` in line 1 exited with status 5"),
     ];
@@ -58,6 +59,8 @@ fn a_reader_that_has_had_enough_and_a_failure_that_is_handled_are_success() {
         ("echo $(grep -c a /dev/null) $(expr 0 || true) $() $(($(echo 2) * 3)) > out/o", "0 0 6\n"),
         ("if [ -z \"$(ls nothing)\" ]; then echo \"$(seq 2 | tail -n 1)\"; fi > out/o", "2\n"),
         ("f() { false && echo 1; }; if f; then echo yes; else echo no; fi > out/o", "no\n"),
+        ("for n in 0 1 2; do expr $n && break; sleep 0; done > out/o", "0\n1\n"),
+        ("seq 3 | while read n; do [ $n = 2 ] && echo $n; done | cat > out/o", "2\n"),
         ("set +e; false; echo $? > out/o", "1\n"),
         ("sleep 600 & kill $!; echo 1 > out/o", "1\n"),
         ("false & wait $! || echo handled > out/o", "handled\n"),

@@ -11,6 +11,8 @@ const CLOSERS: [&str; 8] = ["then", "do", "done", "elif", "else", "fi", "esac", 
 /// Commands that steer the shell, or run more of the script, and so are not named if they fail.
 const STEERING: [&str; 9] =
     [".", "break", "continue", "eval", "exec", "exit", "return", "source", "wait"];
+/// Behind `&&`, these make a condition of what stands before, as in `download && break`.
+const JUMPS: [&str; 4] = ["break", "continue", "exit", "return"];
 /// Commands that ask a question when they start a line such as `[ -f x ] && ...`.
 const QUESTIONS: [&str; 13] = [
     "((", "[", "[[", "cmp", "command", "diff", "false", "grep", "hash", "read", "test", "type",
@@ -133,6 +135,7 @@ impl<'a> Rewriter<'a> {
         // `set -e` passes over a failure before `&&`.
         let first = pipes.iter().take_while(|pipe| pipe.is_question()).count();
         if are_ors.last() == Some(&false)
+            && !JUMPS.contains(&pipes.last()?.parts.last()?.program)
             && first + 1 < pipes.len()
             && (first == 0 || !are_ors[first - 1..].contains(&true))
         {
@@ -150,6 +153,14 @@ impl<'a> Rewriter<'a> {
             self.surround(at - 1..at, "", format!(" arbiter_job {number}; "));
         } else if !self.cursor.sees(";;") && !self.cursor.sees(";&") {
             self.cursor.takes(";");
+        }
+        // A loop has the status of its last line, and the answer "no" there is no failure.
+        let next = self.cursor.rest().trim_ascii_start().strip_prefix(b"done");
+        let ends_loop = next.is_some_and(|rest| rest.first().is_none_or(|it| ends_word(*it)));
+        if ends_loop && !is_job && (1..pipes.len()).contains(&first) && !are_ors.contains(&true) {
+            let start = pipes[0].start;
+            self.surround(start..pipes[first - 1].parts.last()?.span.end, "", "; then :");
+            self.surround(start..pipes.last()?.parts.last()?.span.end, "if ", "; fi");
         }
         Some(())
     }
