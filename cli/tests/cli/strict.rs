@@ -61,6 +61,7 @@ fn a_reader_that_has_had_enough_and_a_failure_that_is_handled_are_success() {
         ("f() { false && echo 1; }; if f; then echo yes; else echo no; fi > out/o", "no\n"),
         ("for n in 0 1 2; do expr $n && break; sleep 0; done > out/o", "0\n1\n"),
         ("seq 3 | while read n; do [ $n = 2 ] && echo $n; done | cat > out/o", "2\n"),
+        ("echo y | xargs yes | head -n 1 > out/o", "y\n"),
         ("set +e; false; echo $? > out/o", "1\n"),
         ("sleep 600 & kill $!; echo 1 > out/o", "1\n"),
         ("false & wait $! || echo handled > out/o", "handled\n"),

@@ -15,7 +15,7 @@ arbiter_upstream() { set -- $? "$1 $2"; trap "arbiter_part $2" EXIT; return "$1"
 arbiter_part() {
     set -- $? "$1" "$2";
     case $1 in 0 | 141) return ;; esac;
-    if tail -n 3 "$arbiter_log" | grep -qiE 'broken pipe|EPIPE|SIGPIPE' && ! (echo) 2>/dev/null; then return 0; fi;
+    if tail -n 10 "$arbiter_log" | grep -qiE 'broken pipe|EPIPE|SIGPIPE|signal 13' && ! (echo) 2>/dev/null; then return 0; fi;
     echo "$1 $3" >>"$arbiter_file.$2";
 };
 arbiter_pipe() {
