@@ -88,7 +88,13 @@ impl<'a> History<'a> {
         match self.last(name).map(|last| recipe.changes_since(last)) {
             None => Reason::new("new"),
             Some(changes) if changes.is_empty() => {
-                match self.store.records(recipe.key()).into_iter().find_map(|it| it.origin) {
+                let records = self.store.records(recipe.key());
+                if records.is_empty() {
+                    return Reason::new(
+                        "its last result was not cached, or is no longer in the store",
+                    );
+                }
+                match records.into_iter().find_map(|it| it.origin) {
                     Some(cache) => {
                         Reason::new(format!("its outputs were not fetched from {cache}"))
                     }

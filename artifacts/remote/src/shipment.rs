@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{COMMAND, Manifest, Node};
-use arbiter_artifacts::{Artifact, Digest, Form, Key};
+use arbiter_artifacts::{Artifact, Digest, Form, Key, shortened};
 use arbiter_bundle::publication::{Memory, Publication, Refusal, Request, decide};
 use arbiter_bundle::withheld::resolve;
 use arbiter_bundle::{Contents, names};
@@ -86,6 +86,8 @@ impl Shipment {
             let inside = format!("{place}/")..format!("{place}0");
             !withheld.contains(place) && withheld.range(inside).next().is_none()
         };
+        let plan = contents.get(names::PLAN).and_then(|plan| plan.read().ok()).unwrap_or_default();
+        let (plan, mut private) = (String::from_utf8_lossy(&plan), Vec::new());
         let can_be_pulled = withheld.iter().all(|name| name.starts_with("inputs/"));
         let files = manifest.files().filter(|(name, _)| !withheld.contains(name));
         let folders = manifest.artifacts().filter(|(place, artifact)| {
@@ -100,10 +102,21 @@ impl Shipment {
             if runs_a_program(node) {
                 let records =
                     store.records(node.key).into_iter().filter(|it| it.outputs == outputs);
-                offers.extend(records.filter_map(|record| Offer::of(record, store)));
+                for offer in records.filter_map(|record| Offer::of(record, store)) {
+                    match offer.environment.as_deref().and_then(|it| local_path(it, &plan)) {
+                        Some(path) => private.push(format!("{} read {path}", node.name)),
+                        None => offers.push(offer),
+                    }
+                }
             } else {
                 *offers = vec![Offer { outputs, environment: None, is_carried: false }];
             }
+        }
+        if !private.is_empty() {
+            announcement.push(format!(
+                "the cache will not serve nodes that read a path which the plan does not name: {}",
+                shortened(&private.join("; "), 300)
+            ));
         }
         if can_be_pulled {
             let stored = names::DOCUMENTS.into_iter();
@@ -121,6 +134,19 @@ impl Shipment {
         self.left_out.append(&mut withheld);
         self.announcement.append(&mut announcement);
     }
+}
+
+/// A path of this machine among the strings of an environment's JSON, unless it is the operating
+/// system's or the plan gives it away.
+fn local_path<'a>(environment: &'a str, plan: &str) -> Option<&'a str> {
+    const SYSTEM: [&str; 5] = ["/bin/", "/lib/", "/lib64/", "/sbin/", "/usr/"];
+    let paths = environment.split('"').filter_map(|text| {
+        let start = if text.starts_with('/') { 0 } else { text.find(" /")? + 1 };
+        Some(&text[start..])
+    });
+    paths
+        .filter(|path| !SYSTEM.iter().any(|it| path.starts_with(it)))
+        .find(|path| !plan.contains(path))
 }
 
 /// What a node made.

@@ -234,3 +234,18 @@ fn a_withheld_input_can_be_supplied_by_a_name_that_a_stage_has_too() {
     lab.arbiter(&["audit", "b.zip"]).expect(3);
     lab.arbiter(&["audit", "b.zip", "--supply", "data=d"]).expect(0);
 }
+
+#[test]
+fn a_seed_that_only_reaches_the_intervals_makes_no_repeats() {
+    let lab = Lab::with_plan(
+        r#"inputs: { t: t.csv }
+stages:
+  score:
+    uses: score.regression
+    matrix: { seed: [1, 2] }
+    in: { truth: inputs.t, predictions: inputs.t }
+    with: { bootstrap: { seed: "${seed}" } }
+  all: { uses: report.table, gather: { scores: score.metrics } }"#,
+    );
+    lab.call("check plan.yaml").expect(2).saying("one recipe");
+}

@@ -303,3 +303,26 @@ fn a_secret_is_blanked_in_the_log_of_a_stage_that_was_not_given_it() {
     lab.call_with("run plan.yaml", &[("TOKEN", "made-up-value")]).expect(0);
     assert_eq!(lab.call("show b --log").expect(0).stdout, "token ***\n");
 }
+
+#[test]
+fn a_cache_gets_no_path_that_a_command_read_unless_the_plan_names_it() {
+    let outside = tempfile::TempDir::with_prefix("private-place").unwrap();
+    let file = outside.path().join("rows").display().to_string();
+    std::fs::write(&file, "rows").unwrap();
+    for (path, is_shared) in [("$(cat in/place)", false), (&*file, true)] {
+        let lab = Lab::with_plan(&format!(
+            "inputs: {{ place: place }}
+stages: {{ a: {{ in: {{ place: inputs.place }}, run: cat {path} > out/o, out: [o] }} }}"
+        ));
+        lab.write("place", &file);
+        lab.run();
+        let said = lab.call("push --remote c --without-inputs --derived keep").expect(0);
+        assert_eq!(said.stderr.contains("will not serve"), !is_shared);
+        let holds = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).contains("private-place");
+        assert_eq!(lab.files("c").values().any(holds), is_shared);
+        assert_eq!(
+            lab.run_with(&["--store", "new", "--remote", "c"]).executed().is_empty(),
+            is_shared
+        );
+    }
+}

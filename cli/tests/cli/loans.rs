@@ -48,6 +48,7 @@ fn a_command_may_alter_its_inputs_without_harming_the_store_or_another_node() {
         ("ln in/big second; ln -s in/d/one third; echo 2 | tee second third > out/o", "2\n"),
         ("cd in/d; exec 3<> one; echo x >&3; head -n 1 one > ../../out/o", "x\n"),
         ("gzip in/big; gunzip in/big.gz; head -c 3 in/big > out/o", "012"),
+        ("echo more >> /proc/self/cwd/in/big; tail -n 1 in/big > out/o", "more\n"),
         ("rm -r in; echo 3 > out/o", "3\n"),
         ("head -c 4 in/big in/d/small | tail -n 1 > out/o", "smal"),
     ];
@@ -100,5 +101,12 @@ stages:
     lab.write("d/4/900", "999\n");
     lab.run();
     assert_eq!(lab.output("sum.o"), "1\n999\n900\n");
+    lab.call("store check").expect(0);
+}
+
+#[test]
+fn writing_through_a_descriptor_that_was_opened_for_reading_never_reaches_the_store() {
+    let lab = lab(&["exec 3< in/big; echo more >> /dev/fd/3; echo > out/o"], true);
+    lab.start(&[]).finish();
     lab.call("store check").expect(0);
 }

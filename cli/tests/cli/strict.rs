@@ -36,6 +36,9 @@ fn a_failure_anywhere_fails_the_node_and_names_the_program() {
         ("(false; echo 1) > out/o && echo done", "`false` exited with status 1"),
         ("f() { false; echo 1; }; true && f > out/o && echo done", "`false` exited with status 1"),
         ("for n in 1; do [ $n = 1 ] && expr 0; done > out/o", "`expr` exited with status 1"),
+        ("sh -c 'echo half; kill $$' > out/o & wait", "`sh` was killed by signal 15"),
+        ("false & a=$!; true & wait $a $!; echo 1 > out/o", "exited with status 1"),
+        ("set -euo pipefail; sh -c 'exit 4' 2>&1 | cat > out/o", "`sh` exited with status 4"),
         ("sh -c 'exit 7' & echo 1 > out/o; wait", "`sh` exited with status 7"),
         ("cat <<END | sh | cat > out/o\nexit 5\nEND", "`sh` in line 1 exited with status 5"),
     ];
@@ -62,6 +65,8 @@ fn a_reader_that_has_had_enough_and_a_failure_that_is_handled_are_success() {
         ("for n in 0 1 2; do expr $n && break; sleep 0; done > out/o", "0\n1\n"),
         ("seq 3 | while read n; do [ $n = 2 ] && echo $n; done | cat > out/o", "2\n"),
         ("echo y | xargs yes | head -n 1 > out/o", "y\n"),
+        ("set -euo pipefail; yes | head -n 1 > out/o; true & wait", "y\n"),
+        ("(trap '' PIPE; yes) 2>&1 | head -n 1 > out/o", "y\n"),
         ("set +e; false; echo $? > out/o", "1\n"),
         ("sleep 600 & kill $!; echo 1 > out/o", "1\n"),
         ("false & wait $! || echo handled > out/o", "handled\n"),

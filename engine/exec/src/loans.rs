@@ -60,7 +60,12 @@ impl Loans {
             if change.by_descriptor || !loans.contains_key(&identity(change.found)) {
                 return Ok(());
             }
-            copy_in_place(&fs::canonicalize(change.path)?)
+            copy_in_place(&fs::canonicalize(change.path)?)?;
+            if identity(&fs::metadata(change.path)?) == identity(change.found) {
+                let advice = "it reopens a large input's descriptor for writing; open it by name";
+                return Err(io::Error::other(advice));
+            }
+            Ok(())
         };
         (!self.0.is_empty()).then(|| Box::new(hook) as Hook)
     }

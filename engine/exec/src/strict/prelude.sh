@@ -1,7 +1,7 @@
 # What runs before a command's script. Its lines are joined into one, so each ends as a command does.
 # The arguments are a file for what failed, the log, and the caller's limit on open files.
 set -e;
-arbiter_file=$1 arbiter_log=$2 arbiter_jobs= arbiter_owner=;
+arbiter_file=$1 arbiter_log=$2 arbiter_jobs= arbiter_owner= arbiter_term=;
 ulimit -S -n "$3" || :;
 shift 3;
 
@@ -10,12 +10,13 @@ arbiter_failed() { set -- $? "$1"; echo "$1 $2" >>"$arbiter_file"; return "$1"; 
 arbiter_line() { return $?; };
 
 # A part of a pipe other than the last leaves word of its failure, unless its reader had ended.
-# That kills most programs with SIGPIPE, while Python and others exit with a complaint.
-arbiter_upstream() { set -- $? "$1 $2"; trap "arbiter_part $2" EXIT; return "$1"; };
+# That kills most programs with SIGPIPE, while Python and others exit with a complaint, which
+# cannot be looked for if the part has a third argument, since it sends its errors elsewhere.
+arbiter_upstream() { set -- $? "$1 $2 ${3-}"; trap "arbiter_part $2" EXIT; return "$1"; };
 arbiter_part() {
-    set -- $? "$1" "$2";
+    set -- $? "$1" "$2" "${3-}";
     case $1 in 0 | 141) return ;; esac;
-    if tail -n 10 "$arbiter_log" | grep -qiE 'broken pipe|EPIPE|SIGPIPE|signal 13' && ! (echo) 2>/dev/null; then return 0; fi;
+    if { [ -n "$4" ] || tail -n 10 "$arbiter_log" | grep -qiE 'broken pipe|EPIPE|SIGPIPE|signal 13'; } && ! (echo) 2>/dev/null; then return 0; fi;
     echo "$1 $3" >>"$arbiter_file.$2";
 };
 arbiter_pipe() {
@@ -49,13 +50,22 @@ arbiter_collect() {
         set -- "$1" " ${arbiter_word#* }" "$3" "${arbiter_word%% *}";
         if [ -z "${4%:*}" ] || { [ "$1" = ended ] && command kill -0 "${4%:*}" 2>/dev/null; }; then continue; fi;
         command wait "${4%:*}" || case $? in
-            141 | 143) ;;
+            141 | "$arbiter_term") ;;
             *) arbiter_failed "${4#*:}" || set -- "$1" "$2" $? ;;
         esac;
     done;
     return "$3";
 };
-wait() { if [ $# = 0 ]; then arbiter_collect all || return; fi; arbiter_forget "$@"; command wait "$@"; };
-kill() { [ "${1-}" = -0 ] || arbiter_forget "$@"; command kill "$@"; };
+wait() {
+    if [ $# = 0 ]; then arbiter_collect all || return; command wait; return; fi;
+    arbiter_forget "$@";
+    arbiter_status=0;
+    case $1 in -*) command wait "$@"; return ;; esac;
+    for arbiter_word; do command wait "$arbiter_word" || arbiter_status=$?; done;
+    return "$arbiter_status";
+};
+kill() { [ "${1-}" = -0 ] || { arbiter_term=143; arbiter_forget "$@"; }; command kill "$@"; };
+pkill() { arbiter_term=143; command pkill "$@"; };
+killall() { arbiter_term=143; command killall "$@"; };
 arbiter_exit() { set -- $?; [ "$1" != 0 ] || arbiter_collect ended || exit $?; exit "$1"; };
 trap arbiter_exit EXIT;

@@ -178,7 +178,10 @@ impl<'a> Rewriter<'a> {
         let Some(first) = upstream.first() else { return };
         let name = self.programs.len();
         for part in upstream {
-            let before = format!("{{ arbiter_upstream {name} {} && :; ( ", self.number(part));
+            let text = self.cursor.text.get(part.span.clone()).unwrap_or_default();
+            let quiet = if text.contains("2>") { " quiet" } else { "" };
+            let before =
+                format!("{{ arbiter_upstream {name} {}{quiet} && :; ( ", self.number(part));
             self.surround(part.span.clone(), before, " ); }");
         }
         self.surround(first.span.start..last.span.end, "{ ", format!("; arbiter_pipe {name}; }}"));
@@ -254,6 +257,11 @@ impl<'a> Rewriter<'a> {
             } else if part.is_simple && self.cursor.rest().first().is_some_and(|it| !ends_word(*it))
             {
                 let word = self.word()?;
+                if (part.program, word) == ("set", "pipefail") {
+                    // Pipes are strict already, and not every shell has it. `nolog` changes nothing.
+                    let end = self.cursor.at;
+                    self.surround(end - word.len()..end, "nolog${arbiter_unset+", "}");
+                }
                 let name = word.split_once('=').map_or("-", |(name, _)| name);
                 if part.program.is_empty()
                     && !name.chars().all(|it| it.is_alphanumeric() || it == '_')

@@ -56,7 +56,10 @@ impl<'a> Repeats<'a> {
     fn identity(&self, node: &Node) -> Digest {
         let sources = node.edges().map(|edge| (edge.node.map(|it| self.first[it]), &edge.port));
         let programs = format!("{:?}", node.outside);
-        let parts = (&node.params, Vec::from_iter(sources), programs);
+        // A scorer accepts this seed, and its intervals draw no random numbers.
+        let mut params = node.params.clone();
+        params.get_mut("bootstrap").and_then(|it| it.as_object_mut()?.remove("seed"));
+        let parts = (params, Vec::from_iter(sources), programs);
         Digest::of(&serde_json::to_vec(&parts).expect("params have text keys"))
     }
 

@@ -70,6 +70,18 @@ impl Task {
         }
     }
 
+    /// A path that means one thing to each process, as we must spell it to mean the task's.
+    fn as_we_see(&self, path: PathBuf) -> PathBuf {
+        let own = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")];
+        let spelt = own.into_iter().find_map(|(start, folder)| {
+            Some(
+                Path::new(&format!("/proc/{}/{folder}", self.id))
+                    .join(path.strip_prefix(start).ok()?),
+            )
+        });
+        spelt.unwrap_or(path)
+    }
+
     /// The path that the arguments name, and whether they do so by a descriptor alone.
     fn path(&self, name: Name, arguments: &[u64; 4]) -> io::Result<(PathBuf, bool)> {
         let (folder, text) = match name {
@@ -142,6 +154,7 @@ impl Files {
         let (Some(hook), Some((path, by_descriptor))) = (&mut self.before_change, changed) else {
             return Ok(());
         };
+        let path = task.as_we_see(path);
         match fs::metadata(&path) {
             Ok(found) if found.is_file() => {
                 hook(&Change { path: &path, found: &found, by_descriptor })
