@@ -70,7 +70,7 @@ class Bench:
             folder = self.project(graph)
             cold.append(measure(command, folder))
             if command == self.run:
-                assert self.output(folder, graph.last_output()) == f"seed\n{graph.width - 1}\n"
+                assert self.output(folder, graph.last_output()) == graph.expected(graph.width - 1)
             else:
                 graph.check_files(folder)
         return [median(cold), self.again(command, folder, 3 * repeats)]

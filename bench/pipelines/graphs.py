@@ -2,6 +2,7 @@
 
 A matrix has two layers of equal size. Chains have ten layers, and a stage of its own for each node.
 Each node of the first layer appends its number to a shared input, and each other copies the one before.
+In chains it appends too, since equal commands on equal bytes would be cache hits.
 """
 
 import json
@@ -29,7 +30,9 @@ class Graph:
         return self.nodes // self.layers
 
     def command(self, layer: int, number: object, source: str, target: str) -> str:
-        text = (IN_PYTHON if self.in_python else "") + (NEXT if layer else FIRST)
+        text = (IN_PYTHON if self.in_python else "") + (
+            NEXT if layer and not self.chains else FIRST
+        )
         return text.format(source=source, target=target, number=number)
 
     def steps(self, every: str | None) -> list[tuple[str, int, str, str, str]]:
@@ -96,7 +99,10 @@ class Graph:
         for layer in range(self.layers):
             (folder / f"layer{layer}").mkdir()
 
+    def expected(self, number: int) -> str:
+        return "seed\n" + f"{number}\n" * (self.layers if self.chains else 1)
+
     def check_files(self, folder: Path) -> None:
         for number in range(self.width):
             made = folder / f"layer{self.layers - 1}/{number}"
-            assert made.read_text() == f"seed\n{number}\n"
+            assert made.read_text() == self.expected(number)
