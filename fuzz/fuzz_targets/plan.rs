@@ -2,8 +2,8 @@
 #![no_main]
 
 use arbiter_artifacts::is_safe_relative_path;
-use arbiter_plan::{CompileOptions, compile};
 use arbiter_fuzz::{REGISTRY, assert_printable};
+use arbiter_plan::{CompileOptions, compile};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut options = CompileOptions::default();
