@@ -239,6 +239,7 @@ def test_an_editable_install(tmp_path):
 def test_a_module_that_comes_to_hide_another(tmp_path):
     python = Python(tmp_path / "venv").install("toy", "1.0")
     (tmp_path / "mine").mkdir()
+    write(tmp_path / "mine/first.py", "")
     command = f"PYTHONPATH={tmp_path}/mine python3 in/script"
     project = Project(tmp_path / "project", command, python.bin, script=REPORT)
     project.gives("1.0")

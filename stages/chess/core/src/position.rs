@@ -5,8 +5,8 @@ use arbiter_stage::StageError;
 use shakmaty::fen::Fen;
 use shakmaty::uci::UciMove;
 use shakmaty::{
-    Bitboard, Castles, CastlingMode, Chess, Color, EnPassantMode, Position as _, PositionError,
-    PositionErrorKinds, Rank, Square,
+    Bitboard, Castles, CastlingMode, Chess, Color, EnPassantMode, File, Position as _,
+    PositionError, PositionErrorKinds, Rank, Square,
 };
 
 use crate::Move;
@@ -150,15 +150,20 @@ impl State {
 }
 
 /// Whether a FEN names an inner file in its castling rights, or they all fit one start of Chess960,
-/// in which both sides' kings and rooks stand on the same files.
+/// in which both sides' kings and rooks stand on the same files. One side's rights with its king on the
+/// e-file are no sign of that: real files keep them after a rook has moved.
 fn may_be_chess960(fen: &str) -> bool {
     let rights = fen.split([' ', '_']).filter(|field| !field.is_empty()).nth(2).unwrap_or_default();
     let Ok(setup) = Fen::from_ascii(fen.as_bytes()).map(Fen::into_setup) else { return false };
     let white = setup.castling_rights & Bitboard::from_rank(Rank::First);
     let black = setup.castling_rights.flip_vertical() & Bitboard::from_rank(Rank::First);
     let [one, other] = Color::ALL.map(|side| setup.board.king_of(side).map(Square::file));
-    let is_mirrored =
-        white.is_empty() || black.is_empty() || one == other && (white | black).count() <= 2;
+    let is_mirrored = match (white.is_empty(), black.is_empty()) {
+        (false, false) => one == other && (white | black).count() <= 2,
+        (is_blacks, _) => {
+            setup.board.king_of(Color::from_black(is_blacks)).map(Square::file) != Some(File::E)
+        }
+    };
     rights.contains(|letter: char| matches!(letter.to_ascii_lowercase(), 'b'..='g'))
         || is_mirrored && Castles::from_setup(&setup, CastlingMode::Chess960).is_ok()
 }

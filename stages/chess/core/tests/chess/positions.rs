@@ -118,6 +118,8 @@ fn the_castling_rights_of_chess960_are_refused_and_not_dropped() {
     ] {
         assert_says(&Position::from_fen(fen).unwrap_err().to_string(), "Chess960");
     }
+    assert_eq!(position("3rk2r/8/8/8/8/8/8/2K5 w kq -").fen(), "3rk2r/8/8/8/8/8/8/2K5 w k - 0 1");
+    assert!(Position::from_fen("1rk4r/8/8/8/8/8/8/2K5 w kq -").is_err());
     let castled = "r4rk1/8/8/8/8/8/8/R4RK1 w";
     assert_eq!(position(&format!("{castled} KQkq -")).fen(), format!("{castled} - - 0 1"));
     assert_eq!(position(&START.replace("KQkq", "HAha")).fen(), START);
