@@ -55,6 +55,13 @@ pub const GENERAL: &[Example] = &[
         "train.py"
     ),
     folder!(
+        "cross-validation",
+        "Folds, selection, a refit and a paired test, for a paper; needs python3",
+        "plan.yaml",
+        "train.py",
+        "synthetic.csv"
+    ),
+    folder!(
         "resume",
         "A script that resumes from its checkpoint; needs python3",
         "plan.yaml",

@@ -1,8 +1,5 @@
 //! The `arbiter` command.
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> std::process::ExitCode {
     arbiter_cli::main([])
 }

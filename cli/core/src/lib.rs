@@ -18,6 +18,7 @@ use std::process::ExitCode;
 pub use app::{App, Loaded, OpenRun};
 use arbiter_learn::{Families, Family};
 use arbiter_plans::Example;
+use arbiter_scores::Metered;
 use arbiter_stage::{Kind, Registry};
 use clap::{ArgMatches, Args, FromArgMatches, Subcommand};
 use commands::Command;
@@ -30,6 +31,10 @@ pub use commands::run::duration;
 pub use failure::{Failure, Outcome, exit};
 pub use progress::Display;
 pub use revisions::Pages;
+
+/// It is here, and not in each binary, so that every build of the command bounds scripts' memory.
+#[global_allocator]
+static ALLOCATOR: Metered<mimalloc::MiMalloc> = Metered(mimalloc::MiMalloc);
 
 const EPILOGUE: &str = "\
 Example:

@@ -185,7 +185,7 @@ impl RunProgress for Display {
                 .notes
                 .iter()
                 .map(|(name, value)| format!("; {} {value}", name.replace('_', " ")));
-            let why = report.reason.text.clone() + &notes.collect::<String>();
+            let why = report.reason.text.clone() + notes.collect::<String>().as_str();
             let why = printable(why.trim_start_matches("; "));
             self.say(
                 format!("{:1$}  {word:7} {time:>7}   {why}", report.name, self.width).trim_end(),

@@ -107,7 +107,8 @@ impl<'a, I: Inputs> Local<'a, I> {
         action: &Action,
     ) -> Result<Files, ExecError<I::Error>> {
         let context = action.context(&self.inputs).map_err(ExecError::Input)?;
-        let mut context = context.writing(&kind.ports(), self.scratch);
+        let ports = kind.ports().where_wired(|port| context.inputs.contains_key(port));
+        let mut context = context.writing(&ports, self.scratch);
         context.snapshots = self.snapshots.clone().map(|(path, every)| Snapshots::new(path, every));
         (context.monitor, context.traces) = (self.monitor.clone(), self.traces.clone());
         let run = || {

@@ -38,6 +38,8 @@ pub struct OutputPort {
     pub name: String,
     /// What it holds.
     pub port_type: PortType,
+    /// The optional input, if any, without which there is no such output.
+    pub needs: Option<String>,
 }
 
 impl OutputPort {
@@ -79,9 +81,27 @@ impl Ports {
         self
     }
 
+    /// Adds an input of any number of artifacts.
+    pub fn optional_gathered(self, name: &str, port_type: PortType) -> Self {
+        self.add(name, port_type, false, true)
+    }
+
     /// Adds an output.
     pub fn output(mut self, name: &str, port_type: PortType) -> Self {
-        self.outputs.push(OutputPort { name: name.to_owned(), port_type });
+        self.outputs.push(OutputPort { name: name.to_owned(), port_type, needs: None });
+        self
+    }
+
+    /// Adds an output that exists only where the optional `input` is wired.
+    pub fn output_of(mut self, input: &str, name: &str, port_type: PortType) -> Self {
+        let needs = Some(input.to_owned());
+        self.outputs.push(OutputPort { name: name.to_owned(), port_type, needs });
+        self
+    }
+
+    /// The ports of one node, given which of its inputs are wired.
+    pub fn where_wired(mut self, is_wired: impl Fn(&str) -> bool) -> Self {
+        self.outputs.retain(|port| port.needs.as_deref().is_none_or(&is_wired));
         self
     }
 }

@@ -1,6 +1,7 @@
 //! Predictions beside the truth that they are about.
 
 use std::hash::Hash;
+use std::path::Path;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{Context, PortType, Ports, StageError};
@@ -8,12 +9,14 @@ use arbiter_tables::{Keep, ReadOptions, Rows, column_name, keys, numbers, quoted
 // Only ever looked up, so its order reaches no result.
 use hashbrown::HashMap;
 
-const ROW_LIMIT: usize = 20_000_000;
+use crate::stacked::{Choose, Stack, within_limit};
+
 /// The ports of a scorer with one pair of tables.
 pub(crate) const PORTS: [&str; 2] = ["truth", "predictions"];
 
 pub(crate) fn ports() -> Ports {
-    let ports = Ports::new().input(PORTS[0], PortType::Table).input(PORTS[1], PortType::Table);
+    let ports =
+        Ports::new().gathered(PORTS[0], PortType::Table).gathered(PORTS[1], PortType::Table);
     ports.output("metrics", PortType::Metrics)
 }
 
@@ -21,10 +24,20 @@ pub(crate) fn ports() -> Ports {
 pub(crate) struct Columns<'a> {
     /// In both tables.
     pub id: &'a str,
-    /// In the truth.
-    pub target: &'a str,
+    /// In the truth. With none, all of its columns are read.
+    pub target: Option<&'a str>,
     /// In the truth, unless they were dropped on the way.
     pub groups: &'a [String],
+    /// How to read the target and each column of the predictions.
+    pub choose: Choose<'a>,
+    /// Whether a column that only some gathered predictions have is 0 in the others.
+    pub is_zero: &'a dyn Fn(&str) -> bool,
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(id: &'a str, target: &'a str, groups: &'a [String], choose: Choose<'a>) -> Self {
+        Self { id, target: Some(target), groups, choose, is_zero: &|_| false }
+    }
 }
 
 /// A column of classes or groups.
@@ -62,38 +75,46 @@ pub(crate) struct Side {
 }
 
 impl Side {
+    /// A table whose column `id` names its rows.
+    pub fn new(port: &'static str, table: Table, id: &str) -> Result<Self, StageError> {
+        Ok(Self { port, id: column_name(&table, id)?.to_owned(), table, order: None })
+    }
+
     fn read(
         context: &Context,
         port: &'static str,
         [id, needed]: [&str; 2],
-        choose: &dyn Fn(&str) -> Keep,
+        choose: Choose,
+        is_zero: &dyn Fn(&str) -> bool,
     ) -> Result<Self, StageError> {
-        let read = || {
-            let choose = |name: &str| {
-                if name.to_lowercase() == id.to_lowercase() { Keep::Label } else { choose(name) }
-            };
-            let (path, options) = (context.input(port)?, ReadOptions::default());
-            let mut rows = Rows::choosing(path, &options, &choose)?;
+        let load = |path: &Path, choose: Choose| {
+            let options = ReadOptions::default();
+            let mut rows = Rows::choosing(path, &options, choose)?;
             if [id, needed].iter().any(|name| column_name(rows.empty(), name).is_err()) {
                 // The message about a missing column should list all that there are.
                 rows = Rows::choosing(path, &options, &|_| Keep::Label)?;
             }
-            if rows.total() > ROW_LIMIT {
-                return Err(StageError::new("it has more than the limit of 20,000,000 rows"));
-            }
-            let table = rows.read_all()?;
-            let id = column_name(&table, id).map_err(|error| {
+            within_limit(rows.total())?;
+            column_name(rows.empty(), id).map_err(|error| {
                 let columns = error.hint().unwrap_or_default().to_owned();
                 error.with_hint(format!(
                     "`id` names the column that joins the two tables; {columns}"
                 ))
             })?;
-            Ok(Self { port, id: id.to_owned(), table, order: None })
+            rows.read_all()
         };
-        read().map_err(|error| error.at(format!("`{port}`")))
+        let choose = &|name: &str| {
+            if name.to_lowercase() == id.to_lowercase() { Keep::Label } else { choose(name) }
+        };
+        Self::new(port, Stack { load: &load, choose, is_zero }.read(context, port)?, id)
     }
 
-    fn at_port(&self, error: impl Into<StageError>) -> StageError {
+    /// The table's row for one of the truth's.
+    pub fn row(&self, row: usize) -> usize {
+        self.order.as_ref().map_or(row, |order| order[row] as usize)
+    }
+
+    pub fn at_port(&self, error: impl Into<StageError>) -> StageError {
         error.into().at(format!("`{}`", self.port))
     }
 
@@ -112,10 +133,12 @@ impl Side {
 
     /// An error about one row.
     pub fn fault(&self, row: usize, fault: &str) -> StageError {
-        let row = self.order.as_ref().map_or(row, |order| order[row] as usize);
-        let id = keys(&self.table.slice(row, 1), &self.id).ok().and_then(|mut ids| ids.pop()?);
-        let id = quoted(&id.unwrap_or_default());
-        StageError::new(format!("`{}`: the id {id} {fault}", self.port))
+        StageError::new(format!("`{}`: the id {} {fault}", self.port, self.quoted_id(row)))
+    }
+
+    pub fn quoted_id(&self, row: usize) -> String {
+        let ids = keys(&self.table.slice(self.row(row), 1), &self.id).ok();
+        quoted(&ids.and_then(|mut ids| ids.pop()?).unwrap_or_default())
     }
 
     fn lack(&self, row: usize, wanted: &str, column: &str) -> StageError {
@@ -169,7 +192,9 @@ impl Side {
             if let Some(earlier) = rows.insert(id, row) {
                 let fault = format!("is in rows {} and {}", earlier + 1, row + 1);
                 let error = self.fault(row as usize, &fault);
-                return Err(error.with_hint("each id must occur exactly once"));
+                return Err(error.with_hint(
+                    "each id must occur exactly once; gather only over folds, as in `over: [fold]`",
+                ));
             }
         }
         Ok(rows)
@@ -210,23 +235,21 @@ fn matched<K: Hash + Eq + ToString>(
     Err(side.fault(rows[0], &fault).with_hint(hint))
 }
 
-/// The truth, and the predictions matched to it. `typed` says which columns hold numbers.
+/// The truth, and the predictions matched to it.
 pub(crate) fn join(
     context: &Context,
     [truth_port, predictions_port]: [&'static str; 2],
-    Columns { id, target, groups }: Columns,
-    typed: &dyn Fn(&str) -> bool,
+    Columns { id, target, groups, choose, is_zero }: Columns,
 ) -> Result<(Side, Side), StageError> {
-    let choose = |name: &str| if typed(name) { Keep::Typed } else { Keep::Label };
     let groups =
         std::collections::BTreeSet::from_iter(groups.iter().map(|name| name.to_lowercase()));
     let of_truth = |name: &str| match name.to_lowercase() {
-        lower if lower == target.to_lowercase() => choose(name),
+        lower if target.is_none_or(|target| lower == target.to_lowercase()) => choose(name),
         lower if groups.contains(&lower) => Keep::Label,
         _ => Keep::No,
     };
-    let truth = Side::read(context, truth_port, [id, target], &of_truth)?;
-    let mut predictions = Side::read(context, predictions_port, [id, id], &choose)?;
+    let truth = Side::read(context, truth_port, [id, target.unwrap_or(id)], &of_truth, &|_| false)?;
+    let mut predictions = Side::read(context, predictions_port, [id, id], choose, is_zero)?;
     if truth.table.rows() == 0 {
         return Err(StageError::new(format!("`{truth_port}` has no rows to score")));
     }

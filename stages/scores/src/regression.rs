@@ -3,11 +3,13 @@
 use arbiter_stage::{
     Context, Declaration, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
 };
+use arbiter_stats::mean;
+use arbiter_tables::Keep;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::intervals::errors::ErrorIntervals;
-use crate::intervals::{Design, GroupColumns, Intervals, group_columns};
+use crate::intervals::{Design, GroupColumns, Intervals, Measurement, Spread, group_columns};
 use crate::joined::{self, Columns};
 use crate::metrics::Errors;
 
@@ -42,6 +44,79 @@ impl Default for Regression {
     }
 }
 
+impl Regression {
+    /// Each row's truth and prediction.
+    fn read(
+        &self,
+        context: &Context,
+        port: &'static str,
+    ) -> Result<(Vec<(f64, f64)>, Design), StageError> {
+        let numbers = [&self.target, &self.prediction].map(|name| name.to_lowercase());
+        let groups = group_columns(self.group.as_ref());
+        let choose = |name: &str| {
+            if numbers.contains(&name.to_lowercase()) { Keep::Typed } else { Keep::Label }
+        };
+        let columns = Columns::new(&self.id, &self.target, groups, &choose);
+        let (truth, predictions) = joined::join(context, [joined::PORTS[0], port], columns)?;
+        let truths = truth.numbers(&self.target)?.into_iter();
+        let pairs = Vec::from_iter(truths.zip(predictions.numbers(&self.prediction)?));
+        Ok((pairs, Design::new(&self.bootstrap, &truth, groups)?))
+    }
+
+    /// One metric of the predictions on `port`, for a comparison.
+    pub(crate) fn measure(
+        &self,
+        context: &Context,
+        port: &'static str,
+        metric: &str,
+    ) -> Result<(Measurement, Design), StageError> {
+        let (pairs, design) = self.read(context, port)?;
+        let each = |term: fn(f64, f64) -> f64| {
+            Vec::from_iter(pairs.iter().map(|(truth, guess)| term(*truth, *guess)))
+        };
+        let (errors, all) = (each(|truth, guess| guess - truth), Errors::of(&pairs));
+        let sizes = each(|truth, guess| (guess - truth).abs());
+        let squares = || each(|truth, guess| (guess - truth) * (guess - truth));
+        let of_mean = |terms: Vec<f64>| Spread::of_means(&design, &[terms], |means| means[0]);
+        // `score` gets the variances of the truth and of `other`, their covariance and the `mse`.
+        let of_moments = |other: Vec<f64>, score: fn([f64; 4]) -> f64| {
+            // From their means, so that the variances do not cancel away.
+            let [x, y] = [each(|truth, _| truth), other].map(|values| {
+                let centre = mean(&values);
+                Vec::from_iter(values.into_iter().map(|value| value - centre))
+            });
+            let [xx, yy, xy] = [(&x, &x), (&y, &y), (&x, &y)]
+                .map(|(one, other)| Vec::from_iter(one.iter().zip(other).map(|it| it.0 * it.1)));
+            Spread::of_means(&design, &[x, y, xx, yy, xy, squares()], |it| {
+                score([it[2] - it[0] * it[0], it[3] - it[1] * it[1], it[4] - it[0] * it[1], it[5]])
+            })
+        };
+        let (value, spread) = match metric {
+            "mae" => (all.mae, of_mean(sizes.clone())),
+            "mse" => (all.mse, of_mean(squares())),
+            "rmse" => {
+                (all.rmse, Spread::of_means(&design, &[squares()], |it| it[0].max(0.0).sqrt()))
+            }
+            "bias" => (all.bias, of_mean(errors.clone())),
+            "median_absolute_error" => (all.median_absolute_error, Spread::Median(sizes.clone())),
+            "mape" => (all.mape, of_mean(each(|truth, guess| ((guess - truth) / truth).abs()))),
+            "r2" => (all.r2, of_moments(errors.clone(), |[truth, _, _, mse]| 1.0 - mse / truth)),
+            "explained_variance" => (
+                all.explained_variance,
+                of_moments(errors.clone(), |[truth, error, ..]| 1.0 - error / truth),
+            ),
+            "pearson" => (
+                all.pearson,
+                of_moments(each(|_, guess| guess), |[x, y, both, _]| both / (x * y).sqrt()),
+            ),
+            _ => (all.max_error, Spread::Unknown),
+        };
+        let has_sign = matches!(metric, "bias" | "explained_variance" | "pearson");
+        let marks = if has_sign { errors } else { sizes };
+        Ok((Measurement { value, spread, marks, count: None, range: None }, design))
+    }
+}
+
 impl Stage for Regression {
     const DECLARATION: Declaration =
         Declaration::new("score.regression", Phase::Report, Level::Results, env!("ARBITER_CODE"))
@@ -56,14 +131,7 @@ impl Stage for Regression {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let numbers = [&self.target, &self.prediction].map(|name| name.to_lowercase());
-        let groups = group_columns(self.group.as_ref());
-        let columns = Columns { id: &self.id, target: &self.target, groups };
-        let typed = |name: &str| numbers.contains(&name.to_lowercase());
-        let (truth, predictions) = joined::join(context, joined::PORTS, columns, &typed)?;
-        let truths = truth.numbers(&self.target)?.into_iter();
-        let pairs = Vec::from_iter(truths.zip(predictions.numbers(&self.prediction)?));
-        let design = Design::new(&self.bootstrap, &truth, groups)?;
+        let (pairs, design) = self.read(context, joined::PORTS[1])?;
         let errors = Errors::of(&pairs);
         let ends = design.sample.as_ref().map(|sample| ErrorIntervals::of(sample, &pairs));
         let ends = ends.unwrap_or_default();

@@ -1,5 +1,9 @@
 //! Rows that are not independent of each other.
 
+use arbiter_stage::Stream;
+
+use crate::averages::sum;
+
 /// A partition of rows into groups, which intervals treat as the independent observations.
 #[derive(Clone, Debug)]
 pub struct Groups {
@@ -47,6 +51,33 @@ impl Groups {
     pub fn effective_count(&self) -> f64 {
         let squares: u64 = self.iter().map(|rows| (rows.len() as u64).pow(2)).sum();
         (self.rows.len() as u64).pow(2) as f64 / squares as f64
+    }
+
+    /// These groups, or if there are more than `most`, that many random unions of them. A jackknife
+    /// over those estimates the same variance with less work. The draw is always the same.
+    pub fn at_most(&self, most: usize) -> Self {
+        if self.count() <= most {
+            return self.clone();
+        }
+        let mut unions = Vec::from_iter((0..self.count()).map(|group| (group % most) as u32));
+        Stream::new(0, "unions of groups", 0).shuffle(&mut unions);
+        let mut of_rows = vec![0; self.rows.len()];
+        for (rows, union) in self.iter().zip(unions) {
+            rows.for_each(|row| of_rows[row] = union);
+        }
+        Self::sharing(self.rows.len(), &[of_rows])
+    }
+
+    /// For each group, the mean of each of `columns` over the rows of all other groups.
+    pub fn means_without_each(&self, columns: &[Vec<f64>]) -> impl Iterator<Item = Vec<f64>> {
+        let sums = Vec::from_iter(columns.iter().map(|column| sum(column.iter().copied())));
+        self.iter().map(move |rows| {
+            let count = (self.rows.len() - rows.len()) as f64;
+            let mean = |(column, total): (&Vec<f64>, &f64)| {
+                (total - sum(rows.clone().map(|row| column[row]))) / count
+            };
+            columns.iter().zip(&sums).map(mean).collect()
+        })
     }
 
     /// Each group's rows, in the order of their first rows.

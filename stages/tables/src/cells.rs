@@ -31,7 +31,8 @@ pub fn key(cell: &str) -> Option<String> {
     borrowed_key(cell).map(str::to_owned)
 }
 
-pub(crate) fn borrowed_key(cell: &str) -> Option<&str> {
+/// A cell's [`key`], without copying it.
+pub fn borrowed_key(cell: &str) -> Option<&str> {
     let text = cell.trim();
     let is_whole = |text: &&str| {
         let digits = text.strip_prefix('-').unwrap_or(text);

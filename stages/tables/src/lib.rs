@@ -10,13 +10,13 @@ mod metrics;
 mod read;
 
 use arbiter_stage::Kind;
-pub use cells::{column_name, key, keys, number, numbers};
+pub use cells::{borrowed_key, column_name, key, keys, number, numbers};
 pub use identifiers::is_named_like_an_id;
-pub use kinds::{Csv, Leakage, Sample, Split, write_spreadsheet};
+pub use kinds::{Csv, Folds, Leakage, Sample, Split, write_spreadsheet};
 pub use metrics::{find_metrics, load_metrics};
 pub use read::{
-    Decimal, Format, Keep, ParquetFile, Quotes, ReadOptions, Record, Records, Rows, is_code, load,
-    load_columns, quoted,
+    Decimal, Format, Keep, ParquetFile, Quotes, ReadOptions, Record, Records, Rows, Trec, is_code,
+    load, load_columns, quoted,
 };
 
 /// The kinds of this family.
@@ -25,6 +25,7 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<ReadOptions>(),
         Kind::of::<Sample>(),
         Kind::of::<Split>(),
+        Kind::of::<Folds>(),
         Kind::of::<Leakage>(),
         Kind::of::<Csv>(),
     ]

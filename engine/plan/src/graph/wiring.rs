@@ -64,8 +64,8 @@ impl Reader<'_> {
         {
             let message =
                 format!("stage `{name}` needs a {} on port `{}`", port.port_type, port.name);
-            let section = if port.gathers { "gather" } else { "in" };
-            let hint = format!("add `{section}: {{ {}: STAGE.OUTPUT }}`", port.name);
+            let other = if port.gathers { ", or the same under `gather`" } else { "" };
+            let hint = format!("add `in: {{ {}: STAGE.OUTPUT }}`{other}", port.name);
             findings.add(&self.stage.place.key(), message, hint);
         }
         if let Some(open) = ports.open.filter(|_| self.stage.links.is_empty()) {

@@ -91,7 +91,8 @@ impl Settings<'_> {
                 *program = file_name(program).to_owned();
             }
         }
-        let ports = configured.ports();
+        let is_wired = |port: &str| self.stage.links.iter().any(|link| link.port == port);
+        let ports = configured.ports().where_wired(is_wired);
         let slots = ports.outputs.iter().map(|port| {
             (port.name.clone(), Slot { file: port.file_name(), port_type: port.port_type })
         });

@@ -2,6 +2,7 @@
 
 mod bands;
 mod calibrate;
+mod compare;
 mod encoding;
 mod facts;
 mod labelled;
@@ -34,6 +35,7 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<puzzle::Answers>(),
         Kind::of::<score::Score>(),
         Kind::of::<score::Baselines>(),
+        Kind::of::<compare::Compare>(),
         Kind::of::<calibrate::Calibrate>(),
     ]
 }

@@ -14,6 +14,38 @@ use crate::{LabelledPosition, MOVE_COUNT, MovePrediction, bands};
 
 const MOST_EDGES: usize = 100;
 
+/// A mean over positions.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Metric {
+    /// Whether the predicted move is the labelled one.
+    Agreement,
+    /// -ln of the labelled move's probability.
+    Nll,
+    /// The absolute error of the value.
+    ValueMae,
+    /// The squared error of the value.
+    ValueMse,
+}
+
+impl Metric {
+    pub fn name(self) -> &'static str {
+        ["agreement", "nll", "value_mae", "value_mse"][self as usize]
+    }
+
+    /// One position's term of the mean.
+    pub fn of(self, row: &LabelledPosition, guess: &MovePrediction) -> f64 {
+        let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
+        let error = row.value.zip(guess.value).map_or(f64::NAN, error);
+        match self {
+            Self::Agreement => f64::from(guess.choice == row.label),
+            Self::Nll => -libm::log(guess.probability(row.label).into()),
+            Self::ValueMae => error.abs(),
+            Self::ValueMse => error * error,
+        }
+    }
+}
+
 /// Scores move predictions against labelled positions.
 ///
 /// Port `data` holds the positions and the truth, and `predictions` exactly one row for each of
@@ -59,18 +91,11 @@ impl Stage for Score {
                 ratings.into_iter().zip(pairs().map(|(row, guess)| guess.choice == row.label));
             bands::by_band(&self.rating_bands, rows)?.write(context.output("bands")?)?;
         }
-        let errors = || {
-            let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
-            pairs().map(move |(row, guess)| row.value.zip(guess.value).map_or(f64::NAN, error))
-        };
-        let agreements = pairs().map(|(row, guess)| f64::from(guess.choice == row.label));
-        let surprises = pairs().map(|(row, guess)| -libm::log(guess.probability(row.label).into()));
-        let metrics = [
-            MetricRow::new("agreement", Plain.mean(agreements)),
-            MetricRow::new("nll", Plain.mean(surprises)),
-            MetricRow::new("value_mae", Plain.mean(errors().map(f64::abs))),
-            MetricRow::new("value_mse", Plain.mean(errors().map(|error| error * error))),
-        ];
+        let all = [Metric::Agreement, Metric::Nll, Metric::ValueMae, Metric::ValueMse];
+        let metrics = all.map(|metric| {
+            let values = pairs().map(|(row, guess)| metric.of(row, guess));
+            MetricRow::new(metric.name(), Plain.mean(values))
+        });
         Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
     }
 }

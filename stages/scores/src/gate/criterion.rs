@@ -8,7 +8,7 @@ use arbiter_stats::mean;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Evidence, Filters, Selection, listed};
+use super::evidence::{End, Evidence, Filters, Selection, listed};
 
 /// A value this near a bound, relative to the numbers it came from, is on the bound: in binary,
 /// 0.15 - 0.12 is not quite 0.03.
@@ -23,6 +23,10 @@ pub(super) struct Criterion {
     pub name: String,
     /// The metric to measure.
     metric: String,
+    /// Measures this end of the metric's interval, and not its value. Ends are never averaged, so it
+    /// takes one node, or one for each value of `each`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    end: Option<End>,
     /// The port to read it from. Needed only if several ports have the metric.
     from: Option<String>,
     /// The nodes to measure: for each axis named, a value or a list of values. By default, all.
@@ -70,6 +74,10 @@ impl Criterion {
         all.into_iter().filter_map(|(sign, limit)| Some(Bound { sign, limit: limit? })).collect()
     }
 
+    fn subtracts(&self) -> bool {
+        self.minus.is_some() || self.minus_metric.is_some() || self.minus_from.is_some()
+    }
+
     pub fn problems(&self, path: &str) -> Vec<ParamProblem> {
         let mut problems = Vec::new();
         let mut report = |fault: &str, hint: &str| {
@@ -87,6 +95,10 @@ impl Criterion {
             }
             _ => report("has two bounds on one side", "keep one of them"),
         }
+        if self.end.is_some() && self.subtracts() {
+            let hint = "for a difference's interval, use `score.compare`";
+            report("subtracts from an interval's `end`", hint);
+        }
         if self.name.trim().is_empty() {
             report("has an empty name", "say in a few words what must hold");
         }
@@ -99,7 +111,9 @@ impl Criterion {
 
     pub fn decide(&self, evidence: &Evidence) -> Result<GateRow, StageError> {
         let none = Filters::new();
-        let first = evidence.select(self.from.as_deref(), &self.metric, &self.filters, &none)?;
+        let mut first =
+            evidence.select(self.from.as_deref(), &self.metric, &self.filters, &none)?;
+        first.end = self.end;
         let second = self.subtracted(evidence, &first)?;
         if let Some(second) = &second {
             let is_chosen = |axis: &str| self.minus.iter().any(|it| it.contains_key(axis));
@@ -128,6 +142,10 @@ impl Criterion {
                 }
             }
         }
+        if self.end.is_some() && outcomes.len() < first.values().len() {
+            return Err(StageError::new("it would average the ends of several nodes' intervals")
+                .with_hint("choose one node with `where`, or bound all of them with `each`"));
+        }
         let margin = |value: Option<f64>| {
             let margins = bounds.iter().map(|bound| value.map(|value| bound.margin(value)));
             margins.map(|margin| margin.unwrap_or(f64::NEG_INFINITY)).fold(f64::INFINITY, f64::min)
@@ -141,7 +159,7 @@ impl Criterion {
             name: self.name.clone(),
             passed,
             value,
-            measure: self.in_words(&first, second.as_ref()) + &place,
+            measure: self.in_words(&first, second.as_ref()) + place.as_str(),
             bound: bound.collect::<Vec<_>>().join(" and "),
         })
     }
@@ -151,7 +169,7 @@ impl Criterion {
         evidence: &'a Evidence,
         first: &Selection<'a>,
     ) -> Result<Option<Selection<'a>>, StageError> {
-        if self.minus.is_none() && self.minus_metric.is_none() && self.minus_from.is_none() {
+        if !self.subtracts() {
             return Ok(None);
         }
         let metric = self.minus_metric.as_ref().unwrap_or(&self.metric);
@@ -175,7 +193,8 @@ impl Criterion {
             let port = self.from.as_ref().map(|_| first.port);
             let nodes =
                 joined(port.map(str::to_owned).into_iter().chain(ours.fixed.drain(..)), " ");
-            return joined([self.metric.clone(), nodes, ours.mean()], ", ");
+            let end = self.end.map_or("", |end| ["low end of ", "high end of "][end as usize]);
+            return joined([format!("{end}{}", self.metric), nodes, ours.mean()], ", ");
         };
         let mut theirs = Axes::of(second, each);
         let mut shared = Axes::default();

@@ -3,9 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::{Cell, plain_text, printable, shortened};
-use arbiter_stage::{Context, StageError, closest};
+use arbiter_stage::{Context, MetricRow, StageError};
 use arbiter_tables::load_metrics;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::axes::{choices, node_name, same};
 
 /// For each axis, the value to keep or a list of them.
 pub(super) type Filters = BTreeMap<String, Value>;
@@ -13,28 +17,27 @@ pub(super) type Filters = BTreeMap<String, Value>;
 /// The most metrics that one gate reads, over all its nodes.
 const METRIC_LIMIT: usize = 5_000_000;
 
+/// One end of an interval.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum End {
+    /// The lower end.
+    Low,
+    /// The upper end.
+    High,
+}
+
 struct Node {
     axes: Cell,
-    /// An undefined value is NaN, so that it spoils every mean that it enters.
-    metrics: BTreeMap<String, f64>,
+    /// Each value, and its interval's ends. An undefined one is NaN, so that it spoils every mean
+    /// that it enters.
+    metrics: BTreeMap<String, [f64; 3]>,
 }
 
 impl Node {
     fn axis(&self, name: &str) -> Option<&Value> {
         self.axes.iter().find(|axis| axis.name == name).map(|axis| &axis.value)
     }
-}
-
-fn node_name(port: &str, axes: &Cell) -> String {
-    let axes = axes.iter().map(|axis| format!("{}={}", axis.name, plain_text(&axis.value)));
-    let axes = axes.collect::<Vec<_>>().join(",");
-    printable(&if axes.is_empty() { format!("`{port}`") } else { format!("`{port}[{axes}]`") })
-}
-
-/// `1` and `1.0` are one value of an axis.
-fn same(one: &Value, other: &Value) -> bool {
-    let has_float = one.is_f64() || other.is_f64();
-    one == other || (has_float && one.as_f64() == other.as_f64())
 }
 
 /// Text that is equal for values that are the [`same`].
@@ -60,16 +63,6 @@ fn wanted<'a>(filter: &'a Value, present: &[&Value]) -> &'a [Value] {
     }
 }
 
-fn choices<'a>(word: &str, what: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: BTreeSet<&str> = known.into_iter().collect();
-    let listed = known.iter().take(20).copied().collect::<Vec<_>>().join(", ");
-    printable(&match closest(word, known.iter().copied()).filter(|near| *near != word) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None if known.is_empty() => format!("there are no {what}"),
-        None => format!("the {what} are {listed}{}", if known.len() > 20 { ", ..." } else { "" }),
-    })
-}
-
 fn no_axis(port: &str, nodes: &[&Node], axis: &str) -> StageError {
     let axes = nodes.iter().take(1).flat_map(|node| &node.axes).map(|axis| axis.name.as_str());
     StageError::new(format!("`{port}` is not gathered over an axis `{axis}`")).with_hint(choices(
@@ -93,7 +86,11 @@ impl Evidence {
                 if count > METRIC_LIMIT {
                     return Err(StageError::new("a gate reads at most 5,000,000 metrics"));
                 }
-                let metrics = rows.into_iter().map(|row| (row.name, row.value.unwrap_or(f64::NAN)));
+                let metrics =
+                    rows.into_iter().map(|MetricRow { name, value, interval, .. }| {
+                        let (low, high) = interval.unzip();
+                        (name, [value, low, high].map(|it| it.unwrap_or(f64::NAN)))
+                    });
                 let node = Node { axes: input.axes.clone(), metrics: metrics.collect() };
                 ports.entry(port.clone()).or_default().push(node);
             }
@@ -164,7 +161,7 @@ impl Evidence {
             let message = format!("{} has no metric `{metric}`", node_name(port, &node.axes));
             return Err(StageError::new(message).with_hint("leave that node out with `where`"));
         }
-        Ok(Selection { port, metric, nodes })
+        Ok(Selection { port, metric, end: None, nodes })
     }
 }
 
@@ -172,6 +169,8 @@ impl Evidence {
 pub(super) struct Selection<'a> {
     pub port: &'a str,
     pub metric: &'a str,
+    /// The end of its interval that stands in for its value.
+    pub end: Option<End>,
     nodes: Vec<&'a Node>,
 }
 
@@ -185,8 +184,12 @@ pub(super) struct Pair<'a> {
 type Groups<'a> = BTreeMap<String, (&'a Value, Vec<f64>)>;
 
 impl<'a> Selection<'a> {
+    fn value(&self, node: &Node) -> f64 {
+        node.metrics[self.metric][self.end.map_or(0, |end| 1 + end as usize)]
+    }
+
     pub fn values(&self) -> Vec<f64> {
-        self.nodes.iter().map(|node| node.metrics[self.metric]).collect()
+        self.nodes.iter().map(|node| self.value(node)).collect()
     }
 
     /// The gathered axes.
@@ -240,7 +243,7 @@ impl<'a> Selection<'a> {
         for node in &self.nodes {
             let value = node.axis(axis)?;
             let group = groups.entry(identity(value)).or_insert((value, Vec::new()));
-            group.1.push(node.metrics[self.metric]);
+            group.1.push(self.value(node));
         }
         Some(groups)
     }

@@ -98,11 +98,21 @@ impl<'a> Area<'a> {
         self.pull = [0, 1].map(|side| self.pull[side].max(pull[side]));
     }
 
+    /// How far each observation moves the sum of the areas.
+    fn by_observation(&self) -> impl Iterator<Item = f64> {
+        self.sample.groups.iter().map(|rows| rows.map(|row| self.effects[row]).sum())
+    }
+
+    /// How far each observation moves the mean of the areas.
+    pub fn effects(&self) -> Vec<f64> {
+        self.by_observation().map(|effect| effect / self.classes.len() as f64).collect()
+    }
+
     /// None for no classes.
     pub fn interval(&self) -> Option<Interval> {
         let areas = Vec::from_iter(self.classes.iter().map(|class| class.0));
         let (value, count) = (mean(&areas), areas.len() as f64);
-        let groups = self.sample.groups.iter().map(|rows| rows.map(|row| self.effects[row]).sum());
+        let groups = self.by_observation();
         let lone = self.classes.iter().filter(|class| class.1).map(|class| class.0 - value);
         let variance = sum(groups.chain(lone).map(|effect: f64| effect * effect)) / (count * count);
         let whole = self.sample.pull(value);

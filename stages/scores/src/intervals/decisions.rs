@@ -46,8 +46,19 @@ impl Average {
     }
 }
 
+fn matthews_terms(class: &Counts) -> [f64; 5] {
+    let (real, given) = (class.support() as f64, class.predicted() as f64);
+    [class.hits as f64, real, real * given, real * real, given * given]
+}
+
+fn matthews([right, rows, products, real, given]: [f64; 5]) -> f64 {
+    (right * rows - products) / libm::sqrt((rows * rows - real) * (rows * rows - given))
+}
+
+type Change = fn(u64, u64) -> u64;
+
 /// `counts` with each of its three numbers changed by that of `by`.
-fn changed(counts: &Counts, by: &Counts, change: fn(u64, u64) -> u64) -> Counts {
+fn changed(counts: &Counts, by: &Counts, change: Change) -> Counts {
     Counts {
         hits: change(counts.hits, by.hits),
         false_alarms: change(counts.false_alarms, by.false_alarms),
@@ -142,41 +153,79 @@ impl<'a> Decisions<'a> {
     }
 
     pub fn of_matthews(&self) -> Option<Interval> {
-        let terms = |class: &Counts| {
-            let (real, given) = (class.support() as f64, class.predicted() as f64);
-            [class.hits as f64, real, real * given, real * real, given * given]
-        };
-        let from_0_to_1 = |[right, rows, products, real, given]: [f64; 5]| {
-            let spreads = libm::sqrt((rows * rows - real) * (rows * rows - given));
-            (1.0 + (right * rows - products) / spreads) / 2.0
-        };
-        let (low, high) = self.estimate(terms, from_0_to_1)?.interval(self.sample.confidence);
+        let from_0_to_1 = |sums| (1.0 + matthews(sums)) / 2.0;
+        let estimate = self.estimate(matthews_terms, from_0_to_1)?;
+        let (low, high) = estimate.interval(self.sample.confidence);
         Some((2.0 * low - 1.0, 2.0 * high - 1.0))
     }
 
-    /// A statistic from 0 to 1 that is a function, `finish`, of the sums of the classes' `terms`.
-    /// Changing a few classes then takes a few steps, however many there are. None if it is
-    /// undefined without some observation.
-    fn estimate<const N: usize>(
+    /// One class's measure with each observation left out in turn.
+    pub fn class_left_out(&self, class: usize, measure: Measure) -> Vec<f64> {
+        let total = &self.totals[class];
+        let without = |touched: &[(usize, Counts)]| {
+            let own = touched.iter().find(|it| it.0 == class).map(|it| it.1).unwrap_or_default();
+            measure.function()(&changed(total, &own, u64::wrapping_sub))
+        };
+        self.observations().map(without).collect()
+    }
+
+    /// The same for an average over classes.
+    pub fn average_left_out(&self, measure: Measure, average: Average) -> Vec<f64> {
+        let terms = |class: &Counts| average.terms(class, measure);
+        let with = self.statistic(terms, |[values, weights]| values / weights);
+        self.observations().map(|touched| with(touched, u64::wrapping_sub)).collect()
+    }
+
+    /// The same for Matthews' correlation.
+    pub fn matthews_left_out(&self) -> Vec<f64> {
+        let with = self.statistic(matthews_terms, matthews);
+        self.observations().map(|touched| with(touched, u64::wrapping_sub)).collect()
+    }
+
+    /// How many observations a score is worth in which all classes weigh alike, by Welch and
+    /// Satterthwaite's formula. A rare class then decides much of its variance.
+    pub fn balanced_count(&self) -> f64 {
+        let counts = self.shares.iter().map(|it| it[Measure::Recall as usize].effective_count());
+        let counts = counts.filter(|count| !count.is_nan());
+        let variance = sum(counts.clone().map(f64::recip));
+        1.0 + variance * variance / sum(counts.map(|it| 1.0 / (it * it * (it - 1.0).max(1.0))))
+    }
+
+    /// The classes that each observation touches.
+    fn observations(&self) -> impl Iterator<Item = &[(usize, Counts)]> {
+        let starts = std::iter::once(&0).chain(&self.ends);
+        starts.zip(&self.ends).map(|(start, end)| &self.touched[*start..*end])
+    }
+
+    /// A function, `finish`, of the sums of the classes' `terms`, given a change to some classes'
+    /// counts. That takes a few steps, however many classes there are.
+    fn statistic<const N: usize>(
         &self,
         terms: impl Fn(&Counts) -> [f64; N],
         finish: impl Fn([f64; N]) -> f64,
-    ) -> Option<Estimate> {
+    ) -> impl Fn(&[(usize, Counts)], Change) -> f64 {
         let each = Vec::from_iter(self.totals.iter().map(&terms));
         let sums: [f64; N] = std::array::from_fn(|at| sum(each.iter().map(|terms| terms[at])));
-        let with = |classes: &[(usize, Counts)], change: fn(u64, u64) -> u64| {
+        move |classes: &[(usize, Counts)], change: Change| {
             let mut sums = sums;
             for (class, counts) in classes {
                 let new = terms(&changed(&self.totals[*class], counts, change));
                 (0..N).for_each(|at| sums[at] += new[at] - each[*class][at]);
             }
             finish(sums)
-        };
-        let starts = std::iter::once(&0).chain(&self.ends);
-        let left_out = starts
-            .zip(&self.ends)
-            .map(|(start, end)| with(&self.touched[*start..*end], u64::wrapping_sub));
-        let (value, variance) = (finish(sums), jackknife_variance(&Vec::from_iter(left_out)));
+        }
+    }
+
+    /// Such a [statistic](Self::statistic) from 0 to 1. None if it is undefined without some
+    /// observation.
+    fn estimate<const N: usize>(
+        &self,
+        terms: impl Fn(&Counts) -> [f64; N],
+        finish: impl Fn([f64; N]) -> f64,
+    ) -> Option<Estimate> {
+        let with = self.statistic(terms, finish);
+        let left_out = Vec::from_iter(self.observations().map(|it| with(it, u64::wrapping_sub)));
+        let (value, variance) = (with(&[], u64::wrapping_add), jackknife_variance(&left_out));
         let mut pull = self.sample.pull(value);
         for observation in self.unlucky_observations() {
             let moved = with(&observation, u64::wrapping_add) - value;

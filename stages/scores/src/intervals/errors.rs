@@ -5,7 +5,7 @@ use arbiter_stats::{Interval, Share, jackknife, mean, sum};
 use super::sample::Sample;
 
 /// With fewer observations than this, their spread says too little of an unbounded metric's.
-const LEAST_OBSERVATIONS: f64 = 5.5;
+pub(crate) const LEAST_OBSERVATIONS: f64 = 5.5;
 
 /// An interval for each metric that has one.
 #[derive(Default)]

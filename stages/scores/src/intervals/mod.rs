@@ -4,8 +4,10 @@
 pub(crate) mod areas;
 pub(crate) mod decisions;
 pub(crate) mod errors;
+mod measurement;
 mod options;
 mod sample;
 
+pub(crate) use measurement::{Measurement, Spread};
 pub(crate) use options::{GroupColumns, Intervals, group_columns};
 pub(crate) use sample::{Design, Sample};

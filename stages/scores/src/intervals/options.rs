@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Intervals {
     /// With 0 there are no intervals. Any other number gives the same ones.
-    pub(super) resamples: usize,
+    resamples: usize,
     /// The share of samples in which an interval should hold the true value.
-    pub(super) confidence: f64,
+    pub confidence: f64,
     /// It has no effect.
     seed: u64,
 }
@@ -23,6 +23,10 @@ impl Default for Intervals {
 }
 
 impl Intervals {
+    pub fn are_off(&self) -> bool {
+        self.resamples == 0
+    }
+
     pub fn problems(&self) -> Vec<ParamProblem> {
         Vec::from_iter(ParamProblem::outside("bootstrap.confidence", self.confidence, 0.5..=0.9999))
     }

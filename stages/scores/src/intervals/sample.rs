@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use arbiter_stage::{MetricRow, StageError};
-use arbiter_stats::{Groups, Interval, Share};
+use arbiter_stats::{Groups, Interval, Share, mean};
 use arbiter_tables::{column_name, quoted};
 
 use super::options::Intervals;
@@ -34,7 +34,7 @@ pub(crate) struct Design {
     /// None where there are no intervals.
     pub sample: Option<Sample>,
     /// Why a metric has no interval, unless the plan wants none.
-    excuse: Option<String>,
+    pub excuse: Option<String>,
     /// How many groups there are, if rows are grouped.
     groups: Option<usize>,
 }
@@ -43,7 +43,7 @@ impl Design {
     /// Rows of `truth` that share a value in one of `columns` are one observation.
     pub fn new(options: &Intervals, truth: &Side, columns: &[String]) -> Result<Self, StageError> {
         let without = |excuse| Ok(Self { sample: None, excuse, groups: None });
-        if options.resamples == 0 {
+        if options.are_off() {
             return without(None);
         }
         let (mut numbers, mut seen) = (Vec::new(), BTreeSet::new());
@@ -80,6 +80,12 @@ impl Design {
             metric.note = excuse.map(|excuse| format!("no interval: {excuse}"));
         }
         metric
+    }
+
+    /// The mean of a value from 0 to 1 in each row.
+    pub fn mean_share(&self, name: &str, values: &[f64]) -> MetricRow {
+        let interval = |it: &Sample| it.share(|row| values[row]).interval(it.confidence);
+        self.metric(name, mean(values), self.sample.as_ref().and_then(interval))
     }
 
     /// The metric `groups`, if the intervals rest on groups.

@@ -179,8 +179,8 @@ impl Answers {
         groups: &[String],
         labels: &mut Labels,
     ) -> Result<(Self, Side), StageError> {
-        let columns = Columns { id: "id", target: column, groups };
-        let (truth, predictions) = join(context, ports, columns, &|_| false)?;
+        let columns = Columns::new("id", column, groups, &|_| Keep::Label);
+        let (truth, predictions) = join(context, ports, columns)?;
         let mut by_label = vec![Answer::default(); labels.names.len()];
         let at = |port: &'static str| move |error: StageError| error.at(format!("`{port}`"));
         let true_names = words(&truth.table, column, &labels.phrases).map_err(at(ports[0]))?;

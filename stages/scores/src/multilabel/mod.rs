@@ -29,9 +29,10 @@ impl Stage for Multilabel {
             .inherits_groups("group");
 
     fn ports(&self) -> Ports {
-        let inputs = ["predictions", "data", "tune_predictions", "tune", "vocabulary"].into_iter();
+        let inputs = ["predictions", "data", "tune_predictions", "tune"].into_iter();
         inputs
-            .fold(Ports::new(), |ports, name| ports.input(name, PortType::Table))
+            .fold(Ports::new(), |ports, name| ports.gathered(name, PortType::Table))
+            .input("vocabulary", PortType::Table)
             .output("metrics", PortType::Metrics)
             .output("labels", PortType::Table)
             .output("thresholds", PortType::Table)

@@ -18,10 +18,15 @@ pub fn near(value: impl Into<Option<f64>>, expected: f64) {
 
 pub type Scores = Result<BTreeMap<String, MetricRow>, StageError>;
 
-pub fn score<S: Stage>(params: Value, truth: &str, predictions: &str) -> Scores {
-    let node = lab().try_node(S::DECLARATION.name, params)?;
-    let node = node.given("truth", truth).given("predictions", predictions).try_run()?;
+/// The metrics of a kind, given the text on each of its ports. A port may come several times.
+pub fn metrics(kind: &str, params: Value, files: &[(&str, &str)]) -> Scores {
+    let node = lab().try_node(kind, params)?;
+    let node = files.iter().fold(node, |node, (port, text)| node.given(port, text)).try_run()?;
     Ok(node.metrics().into_iter().map(|row| (row.name.clone(), row)).collect())
+}
+
+pub fn score<S: Stage>(params: Value, truth: &str, predictions: &str) -> Scores {
+    metrics(S::DECLARATION.name, params, &[("truth", truth), ("predictions", predictions)])
 }
 
 /// CSV with an `id` and then the columns `names`, whose cells in each row `cells` gives.

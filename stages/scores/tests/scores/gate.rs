@@ -211,3 +211,27 @@ fn a_difference_needs_the_same_seeds_on_both_sides_unless_it_chooses_them() {
     let chosen = beats_the_baseline(&sweep(&[1, 2, 3], &[1, 7]), json!({"seed": [1, 7]})).unwrap();
     assert!(chosen.measure.contains("seed=1/2/3") && chosen.measure.contains("seed=1/7"));
 }
+
+#[test]
+fn a_criterion_bounds_an_end_of_an_interval_and_never_a_mean_of_ends() {
+    let files = [(1, "0.01,0.09"), (2, "-0.02,0.12"), (3, ",")].map(|(seed, ends)| {
+        let text = format!("name,value,low,high\nagreement,0.05,{ends}\n");
+        ("scores", json!({"seed": seed}), text)
+    });
+    let low = |seeds: Value, each: Option<&str>| {
+        decide_on(&files, json!({"where": {"seed": seeds}, "each": each, "end": "low", "above": 0}))
+    };
+    let row = low(json!(1), None).unwrap();
+    assert_eq!((row.passed, row.value), (true, Some(0.01)));
+    assert_eq!(row.measure, "low end of agreement, scores seed=1");
+    let row = low(json!([1, 2]), Some("seed")).unwrap();
+    assert_eq!((row.passed, row.value), (false, Some(-0.02)));
+    let row = low(json!(3), None).unwrap();
+    assert_eq!((row.passed, row.value), (false, None));
+    let high = json!({"where": {"seed": 2}, "end": "high", "at_most": 0.1});
+    assert_eq!(decide_on(&files, high).unwrap().value, Some(0.12));
+
+    refused(low(json!([1, 2]), None), &["average the ends", "`each`"]);
+    let minus = json!({"minus": {"arm": "gru"}, "end": "low", "above": 0});
+    refused(decide(minus), &["subtracts from an interval", "score.compare"]);
+}

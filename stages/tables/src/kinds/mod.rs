@@ -3,16 +3,20 @@
 mod csv;
 mod deal;
 mod fingerprints;
+mod folds;
 mod leakage;
+mod partition;
 mod read;
 mod sample;
 mod split;
+mod times;
 
 use std::path::Path;
 
 use arbiter_artifacts::table::{Table, TableWriter};
 use arbiter_stage::{Context, StageError};
 pub use csv::{Csv, write_spreadsheet};
+pub use folds::Folds;
 pub use leakage::Leakage;
 pub use sample::Sample;
 pub use split::Split;

@@ -2,19 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_artifacts::table::Table;
 use arbiter_stage::{
     Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
-use hashbrown::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::deal::{Unit, deal};
-use super::fingerprints::{self, BLANK, Fingerprint};
-use super::{count, distribute, open_columns, scan};
+use super::partition::{Partition, inspect};
+use super::{count, distribute};
 use crate::read::quoted;
-use crate::{column_name, keys};
 
 const PART_LIMIT: usize = 64;
 
@@ -36,61 +32,13 @@ pub struct Split {
     stratify: Option<String>,
 }
 
-/// A number for each distinct value of a column, in the order of first appearance.
-#[derive(Default)]
-struct Numbering {
-    known: HashMap<Fingerprint, u32>,
-    of_rows: Vec<u32>,
-}
-
-impl Numbering {
-    fn add(&mut self, part: &Table, column: Option<&String>) -> Result<(), StageError> {
-        let Some(column) = column else { return Ok(()) };
-        for cell in cells(part, column)? {
-            if cell == BLANK {
-                let (row, column) = (self.of_rows.len() + 1, quoted(column));
-                return Err(StageError::new(format!("row {row} has no value in column {column}")));
-            }
-            let next = self.known.len() as u32;
-            self.of_rows.push(*self.known.entry(cell).or_insert(next));
-        }
-        Ok(())
-    }
-}
-
-fn cells(part: &Table, column: &str) -> Result<Vec<Fingerprint>, StageError> {
-    fingerprints::of_column(part.array(column_name(part, column)?)?, true)
-}
-
-/// The units of `rows` rows. A group's stratum is the one that most of its rows have.
-fn units(rows: usize, groups: &Numbering, strata: &[u32]) -> Vec<Unit> {
-    if groups.of_rows.is_empty() {
-        let unit = |row| Unit { rows: 1, stratum: strata.get(row).copied().unwrap_or(0) };
-        return (0..rows).map(unit).collect();
-    }
-    let mut units = vec![Unit::default(); groups.known.len()];
-    groups.of_rows.iter().for_each(|group| units[*group as usize].rows += 1);
-    let mut pairs: Vec<(u32, u32)> =
-        groups.of_rows.iter().copied().zip(strata.iter().copied()).collect();
-    pairs.sort_unstable();
-    for (unit, pairs) in units.iter_mut().zip(pairs.chunk_by(|one, other| one.0 == other.0)) {
-        let commonest = pairs.chunk_by(|one, other| one == other).max_by_key(|run| run.len());
-        unit.stratum = commonest.map_or(0, |run| run[0].1);
-    }
-    units
-}
-
 impl Split {
     /// The part of each row.
     fn places(&self, context: &Context) -> Result<Vec<u8>, StageError> {
-        let (mut groups, mut strata) = (Numbering::default(), Numbering::default());
-        let columns = Vec::from_iter(self.group.iter().chain(&self.stratify).map(String::as_str));
-        let rows = scan(open_columns(context.input("table")?, &columns)?, context, |part, _| {
-            groups.add(part, self.group.as_ref())?;
-            strata.add(part, self.stratify.as_ref())
-        })?;
         let shares: Vec<f64> = self.parts.values().copied().collect();
-        let parts = deal(&units(rows, &groups, &strata.of_rows), &shares, self.seed);
+        let columns = [&self.group, &self.stratify].map(Option::as_deref);
+        let partition = Partition::draw(context, columns, &shares, self.seed)?;
+        let parts = &partition.of_units;
         if let Some((name, _)) = self.parts.keys().zip(0..).find(|(_, part)| !parts.contains(part))
         {
             let what = if self.group.is_some() { "groups" } else { "rows" };
@@ -99,10 +47,7 @@ impl Split {
                 StageError::new(message).with_hint("give it a larger share, or use more data")
             );
         }
-        Ok(match self.group {
-            Some(_) => groups.of_rows.iter().map(|group| parts[*group as usize]).collect(),
-            None => parts,
-        })
+        Ok(partition.of_rows())
     }
 }
 
@@ -150,33 +95,8 @@ impl Stage for Split {
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {
-        let (mut faults, mut total) = (Vec::new(), 0);
-        let (mut owners, mut first_type) = (HashMap::new(), None);
-        let columns = Vec::from_iter(self.group.as_deref());
-        for (index, name) in self.parts.keys().enumerate() {
-            let mut shared = None;
-            let rows = scan(open_columns(context.output(name)?, &columns)?, context, |part, _| {
-                let Some(column) = &self.group else { return Ok(()) };
-                // Fingerprints of numbers agree only within one type.
-                let found = part.array(column_name(part, column)?)?.data_type();
-                if first_type.get_or_insert_with(|| found.clone()) != found {
-                    shared = Some(format!("the groups in `{name}` are of another type"));
-                }
-                for (row, cell) in cells(part, column)?.into_iter().enumerate() {
-                    let owner = *owners.entry(cell).or_insert(index);
-                    if owner != index && shared.is_none() {
-                        let key = keys(&part.slice(row, 1), column)?.pop().flatten();
-                        let key = quoted(&key.unwrap_or_default());
-                        let owner = self.parts.keys().nth(owner).expect("it came before");
-                        shared = Some(format!("the group {key} is in both `{owner}` and `{name}`"));
-                    }
-                }
-                Ok(())
-            })?;
-            faults.extend(shared);
-            faults.extend((rows == 0).then(|| format!("the part `{name}` is empty")));
-            total += rows;
-        }
+        let names = Vec::from_iter(self.parts.keys().map(String::as_str));
+        let (mut faults, total) = inspect(context, &names, self.group.as_deref())?;
         let rows = count(context.input("table")?, context)?;
         if total != rows {
             faults.push(format!("the parts hold {total} rows, and the table {rows}"));

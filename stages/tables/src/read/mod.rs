@@ -22,6 +22,7 @@ mod record;
 mod records;
 mod survey;
 mod suspects;
+mod trec;
 mod typed;
 mod workbook;
 
@@ -43,6 +44,7 @@ use parts::Choose;
 pub use parts::{Keep, Rows};
 pub use record::Record;
 pub use records::Records;
+pub use trec::Trec;
 
 impl Rows {
     /// Opens a table. A text file is read through once here, so that types hold for every row.

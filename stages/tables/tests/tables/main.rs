@@ -2,6 +2,7 @@
 
 mod binary;
 mod fixtures;
+mod folds;
 mod formats;
 mod json;
 mod kinds;

@@ -155,3 +155,24 @@ fn each_rating_falls_in_the_band_that_it_starts_or_follows() {
     let problems = lab().configure("chess.score", json!({"rating_bands": [9, 9]})).err().unwrap();
     assert_says(&problems[0].message, "rising ratings");
 }
+
+#[test]
+fn two_models_are_compared_position_by_position() {
+    let certain = [("a", [1.0, 0.0, 0.0]), ("b", [0.0, 1.0, 0.0])].map(|(id, shares)| {
+        let moves = ["a1a2", "a1b1", "a1b2"].map(uci).into_iter().zip(shares);
+        MovePrediction::new(id.to_owned(), moves.collect(), None).unwrap()
+    });
+    let compare = |metric: &str| {
+        let mut node = lab().node("chess.compare", json!({"metric": metric}));
+        for (port, rows) in [("a", &certain[..]), ("b", &predictions())] {
+            let path = node.folder.join(port);
+            MovePrediction::write(rows, &path).unwrap();
+            node = node.reading(port, &path);
+        }
+        with_positions(node, "data", &data())
+    };
+    // One position tells the two apart, which a coin would too.
+    let expected = [("difference", 0.5), ("p_value", 1.0), ("a", 1.0), ("b", 0.5)];
+    assert_metrics(compare("agreement"), &expected.map(|(name, value)| (name, Some(value))));
+    assert_eq!(compare("value_mae").run().value("p_value"), None);
+}
