@@ -95,7 +95,11 @@ fn a_secret_in_an_address_reaches_nothing_that_is_kept_or_printed() {
         Lab::with_plan(&plan(&secret, "b")).arbiter(&["check", "plan.yaml"]).expect(2),
     ];
     for said in said {
-        assert!(!(said.stdout.clone() + &said.stderr).contains("hunter"), "{}", said.stderr);
+        assert!(
+            !(said.stdout.clone() + said.stderr.as_str()).contains("hunter"),
+            "{}",
+            said.stderr
+        );
     }
     assert_eq!(server.requests()[0].path, "/a?X-Amz-Signature=hunter2");
     assert_ne!(server.requests()[0].header("authorization"), "");

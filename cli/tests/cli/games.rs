@@ -65,7 +65,10 @@ fn an_engine_is_found_by_its_path_which_stays_out_of_the_bundle() {
     assert_eq!([&shown["white"], &shown["result"]], ["pusher", "*"]);
     assert_eq!(shown["on_the_clock"], true);
     assert!(file(&lab, &shown, "pgn").contains("1. h4 "));
-    assert!(!(lab.read("game/plan.yaml") + &lab.read("game/manifest.json")).contains("my engines"));
+    assert!(
+        !(lab.read("game/plan.yaml") + lab.read("game/manifest.json").as_str())
+            .contains("my engines")
+    );
     lab.arbiter(&["audit", "game"]).expect(0);
 }
 

@@ -16,7 +16,8 @@ fn lab() -> Lab {
     let lab = Lab::with_plan(PLAN);
     lab.write(
         "t.csv",
-        &("id,x\n".to_owned() + &String::from_iter((1..=20).map(|it| format!("p{it},{it}\n")))),
+        &("id,x\n".to_owned()
+            + String::from_iter((1..=20).map(|it| format!("p{it},{it}\n"))).as_str()),
     );
     lab.write("notes/ada-lovelace.txt", "a note");
     lab.run();

@@ -34,7 +34,7 @@ fn texts(path: &Path) -> String {
     }
     let encoded = text.split("base64,").skip(1).filter_map(|rest| rest.split('"').next());
     let decoded = encoded.flat_map(|it| base64::prelude::BASE64_STANDARD.decode(it)).flatten();
-    String::from_utf8_lossy(&Vec::from_iter(decoded)).into_owned() + &text
+    String::from_utf8_lossy(&Vec::from_iter(decoded)).into_owned() + text.as_str()
 }
 
 /// All names and text at or below `name`, with archives unpacked.
@@ -43,7 +43,7 @@ fn everything(lab: &Lab, name: &str) -> String {
         Ok(archive) => {
             archive.members().map(|(name, it)| texts(it.path().unwrap()) + name).collect()
         }
-        Err(_) => texts(&lab.path(&name)) + &name,
+        Err(_) => texts(&lab.path(&name)) + name.as_str(),
     };
     lab.files(name).into_keys().map(each).collect()
 }

@@ -209,8 +209,10 @@ done
 "#
         )
     };
-    cluster.hook("before-launch", &(late("jobs/*/ticket", "0.2") + &late("objects/*", "0.4")));
-    cluster.hook("after-launch", &(late("jobs/*/report", "0.2") + &late("objects/*", "0.5")));
+    cluster
+        .hook("before-launch", &(late("jobs/*/ticket", "0.2") + late("objects/*", "0.4").as_str()));
+    cluster
+        .hook("after-launch", &(late("jobs/*/report", "0.2") + late("objects/*", "0.5").as_str()));
     cluster.submit(&[]).expect(0);
     assert_eq!(cluster.output("a.o"), "1\n2\n");
 }

@@ -130,7 +130,7 @@ stages:
   net: { uses: model.mlp, in: { table: inputs.a }, with: { target: y, task: regression, categories: [c] } }
   fit: { uses: train, in: { model: net.checkpoint, data: inputs.a }, with: { epochs: 3 } }",
     );
-    lab.write("a.csv", &("c,y\n".to_owned() + &"1.5,0\n2,0\nNA,1\n".repeat(10)));
+    lab.write("a.csv", &("c,y\n".to_owned() + "1.5,0\n2,0\nNA,1\n".repeat(10).as_str()));
     lab.run();
     let alone = predict(&lab, "x,c\n0,NA\n0,1.5\n", &[]).expect(0).stdout;
     assert!(predict(&lab, "x,c\n0,NA\n0,1.50\n0,new\n", &[]).expect(0).stdout.starts_with(&alone));
