@@ -18,7 +18,9 @@ def main() -> None:
             proof = (yeast - 7) / 3 + (warmth - 24) / 3.2
             odds = 2.5 - 2 * (proof - 0.4) ** 2 + (water - 68) / 8 + luck
             risen = int(draws.random() < 1 / (1 + math.exp(-odds)))
-            print(f"{5 * batch + loaf + 1},b{batch:03},{yeast:.1f},{warmth:.1f},{water:.0f},{risen}")
+            print(
+                f"{5 * batch + loaf + 1},b{batch:03},{yeast:.1f},{warmth:.1f},{water:.0f},{risen}"
+            )
 
 
 if __name__ == "__main__":
