@@ -61,10 +61,12 @@ def folder(tmp_path_factory, arbiter):
         arbiter(folder, "run", plan, "--frozen", "--lock", f"{name}.lock", "--out", name)
     withhold = ["--withhold", "notes", "--derived", "keep"]
     arbiter(folder, "export", "houses", "--out", "public", *withhold)
+    for name in ["format-1", "stamped"]:
+        shutil.unpack_archive(ROOT / "cli/tests/fixtures" / name / "bundle.zip", folder / name)
     return folder
 
 
-@pytest.fixture(params=["awkward", "houses", "students", "public"])
+@pytest.fixture(params=["awkward", "houses", "students", "public", "format-1", "stamped"])
 def bundle(request, folder):
     return folder / request.param
 
@@ -101,7 +103,30 @@ def test_the_second_verifier_notices_a_changed_parameter(folder, tmp_path):
     copy = shutil.copytree(folder / "houses", tmp_path / "copy")
     text = (copy / "manifest.json").read_text()
     (copy / "manifest.json").write_text(text.replace('"at_most": 1.5', '"at_most": 9.0'))
-    assert verifier.faults(copy) == ["key of verdict", "lock"]
+    assert verifier.faults(copy) == ["key of verdict", "sum of manifest.json", "lock"]
+
+
+@pytest.mark.parametrize(
+    "name, edit, fault",
+    [
+        ("stamped", "echo {} > receipt.json", "signed digest of receipt.json"),
+        ("stamped", "rm plan.lock.tsr", "signed digest of plan.lock.tsr"),
+        ("stamped", "rm signatures/*.jsonl", "signed digest of signatures/"),
+        ("stamped", "rm signatures/*.sums", "signature of"),
+        ("stamped", "rm signatures/*.sums signatures/*.sshsig", "stripped signature"),
+        ("stamped", "rm -r signatures; echo no > plan.lock.tsr", "time stamp"),
+        ("format-1", "rm signatures/*.jsonl", "stripped signature"),
+    ],
+)
+def test_both_verifiers_notice_what_is_taken_from_a_signed_bundle(
+    folder, tmp_path, arbiter, name, edit, fault
+):
+    copy = shutil.copytree(folder / name, tmp_path / "copy")
+    files = "find * -type f ! -name B3SUMS ! -path 'signatures/*'"
+    subprocess.run(["sh", "-ec", f"{edit}; b3sum $({files}) > B3SUMS"], cwd=copy, check=True)
+    [found] = verifier.faults(copy)
+    assert found.startswith(fault)
+    arbiter(copy, "audit", ".", "--level", "bytes", code=1)
 
 
 def test_a_checkpoint_carries_the_lineage_of_its_recipe(folder):

@@ -145,3 +145,40 @@ def test_a_key_with_a_passphrase(bundle, arbiter, monkeypatch):
     monkeypatch.setenv("ARBITER_PASSPHRASE", "open sesame")
     arbiter(folder, "sign", "bundle", "--key", "key")
     arbiter(folder, "audit", "bundle", "--trust", "key.pub")
+
+
+def certify(folder, *options):
+    """Has an authority certify `key`, and lists that authority alone in `allowed`."""
+    keygen(folder, "-t", "ed25519", "-N", "", "-f", "authority").check_returncode()
+    keygen(folder, "-s", "authority", "-I", "id", *options, "key.pub").check_returncode()
+    authority = (folder / "authority.pub").read_text()
+    (folder / "allowed").write_text(f"*@example.org cert-authority {authority}")
+
+
+@pytest.mark.parametrize(
+    "kind, options, is_trusted",
+    [
+        ("ed25519", "-n author@example.org", True),
+        ("rsa", "-n other,author@example.org -V -1d:+1d", True),
+        ("p256", "-n author@example.org -V -2d:-1d", False),
+        ("ed25519", "-n author@example.com", False),
+        ("ed25519", "-n author@example.org -h", False),
+    ],
+)
+def test_a_certificate_counts_where_ssh_keygen_says_so(bundle, arbiter, kind, options, is_trusted):
+    folder = bundle.parent
+    make_key(folder, kind)
+    certify(folder, *options.split())
+    sums = (bundle / "B3SUMS").read_bytes()
+    signature = keygen(folder, "-Y", "sign", "-n", "arbiter", "-f", "key-cert.pub", input=sums)
+    (bundle / "signatures").mkdir()
+    (bundle / "signatures/me.sums").write_bytes(sums)
+    (bundle / "signatures/me.sshsig").write_bytes(signature.stdout)
+    verify = "-Y verify -f allowed -I author@example.org -n arbiter -s bundle/signatures/me.sshsig"
+    assert (keygen(folder, *verify.split(), input=sums).returncode == 0) == is_trusted
+    printed = arbiter(folder, "audit", "bundle", "--trust", "allowed", code=0 if is_trusted else 1)
+    assert ("trusted as author@example.org" in printed) == is_trusted
+    assert "finding[signature]" not in printed
+    for trust in [[], ["--trust", "key.pub"], ["--trust", "key-cert.pub"]]:
+        arbiter(folder, "audit", "bundle", *trust)
+    arbiter(folder, "audit", "bundle", "--trust", "authority.pub", code=1)

@@ -1,16 +1,24 @@
-"""A second verifier of a bundle's digests, keys, edges and lock, written from docs/formats.md.
+"""A second verifier of a bundle's bytes, written from docs/formats.md.
 
-It shares no code with Arbiter. Usage: python verifier.py FOLDER
+It checks digests, keys, edges, the lock, its time stamp and the SSH signatures, whoever made them.
+It does not expand the plan or open a statement, and shares no code with Arbiter. It needs
+ssh-keygen and openssl. Usage: python verifier.py FOLDER
 """
 
+import base64
+import hashlib
 import json
 import struct
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from blake3 import blake3
+
+REQUIRED = {"manifest.json", "plan.yaml", "summary.json", "report.html", "receipt.json"}
+OPTIONAL = {"environment.json", "plan.lock.tsr"}
 
 
 def digest(data: bytes) -> str:
@@ -117,9 +125,78 @@ def node_faults(manifest: dict[str, Any]) -> Iterator[str]:
         made |= {(node["name"], port): it["artifact"] for port, it in node["outputs"].items()}
 
 
+def read_list(path: Path) -> dict[str, str]:
+    return {line[66:]: line[:64] for line in path.read_text().split("\n")[:-1]}
+
+
+def has_digest(path: Path, expected: str | None) -> bool:
+    return path.is_file() and digest(path.read_bytes()) == expected
+
+
+def signer(signature: Path, signed: Path) -> tuple[str, bytes] | None:
+    """The digits of the key that made a valid SSH signature, and the name of its hash."""
+    command = ["ssh-keygen", "-Y", "check-novalidate", "-n", "arbiter", "-s", str(signature)]
+    if not (signature.is_file() and signed.is_file()):
+        return None
+    done = subprocess.run(command, input=signed.read_bytes(), capture_output=True, check=False)
+    if done.returncode != 0:
+        return None
+    key = base64.b64decode(done.stdout.split(b"SHA256:")[1].strip() + b"=")
+    # After the magic and the version come the key, the namespace, a reserved field and the hash.
+    rest = base64.b64decode("".join(signature.read_text().splitlines()[1:-1]))[10:]
+    for _ in range(4):
+        length = int.from_bytes(rest[:4], "big")
+        field, rest = rest[4 : 4 + length], rest[4 + length :]
+    return key[:8].hex(), field
+
+
+def list_faults(bundle: Path, listed: dict[str, str]) -> Iterator[str]:
+    present = {name for name in REQUIRED | OPTIONAL | {"plan.lock"} if (bundle / name).exists()}
+    promised = {name for name in listed if name in OPTIONAL or name.startswith("signatures/")}
+    for name in sorted(present | promised):
+        if not has_digest(bundle / name, listed.get(name)):
+            yield f"signed digest of {name}"
+
+
+def signature_faults(bundle: Path) -> Iterator[str]:
+    files = sorted(bundle.glob("signatures/*"))
+    listers = set()
+    for stem in sorted({file.stem for file in files if file.suffix in (".sums", ".sshsig")}):
+        listed = bundle / f"signatures/{stem}.sums"
+        if found := signer(listed.with_suffix(".sshsig"), listed):
+            listers.add(found[0])
+            yield from list_faults(bundle, read_list(listed))
+        else:
+            yield f"signature of {listed.name}"
+    for file in (file for file in files if file.suffix == ".sig"):
+        found = signer(file, bundle / "manifest.json")
+        if not found:
+            yield f"signature {file.name}"
+        elif found[0] not in listers:
+            lacks_statement = (
+                found[0] == file.stem and not file.with_suffix(".intoto.jsonl").exists()
+            )
+            if found[1] == b"sha256" or lacks_statement:
+                yield f"stripped signature {file.name}"
+
+
+def is_stamp_of(stamp: Path, lock: bytes) -> bool:
+    """Whether the time stamp is of `lock`, and signed by a certificate in it."""
+    command = ["openssl", "ts", "-reply", "-token_out", "-in", str(stamp)]
+    token = subprocess.run(command, capture_output=True, check=False).stdout
+    command = ["openssl", "cms", "-verify", "-noverify", "-binary", "-inform", "DER"]
+    done = subprocess.run(command, input=token, capture_output=True, check=False)
+    imprints = (hashlib.new(name, lock).digest() for name in ("sha256", "sha384", "sha512"))
+    return done.returncode == 0 and any(imprint in done.stdout for imprint in imprints)
+
+
 def faults(bundle: Path) -> list[str]:
     manifest = json.loads((bundle / "manifest.json").read_bytes())
-    found = [*artifact_faults(bundle, manifest), *node_faults(manifest)]
+    found = [*artifact_faults(bundle, manifest), *node_faults(manifest), *signature_faults(bundle)]
+    sums = read_list(bundle / "B3SUMS").items()
+    found += [f"sum of {name}" for name, its in sums if not has_digest(bundle / name, its)]
+    if not set(manifest.get("swapped", [])) <= set(manifest["inputs"]):
+        found.append("swapped")
     if digest((bundle / "plan.yaml").read_bytes()) != manifest["plan"]:
         found.append("digest of plan.yaml")
     if "lock" in manifest:
@@ -128,6 +205,8 @@ def faults(bundle: Path) -> list[str]:
         obeyed = encode(pinned) == encode(lock_of(manifest))
         if digest(lock) != manifest["lock"] or not obeyed:
             found.append("lock")
+        if (bundle / "plan.lock.tsr").exists() and not is_stamp_of(bundle / "plan.lock.tsr", lock):
+            found.append("time stamp")
     return found
 
 

@@ -1,7 +1,7 @@
 //! What a run was: plan, code, keys and digests. It holds no time, host, machine path or cache
 //! status, so the same experiment gives the same bytes. Their digest is the run id.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +45,9 @@ pub struct Manifest {
     pub targets: Vec<String>,
     /// The plan's inputs that some node reads, by name.
     pub inputs: BTreeMap<String, Artifact>,
+    /// The inputs that were given other bytes than the plan's own file has, or than its pin allows.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub swapped: BTreeSet<String>,
     /// The nodes, each after all that it reads.
     pub nodes: Vec<Node>,
     /// The listing of every folder among the inputs and outputs.

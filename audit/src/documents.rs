@@ -54,27 +54,35 @@ pub(crate) fn check(
         }
         Unmade::Needs(Absent::Faulty) | Unmade::Failed(_) => {}
     };
-    let read =
-        |name: &str| bundle.files.intact.get(name).map(|member| member.read().unwrap_or_default());
+    let [summary, page] = [SUMMARY, REPORT].map(|name| bundle.files.read(name, report));
+    let lacks_a_kind = report.unchecked.iter().any(|gap| gap.reason == Reason::UnknownKind);
 
-    match (read(SUMMARY), &recorded.summary) {
+    match (summary, &recorded.summary) {
         (None, _) => {}
         (Some(_), Err(why)) => unmade(Code::Summary, SUMMARY, why, report),
         (Some(bytes), Ok(made)) => match parse(&bytes) {
             Err(cause) => report.find(Code::Summary, SUMMARY, format!("it is malformed: {cause}")),
-            Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {}
+            Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {
+                report.remade.push(SUMMARY);
+            }
             Ok(stated) => {
                 fault(Code::Summary, SUMMARY, difference("", &json!(stated), &json!(made)), report)
             }
         },
     }
-    match (read(REPORT), &recorded.page) {
+    match (page, &recorded.page) {
         (None, _) => {}
         (Some(_), Err(why)) => unmade(Code::Page, REPORT, why, report),
         (Some(bytes), Ok(_))
             if versions
                 .iter()
-                .any(|it| it.page.as_ref().is_ok_and(|page| page.as_bytes() == bytes)) => {}
+                .any(|it| it.page.as_ref().is_ok_and(|page| page.as_bytes() == bytes)) =>
+        {
+            report.remade.push(REPORT)
+        }
+        (Some(_), Ok(_)) if lacks_a_kind => {
+            report.leave(Reason::UnknownKind, REPORT, "it describes a kind that this build lacks");
+        }
         (Some(bytes), Ok(made)) if bundle.manifest().reporter == reporter.code() => {
             let alike = made.bytes().zip(&bytes).take_while(|(one, other)| one == *other);
             let number = 1 + alike.filter(|(byte, _)| *byte == b'\n').count();
@@ -127,6 +135,7 @@ fn make(bundle: &Verified, reporter: &dyn Reporter, checked: &[Checked]) -> Made
         id: bundle.id(),
         manifest: bundle.manifest(),
         description: bundle.description(),
+        outline: &bundle.outline(),
         open: &open,
     };
     let summary = contain(|| reporter.summary(&view));

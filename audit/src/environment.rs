@@ -39,10 +39,23 @@ pub(crate) fn unmet(
     recorded.unmet(&Published::from(&here))
 }
 
-/// Names the nodes of which the receipt admits that their results outlived a change.
+/// The receipt, or null if it is no sound JSON.
+pub(crate) fn receipt(files: &Files, report: &mut Report) -> Value {
+    let bytes = files.read(RECEIPT, report).filter(|bytes| json::screen(bytes).is_ok());
+    serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default()
+}
+
+/// Notes what the receipt admits: results that outlived a change, and a lock that was stamped late.
 pub(crate) fn note_admissions(files: &Files, report: &mut Report) {
-    let receipt = document(files, RECEIPT).unwrap_or_default();
-    let receipt: Value = serde_json::from_slice(&receipt).unwrap_or_default();
+    let receipt = receipt(files, report);
+    // Both are in UTC and whole seconds, so their texts sort as the times do.
+    if let (Some(stamp), Some(started)) = (&report.timestamp, receipt["started"].as_str())
+        && started < stamp.time.as_str()
+    {
+        report.note(format!(
+            "the receipt says that the run started at {started}, before the lock's time stamp"
+        ));
+    }
     for (note, what) in [
         ("carried", "resumed from a state that was carried over a change, with --resume"),
         ("kept", "stayed cached after a change of environment, with --keep-cached"),

@@ -6,7 +6,8 @@ use arbiter_artifacts::DocumentError;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, Form};
 use arbiter_bundle::names::{
-    self, ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD,
+    self, ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, TIMESTAMP,
+    WITHHELD,
 };
 use arbiter_bundle::sums::{self, Sums};
 use arbiter_bundle::{Contents, Member, limits, withheld};
@@ -22,6 +23,18 @@ pub(crate) struct Files {
     pub intact: BTreeMap<String, Member>,
     /// Those that are withheld, and were not supplied.
     pub withheld: BTreeSet<String>,
+}
+
+impl Files {
+    /// The bytes of an intact document. A failure to read them is reported.
+    pub fn read(&self, name: &str, report: &mut Report) -> Option<Vec<u8>> {
+        read(name, self.intact.get(name)?, report)
+    }
+}
+
+/// The bytes of a document. A failure to read them is reported, and never passed over.
+pub(crate) fn read(name: &str, member: &Member, report: &mut Report) -> Option<Vec<u8>> {
+    member.read().map_err(|error| report.find(Code::Unreadable, name, error.to_string())).ok()
 }
 
 /// What one file must be.
@@ -91,10 +104,7 @@ impl Checker<'_> {
             self.missing(name);
             return None;
         };
-        member
-            .read()
-            .map_err(|error| self.report.find(Code::Unreadable, name, error.to_string()))
-            .ok()
+        read(name, member, self.report)
     }
 
     fn read_sums(&mut self) -> Option<Sums> {
@@ -191,7 +201,8 @@ impl Checker<'_> {
         }
         let is_there =
             |name: &&str| self.contents.get(name).is_some() || self.listed(name).digest.is_some();
-        let optional = [WITHHELD, ENVIRONMENT].into_iter().filter(is_there);
+        let stamp = manifest.lock.map(|_| TIMESTAMP);
+        let optional = [WITHHELD, ENVIRONMENT].into_iter().chain(stamp).filter(is_there);
         for name in [SUMMARY, REPORT, RECEIPT].into_iter().chain(optional) {
             wanted.insert(name.to_owned(), self.listed(name));
         }
@@ -201,9 +212,15 @@ impl Checker<'_> {
     /// The names that are withheld, and whether the list could be read.
     fn read_withheld(&mut self, wanted: &BTreeMap<String, Wanted>) -> (BTreeSet<String>, bool) {
         let Some(member) = self.contents.get(WITHHELD) else { return (BTreeSet::new(), true) };
-        // A list that is not intact is reported with the other files.
-        if !matches!(hash_one(WITHHELD, member, self.listed(WITHHELD)), Hashed::Intact(_)) {
-            return (BTreeSet::new(), false);
+        match hash_one(WITHHELD, member, self.listed(WITHHELD)) {
+            Hashed::Intact(_) => {}
+            // It may be read well the next time.
+            Hashed::Faulty(Code::Unreadable, cause) => {
+                self.report.find(Code::Unreadable, WITHHELD, cause);
+                return (BTreeSet::new(), false);
+            }
+            // A list that is not intact is reported with the other files.
+            _ => return (BTreeSet::new(), false),
         }
         let mut names = match withheld::names(self.contents) {
             Ok(names) => names,

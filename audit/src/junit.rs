@@ -1,6 +1,6 @@
 //! Reports as JUnit XML, which CI systems show.
 
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use quick_junit::{NonSuccessKind, Property, TestCase, TestCaseStatus, TestSuite};
 
 use crate::report::{Report, Status, line};
 
@@ -13,7 +13,7 @@ pub fn is_junit(bytes: &[u8]) -> bool {
 }
 
 /// One suite for each named audit: a failure for each finding, a skipped case for each thing that
-/// could not be checked, and a passed case for each node that holds. An audit that could not be
+/// could not be checked or was only hashed, and a passed case for each node that was rerun. An audit that could not be
 /// made, given as its error message, is one case in error.
 pub fn junit<'a>(
     audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
@@ -66,7 +66,11 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
         ("level", &*level),
         ("outcome", &*outcome),
         ("anchored", anchored),
+        ("reached", &*report.reached.to_string()),
     ]);
+    let scope = || report.scope.lines().map(|(label, told)| (label, text(told)));
+    suite.add_properties(scope().map(|(label, told)| Property::new(label, told)));
+    suite.set_system_out(String::from_iter(scope().map(|(label, it)| format!("{label}: {it}\n"))));
     let case = |subject: &str, status| {
         let mut case = TestCase::new(text(subject), status);
         case.set_classname(name);
@@ -91,9 +95,22 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
             explained(TestCaseStatus::skipped(), gap.reason.to_string(), &gap.message),
         );
     }
-    let holds = |status| status < Status::Superseded && status != Status::WithinTolerance;
-    for node in report.nodes.iter().filter(|node| holds(node.status)) {
-        add(&node.name, TestCaseStatus::success());
+    if report.findings.is_empty() && report.files > 0 {
+        add(&format!("digests of {} files", report.files), TestCaseStatus::success());
+    }
+    for node in &report.nodes {
+        let skipped = |why| explained(TestCaseStatus::skipped(), node.status.to_string(), why);
+        let status = match node.status {
+            Status::Identical | Status::SameValues => TestCaseStatus::success(),
+            Status::InvariantsHold => skipped("only hashed, and breaks no invariant; not rerun"),
+            Status::Hashed => skipped("only hashed; not rerun"),
+            Status::Blocked => skipped("not checked, because of a finding elsewhere"),
+            // These are among the findings and the gaps.
+            Status::WithinTolerance | Status::Superseded | Status::Unchecked | Status::Failed => {
+                continue;
+            }
+        };
+        add(&node.name, status);
     }
     if gates && report.passed.is_none() {
         add("gates", failure("gate", "no verdict was recomputed"));

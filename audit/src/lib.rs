@@ -17,9 +17,11 @@ mod opened;
 mod options;
 mod report;
 mod rerun;
+mod scope;
 mod spelling;
 mod structure;
 mod supplied;
+mod trouble;
 mod verified;
 
 use arbiter_bundle::{BundleError, Contents};
@@ -28,8 +30,10 @@ pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
-    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Status,
+    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope, Stamp,
+    Status,
 };
+pub use trouble::blames_machine;
 pub use verified::Verified;
 
 /// Audits a bundle. Whatever is wrong with the bundle is in the report; an error means that the
@@ -40,14 +44,20 @@ pub fn audit(
     reporter: &dyn Reporter,
     options: &Options,
 ) -> Result<Report, AuditError> {
+    arbiter_exec::machine::raise_open_files();
     let mut report = Report::new(options.level);
-    if let Some(bundle) = Verified::inspect(contents, registry, options, &mut report)? {
+    let bundle = Verified::inspect(contents, registry, options, &mut report)?;
+    if let Some(bundle) = &bundle {
+        scope::note_changes(bundle, &mut report);
         environment::note_admissions(&bundle.files, &mut report);
-        let checked = nodes::check(&bundle, options, &mut report)?;
+        let checked = nodes::check(bundle, options, &mut report)?;
         if options.level >= Level::Results {
-            documents::check(&bundle, reporter, &checked, &mut report);
+            documents::check(bundle, reporter, &checked, &mut report);
         }
+        anchors::check_cover(contents, &mut report);
     }
+    trouble::excuse(&mut report);
+    bundle.iter().for_each(|bundle| scope::describe(bundle, &mut report));
     Ok(report.finish(options.accept_other_code))
 }
 
@@ -63,6 +73,7 @@ pub fn audit_path(
         Err(BundleError::Broken(cause)) => {
             let mut report = Report::new(options.level);
             report.find(Code::Unreadable, "bundle", cause);
+            trouble::excuse(&mut report);
             Ok(report.finish(options.accept_other_code))
         }
         Err(other) => Err(other.into()),

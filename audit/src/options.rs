@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arbiter_artifacts::{Digest, printable};
 use arbiter_bundle::BundleError;
 use arbiter_bundle::signatures::TrustedKeys;
+use arbiter_bundle::timestamp::Roots;
 use arbiter_stage::{Level, NoProgress, Progress};
 
 /// What an auditor asks for. All of it comes from outside the bundle.
@@ -23,6 +24,8 @@ pub struct Options {
     pub expect_lock: Option<Digest>,
     /// The keys, one of which must have signed it.
     pub trusted: TrustedKeys,
+    /// The roots, under one of which its lock must have been time-stamped.
+    pub timestamp_roots: Roots,
     /// The auditor's own copies of withheld files or folders, by name.
     pub supplied: Vec<(String, PathBuf)>,
     /// Whether commands and outside programs that the bundle names may be run.
@@ -45,6 +48,7 @@ impl Default for Options {
             expect: None,
             expect_lock: None,
             trusted: TrustedKeys::default(),
+            timestamp_roots: Roots::default(),
             supplied: Vec::new(),
             allow_commands: false,
             accept_other_code: false,
@@ -70,8 +74,8 @@ pub enum AuditError {
     /// The bundle could not be opened.
     #[error(transparent)]
     Bundle(#[from] BundleError),
-    /// There is no room for temporary files.
-    #[error("cannot write to the temporary folder: {0}")]
+    /// There is no room for temporary files, or for another open file.
+    #[error("cannot work in the temporary folder: {0}")]
     Scratch(#[from] io::Error),
     /// The monitor asked to stop.
     #[error("interrupted")]
@@ -88,7 +92,9 @@ impl AuditError {
         match self {
             Self::Call { hint, .. } => hint.as_deref().map(printable),
             Self::Bundle(error) => error.hint().map(str::to_owned),
-            Self::Scratch(_) => Some("set TMPDIR to a folder with room".to_owned()),
+            Self::Scratch(_) => {
+                Some("set TMPDIR to a folder with room, or raise `ulimit -n`".to_owned())
+            }
             Self::Interrupted => None,
         }
     }

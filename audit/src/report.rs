@@ -16,8 +16,15 @@ pub struct Report {
     pub format: u32,
     /// How it came out.
     pub outcome: Outcome,
-    /// How far it went.
+    /// How far it was asked to go.
     pub level: Level,
+    /// The highest level for which the run has nodes, and up to which all of them were rerun.
+    pub reached: Level,
+    /// What was checked, and what was not.
+    pub scope: Scope,
+    /// The documents that were made again, and found the same.
+    #[serde(skip)]
+    pub(crate) remade: Vec<&'static str>,
     /// The digest of the manifest, if there is one.
     pub run: Option<Digest>,
     /// The plan's name, if the manifest could be read.
@@ -26,8 +33,10 @@ pub struct Report {
     pub targets: Vec<String>,
     /// What ties the bundle to something known from outside it. With none, it is unanchored.
     pub anchors: Vec<Anchor>,
-    /// Who signed the manifest.
+    /// Who signed it.
     pub signers: Vec<Signer>,
+    /// The time stamp of its lock, if it has a sound one.
+    pub timestamp: Option<Stamp>,
     /// How many files were hashed and found intact.
     pub files: usize,
     /// Everything that is wrong.
@@ -47,6 +56,48 @@ pub struct Report {
     /// The verdict that the bundle's own outputs give, if a rerun gave other outputs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded_passed: Option<bool>,
+}
+
+/// The closing lines of an audit. Its findings and gaps are not repeated here.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Scope {
+    /// The params and the inputs that are not the plan's own.
+    pub changed: Vec<String>,
+    /// What the audit computed or compared for itself.
+    pub checked: Vec<String>,
+    /// What has its recorded digest, and may have come from anywhere.
+    pub hashed: Vec<String>,
+    /// What rests on somebody's word.
+    pub trusted: Vec<String>,
+    /// Why the level that was asked for was not reached.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<String>,
+}
+
+impl Scope {
+    /// Each line after its label.
+    pub fn lines(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let lists = [
+            ("changed", &self.changed),
+            ("checked", &self.checked),
+            ("only hashed", &self.hashed),
+            ("taken on trust", &self.trusted),
+        ];
+        lists.into_iter().flat_map(|(label, list)| list.iter().map(move |it| (label, it.as_str())))
+    }
+}
+
+/// An authority's word that the lock existed at some time.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stamp {
+    /// The time, in the form of RFC 3339.
+    pub time: String,
+    /// The subject of the authority's certificate.
+    pub authority: String,
+    /// Whether that is under a root that the auditor gave. If not, anyone could have made it.
+    pub trusted: bool,
 }
 
 /// How an audit came out, from best to worst.
@@ -121,6 +172,8 @@ pub enum Code {
     Anchor,
     /// A signature or a statement is not valid.
     Signature,
+    /// The time stamp is not of this lock or of a trusted authority, or one was demanded and is absent.
+    Timestamp,
     /// Outputs break an invariant of their kind.
     Invariant,
     /// A rerun gives other values.
@@ -170,6 +223,10 @@ pub enum Reason {
     WithinTolerance,
     /// This build refuses a plan or a file that an earlier release may have taken.
     NewerRule,
+    /// The auditor's machine failed, or ran short of space, memory or open files.
+    Machine,
+    /// A signature was demanded, and the document is neither covered by it nor made again.
+    Unsigned,
 }
 
 /// Something known from outside the bundle that the bundle matches.
@@ -288,11 +345,15 @@ impl Report {
             format: 1,
             outcome: Outcome::Failed,
             level,
+            reached: Level::Bytes,
+            scope: Scope::default(),
+            remade: Vec::new(),
             run: None,
             name: None,
             targets: Vec::new(),
             anchors: Vec::new(),
             signers: Vec::new(),
+            timestamp: None,
             files: 0,
             findings: Vec::new(),
             unchecked: Vec::new(),
@@ -328,7 +389,8 @@ impl Report {
     /// Settles the outcome. With `accept_other_code`, drawings that are unverified leave it whole.
     pub(crate) fn finish(mut self, accept_other_code: bool) -> Self {
         let is_accepted = |gap: &Gap| accept_other_code && gap.reason == Reason::OtherCode;
-        let is_complete = self.unchecked.iter().all(is_accepted);
+        let is_complete = self.unchecked.iter().all(is_accepted)
+            && self.nodes.iter().all(|node| node.status != Status::Blocked);
         self.outcome = match (self.findings.is_empty(), is_complete) {
             (false, _) => Outcome::Failed,
             (true, false) => Outcome::Incomplete,

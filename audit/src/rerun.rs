@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::report::{Code, Reason, Status, some_of};
 use crate::verified::{Instead, RecordedInputs};
-use crate::{AuditError, Options, Verified, compare, environment};
+use crate::{AuditError, Options, Verified, compare, environment, trouble};
 
 /// What a check of one node came to.
 pub(crate) enum Verdict {
@@ -133,6 +133,12 @@ impl Rerun<'_> {
                     .into()
             }
         };
+        // Its files may be what has filled the disk, so this is asked before they are removed.
+        if let Verdict::Fails(..) = checked.verdict
+            && let Some(shortage) = trouble::shortage()
+        {
+            return unchecked(Reason::Machine, shortage);
+        }
         // With other tools a command may honestly give other bytes; if it gives the same, all is well.
         if let (Verdict::Fails(_, message), false) = (&checked.verdict, others.is_empty()) {
             let message = format!("{} is not as recorded here, and {message}", some_of(others));

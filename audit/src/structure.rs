@@ -29,8 +29,6 @@ pub(crate) fn check(
     let plain = manifest.nodes.iter().filter(|node| !node.recipe.params.contains_key(FOR_PEOPLE));
     options.for_programs = plain.map(|node| node.stage.clone()).collect();
     options.respells_numbers = manifest.written.is_none();
-    let mut defaults = options.clone();
-    defaults.has_run = true;
     options.params = manifest.params.clone();
     options.assignments = manifest.written.clone().unwrap_or_default();
     let graph = expand(manifest, plan, registry, options, report)?;
@@ -43,17 +41,6 @@ pub(crate) fn check(
     };
     let structure = Structure { graph, planned };
     let is_sound = structure.check_nodes(manifest, registry, report);
-    if !manifest.params.is_empty()
-        && let Ok(written) = compile(PLAN, plan, registry, &defaults)
-    {
-        for (name, value) in &manifest.params {
-            if let Some(change) =
-                Change::between("param", name, written.params.get(name), Some(value))
-            {
-                report.note(format!("the run overrode the plan's default: {change}"));
-            }
-        }
-    }
     is_sound.then_some(structure)
 }
 
@@ -106,6 +93,9 @@ fn match_nodes(manifest: &Manifest, graph: &Graph) -> Result<Vec<usize>, String>
         manifest.nodes.iter().map(|node| &node.name),
     )?;
     same_names("inputs", read.map(|edge| &edge.port), manifest.inputs.keys())?;
+    if let Some(name) = manifest.swapped.iter().find(|name| !manifest.inputs.contains_key(*name)) {
+        return Err(format!("it says that `{name}` was swapped, which is no input of it"));
+    }
     if !nodes().map(|node| &node.name).eq(manifest.nodes.iter().map(|node| &node.name)) {
         return Err(
             "it repeats a node, or lists the nodes in another order than the plan".to_owned()

@@ -11,13 +11,13 @@ use arbiter_bundle::names::{DOCUMENTS, PLAN, SIGNATURES, is_litter};
 use arbiter_bundle::{Contents, Member};
 use arbiter_exec::{Action, ExecError, Executor, Inputs, Local};
 use arbiter_plan::{Node, Work};
-use arbiter_stage::{Amendment, Level, NoProgress, Registry, Revisions, StageError};
+use arbiter_stage::{Amendment, Level, NoProgress, Outline, Registry, Revisions, StageError};
 
 use crate::artifacts::Artifacts;
 use crate::files::{self, Files};
 use crate::report::{Reason, Report, line};
 use crate::structure::{self, Structure};
-use crate::{AuditError, Options, anchors};
+use crate::{AuditError, Options, anchors, trouble};
 
 /// A bundle whose files have their digests, and whose manifest is its plan's.
 pub struct Verified<'a> {
@@ -39,7 +39,10 @@ impl<'a> Verified<'a> {
         // Only options can make this fail, and the default ones ask for nothing.
         match Self::inspect(contents, registry, &Options::default(), &mut report) {
             Ok(Some(bundle)) if report.findings.is_empty() => Ok(bundle),
-            _ => Err(Box::new(report.finish(false))),
+            _ => {
+                trouble::excuse(&mut report);
+                Err(Box::new(report.finish(false)))
+            }
         }
     }
 
@@ -57,12 +60,13 @@ impl<'a> Verified<'a> {
         report.name = Some(line(&manifest.name));
         report.targets = manifest.targets.iter().map(|target| line(target)).collect();
         anchors::check_run(contents, &files, options, report);
-        let (Some(id), Some(plan)) = (report.run, files.intact.get(PLAN)) else { return Ok(None) };
-        let plan = plan.read().unwrap_or_default();
+        let (Some(id), Some(plan)) = (report.run, files.read(PLAN, report)) else {
+            return Ok(None);
+        };
         let Some(structure) = structure::check(&manifest, &plan, registry, report) else {
             return Ok(None);
         };
-        anchors::check_lock(&manifest, &files, options, report);
+        anchors::check_lock(&manifest, contents, &files, options, report);
         let artifacts = Artifacts::new(&manifest, &files);
         let revisions = registry.revisions().clone();
         let bundle = Self { contents, id, manifest, structure, files, artifacts, revisions };
@@ -91,6 +95,11 @@ impl<'a> Verified<'a> {
     /// The plan's description, or nothing.
     pub fn description(&self) -> &str {
         &self.structure.graph.description
+    }
+
+    /// What else the plan says.
+    pub fn outline(&self) -> Outline {
+        self.structure.graph.outline()
     }
 
     /// A file or folder that holds an input's or output's verified bytes, for reading only. It

@@ -9,11 +9,13 @@ mod error;
 mod export;
 mod freeze;
 mod history;
+mod import;
 mod pins;
 mod project;
 mod read_through;
 mod run;
 mod status;
+mod swaps;
 mod tensorboard;
 
 pub use arbiter_environment::{RunEnvironment, upgrades};
@@ -29,6 +31,7 @@ pub use error::EngineError;
 pub use export::{Export, ExportOptions};
 pub use freeze::freeze;
 pub use history::Reason;
+pub use import::import;
 pub use project::{Project, read_profile};
 pub use run::{
     Assignment, Device, Failure, NoRunProgress, NodeReport, NodeStatus, Outcome, RunOptions,

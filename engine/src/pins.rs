@@ -13,7 +13,7 @@ use arbiter_exec::machine::{fingerprint, variable};
 use arbiter_plan::{Edge, Lock, Node, Outside, Work};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
-use crate::{EngineError, Project};
+use crate::{EngineError, Project, swaps};
 
 struct Program {
     path: PathBuf,
@@ -36,6 +36,8 @@ pub(crate) type Statuses = BTreeMap<Outside, Metadata>;
 #[derive(Default)]
 pub(crate) struct Pins {
     pub inputs: BTreeMap<String, Artifact>,
+    /// Those of them that are not the plan's own.
+    pub swapped: BTreeSet<String>,
     programs: BTreeMap<Outside, Program>,
     /// What input folders were read without, a sentence for each.
     pub remarks: Vec<String>,
@@ -87,7 +89,8 @@ impl Pins {
             pins.inputs.extend(artifact.map(|artifact| (name.to_owned(), artifact)));
         }
         let lock = project.lock_path();
-        let own: Vec<&Path> = bundle.into_iter().chain([lock.as_path()]).collect();
+        let stamp = arbiter_bundle::timestamp::path_beside(&lock);
+        let own: Vec<&Path> = bundle.into_iter().chain([&*lock, &*stamp]).collect();
         for (name, path) in paths {
             if stop() {
                 return Err(EngineError::Interrupted);
@@ -111,6 +114,7 @@ impl Pins {
                 ));
             }
         }
+        pins.swapped = swaps::find(project, store, &pins.inputs, &own, &mut memo);
         store.save_memo(&mut memo)?;
         Ok((pins, batch))
     }

@@ -95,6 +95,12 @@ impl Project {
         Call { plan: absolute(&self.path), params: self.assignments.clone(), inputs }
     }
 
+    /// The inputs for which the call gives a path or an address, each with the one in the plan.
+    pub(crate) fn replaced(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.inputs.keys();
+        names.filter_map(|name| Some((name.as_str(), self.graph.inputs.get(name)?.as_deref()?)))
+    }
+
     /// The values that the secrets of all its stages have in this process.
     pub(crate) fn secrets(&self) -> Option<&Secrets> {
         let names = self.graph.nodes.iter().flat_map(|node| match &node.work {

@@ -14,6 +14,7 @@ use crate::names::{
     self, ENVIRONMENT, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, WITHHELD,
 };
 use crate::pack::Format;
+use crate::signatures::{has_list, lists_hold};
 use crate::staging::{self, Staging, sync};
 use crate::{BundleError, Contents, folder, limits, sums, withheld};
 
@@ -96,20 +97,13 @@ impl Destination {
         if let Some(cause) = stranger.as_ref().filter(|_| !is_archive) {
             return Err(occupied(path, cause));
         }
-        let signatures = Vec::from_iter(own.iter().filter(|name| name.starts_with(SIGNATURES)));
-        // A statement covers the pages too, unless they are withheld.
-        let is_as_signed = |name: &&str| match (digest(earlier, name), digest(new, name)) {
-            (Some(signed), Some(now)) => signed == now,
-            _ => true,
-        };
-        let still_hold = !signatures.is_empty()
-            && self.earlier_run() == digest(new, MANIFEST)
-            && [SUMMARY, REPORT].iter().all(is_as_signed);
+        let is_signed = own.iter().any(|name| name.starts_with(SIGNATURES));
+        let still_signed = is_signed.then(|| self.with_signatures(new, &own)).flatten();
         let loss = if replace.overwrite {
             None
         } else if self.is_other_file {
             Some("a file is there that is no earlier bundle".to_owned())
-        } else if !signatures.is_empty() && !still_hold {
+        } else if is_signed && still_signed.is_none() {
             Some("it holds `signatures/`, which vouch for another run or page".to_owned())
         } else {
             stranger.or_else(|| self.only_copy(&own, new, replace.copies))
@@ -117,10 +111,34 @@ impl Destination {
         if let Some(cause) = loss {
             return Err(BundleError::Irreplaceable { path: path.into(), cause });
         }
-        for name in signatures.into_iter().filter(|_| still_hold) {
-            new.files.entry(name.clone()).or_insert_with(|| earlier.files[name].clone());
+        if let Some(signed) = still_signed {
+            *new = signed;
         }
         Ok(own)
+    }
+
+    /// `new` with the earlier bundle's signatures, if they hold for it. Where they cover how the
+    /// run went, the earlier account of that stays too.
+    fn with_signatures(&self, new: &Contents, own: &BTreeSet<String>) -> Option<Contents> {
+        let (earlier, mut signed) = (&self.earlier, new.clone());
+        for name in own.iter().filter(|name| name.starts_with(SIGNATURES)) {
+            signed.files.entry(name.clone()).or_insert_with(|| earlier.files[name].clone());
+        }
+        if has_list(earlier) && !has_list(new) {
+            for name in [RECEIPT, ENVIRONMENT] {
+                signed.remove(name);
+                signed.files.extend(earlier.get(name).map(|it| (name.to_owned(), it.clone())));
+            }
+        }
+        // A statement covers the pages, unless they are withheld.
+        let is_as_signed = |name: &&str| match (digest(earlier, name), digest(new, name)) {
+            (Some(signed), Some(now)) => signed == now,
+            _ => true,
+        };
+        let holds = self.earlier_run() == digest(new, MANIFEST)
+            && [SUMMARY, REPORT].iter().all(is_as_signed)
+            && lists_hold(&signed);
+        holds.then_some(signed)
     }
 
     /// The files that the manifest or, if that is damaged, `B3SUMS` claims.

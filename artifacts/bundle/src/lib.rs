@@ -16,10 +16,12 @@ pub mod limits;
 pub mod names;
 mod open;
 mod pack;
+pub mod pin;
 pub mod publication;
 pub mod signatures;
 mod staging;
 pub mod sums;
+pub mod timestamp;
 pub mod withheld;
 mod write;
 

@@ -11,7 +11,9 @@ pub const DOCUMENT: u64 = manifest::MOST_BYTES as u64;
 /// The most bytes of headers before one file of a tar archive.
 pub const TAR_HEADERS: u64 = 1 << 20;
 /// The most files under `signatures/`.
-pub const SIGNATURES: usize = 64;
+pub const SIGNATURES: usize = 128;
+/// The largest time stamp, with its certificates.
+pub const TIMESTAMP: u64 = 64 << 10;
 
 /// The most bytes that an archive of `size` bytes may unpack to.
 pub fn unpacked(size: u64) -> u64 {

@@ -14,6 +14,8 @@ pub const RECEIPT: &str = "receipt.json";
 pub const ENVIRONMENT: &str = "environment.json";
 /// The pre-registration of a frozen run.
 pub const LOCK: &str = "plan.lock";
+/// An outside authority's time stamp of the lock.
+pub const TIMESTAMP: &str = "plan.lock.tsr";
 /// The list of files that were left out.
 pub const WITHHELD: &str = "withheld.json";
 /// The digest of every file but itself and the signatures.
@@ -22,8 +24,8 @@ pub const SUMS: &str = "B3SUMS";
 pub const SIGNATURES: &str = "signatures/";
 
 /// Every document that a bundle may hold.
-pub const DOCUMENTS: [&str; 9] =
-    [MANIFEST, PLAN, SUMMARY, REPORT, RECEIPT, ENVIRONMENT, LOCK, WITHHELD, SUMS];
+pub const DOCUMENTS: [&str; 10] =
+    [MANIFEST, PLAN, SUMMARY, REPORT, RECEIPT, ENVIRONMENT, LOCK, TIMESTAMP, WITHHELD, SUMS];
 
 const LITTER_FOLDERS: [&str; 2] = [".git", "__MACOSX"];
 const LITTER_FILES: [&str; 8] = [

@@ -16,7 +16,10 @@ pub fn covers(name: &str) -> bool {
 
 /// The text of `B3SUMS`. A bundle's names hold nothing that `b3sum` would escape.
 pub fn to_bytes(sums: &Sums) -> Vec<u8> {
-    let listed = sums.iter().filter(|(name, _)| covers(name));
+    lines(sums.iter().filter(|(name, _)| covers(name)))
+}
+
+pub(crate) fn lines<'a>(listed: impl Iterator<Item = (&'a String, &'a Digest)>) -> Vec<u8> {
     listed.flat_map(|(name, digest)| format!("{digest}  {name}\n").into_bytes()).collect()
 }
 

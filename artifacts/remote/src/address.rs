@@ -69,6 +69,11 @@ impl Address {
         Ok(Self { target, pin })
     }
 
+    /// Whether a web server has it. Unlike a bucket, that cannot list a folder.
+    pub fn is_web(&self) -> bool {
+        matches!(self.target, Target::Web(_))
+    }
+
     /// What the store remembers a download by. A change of password leaves it as it is.
     pub(crate) fn identity(&self) -> Digest {
         let place = match &self.target {

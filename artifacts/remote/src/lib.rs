@@ -17,6 +17,7 @@ mod published;
 mod pull;
 mod push;
 mod shipment;
+mod stamp;
 mod transfer;
 mod web;
 
@@ -26,3 +27,4 @@ pub use client::{Client, Meter, TransferProgress};
 pub use inputs::Downloads;
 pub use published::download_bundle;
 pub use push::{PushError, PushOptions};
+pub use stamp::request_timestamp;

@@ -6,7 +6,9 @@ use std::path::Path;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Digest};
 use arbiter_bundle::limits::DOCUMENT;
-use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_bundle::names::{
+    ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY, TIMESTAMP,
+};
 use arbiter_store::{Batch, Offer, RemoteCache, RemoteError, Store, open_sealed};
 
 use crate::cache::{Cache, Moved};
@@ -175,7 +177,9 @@ impl Cache {
         let index: BTreeMap<String, Digest> =
             open_sealed(&index).ok_or_else(|| damaged("index"))?;
         let mut names = vec![MANIFEST, PLAN, SUMMARY, REPORT, RECEIPT];
-        names.extend([LOCK, ENVIRONMENT].into_iter().filter(|name| index.contains_key(*name)));
+        names.extend(
+            [LOCK, TIMESTAMP, ENVIRONMENT].into_iter().filter(|name| index.contains_key(*name)),
+        );
         let documents = each(&names, ABREAST, |&name| {
             let expected = if name == MANIFEST { Some(&id) } else { index.get(name) };
             let bytes = self.read(&format!("runs/{id}/{name}"), DOCUMENT)?;

@@ -89,7 +89,7 @@ fn get(
     Err(Fault::Lasting(format!("it redirects more than {MOST_REDIRECTS} times"), None))
 }
 
-fn failure(error: reqwest::Error) -> Fault {
+pub(crate) fn failure(error: reqwest::Error) -> Fault {
     let is_connecting = error.is_connect();
     Fault::of_connection(&error.without_url(), is_connecting)
 }

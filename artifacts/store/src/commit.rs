@@ -64,11 +64,7 @@ impl Store {
     }
 
     /// Adds `bytes` to the batch as an object.
-    pub(crate) fn add_bytes(
-        &self,
-        bytes: &[u8],
-        batch: &mut Batch,
-    ) -> Result<Artifact, StoreError> {
+    pub fn add_bytes(&self, bytes: &[u8], batch: &mut Batch) -> Result<Artifact, StoreError> {
         let artifact = Artifact::of(bytes);
         batch.contents.push(self.write_aside(bytes, self.object_path(artifact.digest))?);
         Ok(artifact)

@@ -30,6 +30,27 @@ impl Store {
         memo: &mut Memo,
         batch: &mut Batch,
     ) -> Result<(Artifact, Vec<PathBuf>), StoreError> {
+        self.snapshot_for(self.access, path, leave_out, memo, batch)
+    }
+
+    /// The artifact that [`snapshot`](Self::snapshot) would give. Nothing is copied.
+    pub fn measure(
+        &self,
+        path: &Path,
+        leave_out: &[&Path],
+        memo: &mut Memo,
+    ) -> Result<Artifact, StoreError> {
+        Ok(self.snapshot_for(Access::Read, path, leave_out, memo, &mut Batch::default())?.0)
+    }
+
+    fn snapshot_for(
+        &self,
+        access: Access,
+        path: &Path,
+        leave_out: &[&Path],
+        memo: &mut Memo,
+        batch: &mut Batch,
+    ) -> Result<(Artifact, Vec<PathBuf>), StoreError> {
         let found = fs::metadata(path).at(path)?;
         let identity = |found: &Metadata| (found.dev(), found.ino());
         let own = leave_out.iter().copied().chain([self.root.as_path()]).flat_map(fs::metadata);
@@ -46,7 +67,7 @@ impl Store {
             is_left_out
         };
         let take = |memo: &mut Memo, file: &Path, found: &Metadata, batch: &mut Batch| {
-            if self.access == Access::Read {
+            if access == Access::Read {
                 return memo.digest(file, found).at(file);
             }
             let held = |(digest, size)| {
@@ -68,14 +89,14 @@ impl Store {
         });
         *memo = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
         let (artifact, listing) = described?;
-        if let Some(listing) = listing.as_ref().filter(|_| self.access != Access::Read)
+        if let Some(listing) = listing.as_ref().filter(|_| access != Access::Read)
             && self.verified(artifact.digest).is_err()
         {
             self.add_bytes(&listing.to_bytes(), batch)?;
         }
         // A credential that is an input by itself is read, since the plan asks for it, and stays here.
         let end: PathBuf = path.iter().skip(path.iter().count().saturating_sub(2)).collect();
-        if self.is_writable() && arbiter_secrets::is_credential_path(&end.to_string_lossy()) {
+        if access != Access::Read && arbiter_secrets::is_credential_path(&end.to_string_lossy()) {
             let files = listing.iter().flat_map(Listing::files).map(|(_, file)| file);
             for file in files.chain([&artifact]).filter(|it| it.size > 0 && it.form != Form::Folder)
             {

@@ -22,8 +22,10 @@ mod lab;
 mod layout;
 mod leaks;
 mod loans;
+mod locks;
 mod losses;
 mod markers;
+mod pushed_bundles;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]
@@ -36,3 +38,4 @@ mod strict;
 mod students;
 mod tabular;
 mod tabular_columns;
+mod troubles;

@@ -107,7 +107,10 @@ fn another_run_under_the_authors_signature() {
     let (honest, lab) = (Lab::houses(), Lab::running("houses/plan.yaml", &["--set", "limit=9"]));
     let files = honest.sign("author");
     files.iter().for_each(|name| lab.copy_from(&honest.file(name), name));
-    lab.assert_caught("bytes", &[&format!("signature {}", files[0])]);
+    lab.assert_caught(
+        "bytes",
+        &[&format!("signature {}", files[0]), &format!("signature {}", files[3])],
+    );
 }
 
 #[test]
@@ -139,11 +142,14 @@ fn a_list_of_signers_inside_the_bundle_is_never_trusted() {
 #[test]
 fn a_page_replaced_under_a_signed_statement() {
     let lab = Lab::houses();
-    let [_, envelope] = lab.sign("author");
+    let [_, envelope, _, of_list] = lab.sign("author");
     lab.replace("report.html", "small error", "tiny error");
     lab.rewrite_sums();
     assert_says(
-        &lab.assert_found(&["--level", "bytes"], &[&format!("signature {envelope}")]),
+        &lab.assert_found(
+            &["--level", "bytes"],
+            &[&format!("signature {envelope}"), &format!("signature {of_list}")],
+        ),
         "report.html",
     );
 }

@@ -8,6 +8,7 @@ use arbiter_artifacts::table::Table;
 use arbiter_artifacts::table::arrow::array::ArrayRef;
 use arbiter_artifacts::{Artifact, Digest, Form, Read, to_json};
 use arbiter_bundle::sums;
+use arbiter_engine::{CompileOptions, compile};
 use arbiter_report::Pages;
 use arbiter_stage::{Context, Reporter, RunView};
 
@@ -70,7 +71,11 @@ impl Lab {
         let description =
             plan.lines().find_map(|line| line.strip_prefix("description: ")).unwrap_or_default();
         let open = |output: &Output| Ok(self.file(&output.file));
+        let mut options = CompileOptions::default();
+        (options.params, options.has_run) = (manifest.params.clone(), true);
+        let graph = compile("plan.yaml", plan.as_bytes(), &arbiter_cli::registry(), &options);
         let view = RunView {
+            outline: &graph.map(|graph| graph.outline()).unwrap_or_default(),
             id: self.id().parse().unwrap(),
             manifest: &manifest,
             description,

@@ -259,7 +259,8 @@ fn many_bundles_give_the_worst_exit_code_and_one_suite_each() {
     );
     let xml = fs::read_to_string(lab.path("audit.xml")).unwrap();
     assert_eq!(
-        ["<testsuite ", "<failure", "<error", "<skipped"].map(|tag| xml.matches(tag).count()),
+        ["<testsuite ", "<failure", "<error", "type=\"withheld\""]
+            .map(|tag| xml.matches(tag).count()),
         [4, 1, 1, 2]
     );
 }

@@ -66,7 +66,7 @@ impl Lab {
         (lab, digest.trim().to_owned())
     }
 
-    fn in_memory(&self) -> Contents {
+    pub fn in_memory(&self) -> Contents {
         let mut copy = Contents::default();
         for (name, member) in self.contents().members() {
             copy.insert(name, Member::in_memory(member.read().unwrap()));
@@ -74,7 +74,7 @@ impl Lab {
         copy
     }
 
-    fn holding(contents: &Contents) -> Self {
+    pub fn holding(contents: &Contents) -> Self {
         let lab = Self::empty();
         contents.members().for_each(|(name, member)| lab.write(name, member.read().unwrap()));
         lab
@@ -120,13 +120,14 @@ impl Lab {
     }
 
     /// Signs the bundle with a key, whose public half is then beside it as `NAME.pub`. Gives the
-    /// names of the signature and of the envelope.
-    pub fn sign(&self, name: &str) -> [String; 2] {
+    /// names of the manifest's signature, the envelope, the list and the list's signature.
+    pub fn sign(&self, name: &str) -> [String; 4] {
         self.make_key(name);
         let signed: Value =
             serde_json::from_str(&self.succeed(&["sign", "bundle", "--key", name, "--json"]))
                 .unwrap();
-        ["signature", "statement"].map(|file| signed[file].as_str().unwrap().to_owned())
+        ["signature", "statement", "list", "list_signature"]
+            .map(|file| signed[file].as_str().unwrap().to_owned())
     }
 
     pub fn make_key(&self, name: &str) {

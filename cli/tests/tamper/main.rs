@@ -3,6 +3,7 @@
 
 mod anchors;
 mod careless;
+mod edits;
 mod flips;
 mod forger;
 mod games;
@@ -14,4 +15,6 @@ mod manifests;
 #[cfg(feature = "models")]
 mod models;
 mod numbers;
+mod scope;
+mod signatures;
 mod withheld;

@@ -7,7 +7,9 @@ use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Digest, Form, json_digest, to_json};
 use arbiter_bundle::Contents;
-use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_bundle::names::{
+    ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY, TIMESTAMP,
+};
 use arbiter_environment::{Environment, Published, RunEnvironment, upgrades};
 use arbiter_stage::{RunView, StageError};
 use arbiter_store::{Record, StoreError, StoredRun};
@@ -35,6 +37,9 @@ struct Receipt<'a> {
     jobs: usize,
     #[serde(skip_serializing_if = "Option::is_none")]
     executor: Option<&'static str>,
+    /// The inputs that were given in place of the plan's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    given: Vec<&'a str>,
     damaged: &'a BTreeSet<Digest>,
     nodes: Vec<&'a NodeReport>,
 }
@@ -63,13 +68,23 @@ impl Execution<'_> {
         self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
         let recorded = self.store.run(id).ok().filter(|run| !ran && run.is_whole());
+        // A time stamp may come after the run, and one that was recorded is never lost.
+        let stored = self.store.run(id).and_then(|run| run.document(TIMESTAMP)).ok();
+        let stamp = self.options.timestamp.clone().or_else(|| stored.clone());
         let run = match recorded {
-            Some(run) => run,
+            Some(run) if stamp == stored => run,
+            Some(run) => {
+                let mut documents = run.documents()?;
+                documents.retain(|(name, _)| *name != TIMESTAMP);
+                documents.extend(stamp.map(|stamp| (TIMESTAMP, stamp)));
+                self.store.save_run(id, &documents)?
+            }
             None => {
                 let mut documents = self.pages(id, &manifest)?;
                 documents.push((MANIFEST, to_json(&manifest)));
                 documents.push((PLAN, self.project.graph.plan.clone()));
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
+                documents.extend(stamp.map(|stamp| (TIMESTAMP, stamp)));
                 documents.extend(environment());
                 documents.push((RECEIPT, self.receipt(id, progress)));
                 self.store.save_run(id, &documents)?
@@ -168,6 +183,7 @@ impl Execution<'_> {
             written: graph.written.clone(),
             targets: targets.into_iter().cloned().collect(),
             inputs: pins.inputs.clone(),
+            swapped: pins.swapped.clone(),
             nodes: nodes.collect(),
             folders: BTreeMap::new(),
         };
@@ -195,8 +211,9 @@ impl Execution<'_> {
                 StageError::new(message)
             })
         };
-        let view =
-            RunView { id, manifest, description: &self.project.graph.description, open: &open };
+        let (description, outline) =
+            (&self.project.graph.description, &self.project.graph.outline());
+        let view = RunView { id, manifest, description, outline, open: &open };
         let pages = self
             .reporter
             .summary(&view)
@@ -221,6 +238,7 @@ impl Execution<'_> {
             device: &self.options.device,
             jobs: self.options.jobs,
             executor: self.cluster.map(|_| "slurm"),
+            given: self.project.replaced().map(|(name, _)| name).collect(),
             damaged: &progress.damaged,
             nodes: progress.reports.iter().flatten().collect(),
         })

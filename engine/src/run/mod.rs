@@ -16,8 +16,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
+use arbiter_artifacts::{Digest, shortened};
 use arbiter_bundle::BundleError;
 use arbiter_environment::upgrades;
 use arbiter_stage::Reporter;
@@ -121,7 +121,11 @@ impl Execution<'_> {
         let (pins, mut inputs) =
             Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
         pins.remarks.iter().for_each(|remark| self.observer.notice(remark));
-        lock.iter().try_for_each(|lock| self.check_lock(lock, &pins))?;
+        match lock.as_ref().map(|lock| self.drift(lock.clone(), &pins)) {
+            Some(drift) if !drift.is_empty() => return Err(EngineError::Drift(drift)),
+            Some(_) => {}
+            None => self.mention_lock(&pins),
+        }
         if let Some(secrets) = self.project.secrets() {
             self.store.note_secrets(secrets, &mut inputs)?;
         }
@@ -143,8 +147,32 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn check_lock(&self, lock: &Lock, pins: &Pins) -> Result<(), EngineError> {
-        let mut drift = lock.drift(&pins.lock(self.project));
+    /// Says so if a run that is not frozen departs from the lock beside its plan.
+    fn mention_lock(&self, pins: &Pins) {
+        let path = self.project.lock_path();
+        let lock = path.is_file().then(|| Lock::parse(&std::fs::read(&path).ok()?).ok());
+        let drift = lock.flatten().map(|lock| self.drift(lock, pins)).unwrap_or_default();
+        if !drift.is_empty() {
+            self.observer.notice(&format!(
+                "this run departs from the lock {}, so it is not the frozen experiment: {}; \
+                 --frozen would refuse it",
+                path.display(),
+                shortened(&drift.join("; "), 400)
+            ));
+        }
+    }
+
+    /// How what is run departs from `lock`. A partial run answers only for its part.
+    fn drift(&self, mut lock: Lock, pins: &Pins) -> Vec<String> {
+        let mut actual = pins.lock(self.project);
+        if self.needed.contains(&false) {
+            let nodes = self.project.graph.nodes.iter().zip(&self.needed);
+            let needed = HashSet::<_>::from_iter(nodes.filter(|it| *it.1).map(|it| &it.0.name));
+            lock.inputs.retain(|name, _| actual.inputs.contains_key(name));
+            lock.nodes.retain(|node| needed.contains(&node.name));
+            actual.nodes.retain(|node| needed.contains(&node.name));
+        }
+        let mut drift = lock.drift(&actual);
         if !drift.is_empty() && lock.has_other_line_ends(&self.project.graph.plan) {
             let cause = "the plan's line ends were converted, as git does under core.autocrlf";
             drift.insert(0, cause.to_owned());
@@ -153,6 +181,6 @@ impl Execution<'_> {
             let upgrades = upgrades(&lock.packages, &self.cache.environments.packages());
             drift.extend(upgrades.iter().map(ToString::to_string));
         }
-        if drift.is_empty() { Ok(()) } else { Err(EngineError::Drift(drift)) }
+        drift
     }
 }

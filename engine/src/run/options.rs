@@ -41,6 +41,8 @@ pub struct RunOptions {
     pub snapshot_every: Duration,
     /// The bytes of a lock that the run must not depart from.
     pub lock: Option<Vec<u8>>,
+    /// The bytes of a time stamp of that lock.
+    pub timestamp: Option<Vec<u8>>,
     /// Where to write the bundle.
     pub bundle: Option<PathBuf>,
     /// What the bundle withholds, and may replace.
@@ -65,6 +67,7 @@ impl RunOptions {
             keep_going: false,
             snapshot_every: Duration::from_secs(60),
             lock: None,
+            timestamp: None,
             bundle: None,
             export: ExportOptions::default(),
             tensorboard: None,

@@ -27,7 +27,7 @@ pub use ports::{InputPort, OutputPort, Ports};
 pub use process::Supervised;
 pub use program::{Pipes, Program};
 pub use random::Stream;
-pub use registry::{Registry, Reporter, RunView};
+pub use registry::{Outline, Registry, Reporter, RunView};
 pub use results::{GateRow, MetricRow};
 pub use revisions::{Amendment, History, REPORTER, Revisions};
 use schemars::JsonSchema;

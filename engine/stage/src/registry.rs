@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::{Manifest, Output};
 use arbiter_artifacts::summary::Summary;
+use arbiter_artifacts::{Digest, Params};
 
-use crate::{Kind, Revisions, StageError};
+use crate::{Kind, Level, Revisions, StageError};
 
 /// The kinds that a build knows.
 #[derive(Default)]
@@ -67,8 +67,19 @@ pub struct RunView<'a> {
     pub manifest: &'a Manifest,
     /// The plan's `description`, or nothing.
     pub description: &'a str,
+    /// What else the plan says.
+    pub outline: &'a Outline,
     /// Gives a file that holds an output's verified bytes.
     pub open: &'a dyn Fn(&Output) -> Result<PathBuf, StageError>,
+}
+
+/// What a compiled plan says that a manifest does not.
+#[derive(Clone, Debug, Default)]
+pub struct Outline {
+    /// The plan's own value of each param that the run overrode.
+    pub defaults: Params,
+    /// For each stage, the lowest audit level that reruns it.
+    pub levels: BTreeMap<String, Level>,
 }
 
 /// Assembles `summary.json` and `report.html`. Both are pure functions of the [`RunView`], so an

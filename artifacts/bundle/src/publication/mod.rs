@@ -15,6 +15,7 @@ pub use memory::Memory;
 pub use secrets::Noted;
 
 use crate::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT};
+use crate::signatures::has_list;
 use crate::withheld::{self, UnknownName};
 use crate::{Contents, Member};
 
@@ -160,9 +161,17 @@ pub fn decide(
     withheld.extend(already);
     withheld::take_out_after(&mut contents, &withheld, earlier.beyond(manifest));
     let receipt = contents.get(RECEIPT).and_then(|member| member.read().ok()).unwrap_or_default();
-    contents.insert(RECEIPT, Member::in_memory(receipt::published(&receipt)));
+    let public = receipt::published(&receipt);
+    let is_signed_as_it_is = public != receipt && has_list(&contents);
+    if !is_signed_as_it_is {
+        contents.insert(RECEIPT, Member::in_memory(public));
+    }
     contents.renew_sums();
-    let announcement = announce::lines(&contents, manifest, &flow, &withheld, &folders);
+    let mut announcement = announce::lines(&contents, manifest, &flow, &withheld, &folders);
+    if is_signed_as_it_is {
+        let warning = "the receipt is signed, so it goes as it is, and may name a host or a path";
+        announcement.push(warning.to_owned());
+    }
     Ok(Publication { contents, withheld, kept, announcement })
 }
 

@@ -5,8 +5,10 @@ use serde_json::{Map, Value};
 
 /// Only what is listed here leaves the machine. The store's receipt also has the names of hosts and
 /// caches, paths, and the values that earlier runs had.
-const RUN: [&str; 9] =
-    ["format", "run", "arbiter", "started", "seconds", "system", "device", "jobs", "executor"];
+const RUN: [&str; 10] = [
+    "format", "run", "arbiter", "started", "seconds", "system", "device", "jobs", "executor",
+    "given",
+];
 const NODE: [&str; 3] = ["name", "status", "seconds"];
 /// The notes that are text. Any note that is a number is published.
 const NOTES: [&str; 5] = ["adopted", "carried", "kept", "device", "devices_used"];

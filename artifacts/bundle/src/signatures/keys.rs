@@ -8,11 +8,12 @@ use arbiter_artifacts::printable;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
-use ssh_key::{Algorithm, PrivateKey, PublicKey};
+use ssh_key::public::KeyData;
+use ssh_key::{Algorithm, Certificate, HashAlg, PrivateKey, PublicKey};
 
 use crate::error::show;
 
-/// A key file that cannot be used.
+/// A file of keys or certificates that cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {}", show(.path), printable(.cause))]
 pub struct KeyError {
@@ -23,7 +24,7 @@ pub struct KeyError {
 }
 
 impl KeyError {
-    fn new(path: &Path, cause: impl ToString, hint: Option<&'static str>) -> Self {
+    pub(crate) fn new(path: &Path, cause: impl ToString, hint: Option<&'static str>) -> Self {
         Self { path: path.to_owned(), cause: cause.to_string(), hint }
     }
 }
@@ -46,8 +47,8 @@ impl SigningKey {
         path: &Path,
         passphrase: impl FnOnce() -> io::Result<String>,
     ) -> Result<Self, KeyError> {
-        const BY_HAND: &str = "sign with `ssh-keygen -Y sign -n arbiter -f KEY manifest.json`, \
-                               and move manifest.json.sig into signatures/";
+        const BY_HAND: &str = "in the bundle's folder, copy B3SUMS to signatures/me.sums, and run \
+             `ssh-keygen -Y sign -n arbiter -f KEY < B3SUMS > signatures/me.sshsig`";
         let failed = |cause: &str, hint| KeyError::new(path, cause, hint);
         let text = read_text(path)?;
         let mut key = PrivateKey::from_openssh(text.trim()).map_err(|error| {
@@ -86,12 +87,33 @@ impl SigningKey {
 
 /// The keys whose signature anchors a bundle. They never come from the bundle itself.
 #[derive(Clone, Debug, Default)]
-pub struct TrustedKeys(Vec<(String, PublicKey)>);
+pub struct TrustedKeys(Vec<Trusted>);
+
+/// One line of a file of trusted keys.
+#[derive(Clone, Debug)]
+struct Trusted {
+    /// The key's comment, or the line's principals.
+    name: String,
+    key: PublicKey,
+    /// Whether it vouches for certificates, and signs nothing itself.
+    is_authority: bool,
+}
+
+impl Trusted {
+    /// The principal for which this line accepts a user's certificate today, as OpenSSH does.
+    fn principal<'a>(&self, certificate: &'a Certificate) -> Option<&'a String> {
+        let authority = self.key.fingerprint(HashAlg::Sha256);
+        let is_valid = self.is_authority
+            && certificate.cert_type().is_user()
+            && certificate.validate([&authority]).is_ok();
+        let mut principals = certificate.valid_principals().iter().filter(|_| is_valid);
+        principals.find(|principal| matches_list(&self.name, principal))
+    }
+}
 
 impl TrustedKeys {
     /// Adds the keys of a `.pub` file, a list of such lines, or an `allowed_signers` file. A line of
-    /// the last counts only if its options allow Arbiter's namespace, today; certificate
-    /// authorities do not count.
+    /// the last counts only if its options allow Arbiter's namespace, today.
     pub fn add_file(&mut self, path: &Path) -> Result<(), KeyError> {
         let text = read_text(path)?;
         if text.contains("PRIVATE KEY-----") {
@@ -117,21 +139,33 @@ impl TrustedKeys {
         self.0.is_empty()
     }
 
-    pub(super) fn name_of(&self, key: &PublicKey) -> Option<String> {
-        let found = self.0.iter().find(|(_, trusted)| trusted.key_data() == key.key_data());
-        found.map(|(name, _)| printable(name))
+    /// The name under which a key, or a certificate, is trusted.
+    pub(super) fn name_of(&self, signer: &KeyData) -> Option<String> {
+        let key = plain(signer);
+        let name = self.0.iter().find_map(|line| match line.is_authority {
+            true => line.principal(signer.certificate()?),
+            false => (line.key.key_data() == key.key_data()).then_some(&line.name),
+        });
+        name.map(|name| printable(name))
     }
 }
 
+/// The key itself, or the one that a certificate is for.
+pub(super) fn plain(key: &KeyData) -> PublicKey {
+    key.certificate().map_or(key, Certificate::public_key).clone().into()
+}
+
 /// `[PRINCIPALS [OPTIONS]] TYPE BASE64 [COMMENT]`, as ssh-keygen(1) describes it.
-fn parse_line(line: &str) -> Result<Option<(String, PublicKey)>, String> {
+fn parse_line(line: &str) -> Result<Option<Trusted>, String> {
     let fields = split_unquoted(line, char::is_whitespace);
     let key_at = |start: usize| {
-        let key = PublicKey::from_openssh(&fields.get(start..start + 2)?.join(" ")).ok()?;
-        Some((start, key))
+        let text = fields.get(start..start + 2)?.join(" ");
+        let certified = Certificate::from_openssh(&text).map(|it| plain(it.public_key()));
+        Some((start, certified.or_else(|_| PublicKey::from_openssh(&text)).ok()?))
     };
     let (start, key) = (0..3).find_map(key_at).ok_or("holds no SSH public key")?;
     let options = if start == 2 { split_unquoted(fields[1], |c| c == ',') } else { Vec::new() };
+    let is_authority = options.iter().any(|it| it.eq_ignore_ascii_case("cert-authority"));
     for option in options {
         if !allows(option).ok_or_else(|| format!("has the unknown option `{option}`"))? {
             return Ok(None);
@@ -142,7 +176,7 @@ fn parse_line(line: &str) -> Result<Option<(String, PublicKey)>, String> {
         0 => key.algorithm().to_string(),
         _ => fields[0].trim_matches('"').to_owned(),
     };
-    Ok(Some((name, key)))
+    Ok(Some(Trusted { name, key, is_authority }))
 }
 
 fn split_unquoted(text: &str, is_separator: impl Fn(char) -> bool) -> Vec<&str> {
@@ -158,12 +192,8 @@ fn allows(option: &str) -> Option<bool> {
     let (name, value) = option.split_once('=').unwrap_or((option, ""));
     let value = value.trim_matches('"');
     match name.to_ascii_lowercase().as_str() {
-        "cert-authority" => Some(false),
-        "namespaces" => {
-            let hits = |pattern: &str| matches(pattern.as_bytes(), NAMESPACE.as_bytes());
-            let barred = value.split(',').filter_map(|it| it.strip_prefix('!')).any(hits);
-            Some(!barred && value.split(',').any(hits))
-        }
+        "cert-authority" => Some(true),
+        "namespaces" => Some(matches_list(value, NAMESPACE)),
         "valid-after" => elapsed(value).map(|(elapsed, doubt)| elapsed >= doubt),
         "valid-before" => elapsed(value).map(|(elapsed, doubt)| elapsed <= -doubt),
         _ => None,
@@ -177,6 +207,13 @@ fn elapsed(text: &str) -> Option<(SignedDuration, SignedDuration)> {
     let time = DateTime::strptime("%Y%m%d%H%M%S", format!("{digits:0<14}")).ok()?;
     let elapsed = Timestamp::now().duration_since(Offset::UTC.to_timestamp(time).ok()?);
     Some((elapsed, SignedDuration::from_hours(if digits == text { 14 } else { 0 })))
+}
+
+/// Whether one of the comma-separated `patterns` matches, and none that starts with `!` does.
+fn matches_list(patterns: &str, text: &str) -> bool {
+    let hits = |pattern: &str| matches(pattern.as_bytes(), text.as_bytes());
+    let barred = patterns.split(',').filter_map(|it| it.strip_prefix('!')).any(hits);
+    !barred && patterns.split(',').any(hits)
 }
 
 /// OpenSSH's patterns: `*` is any text, and `?` any one character.
@@ -194,5 +231,5 @@ fn matches(pattern: &[u8], text: &[u8]) -> bool {
 pub const NAMESPACE: &str = "arbiter";
 
 pub(super) fn fingerprint(key: &PublicKey) -> String {
-    key.fingerprint(ssh_key::HashAlg::Sha256).to_string()
+    key.fingerprint(HashAlg::Sha256).to_string()
 }

@@ -89,12 +89,12 @@ impl Statement {
         serde_json::to_vec(self).expect("a statement has text keys")
     }
 
-    /// Checks that a signed payload describes this bundle, or says how it does not.
+    /// Checks that a signed payload describes this bundle, and names the files that it covers.
     pub(super) fn check(
         payload: &[u8],
         hashes: &mut Hashes,
         is_intact: &dyn Fn(&str) -> bool,
-    ) -> Result<(), String> {
+    ) -> Result<Vec<String>, String> {
         let statement: Self = serde_json::from_slice(payload)
             .map_err(|error| format!("does not hold a statement of a run: {error}"))?;
         let about_a_manifest = statement.subject.iter().any(|subject| subject.name == MANIFEST);
@@ -109,7 +109,7 @@ impl Statement {
         hashes.describe(names).map_err(unreadable)?;
         match stated.iter().find(|resource| hashes.known.get(&resource.name) != Some(resource)) {
             Some(other) => Err(format!("vouches for another `{}` than this one", other.name)),
-            None => Ok(()),
+            None => Ok(stated.into_iter().map(|resource| resource.name).collect()),
         }
     }
 }

@@ -46,7 +46,7 @@ fn a_change_to_any_byte_of_a_signature_or_an_envelope_is_caught_though_nobody_tr
             let invalid = check(&flipped, &TrustedKeys::default()).invalid;
             assert_eq!(
                 invalid.iter().map(|(name, _)| name).collect::<Vec<_>>(),
-                [name],
+                [&name.replace(".sums", ".sshsig")],
                 "byte {at}"
             );
         }

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arbiter_artifacts::{Digest, is_address, printable};
 use arbiter_audit::{
-    AuditError, Options, Report, Verified, audit, audit_path, is_junit, junit, junit_with_gates,
+    AuditError, Options, Report, Verified, audit, audit_path, blames_machine, is_junit, junit,
+    junit_with_gates,
 };
 use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents, check_file, write_file};
 use arbiter_remote::{Address, download_bundle};
-use arbiter_stage::{Level, Progress};
+use arbiter_stage::{Level, Progress, StageError};
 use arbiter_store::RemoteError;
 use indicatif::{ProgressBar, ProgressFinish};
 use serde::Serialize;
@@ -53,6 +54,9 @@ pub(crate) struct Audit {
     /// Demand a signature by a key in this .pub or allowed_signers file; may be repeated
     #[arg(long, value_name = "FILE")]
     trust: Vec<PathBuf>,
+    /// Demand a time stamp of the lock, by an authority under this root certificate; may be repeated
+    #[arg(long, value_name = "FILE")]
+    timestamp_root: Vec<PathBuf>,
     /// Your own copy of a withheld file or folder; may be repeated
     #[arg(long, value_name = "NAME=PATH", value_parser = copy)]
     supply: Vec<(String, PathBuf)>,
@@ -134,6 +138,10 @@ impl Progress for AuditProgress {
 
 impl Audit {
     pub fn run(self, app: &App) -> Outcome {
+        not_a_finding(|| self.audit_all(app))
+    }
+
+    fn audit_all(&self, app: &App) -> Outcome {
         let names = if self.bundles.is_empty() {
             vec![PathBuf::from("latest")]
         } else {
@@ -164,11 +172,11 @@ impl Audit {
                 Some(Err(_)) => format!("address {}", index + 1),
                 None => print::path(name),
             };
-            let result = match address {
+            let result = not_a_finding(|| match address {
                 Some(Ok(address)) => audit_address(app, &address, &options, &interrupted),
                 Some(Err(error)) => Err(error.into()),
                 None => self.audit_one(app, name, &options),
-            };
+            });
             bar.finish_and_clear();
             let mut audited = Audited { bundle, report: None, error: None };
             match result {
@@ -217,6 +225,7 @@ impl Audit {
         options.cores = self.jobs.map_or(options.cores, NonZeroUsize::get);
         options.device = self.device.resolve()?.name;
         self.trust.iter().try_for_each(|file| options.trusted.add_file(file))?;
+        self.timestamp_root.iter().try_for_each(|file| options.timestamp_roots.add_file(file))?;
         Ok(options)
     }
 
@@ -279,6 +288,16 @@ impl Audit {
     }
 }
 
+/// An audit's exit code 1 speaks of the bundle, so neither this machine's failure nor a panic gives it.
+fn not_a_finding<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    StageError::contain(work).map_err(|failure| match failure.code {
+        exit::FAILED if blames_machine(&failure.message) => {
+            Failure { code: exit::WRONG_CALL, ..failure }
+        }
+        _ => failure,
+    })
+}
+
 /// Audits a copy in a temporary folder. Failing to get one says nothing about the bundle.
 fn audit_address(
     app: &App,
@@ -292,6 +311,12 @@ fn audit_address(
         Err(RemoteError::Failed { message, hint }) => return Err(Failure::call(message).hint(hint)),
         other => other?,
     };
+    if !options.trusted.is_empty() && address.is_web() && path.is_dir() {
+        return Err(Failure::call(format!(
+            "{address} is a folder, whose signatures cannot be listed"
+        ))
+        .hint("for --trust, give the address of an archive, or download the whole folder"));
+    }
     match audit_path(&path, &app.registry, &Pages::of(&app.registry), options) {
         Err(AuditError::Bundle(BundleError::NotABundle { .. })) => {
             Err(Failure::call(format!("what {address} serves is not a bundle"))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use arbiter_audit::{Anchor, Basis, Outcome, Reason, Report, Status};
+use arbiter_bundle::signatures::Cover;
 use arbiter_stage::Level;
 
 use super::results::{gate_name, has_several_nodes};
@@ -25,7 +26,24 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
             .trusted_as
             .as_ref()
             .map_or("not a key that you trust".to_owned(), |name| format!("trusted as {name}"));
-        ("signed", format!("{}, {trust}", signer.fingerprint))
+        let covered = match signer.covers {
+            Cover::Bundle => "every file",
+            Cover::Statement => "the manifest, the files that it lists, and a statement",
+            Cover::Manifest => "the manifest and the files that it lists",
+        };
+        let rest = match signer.unsigned.join(", ") {
+            none if none.is_empty() => none,
+            rest => format!(", but not {rest}"),
+        };
+        ("signed", format!("{}, {trust}; it covers {covered}{rest}", signer.fingerprint))
+    }));
+    facts.extend(report.timestamp.as_ref().map(|stamp| {
+        let (time, authority) = (&stamp.time, &stamp.authority);
+        let text = match stamp.trusted {
+            true => format!("the lock existed at {time}, by the word of {authority}"),
+            false => format!("it claims {time} and {authority}, which no root confirms"),
+        };
+        ("stamp", text)
     }));
     facts.push(("files", format!("{} intact", report.files)));
     facts.extend(
@@ -33,7 +51,8 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
     );
     let bases = report.metrics.iter().map(|metric| basis(metric.basis));
     facts.extend(tally(bases, |words| words).map(|text| ("metrics", text)));
-    facts.extend(report.notes.iter().map(|note| ("note", note.clone())));
+    let notes = report.notes.iter().filter(|note| !report.scope.changed.contains(note));
+    facts.extend(notes.map(|note| ("note", note.clone())));
 
     let mut sections = vec![lines(facts.iter().map(|(label, text)| format!("{label:9}{text}")))];
     sections.extend([changed_metrics(report), verdict(report)]);
@@ -51,7 +70,8 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
             .iter()
             .map(|it| format!("finding[{}]: {}: {}", it.code, it.subject, it.message)),
     ));
-    sections.push(outcome(report));
+    let scope = report.scope.lines().map(|(label, text)| format!("{label:16}{text}"));
+    sections.push(lines(scope.chain([outcome(report)])));
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n")
 }
@@ -173,10 +193,16 @@ fn outcome(report: &Report) -> String {
         ),
         Outcome::Incomplete => {
             let only_drawings = report.unchecked.iter().all(|gap| gap.reason == Reason::OtherCode);
+            let cure = if report.unchecked.iter().any(|gap| gap.reason == Reason::Machine) {
+                "; this machine failed, so check TMPDIR and `ulimit -n`, and audit again"
+            } else if only_drawings {
+                "; `--accept other_code` allows that"
+            } else {
+                ""
+            };
             format!(
-                "Audit incomplete at level {level}: no finding, but {} could not be checked{}",
+                "Audit incomplete at level {level}: no finding, but {} could not be checked{cure}",
                 print::count(report.unchecked.len(), "thing"),
-                if only_drawings { "; `--accept other_code` allows that" } else { "" },
             )
         }
         Outcome::Verified => {
@@ -188,7 +214,12 @@ fn outcome(report: &Report) -> String {
             ];
             let caveats: String =
                 caveats.iter().filter(|(holds, _)| *holds).map(|(_, text)| *text).collect();
-            format!("Audit verified at level {level}{caveats}")
+            let shortfall = report.scope.shortfall.as_ref().map(|why| format!("; {why}"));
+            format!(
+                "Audit verified at level {}{caveats}{}",
+                report.reached,
+                shortfall.unwrap_or_default()
+            )
         }
     }
 }

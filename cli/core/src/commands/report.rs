@@ -93,6 +93,7 @@ impl Report {
             id: bundle.id(),
             manifest: &manifest,
             description: bundle.description(),
+            outline: &bundle.outline(),
             open: &open,
         };
         let redrawn = redraw(

@@ -189,10 +189,12 @@ impl Run {
         }
         if self.frozen {
             let path = self.lock.clone().unwrap_or_else(|| project.lock_path());
-            options.lock = Some(std::fs::read(&path).map_err(|error| {
+            let lock = std::fs::read(&path).map_err(|error| {
                 Failure::call(format!("cannot read the lock {}: {error}", path.display()))
                     .hint("`arbiter freeze PLAN` writes it")
-            })?);
+            })?;
+            options.timestamp = super::freeze::stamp_of(&path, &lock)?;
+            options.lock = Some(lock);
         }
         Ok(options)
     }

@@ -76,6 +76,7 @@ fn compile_once(
         });
     }
     let mut plan = Plan::read(document, written, &mut ledger.findings);
+    let defaults = plan.params.clone();
     let overrides = Overrides::apply(&mut plan, options, &mut ledger.findings);
     let inputs = input_paths(&plan, &mut ledger);
     let matrices = matrices(&plan, options, &mut ledger);
@@ -99,7 +100,7 @@ fn compile_once(
     };
     let Plan { name, description, params, .. } = plan;
     let written = ledger.keeps_spelling.then_some(overrides.typed);
-    Ok(Graph { name, description, plan: bytes.to_vec(), params, written, inputs, nodes })
+    Ok(Graph { name, description, plan: bytes.to_vec(), params, defaults, written, inputs, nodes })
 }
 
 fn input_paths(plan: &Plan, ledger: &mut Ledger) -> BTreeMap<String, Option<String>> {

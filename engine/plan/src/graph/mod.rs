@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use arbiter_artifacts::manifest::{self, Phase, Source};
 use arbiter_artifacts::{Artifact, Cell, Digest, Gathered, Key, Params, PortType, Read, Recipe};
-use arbiter_stage::{Configured, Declaration, Level};
+use arbiter_stage::{Configured, Declaration, Level, Outline};
 pub use command::Command;
 pub use compiler::compile;
 pub use draw::Vertex;
@@ -43,6 +43,8 @@ pub struct Graph {
     /// The params, with overrides applied. One that gives an outside program's path holds only
     /// the program's file name.
     pub params: Params,
+    /// The params as the plan gives them.
+    pub defaults: Params,
     /// What a [manifest](manifest::Manifest::written) records of how numbers were written.
     pub written: Option<BTreeMap<String, String>>,
     /// Each input's address or its path, relative to the plan, if the plan gives one.
@@ -171,6 +173,14 @@ pub struct UnknownTarget {
 }
 
 impl Graph {
+    /// What a run's page needs beside the manifest.
+    pub fn outline(&self) -> Outline {
+        let mut defaults = self.defaults.clone();
+        defaults.retain(|name, default| self.params.get(name) != Some(default));
+        let level = |node: &Node| Some((node.stage.clone(), node.declaration()?.level));
+        Outline { defaults, levels: self.nodes.iter().filter_map(level).collect() }
+    }
+
     /// For each node, whether `targets` name it or its stage.
     pub fn named(&self, targets: &[String]) -> Result<Vec<bool>, UnknownTarget> {
         let is_a_name = |target: &String| self.nodes.iter().any(|node| node.name == *target);

@@ -9,6 +9,7 @@ mod figures;
 mod graph;
 mod provenance;
 mod results;
+mod scope;
 
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
@@ -41,6 +42,7 @@ fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
         unread => Serde(results::unread(manifest, summary)),
         graph => Serde(graph::Graph::of(&stages)),
         stages => Serde(graph::listing(&stages)),
+        scope => Serde(scope::Scope::of(run)),
         provenance => Serde(provenance::Provenance::of(manifest)),
     };
     let template =

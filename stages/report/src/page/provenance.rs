@@ -7,7 +7,6 @@ use arbiter_artifacts::{Artifact, Digest, Form, Key, plain_text};
 use serde::Serialize;
 
 use super::capped::{Capped, NAME, NOTE};
-use crate::summary::is_command;
 use crate::text::{count, shorten};
 
 const MOST_ENTRIES: usize = 100;
@@ -20,7 +19,6 @@ pub struct Provenance {
     plan: Digest,
     lock: Option<Digest>,
     reporter: Digest,
-    commands: bool,
     params: Capped<(String, String)>,
     inputs: Capped<Hashed>,
     code: Capped<Hashed>,
@@ -73,7 +71,6 @@ impl Provenance {
             plan: manifest.plan,
             lock: manifest.lock,
             reporter: manifest.reporter,
-            commands: manifest.nodes.iter().any(is_command),
             params: Capped::of(&manifest.params, MOST_ENTRIES, |(name, value)| {
                 (shorten(name, NAME), shorten(&plain_text(value), NOTE))
             }),

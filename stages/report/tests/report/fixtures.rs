@@ -156,7 +156,13 @@ impl Run {
     pub fn viewed<T>(&self, look: impl FnOnce(&RunView) -> T) -> T {
         let open = |output: &Output| Ok(self.place(&output.artifact));
         let (manifest, description) = (&self.manifest, self.description.as_str());
-        look(&RunView { id: Digest::of(b"run"), manifest, description, open: &open })
+        look(&RunView {
+            id: Digest::of(b"run"),
+            manifest,
+            description,
+            outline: &Default::default(),
+            open: &open,
+        })
     }
 
     pub fn summary(&self) -> Result<Summary, StageError> {
