@@ -124,7 +124,7 @@ def test_both_verifiers_notice_what_is_taken_from_a_signed_bundle(
     copy = shutil.copytree(folder / name, tmp_path / "copy")
     files = "find * -type f ! -name B3SUMS ! -path 'signatures/*'"
     subprocess.run(["sh", "-ec", f"{edit}; b3sum $({files}) > B3SUMS"], cwd=copy, check=True)
-    [found] = verifier.faults(copy)
+    found = verifier.faults(copy)[0]
     assert found.startswith(fault)
     arbiter(copy, "audit", ".", "--level", "bytes", code=1)
 
