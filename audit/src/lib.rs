@@ -15,8 +15,10 @@ mod junit;
 mod nodes;
 mod opened;
 mod options;
+mod parallel;
 mod report;
 mod rerun;
+mod segments;
 mod spelling;
 mod structure;
 mod supplied;
@@ -28,7 +30,7 @@ pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
-    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Status,
+    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Segments, Status,
 };
 pub use verified::Verified;
 
@@ -40,6 +42,7 @@ pub fn audit(
     reporter: &dyn Reporter,
     options: &Options,
 ) -> Result<Report, AuditError> {
+    segments::check_options(options)?;
     let mut report = Report::new(options.level);
     if let Some(bundle) = Verified::inspect(contents, registry, options, &mut report)? {
         environment::note_admissions(&bundle.files, &mut report);

@@ -5,17 +5,17 @@
 //! values. That gives the true verdict, and clears nodes whose only fault was to read a forgery.
 //! Below a superseded score the same step gives today's numbers.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::collections::BTreeSet;
 
 use arbiter_artifacts::{PortType, Read};
 use arbiter_plan::Work;
 use arbiter_stage::{Level, StageError};
 
 use crate::artifacts::Absent;
+use crate::parallel::in_parallel;
 use crate::report::{Code, NodeReport, Reason, Report, Status, line, some_of};
 use crate::rerun::{Checked, Rerun, Verdict};
-use crate::{AuditError, Options, Verified};
+use crate::{AuditError, Options, Verified, segments};
 
 pub(crate) fn check(
     bundle: &Verified,
@@ -29,12 +29,14 @@ pub(crate) fn check(
     };
     // Nodes share out the cores, unless there are too few long ones to fill them.
     let cores = (options.cores / (0..levels.len()).filter(is_wide).count().max(1)).max(1);
-    let rerun = Rerun { bundle, options, cores };
+    let rerun = Rerun { bundle, options, cores, segment: None };
     let mut checked = if options.level == Level::Bytes {
         (0..levels.len()).map(|index| check_node(&rerun, index, Level::Bytes)).collect()
     } else {
-        in_parallel(levels.len(), options, |index| check_node(&rerun, index, levels[index]))
+        let check = |index| check_node(&rerun, index, levels[index]);
+        in_parallel(levels.len(), options.cores, options, check)
     }?;
+    segments::replay(bundle, options, &mut checked, report)?;
     for index in 0..checked.len() {
         follow_sources(&rerun, index, &mut checked)?;
     }
@@ -65,7 +67,8 @@ pub(crate) fn check(
                 (Status::Failed, None)
             }
         };
-        report.nodes.push(NodeReport { name: line(&node.name), status, detail });
+        let segments = checked.segments.clone();
+        report.nodes.push(NodeReport { name: line(&node.name), status, detail, segments });
     }
     Ok(checked)
 }
@@ -97,41 +100,6 @@ fn levels(bundle: &Verified, options: &Options) -> Result<Vec<Level>, AuditError
     Ok(structure.planned.iter().map(level).collect())
 }
 
-/// Threads of our own rather than rayon's, so that a kind that uses rayon never finds itself
-/// waiting behind another node.
-fn in_parallel(
-    count: usize,
-    options: &Options,
-    work: impl Fn(usize) -> Result<Checked, AuditError> + Sync,
-) -> Result<Vec<Checked>, AuditError> {
-    const STACK: usize = 16 << 20;
-    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let worker = || {
-        let mut results = Vec::new();
-        while let Some(index) =
-            Some(next.fetch_add(1, Ordering::Relaxed)).filter(|index| *index < count)
-        {
-            let result = if options.monitor.interrupted() {
-                Err(AuditError::Interrupted)
-            } else {
-                work(index)
-            };
-            results.push((index, result.inspect_err(|_| next.store(count, Ordering::Relaxed))?));
-            options.monitor.progress(done.fetch_add(1, Ordering::Relaxed) as u64 + 1, count as u64);
-        }
-        Ok::<_, AuditError>(results)
-    };
-    let mut results = BTreeMap::new();
-    std::thread::scope(|scope| {
-        let spawn = |_| std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, worker);
-        for thread in (0..options.cores.min(count).max(1)).map(spawn).collect::<Vec<_>>() {
-            results
-                .extend(thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
-        }
-        Ok(results.into_values().collect())
-    })
-}
-
 fn check_node(rerun: &Rerun, index: usize, level: Level) -> Result<Checked, AuditError> {
     let bundle = rerun.bundle;
     let (node, recorded) = (bundle.planned(index), &bundle.manifest().nodes[index]);
@@ -157,9 +125,7 @@ fn check_node(rerun: &Rerun, index: usize, level: Level) -> Result<Checked, Audi
     let broken = match &node.work {
         Work::Kind { configured, .. } if is_checked => {
             let mut context = rerun.context(index)?;
-            for (port, output) in &recorded.outputs {
-                context.outputs.insert(port.clone(), bundle.artifacts.path(&output.artifact)?);
-            }
+            context.outputs = rerun.recorded(index)?;
             configured.check(&context)
         }
         _ => Ok(Vec::new()),
@@ -180,7 +146,7 @@ fn check_node(rerun: &Rerun, index: usize, level: Level) -> Result<Checked, Audi
     rerun.stop_if_asked()?;
     // A broken invariant says more than a difference does. A cheap rerun still gives the true values.
     let mut checked = if is_rerun && (broken.is_empty() || declaration.level == Level::Results) {
-        rerun.node(index, &|_, _| None)?
+        segments::rerun_or_draw(rerun, index)?
     } else {
         Verdict::Holds(if is_checked { Status::InvariantsHold } else { Status::Hashed }, None)
             .into()

@@ -1,6 +1,7 @@
 //! What an auditor asks for.
 
 use std::io;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -17,6 +18,10 @@ pub struct Options {
     pub level: Level,
     /// The stages or nodes to take to that level; the rest stop at `results`. Empty for all.
     pub nodes: Vec<String>,
+    /// How many of each node's segments to replay, drawn at random, if not all.
+    pub spot: Option<NonZeroUsize>,
+    /// Decides that draw, in place of the system's randomness. A forger must not be able to guess it.
+    pub spot_seed: Option<u64>,
     /// The run id that the bundle must have.
     pub expect: Option<Digest>,
     /// The digest that its lock must have.
@@ -42,6 +47,8 @@ impl Default for Options {
         Self {
             level: Level::Results,
             nodes: Vec::new(),
+            spot: None,
+            spot_seed: None,
             expect: None,
             expect_lock: None,
             trusted: TrustedKeys::default(),

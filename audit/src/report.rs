@@ -196,6 +196,41 @@ pub struct NodeReport {
     /// For a match within tolerance, the size of the difference.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// Which of its segments were replayed, if it has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segments: Option<Segments>,
+}
+
+/// The segments of one node that an audit replayed.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Segments {
+    /// Their numbers, counted from 1, in rising order.
+    pub replayed: Vec<usize>,
+    /// How many the node has.
+    pub total: usize,
+    /// The probability that such a draw includes any one segment, and so catches it if it is forged.
+    pub chance: f64,
+}
+
+impl Segments {
+    /// Whether none was left out.
+    pub fn is_whole(&self) -> bool {
+        self.replayed.len() == self.total
+    }
+}
+
+impl fmt::Display for Segments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (count, total) = (self.replayed.len(), self.total);
+        // Rounded down, so that it never promises too much.
+        let percent = (1000 * count / total) as f64 / 10.0;
+        write!(f, "{count} of {total} segments replayed")?;
+        if !self.is_whole() {
+            write!(f, " ({})", some_of(self.replayed.iter().map(usize::to_string)))?;
+        }
+        write!(f, ", which catches one forged segment with probability {percent}%")
+    }
 }
 
 /// What became of a node, from best to worst.
@@ -209,6 +244,8 @@ pub enum Status {
     SameValues,
     /// A rerun gave values within this build's tolerance.
     WithinTolerance,
+    /// Some of its segments were drawn at random and replayed, and gave the same values.
+    SpotChecked,
     /// It lies above the level, so it was not rerun. Its invariants hold.
     InvariantsHold,
     /// Its key and its files' digests were checked, and nothing else was asked for.

@@ -9,10 +9,10 @@ use arbiter_artifacts::{PortType, shortened};
 use arbiter_exec::machine::probe;
 use arbiter_exec::{Action, CommandError, ExecError, Executor, Files, Local};
 use arbiter_plan::{Outside, Work};
-use arbiter_stage::{Comparison, Context, Level, Progress, StageError};
+use arbiter_stage::{Comparison, Context, Level, Progress, Segment, StageError};
 use tempfile::TempDir;
 
-use crate::report::{Code, Reason, Status, some_of};
+use crate::report::{Code, Reason, Segments, Status, some_of};
 use crate::verified::{Instead, RecordedInputs};
 use crate::{AuditError, Options, Verified, compare, environment};
 
@@ -35,11 +35,16 @@ pub(crate) struct Checked {
     pub corrected: Files,
     /// Holds those files.
     pub _scratch: Option<TempDir>,
+    /// The ports that a rerun wrote.
+    pub compared: Vec<String>,
+    /// The segments that stand in for a whole rerun.
+    pub segments: Option<Segments>,
 }
 
 impl From<Verdict> for Checked {
     fn from(verdict: Verdict) -> Self {
-        Self { verdict, is_recomputed: false, corrected: Files::new(), _scratch: None }
+        let (corrected, _scratch, compared, segments) = Default::default();
+        Self { verdict, is_recomputed: false, corrected, _scratch, compared, segments }
     }
 }
 
@@ -48,6 +53,8 @@ pub(crate) struct Rerun<'a> {
     pub options: &'a Options,
     /// The cores for each node.
     pub cores: usize,
+    /// The number of the segment to rerun, if not the whole node.
+    pub segment: Option<usize>,
 }
 
 /// Lets a kind hear the auditor's request to stop, without mixing its progress with the audit's.
@@ -81,6 +88,13 @@ impl Rerun<'_> {
         let mut context = self.action(index).context(&self.bundle.inputs(index, &|_, _| None))?;
         context.monitor = self.monitor();
         Ok(context)
+    }
+
+    /// Where a node's recorded outputs are, by port.
+    pub fn recorded(&self, index: usize) -> io::Result<Files> {
+        let outputs = self.bundle.manifest().nodes[index].outputs.iter();
+        let path = |output: &Output| self.bundle.artifacts.path(&output.artifact);
+        outputs.map(|(port, output)| Ok((port.clone(), path(output)?))).collect()
     }
 
     /// Reruns a node whose inputs and outputs are all at hand.
@@ -119,7 +133,10 @@ impl Rerun<'_> {
             }
         }
         let inputs = self.bundle.inputs(index, instead);
-        let local = Local::new(&node.work, inputs, scratch.path(), self.monitor());
+        let mut local = Local::new(&node.work, inputs, scratch.path(), self.monitor());
+        if let Some(number) = self.segment {
+            local.segment = Some(Segment { number, recorded: self.recorded(index)? });
+        }
         let made = execute(&local, &action)?;
         let traces = local.traces.take();
         self.stop_if_asked()?;
@@ -164,6 +181,7 @@ impl Rerun<'_> {
     fn compare(&self, index: usize, made: Files) -> Result<Checked, AuditError> {
         let (node, recorded) = (self.bundle.planned(index), &self.bundle.manifest().nodes[index]);
         let mut checked = Checked::from(Verdict::Holds(Status::Identical, None));
+        checked.compared = made.keys().cloned().collect();
         let (mut status, mut close, mut differences, mut figures) =
             (Status::Identical, Vec::new(), Vec::new(), Vec::new());
         for (port, path) in made {

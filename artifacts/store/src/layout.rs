@@ -56,7 +56,10 @@ pub(crate) fn is_own(folder: &str, name: &str) -> bool {
         "downloads" | "locks" => is_keyed(&["", ".part", ".version"]),
         "jobs" => is_hex(stem, 64) && ending.starts_with(".arbiter-"),
         "logs" => is_keyed(&[".last"]) || is_hex(stem, 64) && ending.ends_with(".log"),
-        "snapshots" => is_keyed(&["", ".partial"]),
+        "snapshots" => {
+            let is_number = ending.get(1..).is_some_and(|it| it.parse::<usize>().is_ok());
+            is_keyed(&["", ".partial"]) || is_number && is_keyed(&[ending])
+        }
         "tmp" => is_process(stem) && ["", ".lock"].contains(&ending),
         _ => is_keyed(&[""]),
     }

@@ -153,4 +153,14 @@ impl Store {
     pub fn snapshot_path(&self, key: Key) -> PathBuf {
         self.path("snapshots", key)
     }
+
+    /// Removes that snapshot, and the numbered outputs beside it. What stays is left to `gc`.
+    pub fn remove_snapshot(&self, key: Key) {
+        let path = self.snapshot_path(key);
+        let _ = fs::remove_file(&path);
+        let mut number = 0;
+        while fs::remove_file(path.with_extension(number.to_string())).is_ok() {
+            number += 1;
+        }
+    }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use arbiter_plan::Work;
 use arbiter_secrets::Secrets;
-use arbiter_stage::{Configured, Progress, Snapshots, StageError};
+use arbiter_stage::{Configured, Progress, Segment, Snapshots, StageError};
 use arbiter_trace::{Trace, Traces};
 
 use crate::contract::input_time;
@@ -42,6 +42,8 @@ pub struct Local<'a, I> {
     pub monitor: Arc<dyn Progress>,
     /// Where a kind keeps what lets it resume, and how often it does.
     pub snapshots: Option<(PathBuf, Duration)>,
+    /// The part of a kind's work to do, if not all. Only the outputs that it writes are given.
+    pub segment: Option<Segment>,
     /// Whether a kind fails if its outputs break its invariants.
     pub checks_outputs: bool,
     /// Gets the trace of each program that the node has run.
@@ -67,6 +69,7 @@ impl<'a, I: Inputs> Local<'a, I> {
             folder,
             monitor,
             snapshots,
+            segment: None,
             checks_outputs: false,
             traces: Traces::default(),
             log: scratch.join("log"),
@@ -110,6 +113,11 @@ impl<'a, I: Inputs> Local<'a, I> {
         let mut context = context.writing(&kind.ports(), self.scratch);
         context.snapshots = self.snapshots.clone().map(|(path, every)| Snapshots::new(path, every));
         (context.monitor, context.traces) = (self.monitor.clone(), self.traces.clone());
+        context.segment.clone_from(&self.segment);
+        if self.segment.is_some() {
+            kind.run(&context).map_err(ExecError::Kind)?;
+            return Ok(context.outputs.into_iter().filter(|(_, path)| path.exists()).collect());
+        }
         let run = || {
             kind.run(&context)?;
             if let Some((port, _)) = context.outputs.iter().find(|(_, path)| !path.exists()) {

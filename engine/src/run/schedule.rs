@@ -451,7 +451,7 @@ fn commit(store: &Store, uncommitted: &Receiver<Finished>, events: &Sender<Event
         let _ = failure.map(|error| events.send(Event::CommitFailed(error)));
         for (mut worked, lock) in nodes {
             if committed {
-                let _ = std::fs::remove_file(store.snapshot_path(worked.task.key));
+                store.remove_snapshot(worked.task.key);
                 if worked.task.job.is_some() {
                     store.jobs(worked.task.key).iter().flatten().for_each(|job| drop(job.remove()));
                 }

@@ -140,7 +140,7 @@ impl Worker<'_> {
         let is_true =
             |it: &Record| self.computation.environments.check(self.node, it).changes.is_empty();
         if self.task.forced {
-            let _ = std::fs::remove_file(store.snapshot_path(key));
+            store.remove_snapshot(key);
         } else if let Some(record) = store.lookup(key, is_true)? {
             return Ok((record, None));
         }

@@ -64,16 +64,7 @@ impl Snapshots {
 
     /// Replaces the snapshot, durably and atomically.
     pub fn save(&self, state: &[u8]) -> std::io::Result<()> {
-        use std::io::Write;
-        let partial = self.path.with_extension("partial");
-        let write = || {
-            let mut file = std::fs::File::create(&partial)?;
-            file.write_all(Digest::of(state).as_bytes())?;
-            file.write_all(state)?;
-            file.sync_all()?;
-            std::fs::rename(&partial, &self.path)
-        };
-        write().inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+        write_sealed(&self.path, state)?;
         if let Ok(mut last) = self.last.lock() {
             *last = Instant::now();
         }
@@ -82,9 +73,58 @@ impl Snapshots {
 
     /// The last state saved under this key, unless there is none or it is damaged.
     pub fn load(&self) -> Option<Vec<u8>> {
-        let mut bytes = std::fs::read(&self.path).ok()?;
-        let state = bytes.split_off(32.min(bytes.len()));
-        (bytes == Digest::of(&state).as_bytes()).then_some(state)
+        read_sealed(&self.path)
+    }
+
+    /// Keeps a finished output beside the snapshot, so that it need not be saved again each time.
+    /// Number them from 0 without a gap, and save each before the first snapshot that needs it.
+    pub fn save_output(&self, number: usize, bytes: &[u8]) -> std::io::Result<()> {
+        write_sealed(&self.path.with_extension(number.to_string()), bytes)
+    }
+
+    /// What [`Snapshots::save_output`] kept, unless it is absent or damaged.
+    pub fn load_output(&self, number: usize) -> Option<Vec<u8>> {
+        read_sealed(&self.path.with_extension(number.to_string()))
+    }
+}
+
+/// Replaces a file, durably and atomically, by the digest of `bytes` and then `bytes`.
+fn write_sealed(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    use std::io::Write;
+    let partial = path.with_extension("partial");
+    let write = || {
+        let mut file = std::fs::File::create(&partial)?;
+        file.write_all(Digest::of(bytes).as_bytes())?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        std::fs::rename(&partial, path)
+    };
+    write().inspect_err(|_| drop(std::fs::remove_file(&partial)))
+}
+
+fn read_sealed(path: &Path) -> Option<Vec<u8>> {
+    let mut digest = std::fs::read(path).ok()?;
+    let bytes = digest.split_off(32.min(digest.len()));
+    (digest == Digest::of(&bytes).as_bytes()).then_some(bytes)
+}
+
+/// One of a node's [segments](crate::Stage::segments), which an audit asks for.
+///
+/// The node does that part of its work, starting from what the run recorded. It writes only the
+/// outputs that the part has a share in, and takes the other segments' shares from the record.
+#[derive(Clone, Debug)]
+pub struct Segment {
+    /// Which one, counted from 1.
+    pub number: usize,
+    /// Where the run's outputs are, by port. Their invariants hold.
+    pub recorded: BTreeMap<String, PathBuf>,
+}
+
+impl Segment {
+    /// The recorded file of an output port.
+    pub fn recorded(&self, port: &str) -> Result<&Path, StageError> {
+        let path = self.recorded.get(port).map(PathBuf::as_path);
+        path.ok_or_else(|| StageError::new(format!("the run has no output `{port}`")))
     }
 }
 
@@ -106,6 +146,8 @@ pub struct Context {
     pub cores: usize,
     /// Where to keep resumable state. An audit gives none.
     pub snapshots: Option<Snapshots>,
+    /// The part of the work to do, if not all of it. Only an audit gives one.
+    pub segment: Option<Segment>,
     /// Whoever watches the node.
     pub monitor: Arc<dyn Progress>,
     /// Gets the trace of each [`Program`](crate::Program) that the node has run.
@@ -123,6 +165,7 @@ impl Context {
             device: "cpu".to_owned(),
             cores: 1,
             snapshots: None,
+            segment: None,
             monitor: Arc::new(NoProgress),
             traces: Traces::default(),
         }

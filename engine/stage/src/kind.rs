@@ -20,6 +20,8 @@ pub trait Configured: Send + Sync {
     fn programs(&self) -> Vec<&'static str>;
     /// See [`Stage::run`]. A panic becomes an error.
     fn run(&self, context: &Context) -> Result<(), StageError>;
+    /// See [`Stage::segments`]. A panic becomes an error.
+    fn segments(&self, context: &Context) -> Result<usize, StageError>;
     /// See [`Stage::check`]. A panic becomes an error.
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError>;
     /// See [`Stage::compare`]. A panic becomes an error.
@@ -55,6 +57,10 @@ impl<S: Stage> Configured for Erased<S> {
             Some(reason) => Err(StageError::new(reason)),
             None => StageError::contain(|| self.0.run(context)),
         }
+    }
+
+    fn segments(&self, context: &Context) -> Result<usize, StageError> {
+        StageError::contain(|| self.0.segments(context))
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {

@@ -20,7 +20,7 @@ use std::path::Path;
 
 pub use arbiter_artifacts::PortType;
 pub use arbiter_artifacts::manifest::Phase;
-pub use context::{Context, Input, NoProgress, Progress, Snapshots};
+pub use context::{Context, Input, NoProgress, Progress, Segment, Snapshots};
 pub use error::{ParamProblem, StageError, closest};
 pub use kind::{Configured, Kind};
 pub use ports::{InputPort, OutputPort, Ports};
@@ -64,6 +64,15 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stat
 
     /// Writes every output.
     fn run(&self, context: &Context) -> Result<(), StageError>;
+
+    /// How many segments the work falls into. An audit then reruns them side by side, or only some:
+    /// it calls [`Stage::run`] once for each, with [`Context::segment`] set.
+    ///
+    /// The number must follow from the parameters and the inputs alone. If every segment gives the
+    /// recorded outputs, then so must a whole run.
+    fn segments(&self, _context: &Context) -> Result<usize, StageError> {
+        Ok(1)
+    }
 
     /// The invariants that finished outputs break, one sentence each, found without a rerun.
     /// They are checked after every run and by every audit from level `results` on.

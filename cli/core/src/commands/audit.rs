@@ -34,6 +34,7 @@ use crate::transfers::Transfers;
   arbiter audit study.zip --expect RUN_ID
   arbiter audit https://example.org/study.zip --expect RUN_ID
   arbiter audit study --level replay --node 'fit[arm=gru,seed=17]'
+  arbiter audit study --level replay --spot 2
   arbiter audit results/* --trust allowed_signers --junit audit.xml")]
 pub(crate) struct Audit {
     /// Bundles, their https:// or s3:// addresses, or runs in the store [default: the latest run]
@@ -44,6 +45,9 @@ pub(crate) struct Audit {
     /// Take only this stage or node beyond `results`; may be repeated
     #[arg(long = "node", value_name = "NAME")]
     nodes: Vec<String>,
+    /// Replay only K segments of each training that has `segments`, drawn at random
+    #[arg(long, value_name = "K")]
+    spot: Option<NonZeroUsize>,
     /// The run id that the bundle must have; one for each bundle, in order
     #[arg(long, value_name = "RUN_ID", value_parser = digest)]
     expect: Vec<Digest>,
@@ -211,6 +215,7 @@ impl Audit {
             Depth::Replay => Level::Replay,
         };
         options.nodes.clone_from(&self.nodes);
+        options.spot = self.spot;
         options.supplied.clone_from(&self.supply);
         options.allow_commands = self.allow_commands;
         options.accept_other_code = self.accept.contains(&Accepted::OtherCode);

@@ -31,6 +31,9 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
     facts.extend(
         tally(report.nodes.iter().map(|node| node.status), status).map(|text| ("nodes", text)),
     );
+    facts.extend(report.nodes.iter().filter_map(|node| {
+        Some(("segments", format!("{}: {}", node.name, node.segments.as_ref()?)))
+    }));
     let bases = report.metrics.iter().map(|metric| basis(metric.basis));
     facts.extend(tally(bases, |words| words).map(|text| ("metrics", text)));
     facts.extend(report.notes.iter().map(|note| ("note", note.clone())));
@@ -92,6 +95,7 @@ fn status(status: Status) -> &'static str {
     match status {
         Status::Identical => "rerun to the same bytes",
         Status::SameValues => "rerun to the same values",
+        Status::SpotChecked => "spot-checked",
         Status::WithinTolerance => "rerun within tolerance",
         Status::InvariantsHold => "not rerun, with their invariants holding",
         Status::Hashed => "only hashed",

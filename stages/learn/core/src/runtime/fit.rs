@@ -1,19 +1,20 @@
 //! The training loop: steps, validation, checkpoints, snapshots and the log.
 
-use std::fs;
 use std::path::Path;
 
 use arbiter_artifacts::checkpoint::{Checkpoint, Header};
-use arbiter_stage::{Context, StageError};
+use arbiter_stage::{Context, Segment, StageError};
 
 use super::feed::{Feed, Source};
-use super::snapshot::Snapshot;
-use crate::train::log::{Log, still_untrained, weights_digest};
-use crate::train::options::kept_port;
-use crate::{Compute, Network, Train, Trainer};
+use super::snapshot::Keeper;
+use crate::train::log::{Log, Record, still_untrained, weights_digest};
+use crate::train::options::{Saved, state_port};
+use crate::train::state::{self, State};
+use crate::{Compute, Declared, Network, Train, Trainer};
 
 /// Does for any network what the kind `train` does: starts from `start`, reads the ports `data` and
-/// `validation`, and writes the outputs that `options` declares.
+/// `validation`, and writes the outputs that `options` declares. Given a
+/// [segment](Context::segment), it takes only that segment's steps.
 pub fn fit<N: Network>(
     network: &N,
     start: Checkpoint,
@@ -21,89 +22,157 @@ pub fn fit<N: Network>(
     context: &Context,
 ) -> Result<(), StageError> {
     let data = Source::open(network, context.input("data")?, "data")?;
-    let budget = options.budget(data.rows)?;
+    let (budget, declared) = (options.budget(data.rows)?, network.tensors());
+    if options.segments.is_some() {
+        state::check_size(&declared)?;
+    }
     let compute = Compute::new(&context.device, context.cores)?;
     let devices = compute.devices().len();
     if options.shards < devices {
         let used = format!("{} of {devices}; raise `shards` to use all", options.shards);
         context.monitor.note("devices_used", &used);
     }
+    let saved = options.saved(budget);
+    let outputs = saved.iter().map(|it| Ok((it.step, context.output(&it.port)?)));
+    let outputs = outputs.collect::<Result<_, StageError>>()?;
     compute.run(|| {
         let validation = context.optional("validation");
         let validation = validation.map(|path| Validation::open(network, path, options, &compute));
         let Checkpoint { header, tensors } = start;
         let mut training = Training {
             trainer: Trainer::new(network, &tensors, options, budget, &compute)?,
+            data: &data,
             validation: validation.transpose()?,
+            keeper: context.snapshots.as_ref().map(|snapshots| Keeper::new(snapshots, outputs)),
             header,
             options,
             context,
+            compute: &compute,
+            declared: &declared,
+            saved: &saved,
             budget,
-            rows: data.rows,
             parts: network.parts(),
             told: 0,
         };
         drop(tensors);
-        let done = training.resume()?;
-        std::thread::scope(|scope| {
-            let mut feed = Feed::new(&data, options, &compute, scope);
-            (done + 1..=budget).try_for_each(|step| training.advance(step, &feed.examples(step)?))
-        })?;
+        let records = match &context.segment {
+            Some(segment) => training.replay(segment)?,
+            None => training.finish()?,
+        };
         let parts = network.parts().iter().map(|part| (*part).to_owned()).collect();
-        let log = Log::new(parts, training.trainer.records()?.to_vec(), context.lineage);
-        log.write(context.output("log")?)
+        Log::new(parts, records, context.lineage).write(context.output("log")?)
     })
 }
 
 struct Training<'a, N: Network> {
     trainer: Trainer<'a, N>,
+    data: &'a Source<'a, N>,
     validation: Option<Validation<'a, N>>,
+    keeper: Option<Keeper<'a>>,
     /// The header of the checkpoint that training started from.
     header: Header,
     options: &'a Train,
     context: &'a Context,
+    compute: &'a Compute,
+    declared: &'a [Declared],
+    saved: &'a [Saved],
     budget: u64,
-    rows: usize,
     parts: &'static [&'static str],
     /// The steps whose figures the monitor has heard.
     told: usize,
 }
 
 impl<N: Network> Training<'_, N> {
+    /// Takes `steps` steps from `state`, or else from the first weights and moments of zero. Gives
+    /// the records of all steps up to there.
+    fn run(&mut self, state: Option<State>, steps: u64) -> Result<Vec<Record>, StageError> {
+        let done = state.as_ref().map_or(0, |state| state.records.len() as u64);
+        if state.is_some_and(|State { records, values }| !self.trainer.restore(values, records)) {
+            return Err(StageError::new("the state to start from is of another model"));
+        }
+        std::thread::scope(|scope| {
+            let mut feed = Feed::new(self.data, self.options, self.compute, scope);
+            (done + 1..=done + steps).try_for_each(|step| self.advance(step, &feed.examples(step)?))
+        })?;
+        Ok(self.trainer.records()?.to_vec())
+    }
+
+    /// Trains to the end, from the last snapshot if there is one that fits.
+    fn finish(&mut self) -> Result<Vec<Record>, StageError> {
+        let sizes: Vec<_> = self.declared.iter().map(Declared::size).collect();
+        let fits = |state: &State| {
+            (state.records.len() as u64) < self.budget
+                && state.values.iter().map(Vec::len).eq(sizes.repeat(3))
+        };
+        let state = self.keeper.as_mut().map_or(Ok(None), |keeper| keeper.load(fits))?;
+        let done = state.as_ref().map_or(0, |state| state.records.len() as u64);
+        if done > 0 {
+            self.context.monitor.note("resumed_from_step", &done.to_string());
+        }
+        self.run(state, self.budget - done)
+    }
+
+    /// Takes one segment's steps again, and gives the recorded log with those replaced. The first
+    /// segment starts from the port `model`, so no published file has a say in where training began.
+    fn replay(&mut self, segment: &Segment) -> Result<Vec<Record>, StageError> {
+        let steps = self.options.segment(segment.number, self.budget);
+        let Log { parts, mut records, .. } = Log::read(segment.recorded("log")?)?;
+        if steps.is_empty() || parts != self.parts || records.len() as u64 != self.budget {
+            return Err(StageError::new("the recorded log has no such segment of this training"));
+        }
+        let later = records.split_off(steps.end as usize);
+        records.truncate(steps.start as usize);
+        let mut state = None;
+        if segment.number > 1 {
+            let file = Checkpoint::read(segment.recorded(&state_port(segment.number - 1))?)?;
+            state = Some(State::published(self.declared, file.tensors, records)?);
+        }
+        self.told = steps.start as usize;
+        let mut records = self.run(state, steps.end - steps.start)?;
+        records.extend(later);
+        Ok(records)
+    }
+
     fn advance(&mut self, step: u64, examples: &[&N::Example]) -> Result<(), StageError> {
         self.trainer.step(examples)?;
-        let index = step as usize - 1;
         if let Some(validation) = &self.validation
-            && self.options.validates_at(step, self.budget, self.rows)
+            && self.options.validates_at(step, self.budget, self.data.rows)
         {
             let loss = validation.score(&self.trainer)?;
-            self.trainer.records()?[index].validation_loss = Some(loss);
+            self.trainer.records()?[step as usize - 1].validation_loss = Some(loss);
             if !loss.is_finite() {
                 let message = format!("the validation loss is {loss} at step {step}");
                 return Err(StageError::new(message).with_hint("lower `lr`"));
             }
         }
-        for port in self.options.checkpoints_at(step, self.budget) {
-            let (tensors, lineage) = (self.trainer.tensors()?, self.context.lineage);
-            self.trainer.records()?[index].weights = Some(weights_digest(&tensors));
-            let step = self.header.step.saturating_add(step);
-            let untrained =
-                still_untrained(&self.header.untrained, self.parts, self.trainer.records()?);
-            let header = Header { lineage, step, untrained, ..self.header.clone() };
-            Checkpoint { header, tensors }.write(self.context.output(&port)?)?;
-        }
+        Saved::at(self.saved, step).iter().try_for_each(|saved| self.write(saved))?;
         self.tell_figures();
         let outcome = self.context.advance(step, self.budget);
         if step == self.budget {
             return Ok(());
         }
-        if let Some(snapshots) = &self.context.snapshots
-            && (outcome.is_err() || snapshots.due())
+        if let Some(keeper) = &mut self.keeper
+            && (outcome.is_err() || keeper.is_due())
         {
-            let saved = snapshots.save(&self.snapshot(step)?.to_bytes());
+            let records = self.trainer.records()?.to_vec();
+            let saved = keeper.save(&State { records, values: self.trainer.save()? });
             saved.map_err(|error| StageError::from(error).at("cannot save a snapshot"))?;
         }
         outcome
+    }
+
+    /// Writes a checkpoint or a state, and names its weights in the log.
+    fn write(&mut self, &Saved { step, ref port, is_state }: &Saved) -> Result<(), StageError> {
+        let mut tensors = self.trainer.tensors()?;
+        self.trainer.records()?[step as usize - 1].weights = Some(weights_digest(&tensors));
+        if is_state {
+            tensors = state::to_tensors(self.declared, self.trainer.save()?);
+        }
+        let untrained =
+            still_untrained(&self.header.untrained, self.parts, self.trainer.records()?);
+        let (lineage, step) = (self.context.lineage, self.header.step.saturating_add(step));
+        let header = Header { lineage, step, untrained, ..self.header.clone() };
+        Ok(Checkpoint { header, tensors }.write(self.context.output(port)?)?)
     }
 
     /// A GPU's figures come some steps late, but all have come once a checkpoint is written.
@@ -117,35 +186,6 @@ impl<N: Network> Training<'_, N> {
             self.context.monitor.figures(record.step, &figures);
             self.told += 1;
         }
-    }
-
-    fn kept_files(&self, done: u64) -> Result<Vec<&Path>, StageError> {
-        let kept = self.options.keep.iter().filter(|step| **step <= done);
-        kept.map(|step| self.context.output(&kept_port(*step))).collect()
-    }
-
-    fn snapshot(&mut self, done: u64) -> Result<Snapshot, StageError> {
-        let kept = self.kept_files(done)?.into_iter().map(fs::read).collect::<Result<_, _>>()?;
-        let records = self.trainer.records()?.to_vec();
-        Ok(Snapshot { records, values: self.trainer.save()?, kept })
-    }
-
-    /// Takes up the last snapshot, if there is one that fits, and returns the steps that it holds.
-    fn resume(&mut self) -> Result<u64, StageError> {
-        let bytes = self.context.snapshots.as_ref().and_then(|snapshots| snapshots.load());
-        let Some(snapshot) = bytes.and_then(|bytes| Snapshot::from_bytes(&bytes)) else {
-            return Ok(0);
-        };
-        let done = snapshot.records.len() as u64;
-        let fits = done < self.budget && self.kept_files(done)?.len() == snapshot.kept.len();
-        if !fits || !self.trainer.restore(snapshot.values, snapshot.records) {
-            return Ok(0);
-        }
-        for (path, file) in self.kept_files(done)?.into_iter().zip(snapshot.kept) {
-            fs::write(path, file)?;
-        }
-        self.context.monitor.note("resumed_from_step", &done.to_string());
-        Ok(done)
     }
 }
 

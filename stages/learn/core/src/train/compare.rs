@@ -12,6 +12,8 @@ use arbiter_stage::{Comparison, StageError};
 
 use super::Train;
 use super::log::{Log, Record};
+use super::state::{MOMENTS, take_moments};
+use crate::tensors::Tensors;
 
 /// For each logged figure, relative to its size or, below 1, absolute.
 const FIGURE_TOLERANCE: f64 = 1e-3;
@@ -92,12 +94,13 @@ impl std::fmt::Display for Gap<'_> {
     }
 }
 
+/// Compares two checkpoints, or two states.
 pub(super) fn checkpoints(
     options: &Train,
     recorded: &Path,
     rerun: &Path,
 ) -> Result<Comparison, StageError> {
-    let (recorded, rerun) = (Checkpoint::read(recorded)?, Checkpoint::read(rerun)?);
+    let (mut recorded, mut rerun) = (Checkpoint::read(recorded)?, Checkpoint::read(rerun)?);
     let layout = |checkpoint: &Checkpoint| -> Vec<_> {
         checkpoint.tensors.iter().map(|(path, t)| (path.clone(), t.shape.clone())).collect()
     };
@@ -106,6 +109,40 @@ pub(super) fn checkpoints(
             "the replay has another header or other tensors".to_owned(),
         ));
     }
+    let moments = moments(&take_moments(&mut recorded.tensors), &take_moments(&mut rerun.tensors));
+    Ok(match (weights(options, &recorded, &rerun), moments) {
+        (Comparison::SameValues, moments)
+        | (Comparison::WithinTolerance(_), moments @ Comparison::Differs(_)) => moments,
+        (weights, _) => weights,
+    })
+}
+
+/// The running means are compared together, relative to their size, and so are the squares.
+fn moments(recorded: &Tensors, rerun: &Tensors) -> Comparison {
+    if recorded == rerun {
+        return Comparison::SameValues;
+    }
+    let relative_gap = |prefix: &str| {
+        let (mut gaps, mut sizes) = (0.0, f64::MIN_POSITIVE);
+        let pairs = recorded.iter().zip(rerun.values());
+        for ((_, recorded), rerun) in pairs.filter(|((path, _), _)| path.starts_with(prefix)) {
+            for (recorded, rerun) in recorded.values.iter().zip(&rerun.values) {
+                let (gap, size) = (f64::from(*recorded) - f64::from(*rerun), f64::from(*rerun));
+                (gaps, sizes) = (gaps + gap * gap, sizes + size * size);
+            }
+        }
+        libm::sqrt(gaps / sizes)
+    };
+    let [means, squares] = MOMENTS.map(relative_gap);
+    let text = format!(
+        "the optimiser's replayed means differ by {means:.1e} of their size, and its squares by \
+         {squares:.1e}"
+    );
+    let within = means <= FIGURE_TOLERANCE && squares <= FIGURE_TOLERANCE;
+    if within { Comparison::WithinTolerance(text) } else { Comparison::Differs(text) }
+}
+
+fn weights(options: &Train, recorded: &Checkpoint, rerun: &Checkpoint) -> Comparison {
     let (mut squares, mut count, mut widest) = (0.0, 0_usize, (0.0, ""));
     for ((path, recorded), rerun) in recorded.tensors.iter().zip(rerun.tensors.values()) {
         for (recorded, rerun) in recorded.values.iter().zip(&rerun.values) {
@@ -117,7 +154,7 @@ pub(super) fn checkpoints(
         }
     }
     if squares == 0.0 {
-        return Ok(Comparison::SameValues);
+        return Comparison::SameValues;
     }
     // These optimisers move a weight by about `lr` a step, in a direction that keeps changing.
     let travel = options.lr * libm::sqrt(rerun.header.step as f64);
@@ -130,5 +167,5 @@ pub(super) fn checkpoints(
         printable(widest.1),
     );
     let within = distance <= tolerance;
-    Ok(if within { Comparison::WithinTolerance(text) } else { Comparison::Differs(text) })
+    if within { Comparison::WithinTolerance(text) } else { Comparison::Differs(text) }
 }

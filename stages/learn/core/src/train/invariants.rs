@@ -5,7 +5,8 @@ use arbiter_stage::{Context, StageError};
 
 use super::data::count_rows;
 use super::log::{Log, Record, still_untrained, weights_digest};
-use super::options::kept_port;
+use super::options::Saved;
+use super::state::{moment_faults, take_moments};
 use crate::{Model, Train};
 
 pub(super) fn broken(
@@ -16,6 +17,8 @@ pub(super) fn broken(
     let rows = count_rows(context.input("data")?, "data")?;
     let budget = options.budget(rows)?;
     let length = count_rows(context.output("log")?, "log")?;
+    let (saved, network) = (options.saved(budget), start.architecture.expected());
+    let declared = start.tensors();
     let mut broken = Vec::new();
     let mut records = Vec::new();
     if length as u64 == budget {
@@ -24,7 +27,7 @@ pub(super) fn broken(
             broken.push("the log's columns are not those of this model's loss".to_owned());
         }
         let validated = context.optional("validation").is_some();
-        let expected = Expected { options, budget, rows, validated };
+        let expected = Expected { options, saved: &saved, budget, rows, validated };
         broken.extend((1..).zip(&log.records).find_map(|(step, row)| expected.fault(step, row)));
         let honest = Log::new(log.parts, log.records, context.lineage);
         let mut links = honest.digests.iter().zip(&log.digests);
@@ -35,11 +38,12 @@ pub(super) fn broken(
     } else {
         broken.push(format!("the log has {length} steps, but the budget is {budget}"));
     }
-    let kept = options.keep.iter().map(|step| (kept_port(*step), *step));
-    for (port, step) in kept.chain([("checkpoint".to_owned(), budget)]) {
-        let checkpoint = Checkpoint::read(context.output(&port)?)?;
+    for &Saved { step, ref port, is_state } in &saved {
+        let mut checkpoint = Checkpoint::read(context.output(port)?)?;
+        let moments = is_state.then(|| take_moments(&mut checkpoint.tensors));
         let total = start.checkpoint.header.step.saturating_add(step);
-        let mut faults = start.architecture.expected().faults(&checkpoint, context.lineage, total);
+        let mut faults = network.faults(&checkpoint, context.lineage, total);
+        faults.extend(moments.iter().flat_map(|moments| moment_faults(&declared, moments)));
         let logged = records.get(step as usize - 1).and_then(|record| record.weights);
         if logged.is_some_and(|logged| logged != weights_digest(&checkpoint.tensors)) {
             faults.push(format!("does not hold the weights that the log names at step {step}"));
@@ -57,6 +61,7 @@ pub(super) fn broken(
 /// What the parameters say of the log's rows.
 struct Expected<'a> {
     options: &'a Train,
+    saved: &'a [Saved],
     budget: u64,
     rows: usize,
     validated: bool,
@@ -64,7 +69,7 @@ struct Expected<'a> {
 
 impl Expected<'_> {
     fn fault(&self, step: u64, record: &Record) -> Option<String> {
-        let Self { options, budget, rows, validated } = *self;
+        let Self { options, saved, budget, rows, validated } = *self;
         let figures = [record.loss, record.grad_norm].into_iter().chain(record.validation_loss);
         let scored = validated && options.validates_at(step, budget, rows);
         let fault = if record.step != step {
@@ -75,7 +80,7 @@ impl Expected<'_> {
             "a learning rate that is not the schedule's"
         } else if record.validation_loss.is_some() != scored {
             if scored { "no validation loss" } else { "a validation loss that was not asked for" }
-        } else if record.weights.is_some() == options.checkpoints_at(step, budget).is_empty() {
+        } else if record.weights.is_some() == Saved::at(saved, step).is_empty() {
             if record.weights.is_some() {
                 "a digest of no checkpoint"
             } else {

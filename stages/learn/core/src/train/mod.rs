@@ -5,6 +5,7 @@ pub(crate) mod data;
 mod invariants;
 pub(crate) mod log;
 pub(crate) mod options;
+pub(crate) mod state;
 
 use std::path::Path;
 
@@ -45,6 +46,11 @@ impl Stage for TrainKind {
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let Model { architecture, checkpoint } = Model::on_port(context, &self.families)?;
         architecture.train(checkpoint, &self.options, context)
+    }
+
+    fn segments(&self, context: &Context) -> Result<usize, StageError> {
+        let budget = self.options.budget(count_rows(context.input("data")?, "data")?)?;
+        Ok(self.options.count_segments(budget))
     }
 
     fn check(&self, context: &Context) -> Result<Vec<String>, StageError> {

@@ -1,13 +1,17 @@
 //! The parameters of `train`, and the budget and the schedule that follow from them.
 
+use std::ops::Range;
+
 use arbiter_stage::{ParamProblem, PortType, Ports, StageError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The longest training. Its log is held in memory.
 const MOST_STEPS: u64 = 10_000_000;
-/// The most extra checkpoints. Every snapshot holds those written so far.
+/// The most extra checkpoints.
 const MOST_KEPT: usize = 100;
+/// The most segments. The state at the end of each is three times as large as a checkpoint.
+const MOST_SEGMENTS: usize = 256;
 
 /// Trains a model.
 ///
@@ -54,6 +58,11 @@ pub struct Train {
     /// Steps after which a further checkpoint is written: `[64, 128]` adds the outputs `step_64`
     /// and `step_128`.
     pub keep: Vec<u64>,
+    /// Cuts the steps into this many equal segments, which an audit can replay in parallel or
+    /// spot-check. The weights and the optimiser's moments at the end of each become the outputs
+    /// `state_1.safetensors`, `state_2.safetensors` and so on. It does not change what is learned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segments: Option<usize>,
     /// How many rows are held in memory and shuffled together. A larger table is streamed.
     pub shuffle_rows: usize,
 }
@@ -101,6 +110,7 @@ impl Default for Train {
             seed: 0,
             validate_every: None,
             keep: Vec::new(),
+            segments: None,
             shuffle_rows: 1 << 20,
         }
     }
@@ -116,7 +126,9 @@ impl Train {
             .output("checkpoint", PortType::Checkpoint)
             .output("log", PortType::Table);
         let kept = self.keep.iter().map(|step| kept_port(*step));
-        kept.fold(ports, |ports, name| ports.output(&name, PortType::Checkpoint))
+        let ports = kept.fold(ports, |ports, name| ports.output(&name, PortType::Checkpoint));
+        let states = (1..=self.states()).map(state_port);
+        states.fold(ports, |ports, name| ports.output(&name, PortType::File))
     }
 
     /// The number of steps that training on `rows` rows takes.
@@ -165,10 +177,37 @@ impl Train {
             || step.is_multiple_of(self.validate_every.unwrap_or(self.steps_in_epoch(rows)))
     }
 
-    /// The output ports that hold the weights as they are after `step`.
-    pub(crate) fn checkpoints_at(&self, step: u64, budget: u64) -> Vec<String> {
-        let kept = self.keep.contains(&step).then(|| kept_port(step));
-        kept.into_iter().chain((step == budget).then(|| "checkpoint".to_owned())).collect()
+    fn states(&self) -> usize {
+        self.segments.unwrap_or(0).min(MOST_SEGMENTS)
+    }
+
+    /// How many segments a training of `budget` steps has. None is empty, so there may be fewer
+    /// than were asked for.
+    pub(crate) fn count_segments(&self, budget: u64) -> usize {
+        self.states().min(budget as usize).max(1)
+    }
+
+    /// The steps that are done before the segment `number`, and after it. Segments differ in length
+    /// by at most one step.
+    pub(crate) fn segment(&self, number: usize, budget: u64) -> Range<u64> {
+        let count = self.count_segments(budget) as u64;
+        let end = |number: usize| (number as u64).min(count) * budget / count;
+        end(number.saturating_sub(1))..end(number)
+    }
+
+    /// Every output that holds weights, in the order in which they are written. A state that has no
+    /// segment of its own repeats the last.
+    pub(crate) fn saved(&self, budget: u64) -> Vec<Saved> {
+        let checkpoint = |step, port| Saved { step, port, is_state: false };
+        let mut all: Vec<_> =
+            self.keep.iter().map(|step| checkpoint(*step, kept_port(*step))).collect();
+        all.push(checkpoint(budget, "checkpoint".to_owned()));
+        for number in 1..=self.states() {
+            let step = self.segment(number, budget).end;
+            all.push(Saved { step, port: state_port(number), is_state: true });
+        }
+        all.sort_by_key(|saved| saved.step);
+        all
     }
 
     pub(crate) fn problems(&self) -> Vec<ParamProblem> {
@@ -205,6 +244,7 @@ impl Train {
             ParamProblem::outside("weight_decay", self.weight_decay, 0.0..=1000.0),
             ParamProblem::outside("betas.0", self.betas[0], 0.0..=0.999_999),
             ParamProblem::outside("betas.1", self.betas[1], 0.0..=0.999_999),
+            self.segments.and_then(|it| ParamProblem::outside("segments", it, 1..=MOST_SEGMENTS)),
             positive("lr", self.lr),
             positive("epsilon", self.epsilon),
             self.clip.and_then(|clip| positive("clip", clip)),
@@ -226,9 +266,29 @@ impl Train {
     }
 }
 
+/// An output that holds the weights as they are after `step`.
+pub(crate) struct Saved {
+    pub(crate) step: u64,
+    pub(crate) port: String,
+    /// Whether it holds the optimiser's moments too.
+    pub(crate) is_state: bool,
+}
+
+impl Saved {
+    /// Those of `all`, which is in order, that are written after `step`.
+    pub(crate) fn at(all: &[Self], step: u64) -> &[Self] {
+        &all[all.partition_point(|it| it.step < step)..all.partition_point(|it| it.step <= step)]
+    }
+}
+
 /// The output port of a step that `keep` lists.
-pub(crate) fn kept_port(step: u64) -> String {
+fn kept_port(step: u64) -> String {
     format!("step_{step}")
+}
+
+/// The output port of the state at the end of the segment `number`.
+pub(crate) fn state_port(number: usize) -> String {
+    format!("state_{number}.safetensors")
 }
 
 fn past_the_end(step: u64, budget: u64) -> String {
