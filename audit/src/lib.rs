@@ -30,7 +30,8 @@ pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
-    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Segments, Status,
+    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Segments,
+    Status,
 };
 pub use verified::Verified;
 

@@ -15,7 +15,8 @@ use crate::{AuditError, Options, Verified};
 
 pub(crate) fn check_options(options: &Options) -> Result<(), AuditError> {
     if options.spot.is_some() && options.level < Level::Replay {
-        let message = format!("level `{}` replays no training, so `--spot` has no use", options.level);
+        let message =
+            format!("level `{}` replays no training, so `--spot` has no use", options.level);
         return Err(AuditError::call(message, "add `--level replay`".to_owned()));
     }
     Ok(())

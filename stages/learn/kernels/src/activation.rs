@@ -1,6 +1,6 @@
 //! Element-wise functions and their gradients.
 
-use crate::vector::{Functions, Vector, starts, vectorised};
+use crate::vector::{Functions, Vector, widest};
 
 /// A function applied to each value by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +21,8 @@ impl Activation {
     /// The function of each value.
     pub fn forward(self, input: &[f32]) -> Vec<f32> {
         let mut output = vec![0.0; input.len()];
-        vectorised!(|V| {
-            for at in starts(input.len()) {
+        widest!(|V| {
+            for at in V::starts(input.len()) {
                 let x = V::load(input, at);
                 let y = match self {
                     Self::Relu => V::zero().max(x),
@@ -41,9 +41,9 @@ impl Activation {
     pub fn backward(self, gradient: &[f32], input: &[f32]) -> Vec<f32> {
         assert_eq!(gradient.len(), input.len());
         let mut for_input = vec![0.0; input.len()];
-        vectorised!(|V| {
+        widest!(|V| {
             let one = V::splat(1.0);
-            for at in starts(input.len()) {
+            for at in V::starts(input.len()) {
                 let x = V::load(input, at);
                 let slope = match self {
                     Self::Relu => V::zero().if_less(x, one, V::zero()),
@@ -69,8 +69,8 @@ fn silu_slope<V: Vector>(x: V, sigmoid: V) -> V {
 pub fn gated_silu(gate: &[f32], value: &[f32]) -> Vec<f32> {
     assert_eq!(gate.len(), value.len());
     let mut output = vec![0.0; gate.len()];
-    vectorised!(|V| {
-        for at in starts(gate.len()) {
+    widest!(|V| {
+        for at in V::starts(gate.len()) {
             let gate = V::load(gate, at);
             (gate * gate.sigmoid() * V::load(value, at)).store(&mut output, at);
         }
@@ -82,8 +82,8 @@ pub fn gated_silu(gate: &[f32], value: &[f32]) -> Vec<f32> {
 pub fn gated_silu_backward(gradient: &[f32], gate: &[f32], value: &[f32]) -> [Vec<f32>; 2] {
     assert!(gradient.len() == gate.len() && gate.len() == value.len());
     let (mut for_gate, mut for_value) = (vec![0.0; gate.len()], vec![0.0; gate.len()]);
-    vectorised!(|V| {
-        for at in starts(gate.len()) {
+    widest!(|V| {
+        for at in V::starts(gate.len()) {
             let (gradient, gate) = (V::load(gradient, at), V::load(gate, at));
             let sigmoid = gate.sigmoid();
             (gradient * V::load(value, at) * silu_slope(gate, sigmoid)).store(&mut for_gate, at);

@@ -7,7 +7,7 @@ use crate::loss::{scale, softmax_backward_in_place, softmax_in_place};
 use crate::matrix::{Matrix, Start, product_into};
 use crate::rows;
 use crate::scratch::Scratch;
-use crate::vector::{Vector, starts, vectorised};
+use crate::vector::{Vector, vectorised, widest};
 
 /// The sizes of one sequence.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +65,7 @@ impl Heads {
         for (index, offset) in self.offsets(queries.len()).enumerate() {
             let keys = self.head(keys, offset).transposed();
             product_into(self.head(queries, offset), keys, Start::Zero, scores, self.tokens);
-            vectorised!(|V| {
+            widest!(|V| {
                 scale::<V>(scores, self.scale());
                 if !bias.is_empty() {
                     rows::add::<V>(
@@ -73,8 +73,8 @@ impl Heads {
                         scores,
                     );
                 }
-                softmax_in_place::<V>(scores, self.tokens);
             });
+            softmax_in_place(scores, self.tokens);
             let probabilities = Matrix::new(scores, self.tokens);
             product_into(
                 probabilities,
@@ -124,6 +124,8 @@ impl Heads {
                 for (row, probabilities) in rows {
                     softmax_backward_in_place::<V>(row, probabilities);
                 }
+            });
+            widest!(|V| {
                 if biased {
                     rows::add::<V>(for_scores, &mut for_bias[index % self.count * self.pairs()..]);
                 }
@@ -184,10 +186,10 @@ impl Rotation {
         let length = self.cosines.len();
         assert!(input.len().is_multiple_of(length), "the values are not whole sequences");
         let mut output = vec![0.0; input.len()];
-        vectorised!(|V| {
+        widest!(|V| {
             let direction = V::splat(if backwards { -1.0 } else { 1.0 });
             for (input, output) in input.chunks_exact(length).zip(output.chunks_exact_mut(length)) {
-                for at in starts(length) {
+                for at in V::starts(length) {
                     let values = V::load(input, at);
                     let across = values.swap_pairs() * V::load(&self.sines, at) * direction;
                     values.mul_add(V::load(&self.cosines, at), across).store(output, at);

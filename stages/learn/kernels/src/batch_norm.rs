@@ -1,16 +1,16 @@
 //! Batch normalisation: each column is centred and scaled by statistics taken over the rows.
 
 use crate::rows;
-use crate::vector::{Vector, starts, vectorised};
+use crate::vector::{Vector, widest};
 
 /// The mean of each column, and its variance with the number of rows as divisor.
 pub fn statistics(input: &[f32], width: usize) -> [Vec<f32>; 2] {
     let count = (input.len() / width) as f32;
     let mean: Vec<f32> = rows::sum(input, width).iter().map(|sum| sum / count).collect();
     let mut squares = vec![0.0; width];
-    vectorised!(|V| {
+    widest!(|V| {
         for row in input.chunks_exact(width) {
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let centred = V::load(row, at) - V::load(&mean, at);
                 centred.mul_add(centred, V::load(&squares, at)).store(&mut squares, at);
             }
@@ -51,10 +51,10 @@ impl Normalisation {
         let (mean, factor, shift) =
             (&self.mean[..width], &self.factor[..width], &self.shift[..width]);
         let mut output = vec![0.0; input.len()];
-        vectorised!(|V| {
+        widest!(|V| {
             let floor = V::splat(if self.rectify { 0.0 } else { f32::NEG_INFINITY });
             for (input, output) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
-                for at in starts(width) {
+                for at in V::starts(width) {
                     let centred = V::load(input, at) - V::load(mean, at);
                     floor
                         .max(centred.mul_add(V::load(factor, at), V::load(shift, at)))
@@ -75,11 +75,11 @@ impl Normalisation {
             (&self.mean[..width], &self.factor[..width], &self.shift[..width]);
         let (mut along, mut for_shift) = (vec![0.0; width], vec![0.0; width]);
         let mut for_input = vec![0.0; input.len()];
-        vectorised!(|V| {
+        widest!(|V| {
             let floor = V::splat(if self.rectify { 0.0 } else { f32::NEG_INFINITY });
             let rows = input.chunks_exact(width).zip(gradient.chunks_exact(width));
             for ((input, gradient), passed) in rows.zip(for_input.chunks_exact_mut(width)) {
-                for at in starts(width) {
+                for at in V::starts(width) {
                     let centred = V::load(input, at) - V::load(mean, at);
                     let output = centred.mul_add(V::load(factor, at), V::load(shift, at));
                     let gradient = floor.if_less(output, V::load(gradient, at), V::zero());
@@ -100,10 +100,10 @@ impl Normalisation {
         };
         let for_scale = times_inverse(&along, 1.0);
         let slope = times_inverse(&for_scale, share);
-        vectorised!(|V| {
+        widest!(|V| {
             for (input, passed) in input.chunks_exact(width).zip(for_input.chunks_exact_mut(width))
             {
-                for at in starts(width) {
+                for at in V::starts(width) {
                     let centred = V::load(input, at) - V::load(mean, at);
                     let removed = centred
                         .mul_add(V::load(&slope, at), V::load(&for_shift, at) * V::splat(share));

@@ -3,7 +3,7 @@
 //! Both passes take the linear map of the input, that of the state, and the state. The maps have
 //! rows of `3 × width`: the reset, update and new gates.
 
-use crate::vector::{Functions, Vector, starts, vectorised};
+use crate::vector::{Functions, Vector, widest};
 
 #[inline(always)]
 fn thirds(values: &[f32], row: usize, width: usize) -> [&[f32]; 3] {
@@ -23,13 +23,13 @@ fn gates<V: Vector>(from_input: [&[f32]; 3], from_state: [&[f32]; 3], at: usize)
 pub fn step([from_input, from_state, state]: [&[f32]; 3], width: usize) -> Vec<f32> {
     assert!(from_input.len() == 3 * state.len() && from_state.len() == 3 * state.len());
     let mut next = vec![0.0; state.len()];
-    vectorised!(|V| {
+    widest!(|V| {
         for (row, (state, next)) in
             state.chunks_exact(width).zip(next.chunks_exact_mut(width)).enumerate()
         {
             let (from_input, from_state) =
                 (thirds(from_input, row, width), thirds(from_state, row, width));
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let [_, update, new] = gates::<V>(from_input, from_state, at);
                 update.mul_add(V::load(state, at) - new, new).store(next, at);
             }
@@ -47,14 +47,14 @@ pub fn step_backward(
     assert_eq!(gradient.len(), state.len());
     let [mut for_from_input, mut for_from_state, mut for_state] =
         [3, 3, 1].map(|gates| vec![0.0; gates * state.len()]);
-    vectorised!(|V| {
+    widest!(|V| {
         let one = V::splat(1.0);
         for (row, (state, gradient)) in
             state.chunks_exact(width).zip(gradient.chunks_exact(width)).enumerate()
         {
             let (from_input, from_state) =
                 (thirds(from_input, row, width), thirds(from_state, row, width));
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let [reset, update, new] = gates::<V>(from_input, from_state, at);
                 let gradient = V::load(gradient, at);
                 let for_new = gradient * (one - update) * (one - new * new);

@@ -4,7 +4,7 @@
 //! rows. The second form is modulation, with a run for each sequence.
 
 use crate::rows::grouped;
-use crate::vector::{Vector, starts, vectorised};
+use crate::vector::{Narrow, Vector, vectorised, widest};
 
 /// What the backward pass needs to know of one row.
 #[derive(Clone, Copy, Debug)]
@@ -15,13 +15,13 @@ pub struct Moments {
 
 impl Moments {
     #[inline(always)]
-    fn of<V: Vector>(row: &[f32], epsilon: f32) -> Self {
+    fn of<V: Narrow>(row: &[f32], epsilon: f32) -> Self {
         let (mut sum, mut squares) = (V::zero(), V::zero());
-        for at in starts(row.len()) {
+        for at in V::starts(row.len()) {
             sum = sum + V::load(row, at);
         }
         let mean = sum.sum() / row.len() as f32;
-        for at in starts(row.len()) {
+        for at in V::starts(row.len()) {
             let centred = V::load_or(row, at, mean) - V::splat(mean);
             squares = centred.mul_add(centred, squares);
         }
@@ -50,11 +50,13 @@ pub fn forward(
         for row in input.chunks_exact(width) {
             moments.push(Moments::of::<V>(row, epsilon));
         }
+    });
+    widest!(|V| {
         for ((row, group), moments) in grouped(input.len(), scales.len(), width).zip(&moments) {
             let (input, scale, shift) =
                 (&input[row.clone()], &scales[group.clone()], &shifts[group]);
             let output = &mut output[row];
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let normal = moments.normalise(V::load(input, at));
                 normal.mul_add(V::load(scale, at), V::load(shift, at)).store(output, at);
             }
@@ -80,7 +82,7 @@ pub fn backward(
                 (&gradient[row.clone()], &input[row.clone()], &scales[group.clone()]);
             let (for_scale, for_shift) = (&mut for_scales[group.clone()], &mut for_shifts[group]);
             let (mut sum, mut along) = (V::zero(), V::zero());
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let (gradient, normal) =
                     (V::load(gradient, at), moments.normalise(V::load(input, at)));
                 (gradient * normal).add_to(for_scale, at);
@@ -92,7 +94,7 @@ pub fn backward(
             let (mean, along) =
                 (V::splat(sum.sum() / width as f32), V::splat(along.sum() / width as f32));
             let for_input = &mut for_input[row];
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let removed = moments.normalise(V::load(input, at)).mul_add(along, mean);
                 let kept = V::load(gradient, at) * V::load(scale, at) - removed;
                 (kept * V::splat(moments.inverse_deviation)).store(for_input, at);

@@ -2,7 +2,7 @@
 //!
 //! Every kernel runs on the calling thread, and its result is a function of its arguments alone:
 //! sums have a fixed order, products are fused into them, and no system maths library is called.
-//! AVX2 is used where the processor has it; the portable form gives the same bits.
+//! AVX-512 or AVX2 is used where the processor has it; the portable form gives the same bits.
 //!
 //! Tables of values are row-major. A kernel panics if its arguments' sizes disagree.
 
@@ -21,4 +21,4 @@ pub mod spread;
 pub mod summary;
 mod vector;
 
-pub use vector::portably;
+pub use vector::Instructions;

@@ -1,11 +1,11 @@
 //! Sums and scalings of whole rows.
 
-use crate::vector::{Vector, starts, vectorised};
+use crate::vector::{Vector, widest};
 
 /// The sum of all rows of `width` values, taken from the first row to the last.
 pub fn sum(values: &[f32], width: usize) -> Vec<f32> {
     let mut sums = vec![0.0; width];
-    vectorised!(|V| {
+    widest!(|V| {
         for row in values.chunks_exact(width) {
             add::<V>(row, &mut sums);
         }
@@ -17,11 +17,11 @@ pub fn sum(values: &[f32], width: usize) -> Vec<f32> {
 pub fn gated_sum(skip: &[f32], branch: &[f32], gates: &[f32], width: usize) -> Vec<f32> {
     assert_eq!(skip.len(), branch.len());
     let mut output = vec![0.0; skip.len()];
-    vectorised!(|V| {
+    widest!(|V| {
         for (row, group) in grouped(skip.len(), gates.len(), width) {
             let (skip, branch, gate) = (&skip[row.clone()], &branch[row.clone()], &gates[group]);
             let output = &mut output[row];
-            for at in starts(width) {
+            for at in V::starts(width) {
                 V::load(branch, at).mul_add(V::load(gate, at), V::load(skip, at)).store(output, at);
             }
         }
@@ -38,12 +38,12 @@ pub fn gated_sum_backward(
 ) -> [Vec<f32>; 2] {
     assert_eq!(gradient.len(), branch.len());
     let (mut for_branch, mut for_gates) = (vec![0.0; branch.len()], vec![0.0; gates.len()]);
-    vectorised!(|V| {
+    widest!(|V| {
         for (row, group) in grouped(branch.len(), gates.len(), width) {
             let (gradient, branch, gate) =
                 (&gradient[row.clone()], &branch[row.clone()], &gates[group.clone()]);
             let (for_branch, for_gate) = (&mut for_branch[row], &mut for_gates[group]);
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let gradient = V::load(gradient, at);
                 (gradient * V::load(gate, at)).store(for_branch, at);
                 (gradient * V::load(branch, at)).add_to(for_gate, at);
@@ -87,7 +87,7 @@ pub(crate) fn grouped(
 #[inline(always)]
 pub(crate) fn add<V: Vector>(values: &[f32], sums: &mut [f32]) {
     let sums = &mut sums[..values.len()];
-    for at in starts(values.len()) {
+    for at in V::starts(values.len()) {
         V::load(values, at).add_to(sums, at);
     }
 }

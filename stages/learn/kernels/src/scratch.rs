@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut, Range};
 
-const CACHE_LINE: usize = 64;
+/// The values in a cache line.
+pub(crate) const LINE: usize = 16;
 
 thread_local! {
     static SPARE: RefCell<Vec<Vec<f32>>> = const { RefCell::new(Vec::new()) };
@@ -17,7 +18,7 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub(crate) fn new(length: usize) -> Self {
-        let needed = length + CACHE_LINE / size_of::<f32>();
+        let needed = length + LINE;
         let mut buffer = SPARE.with_borrow_mut(|spare| {
             // The smallest that is large enough; failing that the largest, which is replaced.
             let fitting = spare.partition_point(|buffer| buffer.len() < needed);
@@ -30,7 +31,7 @@ impl Scratch {
         if buffer.len() < needed {
             buffer = vec![0.0; needed];
         }
-        let start = buffer.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<f32>();
+        let start = buffer.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE;
         Self { buffer, range: start..start + length }
     }
 }

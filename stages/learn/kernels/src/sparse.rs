@@ -1,7 +1,7 @@
 //! Products whose left operand is mostly zeros, or whose result is mostly not wanted.
 
 use crate::rows;
-use crate::vector::{Vector, starts, vectorised};
+use crate::vector::{Narrow, Vector, vectorised, widest};
 
 /// A matrix that lists only its non-zero entries, row after row.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +31,7 @@ impl SparseRows {
     /// `self × weight`, plus `bias` in every row unless it is empty. `weight` has rows of `width`.
     pub fn product(&self, weight: &[f32], bias: &[f32], width: usize) -> Vec<f32> {
         let mut output = rows::repeat_bias(bias, self.ends.len(), width);
-        vectorised!(|V| {
+        widest!(|V| {
             for (entries, output) in self.rows().zip(output.chunks_exact_mut(width)) {
                 for &(column, value) in entries {
                     add_multiple::<V>(&weight[column as usize * width..][..width], value, output);
@@ -45,7 +45,7 @@ impl SparseRows {
     pub fn product_backward(&self, gradient: &[f32], columns: usize, width: usize) -> Vec<f32> {
         assert_eq!(gradient.len(), self.ends.len() * width);
         let mut for_weight = vec![0.0; columns * width];
-        vectorised!(|V| {
+        widest!(|V| {
             for (entries, gradient) in self.rows().zip(gradient.chunks_exact(width)) {
                 for &(column, value) in entries {
                     add_multiple::<V>(
@@ -100,7 +100,7 @@ impl Selection {
                 for (&output, result) in outputs.iter().zip(results) {
                     let weight = &weight[output as usize * width..][..width];
                     let mut sum = V::zero();
-                    for at in starts(width) {
+                    for at in V::starts(width) {
                         sum = V::load(input, at).mul_add(V::load(weight, at), sum);
                     }
                     *result = sum.sum() + bias[output as usize];
@@ -122,7 +122,7 @@ impl Selection {
         assert_eq!(gradient.len(), self.ends.len() * most);
         let [mut for_input, mut for_weight, mut for_bias] =
             [input.len(), weight.len(), weight.len() / width].map(|length| vec![0.0; length]);
-        vectorised!(|V| {
+        widest!(|V| {
             for (row, (outputs, gradient)) in self.rows().zip(gradient.chunks(most)).enumerate() {
                 let (input, for_input) =
                     (&input[row * width..][..width], &mut for_input[row * width..]);
@@ -146,7 +146,7 @@ fn split<'a, T>(items: &'a [T], ends: &'a [usize]) -> impl ExactSizeIterator<Ite
 #[inline(always)]
 fn add_multiple<V: Vector>(values: &[f32], factor: f32, sums: &mut [f32]) {
     let sums = &mut sums[..values.len()];
-    for at in starts(values.len()) {
+    for at in V::starts(values.len()) {
         V::load(values, at).mul_add(V::splat(factor), V::load(sums, at)).store(sums, at);
     }
 }

@@ -3,7 +3,7 @@
 //! A board is `[64, channels]`, rank by rank. Channels never mix, so each vector of them is
 //! copied out, worked on within the first-level cache, and copied back.
 
-use crate::vector::{Functions, LANES, Vector, starts, vectorised};
+use crate::vector::{Functions, NARROW, Vector, vectorised};
 
 const SIDE: usize = 8;
 const SQUARES: usize = SIDE * SIDE;
@@ -16,7 +16,7 @@ pub const TAPS: usize = WINDOW * WINDOW;
 pub const RAYS: [[isize; 2]; 8] =
     [[0, 1], [1, 0], [0, -1], [-1, 0], [1, 1], [1, -1], [-1, -1], [-1, 1]];
 /// The gates of a square. Channel `c` passes through gate `c % GATES`.
-pub const GATES: usize = LANES;
+pub const GATES: usize = NARROW;
 
 type Plane<V> = [V; SQUARES];
 /// A plane with a margin of zeros on the left and the right.
@@ -142,7 +142,7 @@ pub fn forward(values: &[f32], gates: &[f32], weights: &[f32]) -> Vec<f32> {
     vectorised!(|V| {
         for (board, output) in output.chunks_exact_mut(SQUARES * channels).enumerate() {
             let gates = read_gates::<V>(gates, board);
-            for at in starts(channels) {
+            for at in V::starts(channels) {
                 let values = read::<V>(&values[board * SQUARES * channels..], channels, at);
                 let mut taps = [V::zero(); TAPS];
                 for (row, tap) in taps.iter_mut().enumerate() {
@@ -174,7 +174,7 @@ pub fn backward(gradient: &[f32], values: &[f32], gates: &[f32], weights: &[f32]
         for (board, for_values) in for_values.chunks_exact_mut(SQUARES * channels).enumerate() {
             let (gates, first) = (read_gates::<V>(gates, board), board * SQUARES * channels);
             let mut for_gate = [V::zero(); SQUARES];
-            for at in starts(channels) {
+            for at in V::starts(channels) {
                 let values = read::<V>(&values[first..], channels, at);
                 let gradient = read::<V>(&gradient[first..], channels, at);
                 let (padded, mut turned) = (pad(&values), [V::zero(); TAPS]);

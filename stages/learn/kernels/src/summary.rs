@@ -1,16 +1,16 @@
 //! The mean and the greatest value of each channel over a sequence of rows.
 
-use crate::vector::{Vector, starts, vectorised};
+use crate::vector::{Vector, widest};
 
 /// For each sequence of `tokens` rows of `width`, the channels' means and then their maxima.
 pub fn forward(input: &[f32], tokens: usize, width: usize) -> Vec<f32> {
     assert!(input.len().is_multiple_of(tokens * width), "the rows are not whole sequences");
     let mut output = vec![0.0; 2 * input.len() / tokens];
-    vectorised!(|V| {
+    widest!(|V| {
         for (index, output) in output.chunks_exact_mut(2 * width).enumerate() {
             let sequence = &input[index * tokens * width..][..tokens * width];
             let (means, maxima) = output.split_at_mut(width);
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let (mut sum, mut greatest) = (V::zero(), V::splat(f32::NEG_INFINITY));
                 for row in sequence.chunks_exact(width) {
                     let values = V::load(row, at);
@@ -29,13 +29,13 @@ pub fn backward(gradient: &[f32], input: &[f32], tokens: usize, width: usize) ->
     let output = forward(input, tokens, width);
     assert_eq!(gradient.len(), output.len());
     let mut for_input = vec![0.0; input.len()];
-    vectorised!(|V| {
+    widest!(|V| {
         for (index, for_input) in for_input.chunks_exact_mut(tokens * width).enumerate() {
             let sequence = &input[index * tokens * width..][..tokens * width];
             let maxima = &output[(2 * index + 1) * width..][..width];
             let (for_means, for_maxima) =
                 gradient[2 * index * width..][..2 * width].split_at(width);
-            for at in starts(width) {
+            for at in V::starts(width) {
                 let shared = V::load(for_means, at) / V::splat(tokens as f32);
                 let (greatest, mut unspent) = (V::load(maxima, at), V::load(for_maxima, at));
                 for (row, for_row) in

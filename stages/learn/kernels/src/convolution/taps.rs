@@ -3,7 +3,7 @@
 use super::sizes::{Convolution, SIDE, SQUARES, TAPS};
 use crate::matrix::{Matrix, Start, product, product_into};
 use crate::rows;
-use crate::vector::vectorised;
+use crate::vector::widest;
 
 /// The rows that a tap reads and, in the same order, those that it writes.
 struct Reach {
@@ -39,7 +39,7 @@ fn gather(values: &[f32], rows: &[usize], width: usize) -> Vec<f32> {
 
 fn scatter(values: &[f32], rows: &[usize], sums: &mut [f32]) {
     let width = values.len() / rows.len();
-    vectorised!(|V| {
+    widest!(|V| {
         for (values, row) in values.chunks_exact(width).zip(rows) {
             rows::add::<V>(values, &mut sums[row * width..]);
         }

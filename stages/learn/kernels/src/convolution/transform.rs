@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use crate::vector::{LANES, Vector};
+use crate::vector::Vector;
 
 /// Where each cell of a square grid starts in a slice, unless it lies off the board.
 pub(super) struct Grid<const SIZE: usize> {
@@ -57,14 +57,14 @@ pub(super) fn transform<V: Vector, const ADD: bool, const FROM: usize, const TO:
         let from =
             source_grid.addresses(source[first..].as_ptr().cast_mut(), ZEROS.as_ptr().cast_mut());
         let to = target_grid.addresses(target[first..].as_mut_ptr(), dropped.as_mut_ptr());
-        let (whole, rest) = (RUN.min(width - first) / LANES, RUN.min(width - first) % LANES);
+        let (whole, rest) = (RUN.min(width - first) / V::LANES, RUN.min(width - first) % V::LANES);
         // SAFETY: every cell has `width` values, as checked above, and each stand-in has a whole run.
         unsafe {
             for index in 0..whole {
-                transform_lanes::<V, ADD, FROM, TO>(map, &from, &to, index * LANES, LANES);
+                transform_lanes::<V, ADD, FROM, TO>(map, &from, &to, index * V::LANES, V::LANES);
             }
             if rest > 0 {
-                transform_lanes::<V, ADD, FROM, TO>(map, &from, &to, whole * LANES, rest);
+                transform_lanes::<V, ADD, FROM, TO>(map, &from, &to, whole * V::LANES, rest);
             }
         }
     }

@@ -6,8 +6,8 @@
 use super::sizes::{Convolution, SIDE, SQUARES};
 use super::transform::{Grid, transform};
 use crate::matrix::{Matrix, Start, product_into};
-use crate::scratch::Scratch;
-use crate::vector::{LANES, Vector, vectorised};
+use crate::scratch::{LINE, Scratch};
+use crate::vector::{Vector, widest};
 
 const PATCH: usize = 6;
 const TILE: usize = 4;
@@ -89,7 +89,7 @@ struct Points {
 impl Points {
     fn new(rows: usize, columns: usize) -> Self {
         // An odd number of cache lines, so that the 36 matrices do not compete for one cache set.
-        let stride = ((rows * columns).div_ceil(2 * LANES) | 1) * 2 * LANES;
+        let stride = ((rows * columns).div_ceil(LINE) | 1) * LINE;
         Self { values: Scratch::new(POINTS * stride), rows, columns, stride }
     }
 
@@ -106,12 +106,7 @@ impl Points {
         let width = sizes.inputs * sizes.outputs;
         let (taps, cells, values) =
             (Grid::evenly(width), Grid::evenly(points.stride), &mut *points.values);
-        vectorised!(|V| transform::<V, false, _, _>(
-            &WEIGHT,
-            (weight, &taps),
-            (values, &cells),
-            width
-        ));
+        widest!(|V| transform::<V, false, _, _>(&WEIGHT, (weight, &taps), (values, &cells), width));
         points
     }
 
@@ -119,7 +114,7 @@ impl Points {
         let width = self.rows * self.columns;
         let (cells, taps) = (Grid::evenly(self.stride), Grid::evenly(width));
         let (source, target) = ((&*self.values, &cells), (for_weight, &taps));
-        vectorised!(|V| transform::<V, false, _, _>(
+        widest!(|V| transform::<V, false, _, _>(
             const { &transposed(WEIGHT) },
             source,
             target,
@@ -182,7 +177,7 @@ impl Points {
 }
 
 fn patches_of(input: &[f32], sizes: Convolution) -> Points {
-    vectorised!(|V| Points::of_boards::<V, _>(&INPUT, input, sizes.inputs, sizes.dilation))
+    widest!(|V| Points::of_boards::<V, _>(&INPUT, input, sizes.inputs, sizes.dilation))
 }
 
 /// Adds the convolution to `output`.
@@ -195,7 +190,7 @@ pub(super) fn forward(sizes: Convolution, input: &[f32], weight: &[f32], output:
         for point in 0..POINTS {
             tiles.set_product(point, patches.matrix(point), weights.matrix(point), Start::Zero);
         }
-        vectorised!(|V| tiles.add_to_boards::<V, _>(&OUTPUT, output, sizes.dilation));
+        widest!(|V| tiles.add_to_boards::<V, _>(&OUTPUT, output, sizes.dilation));
     }
 }
 
@@ -215,7 +210,7 @@ pub(super) fn backward(
         .zip(for_input.chunks_mut(BOARDS * SQUARES * inputs));
     for ((input, for_input), gradient) in boards.zip(gradient.chunks(BOARDS * SQUARES * outputs)) {
         let mut patches = patches_of(input, sizes);
-        let for_tiles = vectorised!(|V| Points::of_boards::<V, _>(
+        let for_tiles = widest!(|V| Points::of_boards::<V, _>(
             const { &transposed(OUTPUT) },
             gradient,
             outputs,
@@ -236,7 +231,7 @@ pub(super) fn backward(
                 Start::Zero,
             );
         }
-        vectorised!(|V| patches.add_to_boards::<V, _>(
+        widest!(|V| patches.add_to_boards::<V, _>(
             const { &transposed(INPUT) },
             for_input,
             dilation

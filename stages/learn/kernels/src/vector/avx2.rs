@@ -1,21 +1,15 @@
 //! The vector on x86-64 with AVX2 and FMA.
 //!
-//! SAFETY, for every intrinsic below: only `vectorised!` names [`Avx2`], and only once
-//! [`is_chosen`] has found that the processor has these instructions.
+//! SAFETY, for every intrinsic below: only `vectorised!` and `widest!` name [`Avx2`], and only where
+//! the processor has these instructions.
 
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::lanes::{LANES, Vector};
-use super::portable::PORTABLE;
+use super::lanes::{NARROW, Narrow, Vector};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Avx2(__m256);
-
-#[inline(always)]
-pub(crate) fn is_chosen() -> bool {
-    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && !PORTABLE.get()
-}
 
 #[inline(always)]
 fn first_lanes(count: usize) -> __m256i {
@@ -45,6 +39,8 @@ operator!(Mul, mul, _mm256_mul_ps);
 operator!(Div, div, _mm256_div_ps);
 
 impl Vector for Avx2 {
+    const LANES: usize = NARROW;
+
     #[inline(always)]
     fn splat(value: f32) -> Self {
         Self(unsafe { _mm256_set1_ps(value) })
@@ -54,7 +50,7 @@ impl Vector for Avx2 {
     unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
         // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
         unsafe {
-            if count >= LANES {
+            if count >= NARROW {
                 return Self(_mm256_loadu_ps(from));
             }
             std::hint::cold_path();
@@ -68,7 +64,7 @@ impl Vector for Avx2 {
     unsafe fn write(self, to: *mut f32, count: usize) {
         // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
         unsafe {
-            if count >= LANES {
+            if count >= NARROW {
                 _mm256_storeu_ps(to, self.0);
             } else {
                 std::hint::cold_path();
@@ -108,7 +104,9 @@ impl Vector for Avx2 {
     fn swap_pairs(self) -> Self {
         Self(unsafe { _mm256_permute_ps::<0b10_11_00_01>(self.0) })
     }
+}
 
+impl Narrow for Avx2 {
     #[inline(always)]
     fn reduce(self, join: impl Fn(Self, Self) -> Self) -> f32 {
         unsafe {
@@ -119,7 +117,7 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
-    fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
+    fn transpose(rows: [Self; NARROW]) -> [Self; NARROW] {
         let mut halves = rows;
         let mut columns = rows;
         unsafe {

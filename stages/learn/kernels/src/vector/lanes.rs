@@ -3,11 +3,17 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-pub(crate) const LANES: usize = 8;
+/// The lanes of a [`Narrow`] vector.
+pub(crate) const NARROW: usize = 8;
 
+/// A vector of any width. No lane is ever added to another, so the width changes no result.
 pub(crate) trait Vector:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
+    const LANES: usize;
+    /// How many of them the processor's registers hold.
+    const REGISTERS: usize = 16;
+
     fn splat(value: f32) -> Self;
 
     /// Reads `count` values, or a whole vector if that is fewer. Other lanes hold `fill`.
@@ -40,10 +46,11 @@ pub(crate) trait Vector:
     /// Exchanges lanes 0 and 1, 2 and 3, and so on.
     fn swap_pairs(self) -> Self;
 
-    /// Joins lanes 4 apart, then 2 apart, then the remaining pair.
-    fn reduce(self, join: impl Fn(Self, Self) -> Self) -> f32;
-
-    fn transpose(rows: [Self; LANES]) -> [Self; LANES];
+    /// Where each vector of a row of `length` values starts. The last may be partial.
+    #[inline(always)]
+    fn starts(length: usize) -> impl Iterator<Item = usize> {
+        (0..length.div_ceil(Self::LANES)).map(|index| index * Self::LANES)
+    }
 
     #[inline(always)]
     fn zero() -> Self {
@@ -53,9 +60,9 @@ pub(crate) trait Vector:
     /// The values from `at` on, with `fill` past the end of the slice.
     #[inline(always)]
     fn load_or(values: &[f32], at: usize, fill: f32) -> Self {
-        if at < values.len().saturating_sub(LANES - 1) {
+        if at < values.len().saturating_sub(Self::LANES - 1) {
             // SAFETY: a whole vector lies within the slice.
-            return unsafe { Self::read(values.as_ptr().add(at), LANES, fill) };
+            return unsafe { Self::read(values.as_ptr().add(at), Self::LANES, fill) };
         }
         std::hint::cold_path();
         let rest = &values[at..];
@@ -72,9 +79,9 @@ pub(crate) trait Vector:
     /// Overwrites the values from `at` on, dropping lanes past the end of the slice.
     #[inline(always)]
     fn store(self, values: &mut [f32], at: usize) {
-        if at < values.len().saturating_sub(LANES - 1) {
+        if at < values.len().saturating_sub(Self::LANES - 1) {
             // SAFETY: a whole vector lies within the slice.
-            return unsafe { self.write(values.as_mut_ptr().add(at), LANES) };
+            return unsafe { self.write(values.as_mut_ptr().add(at), Self::LANES) };
         }
         std::hint::cold_path();
         let rest = &mut values[at..];
@@ -86,6 +93,15 @@ pub(crate) trait Vector:
     fn add_to(self, values: &mut [f32], at: usize) {
         (Self::load(values, at) + self).store(values, at);
     }
+}
+
+/// A vector of eight lanes. That width sets the order of a sum along a row, so it is part of the
+/// results' definition.
+pub(crate) trait Narrow: Vector {
+    /// Joins lanes 4 apart, then 2 apart, then the remaining pair.
+    fn reduce(self, join: impl Fn(Self, Self) -> Self) -> f32;
+
+    fn transpose(rows: [Self; NARROW]) -> [Self; NARROW];
 
     #[inline(always)]
     fn sum(self) -> f32 {

@@ -3,10 +3,10 @@
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
-use super::lanes::{LANES, Vector};
+use super::lanes::{NARROW, Narrow, Vector};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Portable([f32; LANES]);
+pub(crate) struct Portable([f32; NARROW]);
 
 macro_rules! operator {
     ($name:ident, $method:ident) => {
@@ -26,23 +26,25 @@ operator!(Mul, mul);
 operator!(Div, div);
 
 impl Vector for Portable {
+    const LANES: usize = NARROW;
+
     #[inline]
     fn splat(value: f32) -> Self {
-        Self([value; LANES])
+        Self([value; NARROW])
     }
 
     #[inline]
     unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
-        let mut lanes = [fill; LANES];
+        let mut lanes = [fill; NARROW];
         // SAFETY: the caller vouches for `count` values.
-        unsafe { from.copy_to_nonoverlapping(lanes.as_mut_ptr(), count.min(LANES)) };
+        unsafe { from.copy_to_nonoverlapping(lanes.as_mut_ptr(), count.min(NARROW)) };
         Self(lanes)
     }
 
     #[inline]
     unsafe fn write(self, to: *mut f32, count: usize) {
         // SAFETY: the caller vouches for `count` values.
-        unsafe { to.copy_from_nonoverlapping(self.0.as_ptr(), count.min(LANES)) };
+        unsafe { to.copy_from_nonoverlapping(self.0.as_ptr(), count.min(NARROW)) };
     }
 
     #[inline]
@@ -76,7 +78,9 @@ impl Vector for Portable {
     fn swap_pairs(self) -> Self {
         Self(from_fn(|lane| self.0[lane ^ 1]))
     }
+}
 
+impl Narrow for Portable {
     #[inline]
     fn reduce(mut self, join: impl Fn(Self, Self) -> Self) -> f32 {
         for distance in [4, 2, 1] {
@@ -86,11 +90,7 @@ impl Vector for Portable {
     }
 
     #[inline]
-    fn transpose(rows: [Self; LANES]) -> [Self; LANES] {
+    fn transpose(rows: [Self; NARROW]) -> [Self; NARROW] {
         from_fn(|column| Self(from_fn(|row| rows[row].0[column])))
     }
-}
-
-thread_local! {
-    pub(super) static PORTABLE: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
 }

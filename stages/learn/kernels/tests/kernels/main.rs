@@ -5,7 +5,11 @@
 mod convolution;
 mod functions;
 mod matrix;
+mod plain;
 mod portable;
+mod winograd;
+
+use arbiter_kernels::Instructions;
 
 /// Values from -1 to 1 that depend on `seed` alone.
 fn values(count: usize, seed: u64) -> Vec<f32> {
@@ -20,4 +24,18 @@ fn values(count: usize, seed: u64) -> Vec<f32> {
 
 fn bits(values: &[f32]) -> Vec<u32> {
     values.iter().map(|value| value.to_bits()).collect()
+}
+
+/// Demands the `expected` bits of `kernel`, in every form that this processor can run.
+#[track_caller]
+fn assert_bits<const N: usize>(
+    name: &str,
+    expected: [&[f32]; N],
+    kernel: impl Fn() -> [Vec<f32>; N],
+) {
+    for form in Instructions::available() {
+        for (index, (found, expected)) in form.run(&kernel).iter().zip(expected).enumerate() {
+            assert!(bits(found) == bits(expected), "{name}: result {index} with {form:?}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use arbiter_kernels::matrix::{Matrix, product};
 
-use crate::{bits, values};
+use crate::{assert_bits, values};
 
 fn transpose(values: &[f32], columns: usize) -> Vec<f32> {
     (0..columns).flat_map(|column| values.iter().skip(column).step_by(columns).copied()).collect()
@@ -11,6 +11,10 @@ fn transpose(values: &[f32], columns: usize) -> Vec<f32> {
 fn check(rows: usize, depth: usize, columns: usize) {
     let (left, right) = (values(rows * depth, 1), values(depth * columns, 2));
     let (left_turned, right_turned) = (transpose(&left, depth), transpose(&right, columns));
+    // An operand that starts on a cache line may be read where it lies.
+    let mut shifted = vec![0.0_f32; right.len() + 16];
+    let aligned = shifted.as_ptr().align_offset(64);
+    shifted[aligned..][..right.len()].copy_from_slice(&right);
     for bias in [Vec::new(), values(columns, 3)] {
         let element = |index: usize| {
             let (row, column) = (index / columns, index % columns);
@@ -20,14 +24,14 @@ fn check(rows: usize, depth: usize, columns: usize) {
             })
         };
         let expected: Vec<f32> = (0..rows * columns).map(element).collect();
+        let name = format!("{rows} × {depth} × {columns}");
         for left in [Matrix::new(&left, depth), Matrix::new(&left_turned, rows).transposed()] {
-            for right in
-                [Matrix::new(&right, columns), Matrix::new(&right_turned, depth).transposed()]
-            {
-                assert!(
-                    bits(&product(left, right, &bias)) == bits(&expected),
-                    "{rows} × {depth} × {columns}"
-                );
+            for right in [
+                Matrix::new(&shifted[aligned..][..right.len()], columns),
+                Matrix::new(&right, columns),
+                Matrix::new(&right_turned, depth).transposed(),
+            ] {
+                assert_bits(&name, [&expected], || [product(left, right, &bias)]);
             }
         }
     }
@@ -36,7 +40,7 @@ fn check(rows: usize, depth: usize, columns: usize) {
 #[test]
 fn every_edge_of_a_tile() {
     for rows in 1..=13 {
-        for columns in [1, 7, 8, 9, 15, 16, 17, 24, 33] {
+        for columns in [1, 7, 8, 9, 15, 16, 17, 24, 32, 33, 48, 49, 63, 64, 65, 80, 129] {
             for depth in [1, 2, 8, 11] {
                 check(rows, depth, columns);
             }
@@ -49,7 +53,9 @@ fn several_blocks_in_each_direction() {
     check(277, 61, 19);
     check(7, 1031, 21);
     check(9, 5, 1043);
-    check(139, 397, 391);
+    check(139, 197, 391);
+    check(20, 397, 400);
+    check(523, 211, 18);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The portable form of every kernel gives the bits of the form that this processor chooses.
+//! Each vector form that this processor has gives the bits of the portable form, in every kernel.
 
 use arbiter_kernels::activation::{self, Activation};
 use arbiter_kernels::attention::{Heads, Rotation};
@@ -6,7 +6,7 @@ use arbiter_kernels::batch_norm::{self, Normalisation};
 use arbiter_kernels::convolution::Convolution;
 use arbiter_kernels::matrix::{Matrix, product};
 use arbiter_kernels::sparse::{Selection, SparseRows};
-use arbiter_kernels::{gru, layer_norm, loss, portably, rows, spread, summary};
+use arbiter_kernels::{Instructions, gru, layer_norm, loss, rows, spread, summary};
 
 use crate::{bits, values};
 
@@ -78,9 +78,29 @@ fn everything(width: usize) -> Vec<Vec<f32>> {
 #[test]
 fn vector_instructions_change_no_bit() {
     for width in [4, 20, 32, 76] {
-        let portable = portably(|| everything(width));
-        for (index, (portable, chosen)) in portable.iter().zip(everything(width)).enumerate() {
-            assert!(bits(portable) == bits(&chosen), "result {index} at width {width}");
+        let portable = Instructions::Portable.run(|| everything(width));
+        for form in Instructions::available().skip(1) {
+            let found = form.run(|| {
+                assert_eq!(Instructions::chosen(), form);
+                everything(width)
+            });
+            for (index, (portable, found)) in portable.iter().zip(found).enumerate() {
+                assert!(bits(portable) == bits(&found), "{form:?}: result {index}, width {width}");
+            }
         }
     }
+}
+
+/// Otherwise a form could be lost, and the tests of it with it, and nothing would fail.
+#[test]
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+fn every_form_that_the_system_lists_is_available_and_the_widest_is_chosen() {
+    let info = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    let has =
+        |flags: [&str; 2]| flags.iter().all(|it| info.split_whitespace().any(|word| word == *it));
+    let mut expected = vec![Instructions::Portable];
+    expected.extend(has(["avx2", "fma"]).then_some(Instructions::Avx2));
+    expected.extend(has(["avx512f", "avx512dq"]).then_some(Instructions::Avx512));
+    assert_eq!(Vec::from_iter(Instructions::available()), expected);
+    assert_eq!(Some(&Instructions::chosen()), expected.last());
 }
