@@ -46,6 +46,7 @@ def ours(arbiter, plans, tmp_path_factory):
 def test_the_published_network_has_its_parameters_and_learns_real_rows(arbiter, plans, tmp_path):
     """At full size, but for a few steps on two rows at a time."""
     settings = ["train_rows={full: 2}", "epochs={full: 24}", "warmup={full: 0}"]
+    settings += ["segments={full: null}"]
     bundle = run(arbiter, tmp_path, plans / "diffusion-published.yaml", *settings, targets=["fit"])
     tensors = load_file(bundle / "outputs/fit/checkpoint.safetensors")
     assert sum(tensor.size for tensor in tensors.values()) == 31_001_751

@@ -14,6 +14,7 @@ params:
   train_rows: { full: 500000, smoke: 512 }
   epochs: { full: 10, smoke: 4 }
   warmup: { full: 100, smoke: 2 }
+  segments: { full: 8, smoke: 2 } # for `audit --spot`; at full size each adds 372 MB to the bundle
   samples: { full: 1000, smoke: 20 }
   smooth: { full: 51, smoke: 1 }
 
@@ -51,6 +52,7 @@ stages:
       warmup: "${warmup[size]}"
       decay: linear
       clip: 5
+      segments: "${segments[size]}"
 
   draw:
     uses: sample

@@ -10,6 +10,7 @@ description: >-
 params:
   train_rows: 500000
   steps: 12000
+  segments: 8 # for `audit --spot`; each adds three times the checkpoint to the bundle
   samples: 1000
   sampling_steps: 73 # one for each token, and one to draft the side to move
 
@@ -47,6 +48,7 @@ stages:
       decay: linear
       clip: 1
       validate_every: 1000
+      segments: "${segments}"
       seed: 17
 
   draw:

@@ -11,6 +11,7 @@ params:
   train_rows: 500000
   epochs: 3 # the GRU's
   ranker_epochs: 2
+  segments: 8 # for `audit --spot`; each adds three times the checkpoint to the bundle
 
 # Both may be one file: the rows held out from it are then left out of training.
 # It is downloaded once. To use files of your own: --input train=PATH --input eval=PATH
@@ -48,6 +49,7 @@ stages:
       decay: linear
       clip: 1
       validate_every: 500
+      segments: "${segments}"
       seed: 17
 
   ranker_guess:
@@ -86,6 +88,7 @@ stages:
       decay: linear
       clip: 1
       validate_every: 500
+      segments: "${segments}"
       seed: 17
 
   guess:

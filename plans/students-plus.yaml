@@ -11,6 +11,7 @@ params:
   teacher: stockfish # a UCI engine, or `builtin`; the gates are set for Stockfish
   positions: 262144 # the large budget
   epochs: 4
+  segments: 4 # for `audit --spot`; each adds three times the checkpoint to the bundle
   tuning: 8192 # positions for choosing settings and for calibration
   games: 200
 
@@ -65,6 +66,7 @@ stages:
       weight_decay: 0.2
       decay: linear
       clip: 1
+      segments: "${segments}"
       seed: "${seed}"
 
   ranker_published: # 192 updates

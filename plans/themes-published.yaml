@@ -13,6 +13,7 @@ params:
   epochs: { full: 10, smoke: 2 }
   batch: { full: 256, smoke: 8 }
   warmup: { full: 1000, smoke: 2 }
+  segments: { full: 16, smoke: null } # for `audit --spot`; each adds 59 MB to the bundle
   keep: [] # steps whose checkpoints are kept; a stopped run resumes from its snapshot anyway
   optimizer: lamb # or adam
   reflection: rare # or none
@@ -59,6 +60,7 @@ stages:
       weight_decay: 0.01
       warmup: "${warmup[size]}"
       keep: "${keep}"
+      segments: "${segments[size]}"
       seed: 17
 
   tune:

@@ -12,6 +12,7 @@ params:
   train_rows: 500000
   epochs: 3
   batch: 1024
+  segments: 8 # for `audit --spot`; each adds three times the checkpoint to the bundle
   ablation_share: 0.15 # of the training rows
   ablation_steps: 800
   sizes: {} # `arbiter stages model.classifier` lists them
@@ -62,6 +63,7 @@ stages:
       warmup: 30
       decay: linear
       validate_every: 200
+      segments: "${segments}"
       seed: 17
 
   tune:
@@ -146,7 +148,7 @@ stages:
   ablation_fit:
     uses: train
     in: { model: ablation_net.checkpoint, data: ablation_reflect.train }
-    with: { <<: *training, epochs: null, steps: "${ablation_steps}", batch: 256 }
+    with: { <<: *training, epochs: null, steps: "${ablation_steps}", batch: 256, segments: null }
 
   ablation_tune:
     uses: predict

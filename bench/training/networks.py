@@ -11,42 +11,78 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 INPUTS, MOVES = 841, 1968
 
 
 class Student(nn.Module):
+    """Like Arbiter's, it reads only the non-zero inputs, maps the GRU's input once, and scores only
+    the legal moves."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.encoder = nn.Linear(INPUTS, 64)
-        self.gru = nn.GRUCell(64, 64)
+        self.encoder = nn.ParameterDict(
+            {"weight": torch.zeros(INPUTS, 64), "bias": torch.zeros(64)}
+        )
+        self.gru = nn.ModuleDict({name: nn.Linear(64, 192) for name in ("input", "hidden")})
         self.policy = nn.Linear(64, MOVES)
         self.value = nn.Linear(64, 1)
 
-    def forward(self, inputs: Tensor, illegal: Tensor, moves: Tensor, values: Tensor) -> Tensor:
-        encoding = self.encoder(inputs).tanh()
-        state = torch.zeros_like(encoding)
+    def forward(
+        self, places: Tensor, inputs: Tensor, legal: Tensor, choices: Tensor, values: Tensor
+    ) -> Tensor:
+        """`legal` is padded with -1, and `choices` are places in it."""
+        encoding = functional.embedding_bag(
+            places, self.encoder["weight"], per_sample_weights=inputs, mode="sum"
+        )
+        encoding = (encoding + self.encoder["bias"]).tanh()
+        from_input, state = self.gru["input"](encoding), torch.zeros_like(encoding)
         for _ in range(4):
-            state = self.gru(encoding, state)
-        logits = self.policy(state).masked_fill(illegal, -torch.inf)
+            state = self.advance(from_input, state)
+        rows, slots = (legal >= 0).nonzero(as_tuple=True)
+        moves = legal[rows, slots]
+        products = state.index_select(0, rows) * self.policy.weight.index_select(0, moves)
+        scores = products.sum(1) + self.policy.bias.index_select(0, moves)
+        logits = scores.new_full(legal.shape, -torch.inf).index_put((rows, slots), scores)
         value_loss = functional.mse_loss(self.value(state).tanh().squeeze(1), values)
-        return functional.cross_entropy(logits, moves) + 0.5 * value_loss
+        return functional.cross_entropy(logits, choices) + 0.5 * value_loss
+
+    def advance(self, from_input: Tensor, state: Tensor) -> Tensor:
+        """`nn.GRUCell`, given the map of its input."""
+        sizes = [128, 64]
+        input_gates, input_new = torch.split(from_input, sizes, 1)
+        state_gates, state_new = torch.split(self.gru["hidden"](state), sizes, 1)
+        reset, update = (input_gates + state_gates).sigmoid().chunk(2, 1)
+        return torch.lerp(torch.addcmul(input_new, reset, state_new).tanh(), state, update)
+
+
+class Convolution(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int, dilation: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=dilation, dilation=dilation)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.dilation[0] < 8:
+            return super().forward(input)
+        # Only the middle tap reaches the board, and Arbiter skips the others too.
+        return functional.conv2d(input, self.weight[:, :, 1:2, 1:2], self.bias)
 
 
 class ResidualUnit(nn.Module):
-    def __init__(self, width: int, hidden: int, dilation: int) -> None:
+    def __init__(self, width: int, hidden: int, dilation: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.widen = nn.Conv2d(width, hidden, 3, padding=dilation, dilation=dilation)
+        self.widen = Convolution(width, hidden, dilation)
         self.widen_norm = nn.BatchNorm2d(hidden)
-        self.narrow = nn.Conv2d(hidden, width, 3, padding=dilation, dilation=dilation)
+        self.narrow = Convolution(hidden, width, dilation)
         self.narrow_norm = nn.BatchNorm2d(width)
+        self.dropout = nn.Dropout(dropout)
         self.skip = nn.Conv2d(width, width, 1)
 
     def forward(self, tokens: Tensor) -> Tensor:
         # A view, which is in the channels-last format.
         planes = torch.unflatten(tokens, 1, (8, 8)).permute(0, 3, 1, 2)
         hidden = self.widen_norm(self.widen(planes)).relu_()
-        planes = (self.narrow_norm(self.narrow(hidden)) + self.skip(planes)).relu_()
+        planes = (self.dropout(self.narrow_norm(self.narrow(hidden))) + self.skip(planes)).relu_()
         output: Tensor = planes.permute(0, 2, 3, 1).flatten(1, 2)
         return output
 
@@ -86,19 +122,19 @@ class OffsetAttention(Attention):
 
 
 class RotaryAttention(Attention):
-    def __init__(self, width: int, heads: int, head_width: int) -> None:
+    def __init__(self, width: int, heads: int, head_width: int, tokens: int) -> None:
         super().__init__(width, heads, head_width, bias=False)
         self.query_norm = nn.LayerNorm(heads * head_width)
         self.key_norm = nn.LayerNorm(heads * head_width)
+        frequencies = 10_000 ** (-torch.arange(0, head_width, 2).double() / head_width)
+        turns = torch.exp(1j * torch.arange(tokens)[:, None] * frequencies)
+        self.turns = nn.Buffer(torch.view_as_real(turns).float(), persistent=False)
 
     def turn(self, tokens: Tensor) -> Tensor:
-        heads = self.split(tokens)
-        length, width = heads.shape[2:]
-        frequencies = 10_000 ** (-torch.arange(0, width, 2, dtype=heads.dtype) / width)
-        turns = torch.exp(1j * torch.arange(length)[:, None] * frequencies)
-        return torch.view_as_real(torch.complex(heads[..., ::2], heads[..., 1::2]) * turns).flatten(
-            3
-        )
+        # There are no complex numbers in bf16.
+        pairs = torch.unflatten(self.split(tokens.to(self.turns.dtype)), 3, (-1, 2))
+        turned = torch.view_as_complex(pairs) * torch.view_as_complex(self.turns)
+        return torch.view_as_real(turned).flatten(3)
 
     def forward(self, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
         queries, keys = self.query_norm(self.query(tokens)), self.key_norm(self.key(tokens))
@@ -173,7 +209,7 @@ def assorted() -> nn.Module:
     blocks = [
         *(ResidualUnit(20, 11, dilation) for dilation in (2, 4, 8)),
         PreNorm(20, OffsetAttention(20, 2, 7)),
-        Modulated(20, RotaryAttention(20, 3, 6)),
+        Modulated(20, RotaryAttention(20, 3, 6, 64)),
         nn.LayerNorm(20, elementwise_affine=False),
     ]
     return Tagger(13, 20, blocks, binary=True)
@@ -186,27 +222,20 @@ NETWORKS: dict[str, Callable[[], nn.Module]] = {
     "assorted": assorted,
 }
 
-GRU_NAMES = {
-    "gru.input.weight": "gru.weight_ih",
-    "gru.input.bias": "gru.bias_ih",
-    "gru.hidden.weight": "gru.weight_hh",
-    "gru.hidden.bias": "gru.bias_hh",
-}
+KEPT_AS_THEY_ARE = ("embedding.weight", "encoder.weight", "policy.weight", "offsets")
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
-    """Arbiter's tensors, under PyTorch's names and with its outputs-first layout."""
+    """Arbiter's tensors, in PyTorch's outputs-first layout."""
     tensors = {}
     for name, tensor in load_file(path).items():
         if tensor.dim() == 4:
             tensor = tensor.permute(3, 2, 0, 1)
         elif name.endswith("skip.weight"):
             tensor = tensor.T[:, :, None, None]
-        elif tensor.dim() == 2 and not name.endswith(
-            ("embedding.weight", "policy.weight", "offsets")
-        ):
+        elif tensor.dim() == 2 and not name.endswith(KEPT_AS_THEY_ARE):
             tensor = tensor.T
-        tensors[GRU_NAMES.get(name, name)] = tensor
+        tensors[name] = tensor
     return tensors
 
 
@@ -219,10 +248,8 @@ def load(workload: str, folder: Path) -> tuple[nn.Module, list[Tensor]]:
         return network, [
             torch.tensor([row[name] for row in rows]) for name in ("symbols", "targets")
         ]
-    inputs, illegal = torch.zeros(len(rows), INPUTS), torch.ones(len(rows), MOVES, dtype=torch.bool)
-    for index, row in enumerate(rows):
-        places, values = zip(*row["inputs"], strict=True)
-        inputs[index, list(places)] = torch.tensor(values)
-        illegal[index, row["legal"]] = False
-    labels = [torch.tensor([row[name] for row in rows]) for name in ("move", "value")]
-    return network, [inputs, illegal, *labels]
+    entries = pad_sequence([torch.tensor(row["inputs"]) for row in rows], batch_first=True)
+    legal = pad_sequence([torch.tensor(row["legal"]) for row in rows], True, -1)
+    choices = torch.tensor([row["legal"].index(row["move"]) for row in rows])
+    values = torch.tensor([row["value"] for row in rows])
+    return network, [entries[..., 0].long(), entries[..., 1].contiguous(), legal, choices, values]

@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="give PyTorch torch.compile")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, help="time this many steps, on a slow device")
+    parser.add_argument("--steps", type=int, help="time this many steps, at least 3")
     parser.add_argument("--only", choices=sorted({workload for workload, _ in STEPS}))
     arguments = parser.parse_args()
     program, cores = arguments.program.resolve(), arguments.cores

@@ -2,4 +2,5 @@
 //! `cli/tests/tamper`, where the built-in kinds are.
 
 mod builds;
+mod segments;
 mod toys;

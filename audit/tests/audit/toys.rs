@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::table::{self, Difference, Table, column};
-use arbiter_audit::{Options, Report, audit_path};
+use arbiter_audit::{AuditError, Options, Report, audit_path};
 use arbiter_engine::{Device, NoRunProgress, Project, RunOptions, RunProgress};
 use arbiter_stage::{
     Comparison, Context, Declaration, Kind, Level, Phase, PortType, Ports, Registry, Reporter,
@@ -103,26 +103,32 @@ stages:
 
 /// What the build with `registry` makes of the original build's bundle.
 pub fn audit(registry: &Registry, level: Level) -> Report {
-    let folder = TempDir::new().unwrap();
-    let [plan, store, bundle] =
-        ["plan.yaml", "store", "bundle"].map(|name| folder.path().join(name));
-    fs::write(&plan, PLAN).unwrap();
-    let project =
-        Project::load(&plan, &build::<ORIGINAL, false>(), Default::default(), Default::default())
-            .unwrap();
-    let [name, backend, description] = ["cpu"; 3].map(str::to_owned);
-    let mut run = RunOptions::new(1, Device { name, backend, description });
-    run.bundle = Some(bundle.clone());
-    let store = Store::open(&store, Access::Write, &|| {}).unwrap();
-    arbiter_engine::run(
-        &project,
-        &store,
-        &Blank,
-        &run,
-        &(Arc::new(NoRunProgress) as Arc<dyn RunProgress>),
-    )
-    .unwrap();
     let mut options = Options::default();
     options.level = level;
-    audit_path(&bundle, registry, &Blank, &options).unwrap()
+    Bundle::of(PLAN, &build::<ORIGINAL, false>()).audit(registry, &options).unwrap()
+}
+
+pub struct Bundle(TempDir);
+
+impl Bundle {
+    /// What the build with `registry` makes of the plan `text`.
+    pub fn of(text: &str, registry: &Registry) -> Self {
+        let folder = TempDir::new().unwrap();
+        let [plan, store, bundle] =
+            ["plan.yaml", "store", "bundle"].map(|name| folder.path().join(name));
+        fs::write(&plan, text).unwrap();
+        let project =
+            Project::load(&plan, registry, Default::default(), Default::default()).unwrap();
+        let [name, backend, description] = ["cpu"; 3].map(str::to_owned);
+        let mut run = RunOptions::new(1, Device { name, backend, description });
+        run.bundle = Some(bundle);
+        let store = Store::open(&store, Access::Write, &|| {}).unwrap();
+        let progress = Arc::new(NoRunProgress) as Arc<dyn RunProgress>;
+        arbiter_engine::run(&project, &store, &Blank, &run, &progress).unwrap();
+        Self(folder)
+    }
+
+    pub fn audit(&self, registry: &Registry, options: &Options) -> Result<Report, AuditError> {
+        audit_path(&self.0.path().join("bundle"), registry, &Blank, options)
+    }
 }

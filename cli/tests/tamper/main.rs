@@ -14,4 +14,6 @@ mod manifests;
 #[cfg(feature = "models")]
 mod models;
 mod numbers;
+#[cfg(feature = "models")]
+mod segments;
 mod withheld;

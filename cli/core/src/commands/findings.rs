@@ -187,6 +187,10 @@ fn outcome(report: &Report) -> String {
             let caveats = [
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
+                (
+                    report.nodes.iter().any(|node| node.status == Status::SpotChecked),
+                    ", with only a spot check of training",
+                ),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
                 (level == Level::Bytes, "; no number was recomputed, nor the summary or the page"),
             ];

@@ -48,6 +48,8 @@ enum Workload {
     Residual,
     Transformer,
     Assorted,
+    /// The model in `start.safetensors` and the rows in `data.parquet`, which a plan has made.
+    Planned,
 }
 
 #[derive(Subcommand)]
@@ -70,6 +72,7 @@ fn main() -> Outcome<()> {
         Workload::Residual => arguments.run_tagger(&Tagger::residual()),
         Workload::Transformer => arguments.run_tagger(&Tagger::transformer()),
         Workload::Assorted => arguments.run_tagger(&Tagger::assorted(0.0)),
+        Workload::Planned => arguments.run_planned(),
     };
     println!("{}", report?);
     Ok(())
@@ -81,6 +84,25 @@ impl Arguments {
             let sequences = tagger.sequences(rows);
             Ok((Sequence::to_table(&sequences)?, json!(sequences)))
         })
+    }
+
+    fn run_planned(&self) -> Outcome<Value> {
+        match self.task {
+            Task::Prepare { rows } => {
+                let table = Table::read(&self.data())?;
+                table
+                    .take(&Vec::from_iter((0..table.rows()).cycle().take(rows)))?
+                    .write(&self.data())?;
+                Ok(json!({ "rows": rows }))
+            }
+            Task::Train { untimed } => self.train(untimed, |options, context| {
+                let mut kinds = arbiter_models::kinds().into_iter();
+                let kind = kinds.find(|it| it.declaration().name == "train").ok_or("no `train`")?;
+                let stage = kind.configure(&serde_json::from_value(json!(options))?);
+                Ok(stage.map_err(|problems| format!("{problems:?}"))?.run(context)?)
+            }),
+            _ => Err("a planned model can only be prepared and trained".into()),
+        }
     }
 
     fn run<N: Network>(
@@ -97,7 +119,9 @@ impl Arguments {
                 write(draw_tensors(&network.tensors(), 0), &self.folder.join("start.safetensors"))?;
                 Ok(json!({ "rows": rows }))
             }
-            Task::Train { untimed } => self.train(network, options, untimed),
+            Task::Train { untimed } => self.train(untimed, |options, context| {
+                Ok(fit(network, self.start()?, options, context)?)
+            }),
             Task::Infer { untimed } => self.infer(network, &options, untimed),
             Task::Step => self.step(network, &options),
         }
@@ -111,18 +135,24 @@ impl Arguments {
         Ok(Checkpoint::read(&self.folder.join("start.safetensors"))?)
     }
 
-    fn train<N: Network>(&self, network: &N, mut options: Train, untimed: u64) -> Outcome<Value> {
-        // Writing a checkpoint waits for the device, so no earlier work is left in the timed part.
-        options.keep = vec![untimed];
+    fn train(
+        &self,
+        untimed: u64,
+        fit: impl FnOnce(&Train, &Context) -> Outcome<()>,
+    ) -> Outcome<Value> {
+        // Writing a checkpoint waits for the device, so no work is left over at these steps or the last.
+        let options =
+            Train { keep: vec![untimed, untimed + 1], ..serde_json::from_str(&self.options)? };
         let clock = Arc::new(Clock::default());
         let mut context = Context::new(Digest::of(b""))
+            .reading("model", self.folder.join("start.safetensors"), Vec::new())
             .reading("data", self.data(), Vec::new())
             .writing(&options.ports(), &self.folder);
         context.outputs.insert("checkpoint".to_owned(), self.folder.join("checkpoint.safetensors"));
         (context.device, context.cores, context.monitor) =
             (self.device.clone(), self.cores, clock.clone());
-        fit(network, self.start()?, &options, &context)?;
-        Ok(json!({ "seconds": clock.mean_after(untimed)? }))
+        fit(&options, &context)?;
+        Ok(json!({ "seconds": clock.mean_without_checkpoint(untimed)? }))
     }
 
     fn infer<N: Network>(&self, network: &N, options: &Train, untimed: u64) -> Outcome<Value> {
@@ -222,6 +252,18 @@ impl Progress for Clock {
 }
 
 impl Clock {
+    /// The mean step, given that the step after `untimed` and the last each wrote a checkpoint.
+    fn mean_without_checkpoint(&self, untimed: u64) -> Outcome<f64> {
+        let ends = self.0.lock().expect("nothing panics while holding it");
+        match (untimed as usize).checked_sub(1).and_then(|last| ends.get(last..)) {
+            Some(timed @ [start, first, _, .., last]) => {
+                let [one, rest] = [*first - *start, *last - *first].map(|it| it.as_secs_f64());
+                Ok((rest - one) / (timed.len() - 3) as f64)
+            }
+            _ => Err("there must be at least one untimed step, and three after it".into()),
+        }
+    }
+
     fn mean_after(&self, untimed: u64) -> Outcome<f64> {
         let ends = self.0.lock().expect("nothing panics while holding it");
         match (untimed as usize).checked_sub(1).and_then(|last| ends.get(last..)) {

@@ -52,7 +52,7 @@ fn an_interrupt_at_any_step_loses_nothing() {
     let data = counting(&lab, 50);
     let params = json!({
         "epochs": 2, "batch": 5, "accumulate": 2, "shuffle_rows": 32, "optimizer": "lamb",
-        "warmup": 2, "decay": "cosine", "keep": [3, 8], "validate_every": 4,
+        "warmup": 2, "decay": "cosine", "keep": [3, 8], "validate_every": 4, "segments": 3,
     });
     let node =
         || lab.node("train", params.clone()).reading("data", &data).reading("validation", &data);
@@ -100,4 +100,18 @@ fn a_snapshot_that_is_damaged_or_of_another_model_is_ignored() {
         assert_eq!(again.run().digests(), node("gru").run().digests());
         assert_eq!(*watcher.steps.lock().unwrap(), [1, 2, 3]);
     }
+}
+
+#[test]
+fn a_snapshot_that_has_lost_an_earlier_state_is_ignored() {
+    let lab = lab();
+    let (model, data) = (lab.student("circuit", 1), lab.labelled(&positions(40, 1)));
+    let node = || lab.training(&model, &data, json!({ "steps": 4, "segments": 4 }));
+    let path = lab.fresh();
+    let watcher = Recorder { interrupt_at: Some(3), ..Recorder::default() };
+    assert_eq!(watched(node(), &path, NEVER, watcher).0.failure(), "interrupted");
+    std::fs::write(path.with_extension("1"), "damaged").unwrap();
+    let (again, watcher) = watched(node(), &path, NEVER, Recorder::default());
+    assert_eq!(again.run().digests(), node().run().digests());
+    assert_eq!(*watcher.steps.lock().unwrap(), [1, 2, 3, 4]);
 }
