@@ -12,7 +12,7 @@ params:
   train_rows: 500000
   epochs: 3
   batch: 1024
-  segments: 8 # for `audit --spot`; each adds three times the checkpoint to the bundle
+  segments: 4 # for `audit --spot`; each adds three times the checkpoint to the bundle
   ablation_share: 0.15 # of the training rows
   ablation_steps: 800
   sizes: {} # `arbiter stages model.classifier` lists them
