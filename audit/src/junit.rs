@@ -99,10 +99,14 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
         add(&format!("digests of {} files", report.files), TestCaseStatus::success());
     }
     for node in &report.nodes {
-        let skipped = |why| explained(TestCaseStatus::skipped(), node.status.to_string(), why);
+        let skipped =
+            |why: &str| explained(TestCaseStatus::skipped(), node.status.to_string(), why);
         let status = match node.status {
             Status::Identical | Status::SameValues => TestCaseStatus::success(),
             Status::InvariantsHold => skipped("only hashed, and breaks no invariant; not rerun"),
+            Status::SpotChecked => {
+                skipped(&node.segments.as_ref().map(ToString::to_string).unwrap_or_default())
+            }
             Status::Hashed => skipped("only hashed; not rerun"),
             Status::Blocked => skipped("not checked, because of a finding elsewhere"),
             // These are among the findings and the gaps.

@@ -15,9 +15,11 @@ mod junit;
 mod nodes;
 mod opened;
 mod options;
+mod parallel;
 mod report;
 mod rerun;
 mod scope;
+mod segments;
 mod spelling;
 mod structure;
 mod supplied;
@@ -30,8 +32,8 @@ pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
-    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope, Stamp,
-    Status,
+    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope,
+    Segments, Stamp, Status,
 };
 pub use trouble::blames_machine;
 pub use verified::Verified;
@@ -45,6 +47,7 @@ pub fn audit(
     options: &Options,
 ) -> Result<Report, AuditError> {
     arbiter_exec::machine::raise_open_files();
+    segments::check_options(options)?;
     let mut report = Report::new(options.level);
     let bundle = Verified::inspect(contents, registry, options, &mut report)?;
     if let Some(bundle) = &bundle {

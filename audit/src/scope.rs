@@ -96,6 +96,12 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
     let lines =
         |texts: &[Option<String>]| Vec::from_iter(texts.iter().flatten().map(|it| line(it)));
     report.scope.checked.splice(0..0, lines(&checked));
+    for node in report.nodes.iter().filter(|node| node.status == Status::SpotChecked) {
+        let Some(segments) = &node.segments else { continue };
+        report.scope.checked.push(line(&format!("{}: {segments}", node.name)));
+        let rest = count(segments.total - segments.replayed.len(), "other segment");
+        report.scope.hashed.push(line(&format!("{}: {rest}", node.name)));
+    }
     report.scope.hashed.splice(0..0, lines(&hashed));
     report.scope.trusted.splice(0..0, lines(&trusted));
     settle_level(bundle, report);
@@ -105,7 +111,8 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
 fn is_rerun(status: Status) -> bool {
     match status {
         Status::Identical | Status::SameValues | Status::WithinTolerance => true,
-        Status::InvariantsHold
+        Status::SpotChecked
+        | Status::InvariantsHold
         | Status::Hashed
         | Status::Superseded
         | Status::Unchecked

@@ -16,5 +16,7 @@ mod manifests;
 mod models;
 mod numbers;
 mod scope;
+#[cfg(feature = "models")]
+mod segments;
 mod signatures;
 mod withheld;

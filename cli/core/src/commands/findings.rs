@@ -49,6 +49,11 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
     facts.extend(
         tally(report.nodes.iter().map(|node| node.status), status).map(|text| ("nodes", text)),
     );
+    // The closing lines have the spot checks.
+    let others = report.nodes.iter().filter(|node| node.status != Status::SpotChecked);
+    facts.extend(others.filter_map(|node| {
+        Some(("segments", format!("{}: {}", node.name, node.segments.as_ref()?)))
+    }));
     let bases = report.metrics.iter().map(|metric| basis(metric.basis));
     facts.extend(tally(bases, |words| words).map(|text| ("metrics", text)));
     let notes = report.notes.iter().filter(|note| !report.scope.changed.contains(note));
@@ -112,6 +117,7 @@ fn status(status: Status) -> &'static str {
     match status {
         Status::Identical => "rerun to the same bytes",
         Status::SameValues => "rerun to the same values",
+        Status::SpotChecked => "spot-checked",
         Status::WithinTolerance => "rerun within tolerance",
         Status::InvariantsHold => "not rerun, with their invariants holding",
         Status::Hashed => "only hashed",
@@ -209,6 +215,10 @@ fn outcome(report: &Report) -> String {
             let caveats = [
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
+                (
+                    report.nodes.iter().any(|node| node.status == Status::SpotChecked),
+                    ", with only a spot check of training",
+                ),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
                 (level == Level::Bytes, "; no number was recomputed, nor the summary or the page"),
             ];
