@@ -116,17 +116,20 @@ def test_scores_of_classes_get_the_jackknife(compare):
         assert narrow[3] - 1e-9 <= ours[name][3] <= wide[3], name
 
 
+def welch_freedom():
+    counts = np.bincount(CLASSES)
+    return np.sum(1 / counts) ** 2 / np.sum(1 / (counts**2 * (counts - 1)))
+
+
 def test_roc_areas_get_delongs_variance_with_welchs_freedom(compare):
     def wins(scores):
         return (np.sign(np.subtract.outer(scores[CLASSES == 1], scores[CLASSES == 0])) + 1) / 2
 
     pairs = wins(PROBABILITIES[0]) - wins(PROBABILITIES[1])
     variance = sum(stats.sem(pairs.mean(axis)) ** 2 for axis in [0, 1])
-    counts = np.bincount(CLASSES)
-    freedom = np.sum(1 / counts) ** 2 / np.sum(1 / (counts**2 * (counts - 1)))
     difference = np.subtract(*(metrics.roc_auc_score(CLASSES, it) for it in PROBABILITIES))
     ours = compare(["roc_auc"], CLASSES, "probability", PROBABILITIES)["roc_auc"]
-    assert ours == pytest.approx(t_test(difference, variance, freedom), rel=1e-8)
+    assert ours == pytest.approx(t_test(difference, variance, welch_freedom()), rel=1e-8)
 
 
 def test_medians_get_a_paired_bootstrap(compare):
@@ -147,3 +150,10 @@ def test_a_few_wins_get_the_exact_sign_test(compare):
     worse = np.where(np.arange(ROWS) < 5, 1 - CLASSES, CLASSES)
     ours = compare(["accuracy"], CLASSES, "prediction", [CLASSES, worse])["accuracy"]
     assert ours[3] == pytest.approx(stats.binomtest(5, 5).pvalue) and ours[1] <= 0
+
+
+def test_average_precision_gets_the_jackknife(compare):
+    name, metric = "average_precision", metrics.average_precision_score
+    ours = compare([name], CLASSES, "probability", PROBABILITIES)[name]
+    theirs = jackknife(metric, CLASSES, PROBABILITIES, np.arange(ROWS), welch_freedom())
+    assert ours == pytest.approx(theirs, rel=1e-8)

@@ -171,7 +171,8 @@ impl Stage for Compare {
                     .with_hint("name one of the script's metrics, or unwire `script`"));
             }
             (None, None) => {
-                let hint = self.misspelling().unwrap_or("for a script's, wire `script`".to_owned());
+                let guess = self.misspelling().map(|it| it + " ").unwrap_or_default();
+                let hint = guess + "for a metric of your own, wire `script`";
                 let message = format!("there is no built-in metric {metric}");
                 return Err(StageError::new(message).with_hint(hint));
             }

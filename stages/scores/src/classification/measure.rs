@@ -19,7 +19,7 @@ pub(super) struct Scorer<'a> {
     /// None where there are no intervals.
     sample: Option<&'a Sample>,
     pub decisions: Option<Decisions<'a>>,
-    context: &'a Context,
+    pub context: &'a Context,
 }
 
 impl<'a> Scorer<'a> {

@@ -1,5 +1,7 @@
 //! One of a classifier's metrics, measured so that it can be compared with another classifier's.
 
+use std::ops::Range;
+
 use arbiter_stage::StageError;
 use arbiter_tables::quoted;
 
@@ -8,6 +10,12 @@ use super::measure::{MEASURES, Scorer};
 use crate::axes::choices;
 use crate::intervals::decisions::{Average, Decisions, Measure};
 use crate::intervals::{Measurement, Spread};
+use crate::metrics::Ranking;
+
+/// Leaving out one observation takes a pass over the rows. Past this many rows over all passes,
+/// observations are merged, but into no fewer than [`LEAST_UNIONS`].
+const JACKKNIFE_WORK: usize = 100_000_000;
+const LEAST_UNIONS: usize = 200;
 
 impl Scorer<'_> {
     pub fn measure(&self, metric: &str) -> Result<Measurement, StageError> {
@@ -38,8 +46,8 @@ impl Scorer<'_> {
                 let (_, briers, worst) = self.row_losses();
                 Measurement::of_mean(self.design, briers, Some(worst))
             }
-            ("roc_auc", ..) => self.of_area(0, class)?,
-            ("average_precision", ..) => self.of_area(1, class)?,
+            ("roc_auc", ..) => self.of_roc_area(class)?,
+            ("average_precision", ..) => self.of_average_precision(class)?,
             ("mcc", ..) => {
                 let measurement = self.of_classes(self.labels(), Decisions::matthews_left_out);
                 Measurement { range: Some(2.0), ..measurement }
@@ -102,12 +110,40 @@ impl Scorer<'_> {
         Measurement { count, ..self.of_classes(marks, |it| it.class_left_out(class, measure)) }
     }
 
-    /// The ROC area at `place` 0, and the average precision at 1.
-    fn of_area(&self, place: usize, class: Option<usize>) -> Result<Measurement, StageError> {
-        let classes = self.answers.classes.len();
-        let class = class.or((classes == 2).then_some(1));
-        let (_, areas) = self.areas_of(class.map_or(0..classes, |class| class..class + 1))?;
-        let spread = areas.map(|areas| Spread::Effects(areas[place].effects()));
+    /// The classes whose areas are averaged: the one named, one of two, or else all.
+    fn ranked_classes(&self, class: Option<usize>) -> Range<usize> {
+        let count = self.answers.classes.len();
+        class.or((count == 2).then_some(1)).map_or(0..count, |class| class..class + 1)
+    }
+
+    fn of_roc_area(&self, class: Option<usize>) -> Result<Measurement, StageError> {
+        let (_, areas) = self.areas_of(self.ranked_classes(class))?;
+        let spread = areas.map(|[roc, _]| Spread::Effects(roc.effects()));
         Ok(self.balanced(self.row_losses().1, spread))
+    }
+
+    /// A jackknife, because the rows' influence understates how much the top of a ranking matters.
+    fn of_average_precision(&self, class: Option<usize>) -> Result<Measurement, StageError> {
+        let Answers { truths, probabilities, .. } = self.answers;
+        let marks = self.row_losses().1;
+        let Some(sample) = &self.design.sample else { return Ok(self.balanced(marks, None)) };
+        let groups = sample.groups.at_most((JACKKNIFE_WORK / truths.len()).max(LEAST_UNIONS));
+        // Without each group: the sum of the classes' areas, and how many have one.
+        let mut sums = vec![(0.0, 0.0); groups.count()];
+        for class in self.ranked_classes(class) {
+            self.context.advance(class as u64, probabilities.len() as u64)?;
+            let mut ranking =
+                Ranking::new(&probabilities[class], |it| truths[it] as usize == class);
+            for (rows, (total, count)) in groups.iter().zip(&mut sums) {
+                let area = ranking.curve_without(rows).average_precision();
+                if !area.is_nan() {
+                    (*total, *count) = (*total + area, *count + 1.0);
+                }
+            }
+        }
+        let spread = Spread::jackknife(sums.iter().map(|(total, count)| total / count).collect());
+        let measurement = self.balanced(marks, Some(spread));
+        let count = measurement.count.map(|count| count.min(groups.count() as f64));
+        Ok(Measurement { count, ..measurement })
     }
 }

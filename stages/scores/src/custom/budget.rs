@@ -3,21 +3,21 @@
 
 use std::cell::Cell;
 
-use super::allocator::bytes;
+use super::allocator::usage;
 
 /// The most steps of one call.
-const CALL_STEPS: u64 = 20_000_000;
+const CALL_STEPS: u64 = 30_000_000;
 /// Each call adds this many steps to what all may take together, and its share of [`SHARED_STEPS`].
 /// A script that is too slow for its table is so refused in the first rows, and not in the last.
 const STEPS_EACH: u64 = 10_000;
 const SHARED_STEPS: u64 = 1_000_000_000;
 const MEMORY_LIMIT: i64 = 64 << 20;
-/// Allocating this many bytes is a step.
+/// Allocating a block is a step, and one more for each of this many bytes.
 const COPIED_PER_STEP: u64 = 256;
 /// One operation may walk over all that the script holds, so it costs a step more for each of these.
-const HELD_PER_STEP: u64 = 8192;
+const HELD_PER_STEP: u64 = 32 << 10;
 
-const ENDLESS: &str = "it takes more than the limit of 20,000,000 steps for one call";
+const ENDLESS: &str = "it takes more than the limit of 30,000,000 steps for one call";
 const SLOW: &str = "it is on course to pass the limit of 1,000,000,000 steps plus 10,000 a row";
 const LARGE: &str = "it needs more than the limit of 64 MiB of memory";
 
@@ -32,20 +32,20 @@ pub(super) struct Budget {
     passed: Cell<Option<(&'static str, u32)>>,
 }
 
-fn held_by_thread() -> i64 {
-    let [allocated, freed] = bytes();
-    allocated.wrapping_sub(freed) as i64
+fn steps_of_copying() -> u64 {
+    let usage = usage();
+    usage.blocks + usage.bytes / COPIED_PER_STEP
 }
 
 impl Budget {
     pub fn new() -> Self {
-        let limit = bytes()[0] / COPIED_PER_STEP + CALL_STEPS;
-        let (limits, baseline) = (Cell::new([limit; 2]), Cell::new(held_by_thread()));
+        let limit = steps_of_copying() + CALL_STEPS;
+        let (limits, baseline) = (Cell::new([limit; 2]), Cell::new(usage().held));
         Self { steps: Cell::new(0), limits, baseline, passed: Cell::new(None) }
     }
 
     fn used(&self) -> u64 {
-        self.steps.get() + bytes()[0] / COPIED_PER_STEP
+        self.steps.get() + steps_of_copying()
     }
 
     /// Starts one of `calls` calls.
@@ -60,7 +60,7 @@ impl Budget {
             self.passed.set(Some((limit, since + 1)));
             return Err(limit);
         }
-        let held = held_by_thread() - self.baseline.get();
+        let held = usage().held - self.baseline.get();
         self.steps.set(self.steps.get() + 1 + more + held.max(0) as u64 / HELD_PER_STEP);
         let (used, [call, total]) = (self.used(), self.limits.get());
         let limit = match () {
@@ -80,9 +80,9 @@ impl Budget {
 
     /// Does `work`, whose memory is not the script's, and also gives the bytes that it left held.
     pub fn apart<T>(&self, work: impl FnOnce() -> T) -> (T, i64) {
-        let before = held_by_thread();
+        let before = usage().held;
         let outcome = work();
-        let kept = held_by_thread() - before;
+        let kept = usage().held - before;
         self.baseline.set(self.baseline.get() + kept);
         (outcome, kept)
     }

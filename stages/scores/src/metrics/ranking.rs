@@ -110,6 +110,15 @@ impl Ranking {
         Self { steps, places }
     }
 
+    /// The [curve](Self::curve) of all other rows than these.
+    pub fn curve_without(&mut self, rows: impl Iterator<Item = usize> + Clone) -> Curve {
+        let places = rows.map(|row| self.places[row] as usize);
+        places.clone().for_each(|place| self.steps.as_flattened_mut()[place] -= 1);
+        let curve = self.curve();
+        places.for_each(|place| self.steps.as_flattened_mut()[place] += 1);
+        curve
+    }
+
     /// A curve with the rows' areas. Its thresholds are not scores.
     pub fn curve(&self) -> Curve {
         Curve::of_sorted(self.steps.iter().enumerate().flat_map(|(step, [no, yes])| {

@@ -137,10 +137,20 @@ fn an_endless_loop_or_a_memory_bomb_is_refused() {
 }
 
 #[test]
+fn a_table_of_dynamic_programming_is_within_the_limits() {
+    let body = "let n = 150; let row = []; row.pad(n + 1, 0); let best = []; best.pad(n + 1, row);
+        for i in 1..=n { for j in 1..=n {
+            best[i][j] = if i == 2 * j { best[i - 1][j - 1] + 1 } else { max(best[i - 1][j], best[i][j - 1]) }
+        } }
+        #{ longest: best[n][n] }";
+    near(scoring(body).unwrap()["longest"].value, 75.0);
+}
+
+#[test]
 fn a_script_too_slow_for_its_table_is_refused_in_the_first_rows() {
     let rows = table("x", 5000, |_| "1".to_owned());
     let script = "fn score(t, p) { for i in 0..5000000 {} #{ x: 1 } }";
-    refused(on(json!({}), &rows, &rows, script), &["on course", "on row 5 "]);
+    refused(on(json!({}), &rows, &rows, script), &["on course", "on row 7 "]);
 }
 
 #[test]
