@@ -148,3 +148,42 @@ fn a_pgn_in_a_code_page_is_drawn_once_its_encoding_is_stated() {
     replay(&["--encoding", "windows-1252"]).expect(0);
     assert!(lab.read("game/inputs/games").contains("Réti"));
 }
+
+#[test]
+fn an_engines_options_and_files_are_in_the_key() {
+    let lab = Lab::with_plan(
+        "params: { skill: 5 }
+inputs: { net: net.bin }
+stages:
+  match:
+    uses: arena.engines
+    in: { net: inputs.net }
+    with:
+      { player: mock, opponent: random, games: 1, plies: 1, opening_plies: 0,
+        player_options: { Skill: '${skill}' }, player_files: { Net: net } }
+",
+    );
+    lab.write_program(
+        "bin/mock",
+        r#"while read -r line; do case $line in
+            uci) printf 'option name Skill type spin min 0 max 9\noption name Net type string\nuciok\n' ;;
+            'setoption name Net value '*) move=$(cat "${line#* value }") ;;
+            isready) echo readyok ;;
+            go*) echo "bestmove $move" ;;
+        esac; done"#,
+    );
+    lab.write("net.bin", "e2e4");
+    lab.run();
+    assert!(lab.output("match.games.pgn").contains("1. e4"));
+    assert!(lab.run().executed().is_empty());
+    assert_eq!(lab.run_with(&["--set", "skill=6"]).executed(), ["match"]);
+    lab.write("net.bin", "d2d4");
+    assert_eq!(lab.run_with(&["--out", "bundle"]).executed(), ["match"]);
+    assert!(lab.output("match.games.pgn").contains("1. d4"));
+    lab.call("audit bundle --level replay --allow-commands").expect(0);
+
+    lab.edit("plan.yaml", "Skill: '${skill}'", "Skill: \"${skill}\\nquit\"");
+    lab.call("check plan.yaml").expect(2).saying("control character");
+    lab.edit("plan.yaml", "player_options", "opponent_options");
+    lab.call("check plan.yaml").expect(2).saying("only a UCI engine takes options");
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use arbiter_chess::teacher::EngineOptions;
 use arbiter_chess::{Move, Position};
 use arbiter_stage::{StageError, Stream};
 use shakmaty::{ByColor, Color, Outcome};
@@ -22,6 +23,7 @@ pub(crate) struct PlayerConfig {
     pub sort: Sort,
     pub name: String,
     pub nodes: u32,
+    pub options: EngineOptions,
 }
 
 /// The port of the temperature for the model in a role.

@@ -3,11 +3,13 @@
 //! They are two kinds because a kind declares its audit level, and whether it needs burn and a
 //! device, whatever its parameters.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use arbiter_chess::Position;
+use arbiter_chess::teacher::{EngineOptions, OptionValue};
 use arbiter_stage::{
     Comparison, Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage,
     StageError,
@@ -23,6 +25,7 @@ use crate::rules::Referee;
 use crate::{compare, pgn, play, record};
 
 const PGN: &str = "games.pgn";
+const ROLES: [&str; 2] = ["player", "opponent"];
 /// The most plies that all games of a match together may reach.
 const MOST_PLIES_IN_ALL: usize = 3_000_000;
 
@@ -83,6 +86,19 @@ pub(crate) struct Contest<const MODELS: bool> {
     hash: u32,
     /// How many seconds an engine may take over an answer off the clock before the node fails.
     timeout: f64,
+    /// The UCI options of an engine that is the player, by name: `{ Skill Level: 5 }`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    player_options: BTreeMap<String, OptionValue>,
+    /// Its options that take a path, each with the port under `in` that reads its file or folder:
+    /// `{ EvalFile: net }`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    player_files: BTreeMap<String, String>,
+    /// The UCI options of an engine that is the opponent.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    opponent_options: BTreeMap<String, OptionValue>,
+    /// Its options that take a path, each with its port.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    opponent_files: BTreeMap<String, String>,
 }
 
 impl<const MODELS: bool> Default for Contest<MODELS> {
@@ -104,6 +120,10 @@ impl<const MODELS: bool> Default for Contest<MODELS> {
             increment: 0.0,
             hash: 16,
             timeout: 30.0,
+            player_options: BTreeMap::new(),
+            player_files: BTreeMap::new(),
+            opponent_options: BTreeMap::new(),
+            opponent_files: BTreeMap::new(),
         }
     }
 }
@@ -113,6 +133,14 @@ impl<const MODELS: bool> Contest<MODELS> {
     fn roles(&self, sort: Sort) -> Vec<&'static str> {
         let roles = [("player", &self.player), ("opponent", &self.opponent)].into_iter();
         roles.filter(|(_, word)| Sort::of(word) == sort).map(|(role, _)| role).collect()
+    }
+
+    fn engine_options(&self, role: &str) -> EngineOptions {
+        let (values, files) = match role {
+            "player" => (&self.player_options, &self.player_files),
+            _ => (&self.opponent_options, &self.opponent_files),
+        };
+        EngineOptions { values: values.clone(), files: files.clone() }
     }
 
     fn start(&self) -> Result<Position, StageError> {
@@ -130,6 +158,7 @@ impl<const MODELS: bool> Contest<MODELS> {
             sort: Sort::of(word),
             name: name.as_deref().or(word.rsplit('/').next()).unwrap_or(word).to_owned(),
             nodes,
+            options: self.engine_options(role),
         };
         let opponent_nodes = self.opponent_nodes.unwrap_or(self.nodes);
         Ok(MatchConfig {
@@ -180,9 +209,10 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
     fn ports(&self) -> Ports {
         let ports = Ports::new().output("games", PortType::Table).output(PGN, PortType::File);
         let models = self.roles(Sort::Model).into_iter();
-        models.fold(ports, |ports, role| {
+        let ports = models.fold(ports, |ports, role| {
             ports.input(role, PortType::Checkpoint).optional(&calibration(role), PortType::Metrics)
-        })
+        });
+        ROLES.iter().fold(ports, |ports, role| self.engine_options(role).add_ports(ports))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
@@ -246,6 +276,12 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
                 &format!("`{param}` is longer than {LONGEST_NAME} characters"),
                 "shorten it",
             );
+        }
+        let (engines, calibrations) = (self.roles(Sort::Engine), ROLES.map(calibration));
+        let taken = [ROLES, calibrations.each_ref().map(String::as_str)].concat();
+        for role in ROLES {
+            let (prefix, is_engine) = (format!("{role}_"), engines.contains(&role));
+            problems.extend(self.engine_options(role).problems(&prefix, is_engine, &taken));
         }
         let unusable = self.start().err();
         problems

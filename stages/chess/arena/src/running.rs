@@ -138,7 +138,8 @@ impl RunningEngine<'_> {
 
     fn start(&self, context: &Context) -> Result<Engine, StageError> {
         let MatchConfig { hash_megabytes, patience, .. } = *self.config;
-        let settings = Settings { name: &self.entrant.name, hash_megabytes, patience };
+        let PlayerConfig { name, options, .. } = self.entrant;
+        let settings = Settings { name, hash_megabytes, patience, options };
         Engine::start(context.program(self.entrant.role)?, &settings, context)
     }
 

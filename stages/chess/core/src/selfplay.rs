@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::position::quoted;
-use crate::teacher::{Engine, Settings, Teacher};
+use crate::teacher::{Engine, EngineOptions, OptionValue, Settings, Teacher};
 use crate::{LabelledPosition, Position, State};
 
 const BUILTIN: &str = "builtin";
@@ -53,6 +53,13 @@ pub(crate) struct SelfPlay {
     hash: u32,
     /// How many seconds an engine may take over any one answer.
     timeout: f64,
+    /// An engine's UCI options, by name: `{ Skill Level: 5 }`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    options: BTreeMap<String, OptionValue>,
+    /// The UCI options that take a path, each with the port under `in` that reads its file or
+    /// folder: `{ EvalFile: net }`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    files: BTreeMap<String, String>,
 }
 
 impl Default for SelfPlay {
@@ -69,6 +76,8 @@ impl Default for SelfPlay {
             seed: 0,
             hash: 16,
             timeout: 30.0,
+            options: BTreeMap::new(),
+            files: BTreeMap::new(),
         }
     }
 }
@@ -94,12 +103,17 @@ impl SelfPlay {
         ]
     }
 
+    fn engine_options(&self) -> EngineOptions {
+        EngineOptions { values: self.options.clone(), files: self.files.clone() }
+    }
+
     fn hire(&self, context: &Context) -> Result<Teacher, StageError> {
         if self.teacher == BUILTIN {
             return Ok(Teacher::Builtin);
         }
-        let patience = Duration::from_secs_f64(self.timeout);
-        let settings = Settings { name: &self.teacher, hash_megabytes: self.hash, patience };
+        let (patience, options) = (Duration::from_secs_f64(self.timeout), &self.engine_options());
+        let settings =
+            Settings { name: &self.teacher, hash_megabytes: self.hash, patience, options };
         let engine = Engine::start(context.program("teacher")?, &settings, context)?;
         Ok(Teacher::Uci(Box::new(engine)))
     }
@@ -178,7 +192,8 @@ impl Stage for SelfPlay {
             .parallel();
 
     fn ports(&self) -> Ports {
-        let ports = Ports::new().optional("exclude", PortType::Table);
+        let ports =
+            self.engine_options().add_ports(Ports::new().optional("exclude", PortType::Table));
         ports.output("train", PortType::Table).output("dev", PortType::Table)
     }
 
@@ -207,6 +222,7 @@ impl Stage for SelfPlay {
                 problems.push(ParamProblem::new(name, message).with_hint(split.advice()));
             }
         }
+        problems.extend(self.engine_options().problems("", self.teacher != BUILTIN, &["exclude"]));
         problems
     }
 

@@ -1,11 +1,13 @@
 //! Whoever labels positions or plays them: the built-in search, or a UCI engine.
 
 mod advice;
+mod options;
 mod search;
 mod uci;
 
 use advice::Advice;
 use arbiter_stage::{Context, StageError};
+pub use options::{EngineOptions, OptionValue};
 pub use uci::{Engine, Limit, Settings};
 
 use crate::{Move, Position};

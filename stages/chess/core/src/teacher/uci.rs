@@ -1,6 +1,6 @@
 //! A chess engine in another process, spoken to in the Universal Chess Interface (April 2006).
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
@@ -11,6 +11,7 @@ use arbiter_stage::{Context, Pipes, Program, StageError};
 use shakmaty::Position as _;
 
 use super::advice::{Advice, MATE};
+use super::options::{EngineOptions, Offered};
 use crate::position::quoted;
 use crate::{Move, Position};
 
@@ -18,6 +19,8 @@ use crate::{Move, Position};
 const OUTPUT_LIMIT: usize = 4 << 20;
 /// Longer lines are cut into pieces of this size.
 const LINE_LIMIT: u64 = 64 << 10;
+/// How long an engine that has overrun is given to answer `stop`.
+const TIME_TO_STOP: Duration = Duration::from_secs(2);
 /// How often a wait looks at the clock, the process and the monitor.
 const TICK: Duration = Duration::from_millis(50);
 
@@ -29,6 +32,8 @@ pub struct Settings<'a> {
     pub hash_megabytes: u32,
     /// How long any one answer may take, unless it is on the clock.
     pub patience: Duration,
+    /// What the plan sets, which outranks all that [`Engine::start`] does.
+    pub options: &'a EngineOptions,
 }
 
 /// What ends an engine's search.
@@ -60,8 +65,7 @@ pub struct Engine {
     commands: Sender<String>,
     output: Receiver<Output>,
     last_complaint: Option<String>,
-    /// The options that it offers, in lower case.
-    options: BTreeSet<String>,
+    options: Offered,
 }
 
 impl Engine {
@@ -78,18 +82,21 @@ impl Engine {
         forward(stderr, sender, Output::Complaint)?;
         thread::Builder::new()
             .spawn(move || queue.iter().try_for_each(|text| input.write_all(text.as_bytes())))?;
-        let (patience, options) = (settings.patience, BTreeSet::new());
+        let (patience, options) = (settings.patience, Offered::default());
         let mut engine =
             Self { name, patience, process, commands, output, last_complaint: None, options };
 
-        let mut options = BTreeSet::new();
-        engine.ask("uci", "uciok", context, |words| options.extend(option_name(words)))?;
+        let mut options = Offered::default();
+        engine.ask("uci", "uciok", context, |words| options.note(words))?;
         engine.options = options;
         engine.set("Threads", " value 1");
         engine.set("Hash", &format!(" value {}", settings.hash_megabytes));
         engine.set("MultiPV", " value 1");
         engine.set("OwnBook", " value false");
         engine.set("Ponder", " value false");
+        for (option, value) in settings.options.texts(context)? {
+            engine.send(&engine.options.command(&engine.name, option, &value)?);
+        }
         engine.ask("isready", "readyok", context, |_| {})?;
         Ok(engine)
     }
@@ -120,9 +127,7 @@ impl Engine {
         }
         self.send(&command);
         match limit {
-            Limit::Nodes(nodes) => {
-                self.ask(&format!("go nodes {nodes}"), "bestmove", context, |_| {}).map(Some)
-            }
+            Limit::Nodes(nodes) => self.search(nodes, context, |_| {}).map(Some),
             Limit::Clock { white, black, increment } => {
                 // Engines take a time of 0 to mean that there is no clock.
                 let [wtime, btime] = [white, black].map(|left| left.as_millis().max(1));
@@ -151,9 +156,8 @@ impl Engine {
         let fen = position.fen();
         self.send(&format!("position fen {fen}"));
         let mut scores = Scores::default();
-        let go = format!("go nodes {nodes}");
         let answer = self
-            .ask(&go, "bestmove", context, |words| scores.note(words, position))
+            .search(nodes, context, |words| scores.note(words, position))
             .map_err(|error| error.at(format_args!("in `{fen}`")))?;
         let name = &self.name;
         let best = position.parse_move(&answer).map_err(|_| {
@@ -169,13 +173,57 @@ impl Engine {
         Ok(Advice { best, centipawns })
     }
 
+    /// The engine's word for its best move after a search of `nodes` nodes.
+    fn search(
+        &mut self,
+        nodes: u32,
+        context: &Context,
+        mut hear: impl FnMut(&[&str]),
+    ) -> Result<String, StageError> {
+        let (go, mut searched) = (format!("go nodes {nodes}"), None);
+        let answer = self.ask_within(self.patience, &go, "bestmove", context, |words| {
+            searched = searched.max(reported(words, "nodes"));
+            hear(words);
+        })?;
+        if let Some(answer) = answer {
+            return Ok(answer);
+        }
+        // Some engines count their nodes only when they stop.
+        let stopped = self.ask_within(TIME_TO_STOP, "stop", "bestmove", context, |words| {
+            searched = searched.max(reported(words, "nodes"));
+        });
+        let was_searching = match stopped {
+            Err(StageError::Interrupted) => return Err(StageError::Interrupted),
+            other => matches!(other, Ok(Some(_))),
+        };
+        let late = self.silence(&go);
+        Err(match searched {
+            // An engine may look at its count only now and then.
+            Some(searched) if searched > 2 * u64::from(nodes) + 4096 => StageError::new(format!(
+                "the engine {} ignores `go nodes`: asked for {nodes}, it had searched {searched} \
+                 and was still going after {} s",
+                self.name,
+                self.patience.as_secs_f64()
+            ))
+            .with_hint(
+                "a longer `timeout` will not help; use another engine or, in a match, a `clock`",
+            ),
+            Some(_) => late.with_hint("it is slow: raise `timeout`, or lower `nodes`"),
+            None if was_searching => late.with_hint(
+                "it searched until told to stop and counted no nodes, so it probably ignores \
+                 `go nodes`; use another engine or, in a match, a `clock`",
+            ),
+            None => late,
+        })
+    }
+
     fn send(&self, command: &str) {
         // An engine that no longer listens is noticed when its answer is awaited.
         let _ = self.commands.send(format!("{command}\n"));
     }
 
     fn set(&self, option: &str, value: &str) {
-        if self.options.contains(&option.to_ascii_lowercase()) {
+        if self.options.has(option) {
             self.send(&format!("setoption name {option}{value}"));
         }
     }
@@ -189,11 +237,14 @@ impl Engine {
         context: &Context,
         hear: impl FnMut(&[&str]),
     ) -> Result<String, StageError> {
-        self.ask_within(self.patience, command, answer, context, hear)?.ok_or_else(|| {
-            let seconds = self.patience.as_secs_f64();
-            self.failure(&format!("spent {seconds} s without"), command)
-                .with_hint("check that it is a UCI engine; if it is just slow, raise `timeout`")
-        })
+        let heard = self.ask_within(self.patience, command, answer, context, hear)?;
+        heard.ok_or_else(|| self.silence(command))
+    }
+
+    fn silence(&self, command: &str) -> StageError {
+        let seconds = self.patience.as_secs_f64();
+        self.failure(&format!("spent {seconds} s without"), command)
+            .with_hint("check that it is a UCI engine; if it is just slow, raise `timeout`")
     }
 
     /// As [`Engine::ask`], but gives nothing once `patience` has passed.
@@ -286,9 +337,10 @@ fn from_first_command(line: &str) -> Vec<&str> {
     line.split_ascii_whitespace().skip_while(|word| !COMMANDS.contains(word)).collect()
 }
 
-fn option_name(words: &[&str]) -> Option<String> {
-    let rest = words.strip_prefix(&["option", "name"])?;
-    Some(rest.split(|word| *word == "type").next()?.join(" ").to_ascii_lowercase())
+/// The number after `key` in an `info` line.
+fn reported(words: &[&str], key: &str) -> Option<u64> {
+    let words = words.strip_prefix(&["info"])?.split(|word| *word == "string").next()?;
+    words.iter().skip_while(|word| **word != key).nth(1)?.parse().ok()
 }
 
 /// The scores that one search reported for its best line.

@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
+use arbiter_stage::StageError;
 use arbiter_testkit::{Node, assert_says};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fixtures::{Labelled, START, lab};
 
@@ -92,6 +93,62 @@ fn an_engine_that_hangs_or_only_chatters_is_given_up_on() {
     for script in ["exec sleep 600", "while :; do echo info string wait; sleep 0.1; done"] {
         let failure = taught_by_script(script, 0.3).failure();
         assert_eq!(failure, "the engine `mock` spent 0.3 s without answering `uci`");
+    }
+}
+
+#[test]
+fn an_engine_that_ignores_the_count_of_nodes_is_told_from_a_slow_one() {
+    let hint = |on_go: &str, on_stop: &str| {
+        let script = engine("", on_go).replace("quit)", &format!("stop) {on_stop} ;; quit)"));
+        match taught_by_script(&script, 1.0).try_run() {
+            Err(StageError::Failed { message, hint }) => format!("{message}: {}", hint.unwrap()),
+            _ => panic!("it must fail"),
+        }
+    };
+    let counting = hint("echo info depth 9 nodes 500000", "echo bestmove $move");
+    assert_says(&counting, "ignores `go nodes`: asked for 2000, it had searched 500000");
+    assert_says(&counting, "a longer `timeout` will not help");
+    assert_says(&hint(":", "echo bestmove $move"), "probably ignores `go nodes`");
+    assert_says(
+        &hint(":", "echo info nodes 90; echo bestmove $move"),
+        "it is slow: raise `timeout`",
+    );
+}
+
+const OFFERED: &str = "option name Skill Level type spin default 20 min 0 max 20\\n\
+    option name Style type combo default Solid var Solid var Very Risky\\n\
+    option name Threads type spin default 1 min 1 max 8\\noption name EvalFile type string\\n";
+
+fn set_up(options: Value) -> Node {
+    let params = json!({
+        "teacher": "mock", "train": 1, "dev": 1, "plies": 2, "random_moves": 1,
+        "options": options, "files": { "evalfile": "net" },
+    });
+    let script = engine(OFFERED, "echo info score cp 0; echo bestmove $move");
+    lab().node("chess.selfplay", params).with_program(&["teacher"], &script).given("net", "weights")
+}
+
+#[test]
+fn an_engine_is_given_the_options_and_the_files_of_the_plan() {
+    let node = set_up(json!({ "Skill Level": 5, "Style": "Very Risky", "Threads": 2 })).run();
+    let log = std::fs::read_to_string(node.folder.join("mock.log")).unwrap();
+    let (before, rest) = log.split_once("setoption name EvalFile value ").unwrap();
+    assert_eq!(
+        before,
+        "uci\nsetoption name Threads value 1\nsetoption name Skill Level value 5\n\
+         setoption name Style value Very Risky\nsetoption name Threads value 2\n"
+    );
+    assert_eq!(std::fs::read_to_string(rest.lines().next().unwrap()).unwrap(), "weights");
+}
+
+#[test]
+fn an_option_that_the_engine_would_pass_over_fails_the_node() {
+    for (options, words) in [
+        (json!({ "SkillLevel": 5 }), "has no option `SkillLevel`"),
+        (json!({ "Skill Level": 21 }), "a whole number from 0 to 20 for `Skill Level`, not `21`"),
+        (json!({ "Style": "Wild" }), "one of `Solid, Very Risky`"),
+    ] {
+        assert_says(&set_up(options).failure(), words);
     }
 }
 
