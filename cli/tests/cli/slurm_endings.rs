@@ -248,3 +248,49 @@ fn a_refusal_is_passed_on_and_a_full_queue_is_waited_out() {
     cluster.hook("before-sbatch", full);
     cluster.submit(&[]).expect(0);
 }
+
+#[test]
+fn a_job_that_another_cluster_of_the_federation_has_started_is_followed_there() {
+    let revoked = r#"[ -e 101.name ] && echo "101|REVOKED||None|$(cat 101.name)""#;
+    let pending = r#"[ -e 101.name ] && echo "101|PENDING||Priority|$(cat 101.name)""#;
+    // The other cluster's line comes too, unless that cluster cannot be reached.
+    for listing in
+        [revoked.to_owned(), format!("{revoked}; exit 0"), format!("{pending}; {revoked}; exit 0")]
+    {
+        let cluster = Cluster::holding(ONE);
+        cluster.hook("before-squeue", &listing);
+        let run = cluster.start_submitting(&[]);
+        cluster.wait_for("slurm/101.queued");
+        (0..3).for_each(|_| cluster.wait_for_a_look());
+        cluster.launch(101).finish();
+        if listing.contains("PENDING") {
+            cluster.hook("before-squeue", revoked);
+        }
+        assert_eq!(run.finish().expect(0).executed(), ["one"]);
+        assert_eq!(cluster.calls("scancel"), NOTHING);
+        assert!(cluster.calls("squeue")[0].contains("--sibling"));
+    }
+}
+
+#[test]
+fn a_job_that_waits_for_what_will_not_come_gets_a_notice() {
+    let stuck = "QOSMinGRES QOSMinCpuNotSatisfied JobHoldMaxRequeue MaxMemPerLimit QOSMaxCpuPerNode \
+                 AssocGrpBillingMinutes";
+    let busy = "Priority Resources QOSMaxJobsPerUserLimit AssocGrpCPURunMinutesLimit QOSGrpGRES";
+    let cluster = Cluster::holding(ONE);
+    cluster.write("slurm/reasons", &format!("{stuck} {busy} ").replace(' ', "\n"));
+    let next = r#"if [ -s reasons -a -e 101.name ]; then
+        echo "101|PENDING||$(head -n 1 reasons)|$(cat 101.name)"; tail -n +2 reasons > rest; mv rest reasons; exit
+    fi"#;
+    cluster.hook("before-squeue", next);
+    let run = cluster.start_submitting(&[]);
+    wait_until("every reason to be seen", || cluster.read("slurm/reasons").is_empty());
+    cluster.launch(101).finish();
+    let said = run.finish().expect(0);
+    let is_noticed = |reason| said.stderr.contains(&format!("({reason}), and may never start"));
+    assert!(
+        stuck.split(' ').all(is_noticed) && !busy.split(' ').any(is_noticed),
+        "{}",
+        said.stderr
+    );
+}

@@ -1,5 +1,6 @@
 //! Calls to Slurm's programs. Each is bounded in time, and goes to no shell.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -52,9 +53,16 @@ pub(crate) fn submit(job: &Job) -> Result<Option<u64>, SlurmError> {
 }
 
 /// The user's jobs that the controller knows of, which includes those that ended minutes ago.
+///
+/// In a federation each cluster has a copy of a job, and the one that starts it revokes the others.
+/// Only `--sibling` shows them all, and of those the copy that has come furthest counts.
 pub(crate) fn list() -> Result<Vec<Status>, SlurmError> {
-    let arguments = ["--me", "--all", "--states=all", "--noheader", "--format=%i|%T|%N|%r|%j"];
-    Ok(call("squeue", &arguments)?.lines().filter_map(Status::parse).collect())
+    const FORMAT: &str = "--format=%i|%T|%N|%r|%j";
+    let arguments = ["--me", "--all", "--sibling", "--states=all", "--noheader", FORMAT];
+    let mut jobs: Vec<_> = call("squeue", &arguments)?.lines().filter_map(Status::parse).collect();
+    jobs.sort_by_key(|job| (job.id, Reverse(job.headway())));
+    jobs.dedup_by(|later, first| (later.id, &later.name) == (first.id, &first.name));
+    Ok(jobs)
 }
 
 /// What accounting has on these jobs. Many sites have none, so a failure is no error.

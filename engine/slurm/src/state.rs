@@ -23,6 +23,8 @@ pub(crate) enum Prospect {
     Ended,
     /// It has ended, unless Slurm is about to requeue it.
     MayReturn,
+    /// Another cluster of the federation has started it, and says nothing of it here.
+    Elsewhere,
     Unknown,
 }
 
@@ -60,18 +62,46 @@ impl Status {
                 Prospect::Ended
             }
             "PREEMPTED" | "NODE_FAIL" | "BOOT_FAIL" => Prospect::MayReturn,
+            "REVOKED" => Prospect::Elsewhere,
             _ => Prospect::Unknown,
+        }
+    }
+
+    /// Ranks the copies of one job in a federation.
+    pub(crate) fn headway(&self) -> u8 {
+        match self.prospect() {
+            Prospect::Elsewhere => 0,
+            Prospect::Going if self.word() == "PENDING" => 2,
+            Prospect::Going => 3,
+            _ => 1,
         }
     }
 
     /// Whether the job waits for a person rather than for its turn.
     pub fn is_held(&self) -> bool {
-        const MARKS: [&str; 7] =
-            ["held", "invalid", "badconstraints", "never", "partition", "perjob", "notallowed"];
+        // Holds, requests that nothing can meet, and limits on one job, as Slurm's reasons name them.
+        const MARKS: [&str; 12] = [
+            "held",
+            "hold",
+            "invalid",
+            "badconstraints",
+            "never",
+            "notallowed",
+            "partition",
+            "reservationdeleted",
+            "perjob",
+            "pernode",
+            "perlimit",
+            "qosmin",
+        ];
         let reason = self.reason.as_deref().unwrap_or_default().to_lowercase();
-        // A busy cluster's reason is a sentence about "higher priority partitions".
-        let is_stuck =
-            !reason.starts_with("nodes required") && MARKS.iter().any(|mark| reason.contains(mark));
+        let has = |mark: &str| reason.contains(mark);
+        // The time that a group may use in all does not come back when other jobs end.
+        let is_used_up = has("grp") && (has("wall") || has("minutes") && !has("runminutes"));
+        // A busy cluster's reason is a sentence about "higher priority partitions", and the names
+        // of unavailable nodes can hold any word.
+        let is_busy = ["nodes required", "reqnodenotavail"].iter().any(|it| reason.starts_with(it));
+        let is_stuck = !is_busy && (is_used_up || MARKS.into_iter().any(has));
         matches!(self.word(), "REQUEUE_HOLD" | "RESV_DEL_HOLD" | "SPECIAL_EXIT")
             || (self.word() == "PENDING" && is_stuck)
     }

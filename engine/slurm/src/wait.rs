@@ -40,7 +40,11 @@ impl Following<'_> {
                 {
                     break Some(status);
                 }
-                Some(News::Listed(status)) if status.prospect() == Prospect::Going => {
+                // Of a job on another cluster, only its worker may tell the end.
+                Some(News::Listed(status))
+                    if status.prospect() == Prospect::Going
+                        || status.prospect() == Prospect::Elsewhere && !had_reported =>
+                {
                     doubt = None;
                     if going.as_ref() != Some(&status) {
                         watcher.changed(&status);
@@ -79,12 +83,15 @@ impl Following<'_> {
 /// The last word on a job whose state stayed doubtful.
 fn give_up(news: News) -> Option<Status> {
     match news {
+        News::Listed(status) if status.prospect() == Prospect::Elsewhere => None,
         News::Listed(status) => {
             // It might come back to life, with nobody waiting for it.
             let _ = client::cancel(&[status.id]);
             Some(status)
         }
         // Accounting can lag behind, and shows a lost job as running for ever.
-        News::Absent(recalled) => recalled.filter(|status| status.prospect() != Prospect::Going),
+        News::Absent(recalled) => {
+            recalled.filter(|it| !matches!(it.prospect(), Prospect::Going | Prospect::Elsewhere))
+        }
     }
 }
