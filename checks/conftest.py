@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-# No check may reach another machine, whatever a plan or the caller's environment names.
+# No check but test_retrieval.py may reach another machine, whatever a plan or a variable names.
 os.environ["ARBITER_OFFLINE"] = "1"
 os.environ.pop("ARBITER_REMOTE", None)
 

@@ -165,7 +165,7 @@ def test_the_server_judges_each_signature(user):
     cache = ["--remote", "s3://lab/a prefix+é"]
     author = user("author").with_plan(COPY)
     author.call("run", "plan.yaml")
-    assert "403 AccessDenied" in author.call("push", *cache, code=1).stderr
+    assert "403 AccessDenied to an unsigned request" in author.call("push", *cache, code=1).stderr
     (author.folder / ".aws").mkdir()
     profiles = {
         "default": READER,

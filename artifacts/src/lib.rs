@@ -21,4 +21,6 @@ pub use digest::{Digest, Key, NotADigest};
 pub use document::{DocumentError, from_json, json_digest, to_json};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
-pub use text::{is_address, is_safe_relative_path, plain_text, printable, shortened};
+pub use text::{
+    LFS_POINTER, is_address, is_commit, is_safe_relative_path, plain_text, printable, shortened,
+};

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Artifact, Cell, Digest, DocumentError, Key, Listing, Params, PortType, Recipe};
 
-/// The format of the manifests that this build writes.
-pub const FORMAT: u32 = 1;
+/// The latest format of manifests. Format 2 adds [`Manifest::references`], and a run without any
+/// keeps format 1, and so its id.
+pub const FORMAT: u32 = 2;
 /// The most bytes in a manifest that an audit reads.
 pub const MOST_BYTES: usize = 256 << 20;
 /// The most files and folders in a bundle.
@@ -45,6 +46,10 @@ pub struct Manifest {
     pub targets: Vec<String>,
     /// The plan's inputs that some node reads, by name.
     pub inputs: BTreeMap<String, Artifact>,
+    /// The address of each input that a bundle may leave out, because the plan says so and pins it
+    /// to the digest that it had.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub references: BTreeMap<String, String>,
     /// The nodes, each after all that it reads.
     pub nodes: Vec<Node>,
     /// The listing of every folder among the inputs and outputs.
@@ -141,6 +146,16 @@ impl Manifest {
         let inputs = self.inputs.iter().map(|(name, input)| (format!("inputs/{name}"), input));
         let outputs = self.nodes.iter().flat_map(|node| node.outputs.values());
         inputs.chain(outputs.map(|output| (output.file.clone(), &output.artifact)))
+    }
+
+    /// The place in a bundle of each file of the [inputs by reference](Self::references), with its
+    /// input's name.
+    pub fn referenced_files(&self) -> impl Iterator<Item = (String, &str)> {
+        let files = self.files().take_while(|(place, _)| place.starts_with("inputs/"));
+        files.filter_map(|(place, _)| {
+            let (name, _) = self.references.get_key_value(place.split('/').nth(1)?)?;
+            Some((place, name.as_str()))
+        })
     }
 
     /// Every regular file among the inputs and outputs, with its place in a bundle.

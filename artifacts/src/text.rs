@@ -46,3 +46,11 @@ pub fn is_address(text: &str) -> bool {
             && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-".contains(c))
     })
 }
+
+/// Whether `text` is the whole id of a git commit, under SHA-1 or SHA-256.
+pub fn is_commit(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// What the file starts with that Git LFS leaves in place of a large one.
+pub const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";

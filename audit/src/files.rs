@@ -151,7 +151,11 @@ impl Checker<'_> {
         options: &Options,
     ) -> Result<Files, AuditError> {
         let wanted = self.wanted(manifest);
-        let (withheld, is_list_sound) = self.read_withheld(&wanted);
+        let (mut withheld, is_list_sound) = self.read_withheld(&wanted);
+        // An input by reference is as good as withheld to whatever needs its bytes.
+        let mut referenced: BTreeMap<String, &str> = manifest.referenced_files().collect();
+        referenced.retain(|name, _| self.contents.get(name).is_none() && !withheld.contains(name));
+        withheld.extend(referenced.keys().cloned());
         let copies = supplied::copies(manifest, options, &withheld, self.report)?;
         let mut files = Files::default();
         let mut present = Vec::new();
@@ -162,7 +166,10 @@ impl Checker<'_> {
                 }
                 Some(member) => present.push((name.as_str(), member, *wanted)),
                 None if withheld.contains(name) => {
-                    self.report.leave(Reason::Withheld, name, "it is withheld");
+                    match referenced.get(name) {
+                        Some(input) => self.report.refer(input, &manifest.references[*input]),
+                        None => self.report.leave(Reason::Withheld, name, "it is withheld"),
+                    }
                     files.withheld.insert(name.clone());
                 }
                 // It may be on the list that could not be read.

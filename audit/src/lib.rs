@@ -28,7 +28,7 @@ use arbiter_bundle::{BundleError, Contents};
 use arbiter_stage::{Level, Registry, Reporter};
 pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
-pub use options::{AuditError, Options};
+pub use options::{AuditError, Fetch, Options};
 pub use report::{
     Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Segments,
     Status,

@@ -5,10 +5,13 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arbiter_artifacts::{Digest, printable};
+use arbiter_artifacts::{Artifact, Digest, printable};
 use arbiter_bundle::BundleError;
 use arbiter_bundle::signatures::TrustedKeys;
 use arbiter_stage::{Level, NoProgress, Progress};
+
+/// Downloads the input at an address, and gives the path of a copy that lasts as long as it does.
+pub type Fetch = dyn Fn(&str, &Artifact) -> Result<PathBuf, AuditError> + Send + Sync;
 
 /// What an auditor asks for. All of it comes from outside the bundle.
 #[derive(Clone)]
@@ -30,6 +33,8 @@ pub struct Options {
     pub trusted: TrustedKeys,
     /// The auditor's own copies of withheld files or folders, by name.
     pub supplied: Vec<(String, PathBuf)>,
+    /// What fetches the inputs that the bundle holds by reference. Without it, they are not read.
+    pub fetch: Option<Arc<Fetch>>,
     /// Whether commands and outside programs that the bundle names may be run.
     pub allow_commands: bool,
     /// Whether a page or a figure that this build draws differently may go unverified.
@@ -53,6 +58,7 @@ impl Default for Options {
             expect_lock: None,
             trusted: TrustedKeys::default(),
             supplied: Vec::new(),
+            fetch: None,
             allow_commands: false,
             accept_other_code: false,
             device: "cpu".to_owned(),

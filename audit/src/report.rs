@@ -1,5 +1,6 @@
 //! What an audit found. Every text in it is one line that is safe to print.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use arbiter_artifacts::summary::{Gate, Metric};
@@ -34,6 +35,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// Everything that was asked for and could not be checked.
     pub unchecked: Vec<Gap>,
+    /// The address of each input that the bundle holds only by reference, and that was not read.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub references: BTreeMap<String, String>,
     /// What a reader should know, though nothing is wrong.
     pub notes: Vec<String>,
     /// What became of each node.
@@ -333,6 +337,7 @@ impl Report {
             files: 0,
             findings: Vec::new(),
             unchecked: Vec::new(),
+            references: BTreeMap::new(),
             notes: Vec::new(),
             nodes: Vec::new(),
             metrics: Vec::new(),
@@ -356,6 +361,15 @@ impl Report {
             subject: line(subject),
             message: line(message.as_ref()),
         });
+    }
+
+    pub(crate) fn refer(&mut self, input: &str, address: &str) {
+        if self.references.insert(line(input), line(address)).is_none() {
+            self.note(format!(
+                "input `{input}` is bundled by reference and was not read; \
+                 --fetch checks that {address} serves it"
+            ));
+        }
     }
 
     pub(crate) fn note(&mut self, note: impl AsRef<str>) {

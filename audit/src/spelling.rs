@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use arbiter_artifacts::Digest;
+use arbiter_artifacts::{Digest, LFS_POINTER};
 use arbiter_bundle::Member;
 
 /// Whether the file would have the digest `wanted` with all its line ends LF, or all CRLF.
@@ -41,7 +41,7 @@ pub(crate) fn differs_in_line_ends(member: &Member, wanted: Digest) -> io::Resul
 
 /// Whether the file is what a checkout without Git LFS leaves in place of a large file.
 pub(crate) fn is_lfs_pointer(member: &Member) -> bool {
-    const START: &[u8] = b"version https://git-lfs.github.com/spec/";
-    let mut start = [0; START.len()];
-    member.reader().and_then(|mut reader| reader.read_exact(&mut start)).is_ok() && start == START
+    let mut start = [0; LFS_POINTER.len()];
+    member.reader().and_then(|mut reader| reader.read_exact(&mut start)).is_ok()
+        && start == LFS_POINTER
 }

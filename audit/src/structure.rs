@@ -106,6 +106,9 @@ fn match_nodes(manifest: &Manifest, graph: &Graph) -> Result<Vec<usize>, String>
         manifest.nodes.iter().map(|node| &node.name),
     )?;
     same_names("inputs", read.map(|edge| &edge.port), manifest.inputs.keys())?;
+    if graph.references_among(&manifest.inputs) != manifest.references {
+        return Err("its `references` are not the inputs that the plan pins as such".to_owned());
+    }
     if !nodes().map(|node| &node.name).eq(manifest.nodes.iter().map(|node| &node.name)) {
         return Err(
             "it repeats a node, or lists the nodes in another order than the plan".to_owned()

@@ -1,4 +1,4 @@
-//! The auditor's own copies of withheld files.
+//! The auditor's own copies of withheld files, and of inputs by reference.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -42,6 +42,22 @@ pub(crate) fn copies(
                 .map_err(|error| AuditError::call(format!("{}: {error}", copy.display()), None))?;
             copies.insert(file, Member::on_disk(found));
         }
+    }
+    let mut fetched = BTreeMap::new();
+    for (file, input) in manifest.referenced_files() {
+        let is_wanted = withheld.contains(&file) && !copies.contains_key(&file);
+        let Some(fetch) = options.fetch.as_ref().filter(|_| is_wanted) else { continue };
+        let (Some(address), Some(artifact)) =
+            (manifest.references.get(input), manifest.inputs.get(input))
+        else {
+            continue;
+        };
+        if !fetched.contains_key(input) {
+            fetched.insert(input, fetch(address, artifact)?);
+        }
+        let mut copy = fetched[input].clone();
+        copy.extend(file.split('/').skip(2));
+        copies.insert(file, Member::on_disk(copy));
     }
     // Withholding a file withholds its copies, so supplying it supplies them.
     let files: BTreeMap<_, _> = manifest.files().filter(|(it, _)| withheld.contains(it)).collect();

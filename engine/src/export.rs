@@ -45,8 +45,8 @@ impl Export<'_> {
         let Self { store, manifest, contents, .. } = self;
         let destination = Destination::survey(path)?;
         let memory = Memory::of_bundle(destination.earlier());
-        let publication =
-            decide(contents, manifest, &options.request, &memory, &|it| store.secret_in(it))?;
+        let request = Request { leaves_references: true, ..options.request.clone() };
+        let publication = decide(contents, manifest, &request, &memory, &|it| store.secret_in(it))?;
         let earlier = destination.earlier_run().and_then(|id| self.stored_copy(id));
         let copies = Vec::from_iter([*contents].into_iter().chain(&earlier));
         let replace = Replace { copies: &copies, overwrite: options.overwrite };

@@ -37,7 +37,7 @@ pub(crate) type Statuses = BTreeMap<Outside, Metadata>;
 pub(crate) struct Pins {
     pub inputs: BTreeMap<String, Artifact>,
     programs: BTreeMap<Outside, Program>,
-    /// What input folders were read without, a sentence for each.
+    /// What input folders were read without, and which inputs cannot be bundled by reference.
     pub remarks: Vec<String>,
     /// The digest and the text of each, by the command and the variables that it is passed.
     fingerprints: BTreeMap<(String, BTreeSet<String>), (Digest, String)>,
@@ -111,8 +111,22 @@ impl Pins {
                 ));
             }
         }
+        pins.remark_on_references(project);
         store.save_memo(&mut memo)?;
         Ok((pins, batch))
+    }
+
+    fn remark_on_references(&mut self, project: &Project) {
+        let references = project.graph.references_among(&self.inputs);
+        for name in project.graph.by_reference.iter().filter(|it| !references.contains_key(*it)) {
+            self.remarks.extend(self.inputs.get(name).map(|input| {
+                format!(
+                    "input `{name}` will be bundled whole: to go by reference, the plan must pin \
+                     it with `blake3: {}`",
+                    input.digest
+                )
+            }));
+        }
     }
 
     /// Pins what one node takes from this machine, and no input.

@@ -1,16 +1,15 @@
-//! `https://` and `s3://` addresses, and their pins.
+//! `https://`, `s3://` and `hf://` addresses.
 
 use std::fmt;
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
 
 use arbiter_artifacts::Digest;
 use arbiter_store::RemoteError;
-use sha2::{Digest as _, Sha256};
 use url::Url;
 
+use crate::connections::shown;
 use crate::fault::wrong_call;
+use crate::hub::address::HubAddress;
+use crate::pin::Pin;
 
 /// Where a file or a folder lies on the network. It prints without credentials and query.
 #[derive(Clone)]
@@ -27,13 +26,7 @@ pub(crate) enum Target {
         bucket: String,
         key: String,
     },
-}
-
-/// The digest that a file must have.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Pin {
-    Blake3(Digest),
-    Sha256([u8; 32]),
+    Hub(HubAddress),
 }
 
 impl Address {
@@ -61,12 +54,18 @@ impl Address {
                 }
                 Target::S3 { bucket: bucket.to_owned(), key: key.to_owned() }
             }
+            "hf" => Target::Hub(HubAddress::parse(rest)?),
             _ => {
-                let hint = "an address starts with https:// or s3://";
+                let hint = "an address starts with https://, s3:// or hf://";
                 return Err(wrong_call(format!("{scheme}:// is not supported"), Some(hint)));
             }
         };
         Ok(Self { target, pin })
+    }
+
+    /// Whether it can only ever give the same bytes.
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.pin.is_some() || matches!(&self.target, Target::Hub(address) if address.is_fixed())
     }
 
     /// What the store remembers a download by. A change of password leaves it as it is.
@@ -74,6 +73,7 @@ impl Address {
         let place = match &self.target {
             Target::Web(url) => format!("{}?{}", shown(url), url.query().unwrap_or_default()),
             Target::S3 { bucket, key } => format!("s3://{bucket}/{key}"),
+            Target::Hub(address) => address.to_string(),
         };
         let pin = self.pin.map(|pin| pin.to_string()).unwrap_or_default();
         Digest::of(format!("{place}\n{pin}").as_bytes())
@@ -87,53 +87,7 @@ impl fmt::Display for Address {
             Target::S3 { bucket, key } => {
                 write!(f, "s3://{bucket}/{}", key.split('?').next().unwrap_or_default())
             }
-        }
-    }
-}
-
-/// The scheme, the host and the path.
-pub(crate) fn shown(url: &Url) -> String {
-    url.origin().ascii_serialization() + url.path()
-}
-
-impl Pin {
-    fn parse(text: &str) -> Result<Self, RemoteError> {
-        let text = text.to_ascii_lowercase();
-        let (name, hex) = text.split_once('=').unwrap_or_default();
-        match (name, hex.parse::<Digest>()) {
-            ("blake3", Ok(digest)) => Ok(Self::Blake3(digest)),
-            ("sha256", Ok(digest)) => Ok(Self::Sha256(*digest.as_bytes())),
-            _ => Err(wrong_call(
-                "the address's pin is malformed",
-                Some("end it in #blake3= or #sha256= and 64 hexadecimal digits"),
-            )),
-        }
-    }
-
-    /// The pin of the same algorithm that the file at `path` has.
-    pub fn measure(self, path: &Path) -> io::Result<Self> {
-        if let Self::Blake3(_) = self {
-            return Ok(Self::Blake3(Digest::of_file(path)?.0));
-        }
-        let (mut file, mut hasher, mut buffer) =
-            (File::open(path)?, Sha256::new(), vec![0; 1 << 18]);
-        loop {
-            match file.read(&mut buffer)? {
-                0 => return Ok(Self::Sha256(hasher.finalize().into())),
-                count => hasher.update(&buffer[..count]),
-            }
-        }
-    }
-}
-
-impl fmt::Display for Pin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Blake3(digest) => write!(f, "blake3 {digest}"),
-            Self::Sha256(bytes) => {
-                f.write_str("sha256 ")?;
-                bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
-            }
+            Target::Hub(address) => address.fmt(f),
         }
     }
 }

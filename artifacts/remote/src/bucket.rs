@@ -20,9 +20,11 @@ use object_store::{
 };
 use tokio::task::JoinHandle;
 
+use crate::aws::connection::Connection;
+use crate::aws::service::{Misdirected, is_silence};
 use crate::body::{Body, Resume};
-use crate::client::{Client, PATIENCE};
-use crate::fault::{Fault, at, causes, wrong_call};
+use crate::client::Client;
+use crate::fault::{Fault, at, causes, error_code, wrong_call};
 
 /// The size of a part. An object of up to this size moves whole.
 pub(crate) const PART: u64 = 8 << 20;
@@ -30,29 +32,52 @@ pub(crate) const PART: u64 = 8 << 20;
 const PARTS_ABREAST: usize = 4;
 /// S3 takes no more parts than this.
 const MOST_PARTS: u64 = 10_000;
-/// How long a part may take, its retries included.
-const PART_PATIENCE: Duration = Duration::from_secs(900);
+/// How many times the limit on silence a write to a folder may take, as it shows no progress.
+const WRITE_PATIENCE: u32 = 15;
+
+#[derive(Clone)]
+enum Backend {
+    Folder(Arc<dyn ObjectStore>),
+    Bucket(Arc<Connection>),
+}
 
 /// An object, or a prefix of objects.
 #[derive(Clone)]
 pub(crate) struct Stored {
-    store: Arc<dyn ObjectStore>,
+    backend: Backend,
     path: Path,
 }
 
 impl Stored {
-    pub fn new(store: Arc<dyn ObjectStore>, key: &str) -> Result<Self, Fault> {
+    fn new(backend: Backend, key: &str) -> Result<Self, Fault> {
         let malformed = "the key has an empty part, `.`, `..` or a control character";
-        Ok(Self { store, path: Path::parse(key).map_err(|_| wrong_call(malformed, None))? })
+        Ok(Self { backend, path: Path::parse(key).map_err(|_| wrong_call(malformed, None))? })
+    }
+
+    pub fn in_bucket(bucket: Connection, key: &str) -> Result<Self, Fault> {
+        Self::new(Backend::Bucket(Arc::new(bucket)), key)
     }
 
     /// The folder at an absolute path.
     pub fn folder(path: &str) -> Result<Self, Fault> {
-        Self::new(Arc::new(LocalFileSystem::new().with_fsync(true)), path)
+        Self::new(Backend::Folder(Arc::new(LocalFileSystem::new().with_fsync(true))), path)
     }
 
     pub fn join(&self, name: &str) -> Result<Self, Fault> {
-        Self::new(self.store.clone(), &format!("{}/{name}", self.path))
+        Self::new(self.backend.clone(), &format!("{}/{name}", self.path))
+    }
+
+    /// Gives `request` the store, and how long to wait for each of its steps. A bucket's requests
+    /// time out by themselves, and are tried again.
+    fn ask<T>(
+        &self,
+        client: &Client,
+        request: impl Fn(Arc<dyn ObjectStore>, Duration) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        match &self.backend {
+            Backend::Folder(store) => request(store.clone(), client.patience()?),
+            Backend::Bucket(bucket) => bucket.ask(client, |store| request(store, Duration::MAX)),
+        }
     }
 
     pub fn open(&self, client: &Client, resume: Option<Resume>) -> Result<Body, Fault> {
@@ -61,38 +86,43 @@ impl Stored {
             if_match: resume.and_then(|resume| resume.validator).map(str::to_owned),
             ..GetOptions::default()
         };
-        let get = self.store.get_opts(&self.path, options).map_err(failure);
-        let found = match client.wait(PATIENCE, get) {
+        let opened = self.ask(client, |store, patience| {
+            let get = store.get_opts(&self.path, options.clone()).map_err(failure);
+            let found = client.wait(patience, get)?;
+            let (range, validator) = (found.range, found.meta.e_tag);
+            let start = range.start;
+            let pieces = match found.payload {
+                GetResultPayload::File(file, _) => file_pieces(file, start)?,
+                GetResultPayload::Stream(_) if range.end - start > 2 * PART => {
+                    self.parts(store, range, validator.clone())
+                }
+                GetResultPayload::Stream(pieces) => pieces.map_err(broken).boxed(),
+            };
+            let total = Some(found.meta.size);
+            Ok(Body { start, total, validator, encoding: None, pieces, patience })
+        });
+        match opened {
             // It has changed, or is no longer than what is here.
-            Err(Fault::Wrong(_)) if resume.is_some() => return self.open(client, None),
-            other => other?,
-        };
-        let (range, validator) = (found.range, found.meta.e_tag);
-        let start = range.start;
-        let (pieces, patience) = match found.payload {
-            GetResultPayload::File(file, _) => (file_pieces(file, start)?, PATIENCE),
-            GetResultPayload::Stream(_) if range.end - start > 2 * PART => {
-                (self.parts(range, validator.clone()), PART_PATIENCE)
-            }
-            GetResultPayload::Stream(pieces) => (pieces.map_err(broken).boxed(), PATIENCE),
-        };
-        Ok(Body { start, total: Some(found.meta.size), validator, pieces, patience })
+            Err(Fault::Wrong(_)) if resume.is_some() => self.open(client, None),
+            other => other,
+        }
     }
 
     /// A range of one version of the object: in order, and with several parts under way.
     fn parts(
         &self,
+        store: Arc<dyn ObjectStore>,
         range: Range<u64>,
         version: Option<String>,
     ) -> BoxStream<'static, Result<Bytes, Fault>> {
-        let (stored, end) = (self.clone(), range.end);
+        let (path, end) = (self.path.clone(), range.end);
         let part = move |start: u64| {
             let options = GetOptions {
                 range: Some(GetRange::Bounded(start..end.min(start.saturating_add(PART)))),
                 if_match: version.clone(),
                 ..GetOptions::default()
             };
-            let Self { store, path } = stored.clone();
+            let (store, path) = (store.clone(), path.clone());
             joined(tokio::spawn(async move {
                 store.get_opts(&path, options).await.map_err(broken)?.bytes().await.map_err(broken)
             }))
@@ -102,7 +132,10 @@ impl Stored {
 
     /// The object's size; none if it is not there, or may not be seen.
     pub fn size(&self, client: &Client) -> Result<Option<u64>, Fault> {
-        match client.wait(PATIENCE, self.store.head(&self.path).map_err(failure)) {
+        let head = |store: Arc<dyn ObjectStore>, patience| {
+            client.wait(patience, store.head(&self.path).map_err(failure))
+        };
+        match self.ask(client, head) {
             Ok(found) => Ok(Some(found.size)),
             Err(Fault::Missing(_) | Fault::Denied(..)) => Ok(None),
             Err(fault) => Err(fault),
@@ -111,19 +144,23 @@ impl Stored {
 
     /// The names and sizes of the first `most` objects below this prefix.
     pub fn list(&self, client: &Client, most: usize) -> Result<Vec<(String, u64)>, Fault> {
-        let mut objects = self.store.list(Some(&self.path)).take(most);
-        let mut listed = Vec::new();
-        while let Some(found) = client.wait(PATIENCE, objects.try_next().map_err(failure))? {
-            let name = found.location.as_ref().strip_prefix(self.path.as_ref());
-            listed.extend(name.map(|name| (name.trim_start_matches('/').to_owned(), found.size)));
-        }
-        Ok(listed)
+        self.ask(client, |store, patience| {
+            let (mut objects, mut listed) = (store.list(Some(&self.path)).take(most), Vec::new());
+            while let Some(found) = client.wait(patience, objects.try_next().map_err(failure))? {
+                let name = found.location.as_ref().strip_prefix(self.path.as_ref());
+                listed.extend(name.map(|it| (it.trim_start_matches('/').to_owned(), found.size)));
+            }
+            Ok(listed)
+        })
     }
 
     /// Writes the object. It appears whole or not at all.
     pub fn put(&self, client: &Client, bytes: Vec<u8>) -> Result<(), Fault> {
-        let put = self.store.put(&self.path, bytes.into()).map_err(failure);
-        client.wait(PART_PATIENCE, put).map(drop)
+        let bytes = Bytes::from(bytes);
+        self.ask(client, |store, patience| {
+            let put = store.put(&self.path, bytes.clone().into()).map_err(failure);
+            client.wait(patience.saturating_mul(WRITE_PATIENCE), put).map(drop)
+        })
     }
 
     /// Writes the object from the file at `path`, unless that turns out not to be `expected`.
@@ -145,14 +182,17 @@ impl Stored {
             let bytes = Some(read(PART + 1)?).filter(|bytes| Digest::of(bytes) == expected.digest);
             return self.put(client, bytes.ok_or_else(damaged)?).map(|()| sent(expected.size));
         }
-        let begin = self.store.put_multipart(&self.path).map_err(failure);
-        let mut upload = client.wait(PATIENCE, begin)?;
+        let (mut upload, patience) = self.ask(client, |store, patience| {
+            let upload = client.wait(patience, store.put_multipart(&self.path).map_err(failure))?;
+            Ok((upload, patience.saturating_mul(WRITE_PATIENCE)))
+        })?;
         let size = PART.max(expected.size.div_ceil(MOST_PARTS));
-        let result = send_parts(client, &mut *upload, || read(size), sent).and_then(|digest| {
+        let digest = send_parts(client, &mut *upload, patience, || read(size), sent);
+        let result = digest.and_then(|digest| {
             if digest != expected.digest {
                 return Err(damaged());
             }
-            client.wait(PART_PATIENCE, upload.complete().map_err(failure)).map(drop)
+            client.wait(patience, upload.complete().map_err(failure)).map(drop)
         });
         if result.is_err() {
             // Parts that are left behind are paid for, so this is tried even after Ctrl-C.
@@ -168,6 +208,7 @@ impl Stored {
 fn send_parts(
     client: &Client,
     upload: &mut dyn MultipartUpload,
+    patience: Duration,
     read: impl Fn() -> Result<Vec<u8>, StoreError>,
     sent: &dyn Fn(u64),
 ) -> Result<Digest, Fault> {
@@ -182,7 +223,7 @@ fn send_parts(
         }
         let done = if is_last { under_way.len() } else { under_way.len() / PARTS_ABREAST };
         for (task, size) in under_way.drain(..done) {
-            client.wait(PART_PATIENCE, joined(task))?;
+            client.wait(patience, joined(task))?;
             sent(size);
         }
         if is_last {
@@ -211,8 +252,10 @@ fn file_pieces(
 
 /// A failure in the middle of an object, after which opening it again may get further.
 fn broken(error: object_store::Error) -> Fault {
+    // Silence has been waited out several times already.
+    let is_stalled = causes(&error).any(is_silence);
     match failure(error) {
-        Fault::Lasting(cause, _) | Fault::Wrong(cause) => Fault::passing(cause),
+        Fault::Lasting(cause, _) | Fault::Wrong(cause) if !is_stalled => Fault::Passing(cause),
         other => other,
     }
 }
@@ -223,31 +266,27 @@ fn broken(error: object_store::Error) -> Fault {
 fn failure(error: object_store::Error) -> Fault {
     const CREDENTIALS: &str =
         "check the AWS variables or profile, and what they may do in the bucket";
+    if let Some(refusal) = causes(&error).find_map(|cause| cause.downcast_ref::<Misdirected>()) {
+        return Fault::Misdirected(refusal.to_string(), refusal.region.clone());
+    }
     if let Some(http) = causes(&error).find_map(|cause| cause.downcast_ref::<HttpError>()) {
         return match Fault::of_connection(http, http.kind() == HttpErrorKind::Connect) {
-            Fault::Passing(cause, _) => Fault::Lasting(cause, None),
+            Fault::Passing(cause) => Fault::Lasting(cause, None),
             other => other,
         };
     }
     let text = causes(&error).last().map(ToString::to_string).unwrap_or_default();
-    let word_after = |mark: &str| {
-        let word = text.split_once(mark)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next();
-        word.filter(|word| word.len() <= 64)
-    };
-    let code = word_after("<Code>").map(|code| format!(" {code}")).unwrap_or_default();
-    let status = word_after("status code: ").and_then(|status| status.parse().ok());
+    let code = error_code(&text);
+    let status = text.split_once("status code: ").and_then(|it| it.1.get(..3)?.parse().ok());
     let cause = match status {
         Some(status) => format!("the server answered {status}{code}"),
         None if text.contains('<') => format!("the server's answer is an error{code}"),
         None => text.clone(),
     };
     match (status, &error) {
-        _ if text.contains("redirect") || code == " AuthorizationHeaderMalformed" => {
-            Fault::Lasting(cause, Some("set AWS_REGION to the bucket's region"))
-        }
         (Some(412 | 416), _) => Fault::Wrong(cause),
         (Some(status), _) => match Fault::of_status(status, cause, Some(CREDENTIALS)) {
-            Fault::Passing(cause, _) => Fault::Lasting(cause, None),
+            Fault::Passing(cause) => Fault::Lasting(cause, None),
             other => other,
         },
         (None, object_store::Error::NotFound { .. }) => {

@@ -11,10 +11,11 @@ use arbiter_store::{Batch, Offer, RemoteCache, RemoteError, Store, open_sealed};
 use serde::{Deserialize, Serialize};
 
 use crate::address::{Address, Target};
-use crate::aws::Settings;
+use crate::aws::settings::Settings;
 use crate::bucket::{PART, Stored};
 use crate::client::{ABREAST, Client, each};
 use crate::fault::{Fault, wrong_call};
+use crate::pin::Pin;
 use crate::place::Place;
 use crate::transfer::{Transfer, claim};
 
@@ -80,8 +81,10 @@ impl Cache {
                     _ if address.pin.is_some() => {
                         return Err(wrong_call("a cache has no pin", None));
                     }
-                    Target::Web(_) => client.permits(&address)?,
-                    Target::S3 { .. } => drop(Settings::read(&client)?),
+                    Target::Web(_) | Target::Hub(_) => client.permits(&address)?,
+                    Target::S3 { .. } => {
+                        Settings::read(&client).map_err(|it| it.doing("read the AWS settings"))?;
+                    }
                 }
                 let name = address.to_string().trim_end_matches('/').to_owned();
                 (Location::Network(address), name)
@@ -112,14 +115,16 @@ impl Cache {
     pub(crate) fn stored(&self, name: &str) -> Result<Stored, Fault> {
         match self.place(name)? {
             Place::Stored(stored) => Ok(stored),
-            Place::Web { .. } => Err(self.only_readable().into()),
+            Place::Web(_) => Err(self.only_readable().into()),
         }
     }
 
     /// Says so if the cache can be neither written nor listed. This makes no request.
     pub fn check_writable(&self) -> Result<(), RemoteError> {
         match &self.location {
-            Location::Network(Address { target: Target::Web(_), .. }) => Err(self.only_readable()),
+            Location::Network(Address { target: Target::Web(_) | Target::Hub(_), .. }) => {
+                Err(self.only_readable())
+            }
             _ => Ok(()),
         }
     }
@@ -247,8 +252,8 @@ impl Cache {
         meter: &dyn Fn(u64, Option<u64>),
     ) -> Result<(Artifact, Batch), Fault> {
         let (client, from) = (&*self.client, &self.place(&format!("objects/{digest}"))?);
-        let most = size.unwrap_or(u64::MAX);
-        Transfer { client, from, to, most, version_file: None, is_pinned: true, meter }.run(|_| {
+        let (most, pin) = (size.unwrap_or(u64::MAX), Some(Pin::Blake3(digest)));
+        Transfer { client, from, to, most, version_file: None, pin, meter }.run(|_| {
             let mut batch = Batch::default();
             match store.adopt(to, &mut batch)? {
                 found if size.is_some_and(|size| size != found.size) => {

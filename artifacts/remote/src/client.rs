@@ -1,6 +1,7 @@
 //! What all transfers share: the settings, the runtime, the connections, waiting and retrying.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -8,13 +9,15 @@ use std::time::{Duration, Instant};
 
 use arbiter_store::RemoteError;
 use tokio::runtime::Runtime;
-use url::{Host, Url};
+use url::Url;
 
-use crate::address::{Address, Target, shown};
-use crate::fault::{Fault, causes, wrong_call};
+use crate::connections::{Connections, is_loopback, shown};
+use crate::fault::{Fault, wrong_call};
 
-/// How long a server may stay silent.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a server may stay silent, unless `ARBITER_TIMEOUT` says otherwise.
+const PATIENCE: Duration = Duration::from_secs(60);
+/// The longest pause that a server may ask for.
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 /// How many small files move at once.
 pub(crate) const ABREAST: usize = 16;
 /// How often a wait looks whether the user has asked to stop.
@@ -39,41 +42,12 @@ pub trait TransferProgress: Send + Sync {
     }
 }
 
-/// What a pool of connections is good for.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Route {
-    pub is_encrypted: bool,
-    /// Whether it passes by any proxy.
-    pub is_direct: bool,
-    /// A file of more certificate authorities.
-    pub authorities: Option<String>,
-}
-
-impl Route {
-    pub fn to(url: &Url) -> Self {
-        Self {
-            is_encrypted: url.scheme() == "https",
-            is_direct: is_loopback(url),
-            authorities: None,
-        }
-    }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
-}
-
 /// What all transfers share. It starts no thread and reads no file until one of them begins.
 pub struct Client {
     variables: BTreeMap<String, String>,
     pub(crate) watch: Arc<dyn TransferProgress>,
     runtime: OnceLock<std::io::Result<Runtime>>,
-    pools: Mutex<BTreeMap<Route, reqwest::Client>>,
+    pub(crate) connections: Arc<Connections>,
 }
 
 impl Drop for Client {
@@ -86,17 +60,12 @@ impl Drop for Client {
 }
 
 impl Client {
-    /// A client whose settings are these environment variables.
+    /// A client whose settings are these environment variables. The libraries for proxies,
+    /// certificates and Amazon's credentials read those of the process.
     pub fn new(variables: BTreeMap<String, String>, watch: Arc<dyn TransferProgress>) -> Self {
-        Self { variables, watch, runtime: OnceLock::new(), pools: Mutex::default() }
-    }
-
-    /// Why the file at `address` would not be asked for, if so. This makes no request.
-    pub fn permits(&self, address: &Address) -> Result<(), RemoteError> {
-        match &address.target {
-            Target::Web(url) => self.permits_url(url, address.pin.is_some()),
-            Target::S3 { .. } => Ok(()),
-        }
+        let is_offline = variables.get("ARBITER_OFFLINE").is_some_and(|value| is_true(value));
+        let connections = Arc::new(Connections::new(is_offline));
+        Self { variables, watch, runtime: OnceLock::new(), connections }
     }
 
     /// Anyone on the way can read and change plain HTTP. A pin shows a change, and hides no password.
@@ -106,17 +75,7 @@ impl Client {
             let hint = "use https://; only a pinned file may come over plain http, and no password";
             return Err(wrong_call(format!("{} is not encrypted", shown(url)), Some(hint)));
         }
-        self.permits_host(url)
-    }
-
-    /// Offline, only this machine is asked.
-    pub(crate) fn permits_host(&self, url: &Url) -> Result<(), RemoteError> {
-        if self.is_set("ARBITER_OFFLINE") && !is_loopback(url) {
-            let message =
-                format!("{} is on another machine, and ARBITER_OFFLINE is set", shown(url));
-            return Err(wrong_call(message, Some("unset ARBITER_OFFLINE")));
-        }
-        Ok(())
+        self.connections.permits_host(url)
     }
 
     /// The value of a variable, unless it is empty.
@@ -125,53 +84,34 @@ impl Client {
     }
 
     pub(crate) fn is_set(&self, name: &str) -> bool {
-        let value = self.variable(name).unwrap_or_default();
-        ["1", "true", "yes", "on"].iter().any(|word| value.eq_ignore_ascii_case(word))
+        self.variable(name).is_some_and(is_true)
+    }
+
+    /// The path in a variable.
+    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
+        self.variable(name).map(|text| self.expand(text))
+    }
+
+    /// A path in which `~/` stands for the home folder.
+    pub(crate) fn expand(&self, text: &str) -> PathBuf {
+        match (text.strip_prefix("~/"), self.variable("HOME")) {
+            (Some(rest), Some(home)) => PathBuf::from(home).join(rest),
+            _ => PathBuf::from(text),
+        }
+    }
+
+    /// How long a server may stay silent.
+    pub(crate) fn patience(&self) -> Result<Duration, RemoteError> {
+        let Some(text) = self.variable("ARBITER_TIMEOUT") else { return Ok(PATIENCE) };
+        let seconds = text.parse().ok().filter(|seconds| (0.001..=86_400.0).contains(seconds));
+        let malformed = || wrong_call("ARBITER_TIMEOUT is not a number of seconds", None);
+        seconds.map(Duration::from_secs_f64).ok_or_else(malformed)
     }
 
     /// How many more tries follow a failure that brought no new byte.
     pub(crate) fn retries(&self) -> Result<u32, RemoteError> {
         let retries = self.variable("ARBITER_RETRIES").map_or(Ok(7), str::parse);
         retries.map_err(|_| wrong_call("ARBITER_RETRIES is not a whole number", None))
-    }
-
-    /// The connections for a route. They follow no redirect.
-    pub(crate) fn pool(&self, route: &Route) -> Result<reqwest::Client, RemoteError> {
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(pool) = pools.get(route) {
-            return Ok(pool.clone());
-        }
-        // This fails only if the program has chosen a provider already.
-        #[allow(
-            deprecated,
-            reason = "ring lacks only post-quantum key exchange, and builds quickly"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        // Parts on connections of their own are faster than parts that share one of HTTP/2.
-        let mut builder = reqwest::Client::builder()
-            .http1_only()
-            .user_agent(concat!("arbiter/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10));
-        if route.is_direct {
-            builder = builder.no_proxy();
-        }
-        if !route.is_encrypted {
-            builder = builder.tls_certs_only([]);
-        } else if let Some(file) = &route.authorities {
-            let read = |bytes: Vec<u8>| reqwest::Certificate::from_pem_bundle(&bytes).ok();
-            let authorities = std::fs::read(file).ok().and_then(read);
-            builder =
-                builder.tls_certs_merge(authorities.filter(|all| !all.is_empty()).ok_or_else(
-                    || wrong_call(format!("the CA bundle {file} holds no PEM certificate"), None),
-                )?);
-        }
-        let pool = builder.build().map_err(|error| {
-            let cause = causes(&error).last().map(ToString::to_string).unwrap_or_default();
-            let hint = "install the system's CA certificates, or name a file in SSL_CERT_FILE";
-            wrong_call(format!("TLS cannot be set up: {cause}"), Some(hint))
-        })?;
-        Ok(pools.entry(route.clone()).or_insert(pool).clone())
     }
 
     pub(crate) fn runtime(&self) -> Result<&Runtime, Fault> {
@@ -202,7 +142,7 @@ impl Client {
                     return result;
                 }
             }
-            Err(Fault::passing(format!("nothing came for {} s", patience.as_secs())))
+            Err(Fault::Passing(format!("nothing came for {} s", patience.as_secs_f64())))
         })
     }
 
@@ -229,20 +169,33 @@ impl Client {
             if reached > furthest {
                 (furthest, failures) = (reached, 0);
             }
-            let (allowed, asked) = match &fault {
+            let growing = TICK * (1 << failures.min(8));
+            let (allowed, pause) = match &fault {
                 // Whoever is offline should hear so at once.
-                Fault::Unreachable(_) if furthest == 0 => (retries.min(1), None),
-                Fault::Unreachable(_) => (retries, None),
-                Fault::Passing(_, asked) => (retries, *asked),
-                _ => (0, None),
+                Fault::Unreachable(_) if furthest == 0 => (retries.min(1), growing),
+                Fault::Unreachable(_) | Fault::Passing(_) => (retries, growing),
+                Fault::Busy(_, Some(asked)) => (retries, growing.max(*asked)),
+                // Rates are mostly counted by the minute, which seven such pauses outlast.
+                Fault::Busy(_, None) => (retries, growing * 10),
+                _ => (0, growing),
             };
-            if failures >= allowed {
+            if failures >= allowed || pause > LONGEST_PAUSE {
                 return Err(fault);
             }
-            self.pause(asked.unwrap_or(TICK * (1 << failures.min(8))).min(PATIENCE))?;
+            if let Fault::Busy(cause, _) | Fault::Passing(cause) = &fault
+                && pause.as_secs() > 0
+            {
+                let seconds = pause.as_secs();
+                self.watch.notice(&format!("{cause}; waiting {seconds} s before trying again"));
+            }
+            self.pause(pause)?;
             failures += 1;
         }
     }
+}
+
+fn is_true(value: &str) -> bool {
+    ["1", "true", "yes", "on"].iter().any(|word| value.trim().eq_ignore_ascii_case(word))
 }
 
 /// Does `work` for each item, `abreast` at a time, and gives the results in order. After a

@@ -7,6 +7,7 @@ use arbiter_artifacts::{Artifact, Digest, Form, Key, shortened};
 use arbiter_bundle::publication::{Memory, Publication, Refusal, Request, decide};
 use arbiter_bundle::withheld::resolve;
 use arbiter_bundle::{Contents, names};
+use arbiter_environment::is_system;
 use arbiter_store::{Offer, Outputs, Store, StoreError, StoredRun};
 
 /// A run's documents by name.
@@ -139,14 +140,11 @@ impl Shipment {
 /// A path of this machine among the strings of an environment's JSON, unless it is the operating
 /// system's or the plan gives it away.
 fn local_path<'a>(environment: &'a str, plan: &str) -> Option<&'a str> {
-    const SYSTEM: [&str; 5] = ["/bin/", "/lib/", "/lib64/", "/sbin/", "/usr/"];
     let paths = environment.split('"').filter_map(|text| {
         let start = if text.starts_with('/') { 0 } else { text.find(" /")? + 1 };
         Some(&text[start..])
     });
-    paths
-        .filter(|path| !SYSTEM.iter().any(|it| path.starts_with(it)))
-        .find(|path| !plan.contains(path))
+    paths.filter(|path| !is_system(path)).find(|path| !plan.contains(path))
 }
 
 /// What a node made.

@@ -8,10 +8,11 @@ use std::time::Duration;
 use arbiter_artifacts::Digest;
 use arbiter_store::{KeyLock, Store};
 
-use crate::address::Pin;
 use crate::body::Resume;
 use crate::client::Client;
+use crate::coding::Encoding;
 use crate::fault::{Fault, at};
+use crate::pin::Pin;
 use crate::place::Place;
 
 pub(crate) struct Transfer<'a> {
@@ -24,8 +25,8 @@ pub(crate) struct Transfer<'a> {
     /// Where to keep which version the start is of. Without it, only a digest allows another
     /// process to go on.
     pub version_file: Option<&'a Path>,
-    /// Whether the whole will be held to a digest.
-    pub is_pinned: bool,
+    /// The digest that the caller will hold the whole to.
+    pub pin: Option<Pin>,
     pub meter: &'a dyn Fn(u64, Option<u64>),
 }
 
@@ -41,8 +42,9 @@ impl Transfer<'_> {
             let filled = self
                 .client
                 .persist(|reached| self.attempt(&mut validator, &mut is_joined, reached));
-            let result = filled.and_then(|()| accept(validator.take()));
-            let is_wrong = matches!(result, Err(Fault::Wrong(_)));
+            let decoded = filled.and_then(|encoding| self.decode(encoding));
+            let result = decoded.and_then(|()| accept(validator.take()));
+            let is_wrong = matches!(result, Err(Fault::Wrong(_) | Fault::Substitute(_)));
             if is_wrong {
                 let _ = fs::remove_file(self.to);
             }
@@ -55,15 +57,25 @@ impl Transfer<'_> {
         }
     }
 
+    /// A pin that the encoded bytes have is a pin of a packed file.
+    fn decode(&self, encoding: Option<Encoding>) -> Result<(), Fault> {
+        let is_pinned_so = || self.pin.is_some_and(|pin| pin.check(self.to).is_ok());
+        let Some(encoding) = encoding.filter(|_| !is_pinned_so()) else { return Ok(()) };
+        // No later process may take the decoded file for the start of the encoded one.
+        let _ = self.version_file.map(fs::remove_file);
+        encoding.undo_at(self.to, self.most)
+    }
+
+    /// Brings what the file lacks, and tells how the whole is encoded.
     fn attempt(
         &self,
         validator: &mut Option<String>,
         is_joined: &mut bool,
         reached: &mut u64,
-    ) -> Result<(), Fault> {
+    ) -> Result<Option<Encoding>, Fault> {
         let offset = fs::metadata(self.to).map_or(0, |found| found.len());
         let may_resume =
-            offset > 0 && offset < self.most && (self.is_pinned || validator.is_some());
+            offset > 0 && offset < self.most && (self.pin.is_some() || validator.is_some());
         let resume = may_resume.then_some(Resume { offset, validator: validator.as_deref() });
         let body = self.from.open(self.client, resume)?;
         let mut file =
@@ -77,14 +89,15 @@ impl Transfer<'_> {
                 fs::write(path, validator.as_deref().unwrap_or_default()).map_err(at(path))?;
             }
         }
-        let total = body.total;
+        let (total, encoding) = (body.total, body.encoding);
         (self.meter)(body.start, total);
         body.drain(self.client, self.most, |piece, end| {
             file.write_all(piece).map_err(at(self.to))?;
             *reached = end;
             (self.meter)(end, total);
             Ok(())
-        })
+        })?;
+        Ok(encoding)
     }
 }
 
@@ -104,14 +117,5 @@ pub(crate) fn claim(
             client.watch.notice(&format!("another run is fetching {label}; waiting for it"));
         }
         client.pause(Duration::from_millis(100))?;
-    }
-}
-
-/// Checks that the file at `path` has the pin, if there is one.
-pub(crate) fn hold_to(pin: Option<Pin>, path: &Path) -> Result<(), Fault> {
-    let Some(pin) = pin else { return Ok(()) };
-    match pin.measure(path).map_err(at(path))? {
-        found if found == pin => Ok(()),
-        found => Err(Fault::Wrong(format!("it is pinned to {pin}, and what came has {found}"))),
     }
 }

@@ -241,9 +241,10 @@ impl Collection<'_> {
         }
         for (name, path) in self.list("downloads")? {
             let download = name.parse().ok().and_then(|name| self.store.download(name));
-            let digest = download.map(|download| download.artifact.digest);
-            if digest.is_some_and(|it| self.objects.contains(&it)) || self.is_unfinished(&path) {
-                self.objects.extend(digest);
+            let artifact = download.map(|download| download.artifact);
+            let is_read = artifact.is_some_and(|it| self.objects.contains(&it.digest));
+            if is_read || self.is_unfinished(&path) {
+                self.need(artifact)?;
             } else {
                 self.doomed.push(path);
             }

@@ -1,8 +1,9 @@
 //! What each address gave when it was downloaded, and downloads that are under way.
 
 use std::path::PathBuf;
+use std::time::{Duration, UNIX_EPOCH};
 
-use arbiter_artifacts::{Artifact, Digest};
+use arbiter_artifacts::{Artifact, Digest, Listing};
 use serde::{Deserialize, Serialize};
 
 use crate::error::StoreError;
@@ -11,10 +12,25 @@ use crate::{Batch, KeyLock, Store, files};
 /// What an address gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Download {
-    /// The file.
+    /// The file or the folder.
     pub artifact: Artifact,
-    /// What the server called that version of it, such as an ETag.
+    /// What the server called that version of it, such as an ETag or a commit.
     pub validator: Option<String>,
+    /// When the address was last seen to give it, in seconds since 1970. The first release kept none.
+    #[serde(default)]
+    pub time: Option<u64>,
+}
+
+impl Download {
+    /// What an address has given just now.
+    pub fn new(artifact: Artifact, validator: Option<String>) -> Self {
+        Self { artifact, validator, time: UNIX_EPOCH.elapsed().ok().map(|it| it.as_secs()) }
+    }
+
+    /// How long ago that was.
+    pub fn age(&self) -> Option<Duration> {
+        Some(UNIX_EPOCH.elapsed().ok()?.saturating_sub(Duration::from_secs(self.time?)))
+    }
 }
 
 impl Store {
@@ -33,6 +49,15 @@ impl Store {
         let note = self.write_aside(&files::seal(download), self.path("downloads", name))?;
         batch.pointers.push(note);
         Ok(())
+    }
+
+    /// Adds to the batch a folder whose files are in the store already.
+    pub fn add_listing(
+        &self,
+        listing: &Listing,
+        batch: &mut Batch,
+    ) -> Result<Artifact, StoreError> {
+        self.add_bytes(&listing.to_bytes(), batch).map(|_| listing.artifact())
     }
 
     /// Takes the right to download `name`, and gives the path of its unfinished file, which

@@ -191,9 +191,15 @@ fn describe(
             let not_text = || {
                 StoreError::Refused(format!("`{place}` has a name or a target that is not UTF-8"))
             };
-            let found = entry.metadata().at(&path)?;
+            let mut found = entry.metadata().at(&path)?;
             if skip(name.to_str().ok_or_else(not_text)?, &path, &found) {
                 continue;
+            }
+            if found.is_symlink() && leads_to_a_blob(&path, &place) {
+                found = fs::metadata(&path).map_err(|_| {
+                    let cause = "is missing from the Hugging Face cache; download it again";
+                    StoreError::Refused(format!("`{place}` {cause}"))
+                })?;
             }
             let entry = if found.is_dir() {
                 folders.push((path, format!("{place}/")));
@@ -224,6 +230,17 @@ fn describe(
     }
     listing.validate().map_err(|error| StoreError::Refused(error.to_string()))?;
     Ok((listing.artifact(), Some(listing)))
+}
+
+/// Whether the link, which is at `place` in its folder, leaves the folder for its file in Hugging
+/// Face's cache: from `snapshots/COMMIT/PATH` to `blobs/DIGEST` beside `snapshots`.
+fn leads_to_a_blob(link: &Path, place: &str) -> bool {
+    let Ok(target) = fs::read_link(link) else { return false };
+    let climbs = target.iter().take_while(|part| *part == "..").count();
+    let rest = Vec::from_iter(target.iter().skip(climbs));
+    climbs > place.matches('/').count()
+        && matches!(rest[..], [folder, _] if folder == "blobs")
+        && link.ancestors().nth(climbs).is_some_and(|folder| folder.ends_with("snapshots"))
 }
 
 fn regular_file(

@@ -1,12 +1,14 @@
 //! Inputs and bundles by address.
 
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpListener;
 
 use arbiter_artifacts::Digest;
 
 use crate::caches::serve;
 use crate::lab::{Lab, NOTHING};
-use crate::server::{changing, closed_address, reply};
+use crate::server::{Request, changing, closed_address, reply};
 
 fn plan(first: &str, second: &str) -> String {
     format!(
@@ -28,7 +30,7 @@ fn one_address_is_downloaded_once_and_only_by_a_command_that_changes_things() {
 
     let id = lab.run().id();
     replace(b"new ");
-    assert_eq!(lab.run().executed(), NOTHING);
+    assert_eq!(lab.run().saying("has no pin; using the copy downloaded").executed(), NOTHING);
     lab.arbiter(&["status", "plan.yaml"]).saying("nothing to do");
     lab.write("copy", "old ");
     assert_eq!(lab.run_with(&["--input", "first=copy", "--input", "second=copy"]).id(), id);
@@ -124,4 +126,76 @@ fn a_published_archive_or_folder_is_audited_by_its_address() {
     fs::remove_file(lab.path("site/study/summary.json")).unwrap();
     audit("/study/").expect(1).saying("summary.json");
     assert!(!lab.path("none").exists());
+}
+
+/// A lab with a run published as `site/study` and `site/study.zip`.
+fn publisher() -> Lab {
+    let lab = Lab::with_plan(
+        "stages: { a: { run: echo a > out/a; echo '<html>' > out/b, out: [a, b] } }",
+    );
+    lab.run_with(&["--out", "site/study"]);
+    lab.arbiter(&["export", "--out", "site/study.zip"]).expect(0);
+    lab
+}
+
+#[test]
+fn a_host_that_refuses_or_sends_a_page_is_no_finding_against_the_bundle() {
+    let lab = publisher();
+    let page = reply(200, &[], b"<!DOCTYPE html><title>Just a moment...</title>");
+    let pointer = reply(200, &[], b"version https://git-lfs.github.com/spec/v1\n");
+    for (answer, words) in
+        [(reply(403, &[], b""), "403"), (page, "a web page"), (pointer, "Git LFS")]
+    {
+        for name in ["study.zip", "B3SUMS", "manifest.json", "report.html", "outputs/a/a"] {
+            let answer = answer.clone();
+            let server = serve(lab.path("site"), move |request, file| {
+                if request.path.ends_with(name) { answer.clone() } else { reply(200, &[], file) }
+            });
+            let path = if name == "study.zip" { "/study.zip" } else { "/study/" };
+            lab.arbiter(&["audit", &server.address(path)]).expect(2).saying(words);
+        }
+    }
+    // A page of the bundle's own is its file, and an edit to its report is a finding.
+    let server = serve(lab.path("site"), |_, file| reply(200, &[], file));
+    lab.arbiter(&["audit", &server.address("/study/")]).expect(0);
+    lab.edit("site/study/report.html", "</title>", " passed</title>");
+    lab.arbiter(&["audit", &server.address("/study/")]).expect(1).saying("report.html");
+}
+
+#[test]
+fn a_bundle_and_a_cache_are_read_from_a_host_that_encodes_everything() {
+    let lab = publisher();
+    lab.call("push --remote site/cache").expect(0);
+    let server = serve(lab.path("site"), |_, file| {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        encoder.write_all(file).unwrap();
+        reply(200, &[("Content-Encoding", "gzip")], &encoder.finish().unwrap())
+    });
+    for path in ["/study.zip", "/study/"] {
+        lab.arbiter(&["audit", &server.address(path)]).expect(0);
+    }
+    lab.arbiter(&["pull", "--remote", &server.address("/cache"), "--store", "second"]).expect(0);
+}
+
+#[test]
+fn a_download_goes_through_a_socks_proxy() {
+    let (server, _) = changing(b"directly");
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("socks5h://{}", proxy.local_addr().unwrap());
+    // RFC 1928: no authentication, then a request to connect, which this proxy answers itself.
+    std::thread::spawn(move || {
+        let (mut stream, mut bytes) = (proxy.accept().unwrap().0, [0; 512]);
+        for answer in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+            assert!(stream.read(&mut bytes).unwrap() > 0 && bytes[0] == 5);
+            stream.write_all(answer).unwrap();
+        }
+        assert_eq!(Request::read(&stream, 0).unwrap().path, "/a");
+        stream.write_all(&reply(200, &[], b"by proxy")).unwrap();
+    });
+    let input = format!("'{}#blake3={}'", server.foreign_address("/a"), Digest::of(b"by proxy"));
+    let lab = Lab::with_plan(&plan(&input, &input));
+    let mut variables = vec![("ARBITER_OFFLINE", "0"), ("ALL_PROXY", &*address)];
+    variables.extend(["HTTP_PROXY", "http_proxy", "NO_PROXY", "no_proxy"].map(|name| (name, "")));
+    lab.call_with("run plan.yaml", &variables).expect(0);
+    assert!(server.requests().is_empty());
 }

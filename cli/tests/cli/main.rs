@@ -3,6 +3,7 @@
 mod addresses;
 #[cfg(feature = "models")]
 mod anchored;
+mod buckets;
 mod bystanders;
 mod caches;
 mod commands;
@@ -17,6 +18,9 @@ mod first_hour;
 mod fixtures;
 mod games;
 mod groups;
+#[path = "../../../artifacts/remote/tests/remote/hub_server.rs"]
+#[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
+mod hub_server;
 mod imports;
 mod lab;
 mod layout;
@@ -24,6 +28,7 @@ mod leaks;
 mod loans;
 mod losses;
 mod markers;
+mod references;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]

@@ -97,7 +97,8 @@ fn is_in(path: &str, folders: &[&str]) -> bool {
     folders.iter().filter_map(below).any(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-pub(crate) fn is_system(path: &str) -> bool {
+/// Whether an absolute path is the operating system's, and so alike on many machines.
+pub fn is_system(path: &str) -> bool {
     is_in(path, &SYSTEM)
 }
 

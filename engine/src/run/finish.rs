@@ -158,8 +158,9 @@ impl Execution<'_> {
         });
         let partial = self.needed.contains(&false);
         let targets: BTreeSet<&String> = self.options.targets.iter().filter(|_| partial).collect();
+        let references = graph.references_among(&pins.inputs);
         let mut manifest = Manifest {
-            format: manifest::FORMAT,
+            format: if references.is_empty() { 1 } else { manifest::FORMAT },
             name: graph.name.clone(),
             plan: Digest::of(&graph.plan),
             lock: self.options.lock.as_deref().map(Digest::of),
@@ -168,6 +169,7 @@ impl Execution<'_> {
             written: graph.written.clone(),
             targets: targets.into_iter().cloned().collect(),
             inputs: pins.inputs.clone(),
+            references,
             nodes: nodes.collect(),
             folders: BTreeMap::new(),
         };

@@ -1,6 +1,6 @@
 //! What a publication says of itself before anything is written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, plain_text};
@@ -18,10 +18,13 @@ pub(super) fn lines(
     named_folders: &[String],
 ) -> Vec<String> {
     let read = |name| contents.get(name).and_then(|member| member.read().ok()).unwrap_or_default();
-    let goes = |place: &str| flow.files_at(place).any(|name| !withheld.contains(name));
+    let absent = manifest.referenced_files().filter(|(file, _)| contents.get(file).is_none());
+    let absent: BTreeMap<String, &str> = absent.filter(|it| !withheld.contains(&it.0)).collect();
+    let stays = |name: &String| withheld.contains(name) || absent.contains_key(name);
+    let goes = |place: &str| flow.files_at(place).any(|name| !stays(name));
     let inputs = manifest.inputs.keys().filter(|name| goes(&format!("inputs/{name}")));
     let outputs = manifest.nodes.iter().flat_map(|node| node.outputs.values());
-    let published = flow.files.iter().filter(|(name, _)| !withheld.contains(*name));
+    let published = flow.files.iter().filter(|(name, _)| !stays(name));
     let megabytes = published.map(|(_, file)| file.size).sum::<u64>() as f64 / 1e6;
     let mut lines = vec![format!(
         "publishing run {}: its plan and params, {} and {} ({megabytes:.1} MB); {} withheld",
@@ -30,6 +33,9 @@ pub(super) fn lines(
         count(outputs.filter(|output| goes(&output.file)).count(), "output"),
         if withheld.is_empty() { "nothing".to_owned() } else { count(withheld.len(), "file") },
     )];
+    if let Some(inputs) = some("input", BTreeSet::from_iter(absent.values())) {
+        lines[0] += &format!("; {inputs} by reference");
+    }
 
     let outside = manifest.nodes.iter().flat_map(|node| node.recipe.outside.keys());
     let variables: BTreeSet<&str> = outside.filter_map(|name| name.strip_prefix("env ")).collect();

@@ -38,6 +38,8 @@ pub struct Request {
     pub derived: Option<Derived>,
     /// Whether the manifest may show the names of the withheld files in folders.
     pub keep_names: bool,
+    /// Whether the inputs by reference stay behind, unless they are kept by name.
+    pub leaves_references: bool,
 }
 
 /// Why nothing is published.
@@ -157,6 +159,11 @@ pub fn decide(
         refuse(folders.clone(), Refusal::Names)?;
     }
 
+    if request.leaves_references {
+        for (file, _) in manifest.referenced_files().filter(|(file, _)| !kept.contains(file)) {
+            contents.remove(&file);
+        }
+    }
     withheld.extend(already);
     withheld::take_out_after(&mut contents, &withheld, earlier.beyond(manifest));
     let receipt = contents.get(RECEIPT).and_then(|member| member.read().ok()).unwrap_or_default();

@@ -18,7 +18,13 @@ fn withhold_from(
     derived: Option<Derived>,
 ) -> Result<Vec<String>, Refusal> {
     let owned = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
-    let request = Request { withhold: owned(names), keep: owned(keep), derived, keep_names: true };
+    let request = Request {
+        withhold: owned(names),
+        keep: owned(keep),
+        derived,
+        keep_names: true,
+        ..Request::default()
+    };
     let decided = decide(&run.contents(), &run.manifest, &request, &Memory::default(), &|_| None)?;
     assert_eq!(withheld::names(&decided.contents).unwrap(), decided.withheld);
     assert!(decided.withheld.iter().all(|name| decided.contents.get(name).is_none()));

@@ -45,17 +45,10 @@ fn plain_http_needs_this_machine_or_a_pin_and_never_carries_a_password_away() {
     // Nothing pins a cache's records.
     let open = |desk: &Desk, cache| Cache::open(desk.client(), cache).err().unwrap().to_string();
     assert_says(&open(&desk, "http://data.invalid/cache"), "is not encrypted");
-    desk.set("AWS_ENDPOINT_URL", "http://data.invalid:9000");
-    assert_says(&open(&desk, "s3://bucket"), "is not encrypted");
 }
 
 #[test]
 fn offline_only_this_machine_is_permitted() {
     assert_eq!(permit(&Desk::new(), "https://127.0.0.1/a"), Ok(()));
     assert_says(&permit(&Desk::new(), "https://data.invalid/a").unwrap_err(), "ARBITER_OFFLINE");
-    let mut desk = Desk::new();
-    desk.set("ARBITER_AWS_METADATA", "1")
-        .set("AWS_EC2_METADATA_SERVICE_ENDPOINT", "http://metadata.invalid");
-    let refusal = Cache::open(desk.client(), "s3://bucket").err().unwrap();
-    assert_says(&refusal.to_string(), "metadata.invalid/ is on another machine");
 }

@@ -2,27 +2,56 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use arbiter_artifacts::Artifact;
 use arbiter_remote::{Client, Downloads, TransferProgress};
 use arbiter_store::{Access, Downloader, RemoteError, Store};
 use tempfile::TempDir;
 
-struct Unwatched;
+#[derive(Default)]
+struct Listener {
+    notices: Mutex<String>,
+    /// Whether to stop a transfer as soon as it says that it waits.
+    is_impatient: bool,
+}
 
-impl TransferProgress for Unwatched {}
+impl TransferProgress for Listener {
+    fn notice(&self, message: &str) {
+        *self.notices.lock().unwrap() += message;
+    }
+
+    fn interrupted(&self) -> bool {
+        self.is_impatient && self.notices.lock().unwrap().contains("; waiting")
+    }
+}
 
 pub struct Desk {
     folder: TempDir,
     variables: BTreeMap<String, String>,
+    listener: Arc<Listener>,
 }
 
 impl Desk {
     pub fn new() -> Self {
-        let mut desk = Self { folder: TempDir::new().unwrap(), variables: BTreeMap::new() };
+        let mut desk = Self {
+            folder: TempDir::new().unwrap(),
+            variables: BTreeMap::new(),
+            listener: Arc::default(),
+        };
         let home = desk.folder.path().to_str().unwrap().to_owned();
         desk.set("HOME", &home).set("ARBITER_OFFLINE", "1").set("ARBITER_RETRIES", "1");
         desk
+    }
+
+    pub fn impatient() -> Self {
+        let listener = Arc::new(Listener { is_impatient: true, ..Listener::default() });
+        Self { listener, ..Self::new() }
+    }
+
+    /// What the user has been told since the last call.
+    pub fn notices(&self) -> String {
+        std::mem::take(&mut self.listener.notices.lock().unwrap())
     }
 
     pub fn set(&mut self, name: &str, value: &str) -> &mut Self {
@@ -37,7 +66,7 @@ impl Desk {
     }
 
     pub fn client(&self) -> Arc<Client> {
-        Arc::new(Client::new(self.variables.clone(), Arc::new(Unwatched)))
+        Arc::new(Client::new(self.variables.clone(), self.listener.clone()))
     }
 
     pub fn store(&self, access: Access) -> Store {
@@ -48,6 +77,12 @@ impl Desk {
         let store = self.store(Access::Write);
         let file = Downloads::new(self.client(), None, refresh).obtain(&store, address, None)?;
         Ok(fs::read(store.verified(file.unwrap().digest).unwrap()).unwrap())
+    }
+
+    #[track_caller]
+    pub fn artifact(&self, address: &str) -> Artifact {
+        let downloads = Downloads::new(self.client(), None, false);
+        downloads.obtain(&self.store(Access::Write), address, None).unwrap().unwrap()
     }
 
     #[track_caller]

@@ -1,20 +1,39 @@
 //! An HTTP server on loopback that answers as a test tells it to, and keeps each request.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+
+/// Ends an answer after which the connection stays open and silent.
+const STALL: &[u8] = b"(stall)";
 
 #[derive(Clone, Debug)]
 pub struct Request {
     /// How many came before it.
     pub number: usize,
+    pub method: String,
     /// With the query.
     pub path: String,
     headers: BTreeMap<String, String>,
+    pub body: String,
 }
 
 impl Request {
+    pub fn read(stream: &TcpStream, number: usize) -> Option<Self> {
+        let mut reader = BufReader::new(stream);
+        let lines = reader.by_ref().lines().map_while(Result::ok);
+        let lines: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+        let mut words = lines.first()?.split(' ').map(str::to_owned);
+        let (method, path) = (words.next()?, words.next()?);
+        let headers = lines.iter().filter_map(|line| line.split_once(": "));
+        let headers: BTreeMap<_, _> =
+            headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
+        let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
+        reader.read_exact(&mut body).ok()?;
+        Some(Self { number, method, path, headers, body: String::from_utf8_lossy(&body).into() })
+    }
+
     /// Empty if there is none.
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", String::as_str)
@@ -33,22 +52,16 @@ impl Server {
         let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
         let requests = server.requests.clone();
         std::thread::spawn(move || {
+            let mut stalled = Vec::new();
             for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let lines: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-                let Some(path) = lines.first().and_then(|line| line.split(' ').nth(1)) else {
-                    continue;
-                };
-                let headers = lines.iter().filter_map(|line| line.split_once(": "));
-                let request = Request {
-                    number: requests.lock().unwrap().len(),
-                    path: path.to_owned(),
-                    headers: headers
-                        .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-                        .collect(),
-                };
+                let number = requests.lock().unwrap().len();
+                let Some(request) = Request::read(&stream, number) else { continue };
                 requests.lock().unwrap().push(request.clone());
-                let _ = stream.write_all(&answer(&request));
+                let answer = answer(&request);
+                let _ = stream.write_all(answer.strip_suffix(STALL).unwrap_or(&answer));
+                if answer.ends_with(STALL) {
+                    stalled.push(stream);
+                }
             }
         });
         server
@@ -56,6 +69,11 @@ impl Server {
 
     pub fn address(&self, path: &str) -> String {
         format!("http://127.0.0.1:{}{path}", self.port)
+    }
+
+    /// This server's address in a spelling that Arbiter treats as another machine's.
+    pub fn foreign_address(&self, path: &str) -> String {
+        format!("http://[::ffff:127.0.0.1]:{}{path}", self.port)
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -85,6 +103,11 @@ pub fn reply(status: u16, headers: &[(&str, &str)], body: &[u8]) -> Vec<u8> {
 pub fn cut(mut reply: Vec<u8>, bytes: usize) -> Vec<u8> {
     reply.truncate(reply.len() - bytes);
     reply
+}
+
+/// The start of a reply that never goes on.
+pub fn stall(start: Vec<u8>) -> Vec<u8> {
+    [&start, STALL].concat()
 }
 
 /// An address at which nothing listens. The connection keeps anyone else from taking its port.

@@ -37,7 +37,7 @@ use crate::transfers::Transfers;
   arbiter audit study --level replay --spot 2
   arbiter audit results/* --trust allowed_signers --junit audit.xml")]
 pub(crate) struct Audit {
-    /// Bundles, their https:// or s3:// addresses, or runs in the store [default: the latest run]
+    /// Bundles, their https://, s3:// or hf:// addresses, or runs in the store [default: the latest run]
     bundles: Vec<PathBuf>,
     /// How far to go; each level includes those before it
     #[arg(long, value_enum, default_value = "results")]
@@ -60,6 +60,9 @@ pub(crate) struct Audit {
     /// Your own copy of a withheld file or folder; may be repeated
     #[arg(long, value_name = "NAME=PATH", value_parser = copy)]
     supply: Vec<(String, PathBuf)>,
+    /// Download the inputs that a bundle holds by reference, from the addresses that it gives
+    #[arg(long)]
+    fetch: bool,
     /// Let a replay run the bundle's shell commands and outside programs, with your rights
     #[arg(long)]
     allow_commands: bool,
@@ -217,6 +220,7 @@ impl Audit {
         options.nodes.clone_from(&self.nodes);
         options.spot = self.spot;
         options.supplied.clone_from(&self.supply);
+        options.fetch = self.fetch.then(super::fetch::fetcher).transpose()?;
         options.allow_commands = self.allow_commands;
         options.accept_other_code = self.accept.contains(&Accepted::OtherCode);
         options.cores = self.jobs.map_or(options.cores, NonZeroUsize::get);

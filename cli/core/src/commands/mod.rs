@@ -7,6 +7,7 @@ mod completions;
 mod devices;
 mod diff;
 mod export;
+mod fetch;
 mod findings;
 mod freeze;
 mod gc;

@@ -36,7 +36,7 @@ impl Withholding {
             Choice::Withhold => Derived::Withhold,
         });
         let (withhold, keep) = (self.withhold.clone(), self.keep.clone());
-        Request { withhold, keep, derived, keep_names: self.keep_names }
+        Request { withhold, keep, derived, keep_names: self.keep_names, ..Request::default() }
     }
 }
 

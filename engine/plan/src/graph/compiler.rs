@@ -77,7 +77,7 @@ fn compile_once(
     }
     let mut plan = Plan::read(document, written, &mut ledger.findings);
     let overrides = Overrides::apply(&mut plan, options, &mut ledger.findings);
-    let inputs = input_paths(&plan, &mut ledger);
+    let (inputs, by_reference) = input_paths(&plan, &mut ledger);
     let matrices = matrices(&plan, options, &mut ledger);
     let spent = ledger.allowance.spent;
     let expand = |keep, ledger: &mut Ledger| {
@@ -99,17 +99,33 @@ fn compile_once(
     };
     let Plan { name, description, params, .. } = plan;
     let written = ledger.keeps_spelling.then_some(overrides.typed);
-    Ok(Graph { name, description, plan: bytes.to_vec(), params, written, inputs, nodes })
+    Ok(Graph {
+        name,
+        description,
+        plan: bytes.to_vec(),
+        params,
+        written,
+        inputs,
+        by_reference,
+        nodes,
+    })
 }
 
-fn input_paths(plan: &Plan, ledger: &mut Ledger) -> BTreeMap<String, Option<String>> {
-    let scope = Scope::new(&plan.params, &plan.written);
+/// Each input's path or address, and the inputs that are to be bundled by reference.
+fn input_paths(
+    plan: &Plan,
+    ledger: &mut Ledger,
+) -> (BTreeMap<String, Option<String>>, Vec<String>) {
+    let (scope, mut by_reference) = (Scope::new(&plan.params, &plan.written), Vec::new());
     let path = |(name, value): (&String, &Value)| {
         let place = Place::default().join(INPUTS).join(name);
         let value = scope.fill(value, &place, ledger).unwrap_or_default();
+        if inputs::is_by_reference(&value) {
+            by_reference.push(name.clone());
+        }
         (name.clone(), inputs::source(name, value, &place, &mut ledger.findings))
     };
-    plan.inputs.iter().map(path).collect()
+    (plan.inputs.iter().map(path).collect(), by_reference)
 }
 
 /// The stages in order, each with its matrix. No cell is made until all are counted, so a graph

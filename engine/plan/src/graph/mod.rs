@@ -47,6 +47,8 @@ pub struct Graph {
     pub written: Option<BTreeMap<String, String>>,
     /// Each input's address or its path, relative to the plan, if the plan gives one.
     pub inputs: BTreeMap<String, Option<String>>,
+    /// The inputs that say `bundle: reference`.
+    pub by_reference: Vec<String>,
     /// The nodes, each after all that it reads, and otherwise in the plan's order.
     pub nodes: Vec<Node>,
 }
@@ -171,6 +173,17 @@ pub struct UnknownTarget {
 }
 
 impl Graph {
+    /// The [references](manifest::Manifest::references) of a run that read these inputs. One that was
+    /// given other bytes than its pin's is none.
+    pub fn references_among(&self, read: &BTreeMap<String, Artifact>) -> BTreeMap<String, String> {
+        let reference = |name: &String| {
+            let (address, pin) = self.inputs.get(name)?.as_ref()?.rsplit_once("#blake3=")?;
+            let is_pinned = pin.eq_ignore_ascii_case(&read.get(name)?.digest.to_string());
+            is_pinned.then(|| (name.clone(), address.to_owned()))
+        };
+        self.by_reference.iter().filter_map(reference).collect()
+    }
+
     /// For each node, whether `targets` name it or its stage.
     pub fn named(&self, targets: &[String]) -> Result<Vec<bool>, UnknownTarget> {
         let is_a_name = |target: &String| self.nodes.iter().any(|node| node.name == *target);

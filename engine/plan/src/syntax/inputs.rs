@@ -1,6 +1,6 @@
 //! Where a plan's inputs come from: a path, or an address with an optional pin.
 
-use arbiter_artifacts::is_address;
+use arbiter_artifacts::{is_address, is_commit};
 use serde_json::{Map, Value};
 
 use super::fields;
@@ -53,9 +53,33 @@ pub(crate) fn source(
     }
 }
 
+/// Whether an input, as the plan has it, says `bundle: reference`.
+pub(crate) fn is_by_reference(value: &Value) -> bool {
+    value.get("bundle").is_some_and(|it| it == "reference")
+}
+
+/// A reference must give the same files for as long as it gives any.
+fn check_bundling(map: &Map<String, Value>, place: &Place, findings: &mut Findings) {
+    let url = map.get("url").and_then(Value::as_str).unwrap_or_default();
+    let revision = url.split_once('@').and_then(|it| it.1.split('/').next()).unwrap_or_default();
+    match map.get("bundle") {
+        Some(it) if it == "reference" && url.starts_with("hf://") && !is_commit(revision) => {
+            let message =
+                "an input that is bundled by reference needs a whole commit id".to_owned();
+            let hint = "write hf://OWNER/REPO@COMMIT; a run without `bundle` prints the commit";
+            findings.add(&place.join("url"), message, hint.to_owned());
+        }
+        Some(other) if other != "reference" && other != "copy" => {
+            fields::mismatch::<()>(other, "`copy` or `reference`", &place.join("bundle"), findings);
+        }
+        _ => {}
+    }
+}
+
 /// `{ url: ADDRESS, sha256: HEX }`.
 fn pinned(mut map: Map<String, Value>, place: &Place, findings: &mut Findings) -> Option<String> {
-    fields::known_keys(&map, &["url", "blake3", "sha256"], place, findings);
+    fields::known_keys(&map, &["url", "blake3", "sha256", "bundle"], place, findings);
+    check_bundling(&map, place, findings);
     let mut pins = Vec::new();
     for (name, value) in PINS.iter().filter_map(|name| Some((name, map.get(*name)?))) {
         let is_hex = |text: &&str| text.len() == 64 && text.chars().all(|c| c.is_ascii_hexdigit());
@@ -73,9 +97,12 @@ fn pinned(mut map: Map<String, Value>, place: &Place, findings: &mut Findings) -
     }
     match map.remove("url").unwrap_or_default() {
         Value::String(address) if is_address(&address) => Some(address + &pins.concat()),
-        other => {
-            fields::mismatch(&other, "an https:// or s3:// address", &place.join("url"), findings)
-        }
+        other => fields::mismatch(
+            &other,
+            "an https://, s3:// or hf:// address",
+            &place.join("url"),
+            findings,
+        ),
     }
 }
 
@@ -84,6 +111,9 @@ fn holds_secret(text: &str) -> bool {
     let authority = rest.split(['/', '?']).next().unwrap_or_default();
     let query = rest.split_once('?').unwrap_or_default().1.to_ascii_lowercase();
     let mut names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
-    authority.contains('@')
+    // `hf://gpt2@main` lacks an owner, and is told so when it is read.
+    let has_revision =
+        text.starts_with("hf://") && !rest.starts_with("hf_") && !authority.contains(':');
+    authority.contains('@') && !has_revision
         || names.any(|name| name == "key" || SECRET_ENDINGS.iter().any(|end| name.ends_with(end)))
 }

@@ -62,14 +62,18 @@ pub fn plan_schema(registry: &Registry) -> Value {
 fn input() -> Value {
     let pin = |name: &str| typed(&format!("The file's {name} digest, in hex."), &["string"]);
     json!({
-        "description": "A path relative to the plan, or an https:// or s3:// address.",
+        "description": "A path relative to the plan, or an https://, s3:// or hf:// address.",
         "type": ["string", "object", "null"],
         "required": ["url"],
         "additionalProperties": false,
         "properties": {
-            "url": typed("An https:// or s3:// address.", &["string"]),
+            "url": typed("An https://, s3:// or hf:// address.", &["string"]),
             "blake3": pin("BLAKE3"),
             "sha256": pin("SHA-256"),
+            "bundle": or_filled(json!({
+                "description": "Whether a bundle holds a copy, or only the address and the digest.",
+                "enum": ["copy", "reference"],
+            })),
         },
     })
 }
