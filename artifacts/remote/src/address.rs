@@ -68,6 +68,11 @@ impl Address {
         self.pin.is_some() || matches!(&self.target, Target::Hub(address) if address.is_fixed())
     }
 
+    /// Whether a web server has it. Unlike a bucket, that cannot list a folder.
+    pub fn is_web(&self) -> bool {
+        matches!(self.target, Target::Web(_) | Target::Hub(_))
+    }
+
     /// What the store remembers a download by. A change of password leaves it as it is.
     pub(crate) fn identity(&self) -> Digest {
         let place = match &self.target {

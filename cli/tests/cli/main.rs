@@ -26,8 +26,10 @@ mod lab;
 mod layout;
 mod leaks;
 mod loans;
+mod locks;
 mod losses;
 mod markers;
+mod pushed_bundles;
 mod references;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
@@ -41,3 +43,4 @@ mod strict;
 mod students;
 mod tabular;
 mod tabular_columns;
+mod troubles;

@@ -76,6 +76,7 @@ fn compile_once(
         });
     }
     let mut plan = Plan::read(document, written, &mut ledger.findings);
+    let defaults = plan.params.clone();
     let overrides = Overrides::apply(&mut plan, options, &mut ledger.findings);
     let (inputs, by_reference) = input_paths(&plan, &mut ledger);
     let matrices = matrices(&plan, options, &mut ledger);
@@ -104,6 +105,7 @@ fn compile_once(
         description,
         plan: bytes.to_vec(),
         params,
+        defaults,
         written,
         inputs,
         by_reference,
