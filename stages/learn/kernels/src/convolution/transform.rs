@@ -5,16 +5,20 @@ use std::array::from_fn;
 
 use crate::vector::Vector;
 
+/// Not an `Option`, so that a grid's addresses can be computed as vectors.
+const OFF_BOARD: usize = usize::MAX;
+
 /// Where each cell of a square grid starts in a slice, unless it lies off the board.
 pub(super) struct Grid<const SIZE: usize> {
-    starts: [[Option<usize>; SIZE]; SIZE],
+    starts: [[usize; SIZE]; SIZE],
     last: usize,
 }
 
 impl<const SIZE: usize> Grid<SIZE> {
     pub(super) fn new(start: impl Fn(usize, usize) -> Option<usize>) -> Self {
         let starts: [[_; SIZE]; SIZE] = from_fn(|row| from_fn(|column| start(row, column)));
-        Self { starts, last: starts.as_flattened().iter().flatten().copied().max().unwrap_or(0) }
+        let last = starts.as_flattened().iter().flatten().copied().max().unwrap_or(0);
+        Self { starts: starts.map(|row| row.map(|start| start.unwrap_or(OFF_BOARD))), last }
     }
 
     /// Cells that follow each other `stride` values apart.
@@ -28,16 +32,14 @@ impl<const SIZE: usize> Grid<SIZE> {
         for (address, start) in
             addresses.as_flattened_mut().iter_mut().zip(self.starts.as_flattened())
         {
-            if let Some(start) = *start {
-                *address = first.wrapping_add(start);
-            }
+            *address = if *start == OFF_BOARD { off_board } else { first.wrapping_add(*start) };
         }
         addresses
     }
 }
 
 /// Channels transformed at a time.
-const RUN: usize = 512;
+const RUN: usize = 128;
 
 /// Writes `map × source × mapᵀ` to the target's cells, or adds it if `ADD`, for each of `width`
 /// channels. Off the board, the source is zero and the result is dropped.

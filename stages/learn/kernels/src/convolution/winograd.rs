@@ -3,9 +3,11 @@
 //! With `d` a 6 × 6 patch and `g` the taps, a tile is `Aᵀ [(Bᵀ d B) ⊙ (G g Gᵀ)] A`. Summed over
 //! channels, each of the 36 points is one matrix product. The backward pass is the same maps, transposed.
 
-use super::sizes::{Convolution, SIDE, SQUARES};
+use std::ops::Range;
+
+use super::sizes::{Convolution, SIDE, SQUARES, TAPS};
 use super::transform::{Grid, transform};
-use crate::matrix::{Matrix, Start, product_into};
+use crate::matrix::{Matrix, Start, blocks, product_into, transpose_into};
 use crate::scratch::{LINE, Scratch};
 use crate::vector::{Vector, widest};
 
@@ -13,8 +15,9 @@ const PATCH: usize = 6;
 const TILE: usize = 4;
 const POINTS: usize = PATCH * PATCH;
 const TILES_IN_BOARD: usize = 4;
-/// Boards transformed at a time, which bounds the working memory.
+/// Boards, and channels of the wider side, transformed at a time. Their points stay in the caches.
 const BOARDS: usize = 32;
+const CHANNELS: usize = 128;
 
 // The polynomials are evaluated at 0, ±P, ±Q and infinity. These lose less precision than 1 and 2.
 const P: f32 = 0.625;
@@ -78,7 +81,46 @@ fn squares<const SIZE: usize>(tile: usize, dilation: usize, channels: usize) -> 
     })
 }
 
-/// A matrix for each of the 36 points.
+/// Some of the channels on one side of the convolution.
+#[derive(Clone, Copy)]
+struct Channels {
+    first: usize,
+    count: usize,
+    total: usize,
+}
+
+impl Channels {
+    fn is_last(self) -> bool {
+        self.first + self.count == self.total
+    }
+
+    /// The values of these boards, from the first of these channels on.
+    fn on(self, boards: &Range<usize>) -> Range<usize> {
+        boards.start * SQUARES * self.total + self.first..boards.end * SQUARES * self.total
+    }
+}
+
+/// The pairs of inputs and outputs to take in turn. Only the wider side is cut, so the points of the
+/// other serve every pair.
+fn pairs(sizes: Convolution) -> impl Iterator<Item = [Channels; 2]> {
+    let Convolution { inputs, outputs, .. } = sizes;
+    let whole = |total| Channels { first: 0, count: total, total };
+    blocks(inputs.max(outputs), CHANNELS).map(move |block| {
+        let part = |total| Channels { first: block.start, count: block.len(), total };
+        if inputs > outputs {
+            [part(inputs), whole(outputs)]
+        } else {
+            [whole(inputs), part(outputs)]
+        }
+    })
+}
+
+/// What a sum starts from, when its terms come in blocks and this block's start at `first`.
+fn start(first: usize) -> Start<'static> {
+    if first == 0 { Start::Zero } else { Start::Existing }
+}
+
+/// A matrix for each of the 36 points. The same row of all 36 lies together, as a transform wants it.
 struct Points {
     values: Scratch,
     rows: usize,
@@ -88,38 +130,63 @@ struct Points {
 
 impl Points {
     fn new(rows: usize, columns: usize) -> Self {
-        // An odd number of cache lines, so that the 36 matrices do not compete for one cache set.
-        let stride = ((rows * columns).div_ceil(LINE) | 1) * LINE;
-        Self { values: Scratch::new(POINTS * stride), rows, columns, stride }
+        // An odd number of cache lines, so that the rows do not compete for one cache set.
+        let stride = ((POINTS * columns).div_ceil(LINE) | 1) * LINE;
+        Self { values: Scratch::new(rows * stride), rows, columns, stride }
     }
 
     fn matrix(&self, point: usize) -> Matrix<'_> {
-        Matrix::window(&self.values[point * self.stride..], self.rows, self.columns, self.columns)
+        Matrix::window(&self.values[point * self.columns..], self.rows, self.columns, self.stride)
     }
 
     fn set_product(&mut self, point: usize, left: Matrix, right: Matrix, start: Start) {
-        product_into(left, right, start, &mut self.values[point * self.stride..], self.columns);
+        product_into(left, right, start, &mut self.values[point * self.columns..], self.stride);
     }
 
-    fn of_weight(weight: &[f32], sizes: Convolution) -> Self {
-        let mut points = Self::new(sizes.inputs, sizes.outputs);
-        let width = sizes.inputs * sizes.outputs;
-        let (taps, cells, values) =
-            (Grid::evenly(width), Grid::evenly(points.stride), &mut *points.values);
-        widest!(|V| transform::<V, false, _, _>(&WEIGHT, (weight, &taps), (values, &cells), width));
+    /// The weights between these inputs and outputs, with a row for each input or, if `transposed`,
+    /// for each output.
+    fn of_weight(weight: &[f32], [inputs, outputs]: [Channels; 2], transposed: bool) -> Self {
+        let (size, apart) = (inputs.count * outputs.count, inputs.total * outputs.total);
+        let weight = &weight[inputs.first * outputs.total + outputs.first..];
+        if !transposed {
+            return Self::of_taps(weight, [inputs.count, outputs.count], [apart, outputs.total]);
+        }
+        let mut turned = Scratch::new(TAPS * (size + LINE));
+        for (tap, values) in turned.chunks_exact_mut(size + LINE).enumerate() {
+            let block =
+                Matrix::window(&weight[tap * apart..], inputs.count, outputs.count, outputs.total);
+            transpose_into(block, &mut values[..size]);
+        }
+        Self::of_taps(&turned, [outputs.count, inputs.count], [size + LINE, inputs.count])
+    }
+
+    fn of_taps(
+        taps: &[f32],
+        [rows, columns]: [usize; 2],
+        [tap_step, row_step]: [usize; 2],
+    ) -> Self {
+        let mut points = Self::new(rows, columns);
+        let (grid, cells) = (Grid::evenly(tap_step), Grid::evenly(columns));
+        widest!(|V| {
+            for (row, values) in points.values.chunks_exact_mut(points.stride).enumerate() {
+                let source = (&taps[row * row_step..], &grid);
+                transform::<V, false, _, _>(&WEIGHT, source, (values, &cells), columns);
+            }
+        });
         points
     }
 
-    fn write_weight_gradient(&self, for_weight: &mut [f32]) {
-        let width = self.rows * self.columns;
-        let (cells, taps) = (Grid::evenly(self.stride), Grid::evenly(width));
-        let (source, target) = ((&*self.values, &cells), (for_weight, &taps));
-        widest!(|V| transform::<V, false, _, _>(
-            const { &transposed(WEIGHT) },
-            source,
-            target,
-            width
-        ));
+    fn write_weight_gradient(&self, for_weight: &mut [f32], [inputs, outputs]: [Channels; 2]) {
+        let (cells, taps) =
+            (Grid::evenly(self.columns), Grid::evenly(inputs.total * outputs.total));
+        widest!(|V| {
+            for (row, values) in self.values.chunks_exact(self.stride).enumerate() {
+                let first = (inputs.first + row) * outputs.total + outputs.first;
+                let (map, target) =
+                    (const { &transposed(WEIGHT) }, (&mut for_weight[first..], &taps));
+                transform::<V, false, _, _>(map, (values, &cells), target, self.columns);
+            }
+        });
     }
 
     /// Transforms every tile of some boards, each into one row of every matrix.
@@ -127,24 +194,16 @@ impl Points {
     fn of_boards<V: Vector, const SIZE: usize>(
         map: &[[f32; SIZE]; PATCH],
         boards: &[f32],
-        channels: usize,
+        Channels { count, total, .. }: Channels,
         dilation: usize,
     ) -> Self {
-        let mut points = Self::new(boards.len() / (SQUARES * channels) * TILES_IN_BOARD, channels);
-        let tiles: [_; TILES_IN_BOARD] =
-            std::array::from_fn(|tile| squares(tile, dilation, channels));
-        let cells = Grid::evenly(points.stride);
+        let mut points = Self::new(boards.len().div_ceil(SQUARES * total) * TILES_IN_BOARD, count);
+        let tiles: [_; TILES_IN_BOARD] = std::array::from_fn(|tile| squares(tile, dilation, total));
+        let cells = Grid::evenly(count);
         for row in 0..points.rows {
-            let source = (
-                &boards[row / TILES_IN_BOARD * SQUARES * channels..],
-                &tiles[row % TILES_IN_BOARD],
-            );
-            transform::<V, false, _, _>(
-                map,
-                source,
-                (&mut points.values[row * channels..], &cells),
-                channels,
-            );
+            let board = &boards[row / TILES_IN_BOARD * SQUARES * total..];
+            let target = (&mut points.values[row * points.stride..], &cells);
+            transform::<V, false, _, _>(map, (board, &tiles[row % TILES_IN_BOARD]), target, count);
         }
         points
     }
@@ -155,42 +214,49 @@ impl Points {
         &self,
         map: &[[f32; PATCH]; SIZE],
         boards: &mut [f32],
+        Channels { count, total, .. }: Channels,
         dilation: usize,
     ) {
-        let channels = self.columns;
-        let tiles: [_; TILES_IN_BOARD] =
-            std::array::from_fn(|tile| squares(tile, dilation, channels));
-        let cells = Grid::evenly(self.stride);
+        let tiles: [_; TILES_IN_BOARD] = std::array::from_fn(|tile| squares(tile, dilation, total));
+        let cells = Grid::evenly(count);
         for row in 0..self.rows {
-            let target = (
-                &mut boards[row / TILES_IN_BOARD * SQUARES * channels..],
-                &tiles[row % TILES_IN_BOARD],
-            );
-            transform::<V, true, _, _>(
-                map,
-                (&self.values[row * channels..], &cells),
-                target,
-                channels,
-            );
+            let board = &mut boards[row / TILES_IN_BOARD * SQUARES * total..];
+            let source = (&self.values[row * self.stride..], &cells);
+            transform::<V, true, _, _>(map, source, (board, &tiles[row % TILES_IN_BOARD]), count);
         }
     }
 }
 
-fn patches_of(input: &[f32], sizes: Convolution) -> Points {
-    widest!(|V| Points::of_boards::<V, _>(&INPUT, input, sizes.inputs, sizes.dilation))
+fn patches_of(input: &[f32], inputs: Channels, dilation: usize) -> Points {
+    widest!(|V| Points::of_boards::<V, _>(&INPUT, input, inputs, dilation))
+}
+
+/// The boards in groups, each with room for the points that it keeps from one pair to the next.
+fn groups<const N: usize>(boards: usize) -> Vec<(Range<usize>, [Option<Points>; N])> {
+    blocks(boards, BOARDS).map(|boards| (boards, [const { None }; N])).collect()
 }
 
 /// Adds the convolution to `output`.
 pub(super) fn forward(sizes: Convolution, input: &[f32], weight: &[f32], output: &mut [f32]) {
-    let weights = Points::of_weight(weight, sizes);
-    let inputs = input.chunks(BOARDS * SQUARES * sizes.inputs);
-    for (input, output) in inputs.zip(output.chunks_mut(BOARDS * SQUARES * sizes.outputs)) {
-        let patches = patches_of(input, sizes);
-        let mut tiles = Points::new(patches.rows, sizes.outputs);
-        for point in 0..POINTS {
-            tiles.set_product(point, patches.matrix(point), weights.matrix(point), Start::Zero);
+    let dilation = sizes.dilation;
+    let mut groups = groups(input.len() / (SQUARES * sizes.inputs));
+    for pair @ [inputs, outputs] in pairs(sizes) {
+        let weights = Points::of_weight(weight, pair, false);
+        for (boards, kept) in &mut groups {
+            let [patches, tiles] = std::mem::take(kept);
+            let patches =
+                patches.unwrap_or_else(|| patches_of(&input[inputs.on(boards)], inputs, dilation));
+            let mut tiles = tiles.unwrap_or_else(|| Points::new(patches.rows, outputs.count));
+            for point in 0..POINTS {
+                let (left, right) = (patches.matrix(point), weights.matrix(point));
+                tiles.set_product(point, left, right, start(inputs.first));
+            }
+            if inputs.is_last() {
+                let output = &mut output[outputs.on(boards)];
+                widest!(|V| tiles.add_to_boards::<V, _>(&OUTPUT, output, outputs, dilation));
+            }
+            *kept = [(!outputs.is_last()).then_some(patches), (!inputs.is_last()).then_some(tiles)];
         }
-        widest!(|V| tiles.add_to_boards::<V, _>(&OUTPUT, output, sizes.dilation));
     }
 }
 
@@ -201,42 +267,54 @@ pub(super) fn backward(
     [input, weight]: [&[f32]; 2],
     [for_input, for_weight]: [&mut [f32]; 2],
 ) {
-    let Convolution { inputs, outputs, dilation } = sizes;
-    let weights = Points::of_weight(weight, sizes);
-    let mut for_weights = Points::new(inputs, outputs);
-    let mut start = Start::Zero;
-    let boards = input
-        .chunks(BOARDS * SQUARES * inputs)
-        .zip(for_input.chunks_mut(BOARDS * SQUARES * inputs));
-    for ((input, for_input), gradient) in boards.zip(gradient.chunks(BOARDS * SQUARES * outputs)) {
-        let mut patches = patches_of(input, sizes);
-        let for_tiles = widest!(|V| Points::of_boards::<V, _>(
-            const { &transposed(OUTPUT) },
-            gradient,
-            outputs,
-            dilation
-        ));
-        for point in 0..POINTS {
-            for_weights.set_product(
-                point,
-                patches.matrix(point).transposed(),
-                for_tiles.matrix(point),
-                start,
-            );
-            // This point of the patches is finished with, so their gradient takes its place.
-            patches.set_product(
-                point,
-                for_tiles.matrix(point),
-                weights.matrix(point).transposed(),
-                Start::Zero,
-            );
+    let dilation = sizes.dilation;
+    let mut groups = groups(input.len() / (SQUARES * sizes.inputs));
+    for pair @ [inputs, outputs] in pairs(sizes) {
+        let weights = Points::of_weight(weight, pair, true);
+        let mut for_weights = Points::new(inputs.count, outputs.count);
+        for (boards, kept) in &mut groups {
+            let [patches, for_patches, for_tiles] = std::mem::take(kept);
+            let patches =
+                patches.unwrap_or_else(|| patches_of(&input[inputs.on(boards)], inputs, dilation));
+            let mut for_patches =
+                for_patches.unwrap_or_else(|| Points::new(patches.rows, inputs.count));
+            let for_tiles = for_tiles.unwrap_or_else(|| {
+                let gradient = &gradient[outputs.on(boards)];
+                widest!(|V| Points::of_boards::<V, _>(
+                    const { &transposed(OUTPUT) },
+                    gradient,
+                    outputs,
+                    dilation
+                ))
+            });
+            for point in 0..POINTS {
+                let (patches, for_tiles) = (patches.matrix(point), for_tiles.matrix(point));
+                for_weights.set_product(
+                    point,
+                    patches.transposed(),
+                    for_tiles,
+                    start(boards.start),
+                );
+                for_patches.set_product(
+                    point,
+                    for_tiles,
+                    weights.matrix(point),
+                    start(outputs.first),
+                );
+            }
+            if outputs.is_last() {
+                let for_input = &mut for_input[inputs.on(boards)];
+                widest!(|V| for_patches.add_to_boards::<V, _>(
+                    const { &transposed(INPUT) },
+                    for_input,
+                    inputs,
+                    dilation
+                ));
+            } else {
+                (kept[0], kept[1]) = (Some(patches), Some(for_patches));
+            }
+            kept[2] = (!inputs.is_last()).then_some(for_tiles);
         }
-        widest!(|V| patches.add_to_boards::<V, _>(
-            const { &transposed(INPUT) },
-            for_input,
-            dilation
-        ));
-        start = Start::Existing;
+        for_weights.write_weight_gradient(for_weight, pair);
     }
-    for_weights.write_weight_gradient(for_weight);
 }

@@ -11,20 +11,24 @@ mod view;
 
 use std::ops::Range;
 
+pub(crate) use pack::transpose_into;
 use pack::{Panels, TILE_ROWS, pack_strips, strip_length};
 use tile::multiply_strip;
 pub use view::Matrix;
 use view::{Rows, span};
 
-use crate::scratch::Scratch;
+use crate::scratch::{LINE, Scratch};
 use crate::vector::NARROW;
 
 /// A block of each operand should fit in the second-level cache together.
 const BLOCK_ROWS: usize = 22 * TILE_ROWS;
 const BLOCK_DEPTH: usize = 192;
 const BLOCK_COLUMNS: usize = 384;
-/// Values of an operand that are further apart than this compete for too few cache sets.
-const NEAR: usize = 512;
+
+/// Whether values that lie `step` apart compete for too few cache sets to be read where they are.
+fn crowds_the_cache(step: usize) -> bool {
+    step > 512 && step.is_multiple_of(2 * LINE)
+}
 
 /// What the sums of a product start from.
 #[derive(Clone, Copy)]
@@ -62,7 +66,8 @@ pub(crate) fn product_into(
     unsafe { multiply(left, right, start, Rows { first: output.as_mut_ptr(), stride }) }
 }
 
-fn blocks(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
+/// `0..length` in pieces of `size`. The last may be shorter.
+pub(crate) fn blocks(length: usize, size: usize) -> impl Iterator<Item = Range<usize>> {
     (0..length).step_by(size).map(move |start| start..length.min(start + size))
 }
 
@@ -77,7 +82,7 @@ unsafe fn multiply(left: Matrix, right: Matrix, start: Start, output: Rows) {
     assert!(left.columns > 0, "there is nothing to sum");
     let block_depth = left.columns.div_ceil(left.columns.div_ceil(BLOCK_DEPTH));
     let mut packed = Panels::room(block_depth, right.columns.min(BLOCK_COLUMNS));
-    let mut strips = (left.column_step > NEAR)
+    let mut strips = crowds_the_cache(left.column_step)
         .then(|| Scratch::new(strip_length(block_depth) * BLOCK_ROWS / TILE_ROWS));
 
     for columns in blocks(right.columns, BLOCK_COLUMNS) {
@@ -90,7 +95,7 @@ unsafe fn multiply(left: Matrix, right: Matrix, start: Start, output: Rows) {
             };
             let block = right.block(depth.clone(), columns.clone());
             // Packing pays only if many rows then read the panels.
-            let is_brief = left.rows <= BLOCK_ROWS && block.row_step <= NEAR;
+            let is_brief = left.rows <= BLOCK_ROWS && !crowds_the_cache(block.row_step);
             let panels = Panels::in_place(block).filter(|_| is_brief);
             let panels = panels.unwrap_or_else(|| Panels::pack(block, &mut packed));
             for rows in blocks(left.rows, BLOCK_ROWS) {

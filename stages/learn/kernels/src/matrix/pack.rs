@@ -58,6 +58,20 @@ impl<'a> Panels<'a> {
     }
 }
 
+/// Writes the columns of `matrix`, which is not itself transposed, end to end.
+pub(crate) fn transpose_into(matrix: Matrix, to: &mut [f32]) {
+    let Matrix { values, rows, columns, row_step, column_step } = matrix;
+    assert!(column_step == 1 && to.len() == rows * columns);
+    if rows.is_multiple_of(NARROW) && columns.is_multiple_of(NARROW) {
+        return vectorised!(|V| copy_columns::<V>(matrix.transposed(), to, 0, rows));
+    }
+    for (column, to) in to.chunks_exact_mut(rows).enumerate() {
+        for (row, value) in to.iter_mut().enumerate() {
+            *value = values[row * row_step + column];
+        }
+    }
+}
+
 #[inline(always)]
 fn copy_rows<V: Vector>(block: Matrix, panels: &mut [f32], apart: usize) {
     let width = tile_columns::<V>();

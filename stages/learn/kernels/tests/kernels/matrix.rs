@@ -55,7 +55,7 @@ fn several_blocks_in_each_direction() {
     check(9, 5, 1043);
     check(139, 197, 391);
     check(20, 397, 400);
-    check(523, 211, 18);
+    check(544, 211, 18);
 }
 
 #[test]

@@ -107,7 +107,9 @@ fn check(boards: usize, sizes: Convolution) {
 #[test]
 fn both_dilations_at_awkward_sizes() {
     for dilation in [1, 2] {
-        for (boards, inputs, outputs) in [(1, 1, 1), (2, 19, 37), (2, 16, 80), (35, 3, 9)] {
+        for (boards, inputs, outputs) in
+            [(1, 1, 1), (2, 19, 37), (1, 16, 144), (1, 136, 8), (35, 2, 130), (35, 133, 2)]
+        {
             check(boards, Convolution { inputs, outputs, dilation });
         }
     }
