@@ -35,7 +35,7 @@ def build() -> Path:
     """The folder of the programs, built with the feature `gpu`."""
     manifest = ["--manifest-path", HERE.parents[1] / "Cargo.toml"]
     targets = ["--bin", "arbiter", "--example", "training"]
-    output("cargo", "build", *manifest, "--release", "--workspace", "--features", "gpu", *targets)
+    output("cargo", "build", *manifest, "--release", "--features", "gpu", *targets)
     metadata = output("cargo", "metadata", *manifest, "--no-deps", "--format-version", 1)
     return Path(json.loads(metadata)["target_directory"]) / "release"
 

@@ -79,8 +79,13 @@ pub fn keeps_step_5(lab: &Lab) -> bool {
 }
 
 fn has_snapshot(lab: &Lab) -> bool {
+    has_snapshot_file(lab, None)
+}
+
+/// The outputs that a snapshot keeps have their numbers as extensions.
+fn has_snapshot_file(lab: &Lab, extension: Option<&str>) -> bool {
     let entries = fs::read_dir(lab.path(".arbiter/v1/snapshots")).into_iter().flatten();
-    entries.flatten().any(|entry| entry.path().extension().is_none())
+    entries.flatten().any(|entry| entry.path().extension().and_then(|it| it.to_str()) == extension)
 }
 
 #[test]
@@ -88,14 +93,14 @@ fn killed_training_resumes_to_the_same_bits_and_starts_over_if_a_parameter_chang
     let unbroken = Lab::with_plan(ONE_FIT).run().id();
     let lab = Lab::with_plan(ONE_FIT);
     let run = lab.start(&["--snapshot-every", "10ms"]);
-    wait_until("a snapshot", || has_snapshot(&lab));
+    wait_until("a snapshot", || has_snapshot_file(&lab, Some("0")) && has_snapshot(&lab));
     run.signal(Signal::KILL);
     assert_eq!(run.finish().code, None);
     assert_eq!(resumed_from(&lab.run_with(&["--set", "lr=2e-3"]).json()), None);
     let resumed = lab.run();
     assert!(resumed_from(&resumed.json()).is_some_and(|step| step > 0));
     assert_eq!(resumed.id(), unbroken);
-    assert!(!has_snapshot(&lab));
+    assert!(!has_snapshot(&lab) && !has_snapshot_file(&lab, Some("0")));
 }
 
 #[test]
