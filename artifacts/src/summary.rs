@@ -1,11 +1,13 @@
 //! A run's numbers and its verdict: `summary.json`, a pure function of the manifest and the outputs.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Digest;
 
 /// The format of the summaries that this build writes.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// A run's numbers and its verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,53 @@ pub struct Summary {
     pub gates: Vec<Gate>,
     /// Every sheet, as text.
     pub tables: Vec<Sheet>,
+    /// Every node whose scores are exposed, or may be.
+    #[serde(default)]
+    pub exposures: Vec<Exposure>,
+}
+
+/// What a number rests on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Basis {
+    /// An audit computes it, and knows of no way by which the answers reached the predictions.
+    Recomputed,
+    /// An audit computes it, and can show such a way.
+    Exposed,
+    /// A command or an input file stated it, or numbers that it was computed from.
+    Asserted,
+    /// The run says so, and it was not recomputed or could not be judged. Summaries of format 1 say
+    /// no more than this.
+    #[default]
+    Recorded,
+}
+
+impl fmt::Display for Basis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A way by which the answers to scored rows reached what made or chose the predictions.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Exposure {
+    /// The node that scores them.
+    pub node: String,
+    /// `split.test (column target) -> fit -> score`.
+    pub path: String,
+    /// What is wrong and what to do or, if it is undecided, why.
+    pub cure: String,
+    /// Whether the way may be closed, which only a file that is lacking would show.
+    pub undecided: bool,
+}
+
+impl Exposure {
+    /// Whether two are of one stage, and both decided or both not. A listing shows such ones once.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let [one, another] = [self, other].map(|it| (it.node.split('[').next(), it.undecided));
+        one == another
+    }
 }
 
 /// One number.
@@ -48,6 +97,18 @@ pub struct Metric {
     pub note: Option<String>,
     /// Whether a command stated it, so that no audit can recompute it from predictions.
     pub asserted: bool,
+    /// What it rests on.
+    #[serde(default)]
+    pub basis: Basis,
+    /// The path of an [`Exposure`] behind it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exposed: Option<String>,
+    /// The path of one that is undecided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undecided: Option<String>,
+    /// The scripts that define it, such as `inputs.metric`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scripts: Vec<String>,
 }
 
 /// One criterion and its outcome.
@@ -68,6 +129,21 @@ pub struct Gate {
     pub bound: String,
     /// Whether it rests on numbers that a command or an input file stated.
     pub asserted: bool,
+    /// What it rests on.
+    #[serde(default)]
+    pub basis: Basis,
+    /// The path of an [`Exposure`] behind it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exposed: Option<String>,
+    /// The path of one that is undecided.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undecided: Option<String>,
+    /// The scripts that define its metric, such as `inputs.metric`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scripts: Vec<String>,
+    /// The stages whose numbers it measures, and inputs as `inputs.NAME`.
+    #[serde(default)]
+    pub from: Vec<String>,
 }
 
 /// A small table for people to read.
@@ -82,4 +158,26 @@ pub struct Sheet {
     pub columns: Vec<String>,
     /// The cells, row by row.
     pub rows: Vec<Vec<String>>,
+    /// What each cell rests on; none for a label or an empty cell.
+    #[serde(default)]
+    pub bases: Vec<Vec<Option<Basis>>>,
+}
+
+impl Sheet {
+    /// What a cell rests on; none for a label, an empty cell, or a summary of format 1.
+    pub fn basis(&self, row: usize, column: usize) -> Option<Basis> {
+        *self.bases.get(row)?.get(column)?
+    }
+
+    /// The rows, with the basis of each cell that is not recomputed: `0.99 (asserted)`.
+    pub fn marked(&self) -> Vec<Vec<String>> {
+        let mut rows = self.rows.clone();
+        for (cell, basis) in rows.iter_mut().zip(&self.bases).flat_map(|(a, b)| a.iter_mut().zip(b))
+        {
+            if let Some(basis) = basis.filter(|basis| *basis != Basis::Recomputed) {
+                *cell += &format!(" ({basis})");
+            }
+        }
+        rows
+    }
 }

@@ -3,14 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use arbiter_artifacts::manifest::Output;
-use arbiter_artifacts::summary::{Gate, Metric, Summary};
+use arbiter_artifacts::PortType;
+use arbiter_artifacts::manifest::{Manifest, Output};
+use arbiter_artifacts::summary::{FORMAT, Summary};
 use arbiter_bundle::names::{REPORT, SUMMARY};
 use arbiter_stage::{REPORTER, Reporter, RunView, StageError};
 use serde_json::{Value, json};
 
 use crate::artifacts::Absent;
-use crate::report::{Basis, Code, Judged, Reason, Report, line};
+use crate::bases::{has_same_numbers, judge, without_bases};
+use crate::report::{Code, Reason, Report};
 use crate::rerun::Checked;
 use crate::rerun::Verdict;
 use crate::{Verified, json};
@@ -26,6 +28,8 @@ enum Unmade {
 struct Made {
     summary: Result<Summary, Unmade>,
     page: Result<String, Unmade>,
+    /// A file without which the summary's bases may have come out otherwise.
+    lacked: Option<Absent>,
 }
 
 pub(crate) fn check(
@@ -34,9 +38,9 @@ pub(crate) fn check(
     checked: &[Checked],
     report: &mut Report,
 ) {
-    let recorded = make(bundle, reporter, &[]);
+    let recorded = make(bundle, bundle.manifest(), reporter, &[]);
     let is_corrected = checked.iter().any(|node| !node.corrected.is_empty());
-    let corrected = is_corrected.then(|| make(bundle, reporter, checked));
+    let corrected = is_corrected.then(|| make(bundle, bundle.manifest(), reporter, checked));
     // A document that shows the true values is not at fault, and nor is one true to a forged output.
     let versions: Vec<&Made> = [&recorded].into_iter().chain(&corrected).collect();
     let any_fault = checked.iter().any(|node| matches!(node.verdict, Verdict::Fails(..)));
@@ -57,6 +61,7 @@ pub(crate) fn check(
     let read =
         |name: &str| bundle.files.intact.get(name).map(|member| member.read().unwrap_or_default());
 
+    let mut excused = None;
     match (read(SUMMARY), &recorded.summary) {
         (None, _) => {}
         (Some(_), Err(why)) => unmade(Code::Summary, SUMMARY, why, report),
@@ -64,7 +69,31 @@ pub(crate) fn check(
             Err(cause) => report.find(Code::Summary, SUMMARY, format!("it is malformed: {cause}")),
             Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {}
             Ok(stated) => {
-                fault(Code::Summary, SUMMARY, difference("", &json!(stated), &json!(made)), report)
+                let mut all = versions.iter().filter_map(|it| it.summary.as_ref().ok());
+                let alike = all.find(|made| has_same_numbers(&stated, made));
+                excused = alike.and(excuse(bundle, reporter, &stated, &recorded));
+                match (&excused, alike) {
+                    // An earlier release gave no bases, and here it had nothing to warn of.
+                    (Some(_), Some(made)) if stated.format == 1 && made.exposures.is_empty() => {}
+                    (Some((reason, why)), _) => report.leave(
+                        *reason,
+                        SUMMARY,
+                        format!("its bases are not this audit's: {why}"),
+                    ),
+                    (None, _) => {
+                        let made = if stated.format == 1 && alike.is_none() {
+                            &without_bases(made, 1)
+                        } else {
+                            made
+                        };
+                        fault(
+                            Code::Summary,
+                            SUMMARY,
+                            difference("", &json!(stated), &json!(made)),
+                            report,
+                        )
+                    }
+                }
             }
         },
     }
@@ -75,7 +104,14 @@ pub(crate) fn check(
             if versions
                 .iter()
                 .any(|it| it.page.as_ref().is_ok_and(|page| page.as_bytes() == bytes)) => {}
-        (Some(bytes), Ok(made)) if bundle.manifest().reporter == reporter.code() => {
+        (Some(_), Ok(_))
+            if let Some((reason, why)) = excused.clone().filter(|it| it.0 != Reason::OtherCode) =>
+        {
+            report.leave(reason, REPORT, format!("it is unverified: {why}"));
+        }
+        (Some(bytes), Ok(made))
+            if bundle.manifest().reporter == reporter.code() && excused.is_none() =>
+        {
             let alike = made.bytes().zip(&bytes).take_while(|(one, other)| one == *other);
             let number = 1 + alike.filter(|(byte, _)| *byte == b'\n').count();
             report.find(
@@ -93,7 +129,54 @@ pub(crate) fn check(
     match (corrected.map(|it| it.summary), recorded.summary) {
         (Some(Ok(today)), recorded) => judge(bundle, checked, today, recorded.ok(), report),
         (None, Ok(summary)) => judge(bundle, checked, summary, None, report),
+        (_, Err(Unmade::Needs(_))) => {
+            // A withheld table must not hide what the rest still shows, such as a failed gate.
+            let mut manifest = bundle.manifest().clone();
+            let is_listed =
+                |it| matches!(it, PortType::Metrics | PortType::Gates | PortType::Sheet);
+            for node in &mut manifest.nodes {
+                node.outputs.retain(|_, it| {
+                    !is_listed(it.port_type) || bundle.artifacts.require(&it.artifact).is_ok()
+                });
+            }
+            if let Ok(summary) = make(bundle, &manifest, reporter, checked).summary {
+                judge(bundle, checked, summary, None, report);
+            }
+        }
         _ => {}
+    }
+}
+
+/// Why an honest summary may have other bases than this audit finds, if there is a reason.
+fn excuse(
+    bundle: &Verified,
+    reporter: &dyn Reporter,
+    stated: &Summary,
+    made: &Made,
+) -> Option<(Reason, String)> {
+    let manifest = bundle.manifest();
+    let other_code = (Reason::OtherCode, "other code made it".to_owned());
+    if manifest.reporter != reporter.code() {
+        return Some(other_code);
+    }
+    if stated.format != FORMAT {
+        return None;
+    }
+    let nodes = || manifest.nodes.iter().enumerate().map(|(at, it)| (bundle.planned(at), it));
+    if let Some((node, _)) = nodes().find(|(node, _)| node.declaration().is_none()) {
+        return Some((Reason::UnknownKind, format!("this build has no kind `{}`", node.kind())));
+    }
+    match &made.lacked {
+        Some(Absent::Withheld(file)) => {
+            Some((Reason::Withheld, format!("it needs the withheld {file}")))
+        }
+        Some(Absent::Faulty) => {
+            Some((Reason::Withheld, "it needs a file that has a finding".to_owned()))
+        }
+        None => {
+            let mut kinds = nodes().filter(|(node, _)| node.command().is_none());
+            kinds.any(|(node, it)| node.code != Some(it.recipe.code)).then_some(other_code)
+        }
     }
 }
 
@@ -103,13 +186,18 @@ fn parse(bytes: &[u8]) -> Result<Summary, String> {
 }
 
 /// Makes both documents, with the corrected outputs of `checked` in place of the recorded ones.
-fn make(bundle: &Verified, reporter: &dyn Reporter, checked: &[Checked]) -> Made {
+fn make(
+    bundle: &Verified,
+    manifest: &Manifest,
+    reporter: &dyn Reporter,
+    checked: &[Checked],
+) -> Made {
     let mut instead = BTreeMap::new();
     for (node, checked) in bundle.manifest().nodes.iter().zip(checked) {
         instead
             .extend(checked.corrected.iter().map(|(port, path)| (&node.outputs[port].file, path)));
     }
-    // The reporter may pass over a file that it cannot open, so its success proves nothing.
+    // The page may pass over a file that cannot be opened, so its success proves nothing.
     let absent = Mutex::new(None);
     let lacked = || absent.lock().unwrap_or_else(PoisonError::into_inner);
     let open = |output: &Output| match (
@@ -123,20 +211,18 @@ fn make(bundle: &Verified, reporter: &dyn Reporter, checked: &[Checked]) -> Made
             Err(StageError::new("it is not at hand"))
         }
     };
-    let view = RunView {
-        id: bundle.id(),
-        manifest: bundle.manifest(),
-        description: bundle.description(),
-        open: &open,
-    };
+    let view =
+        RunView { id: bundle.id(), manifest, description: bundle.description(), open: &open };
     let summary = contain(|| reporter.summary(&view));
-    let summary = lacked().take().map_or(summary, |why| Err(Unmade::Needs(why)));
+    // It fails without a file whose numbers it lists. Any other serves only to find their bases.
+    let evidence = lacked().take();
+    let summary = summary.map_err(|failed| evidence.clone().map_or(failed, Unmade::Needs));
     let page = summary
         .as_ref()
         .map_err(Unmade::clone)
         .and_then(|summary| contain(|| reporter.page(&view, summary)));
     let page = lacked().take().map_or(page, |why| Err(Unmade::Needs(why)));
-    Made { summary, page }
+    Made { summary, page, lacked: evidence }
 }
 
 fn contain<T>(work: impl FnOnce() -> Result<T, StageError>) -> Result<T, Unmade> {
@@ -179,60 +265,4 @@ fn difference(place: &str, stated: &Value, made: &Value) -> String {
         _ => {}
     }
     format!("{place} is {stated}, and the outputs give {made}")
-}
-
-/// Marks what each number rests on, and gives the verdict if every gate was recomputed.
-/// `recorded` is the summary of the bundle's own outputs, where reruns gave others.
-fn judge(
-    bundle: &Verified,
-    checked: &[Checked],
-    summary: Summary,
-    recorded: Option<Summary>,
-    report: &mut Report,
-) {
-    report.recorded_passed = recorded.as_ref().and_then(|it| it.passed);
-    let (metrics, gates) = recorded.map(|it| (it.metrics, it.gates)).unwrap_or_default();
-    let metrics = metrics.into_iter().map(printable_metric);
-    let metrics: BTreeMap<_, _> =
-        metrics.map(|it| ((it.node.clone(), it.name.clone()), it)).collect();
-    let gates = gates.into_iter().map(printable_gate);
-    let gates: BTreeMap<_, _> = gates.map(|it| ((it.node.clone(), it.name.clone()), it)).collect();
-    let nodes = bundle.manifest().nodes.iter().zip(checked);
-    let recomputed: BTreeMap<&str, bool> =
-        nodes.map(|(node, it)| (node.name.as_str(), it.is_recomputed)).collect();
-    let is_recomputed = |node: &str| recomputed.get(node) == Some(&true);
-    for metric in summary.metrics {
-        let basis = match (metric.asserted, is_recomputed(&metric.node)) {
-            (true, _) => Basis::Asserted,
-            (false, true) => Basis::Recomputed,
-            (false, false) => Basis::Recorded,
-        };
-        let item = printable_metric(metric);
-        let recorded =
-            metrics.get(&(item.node.clone(), item.name.clone())).filter(|it| **it != item);
-        report.metrics.push(Judged { recorded: recorded.cloned(), item, basis });
-    }
-    for gate in summary.gates {
-        let basis = match (is_recomputed(&gate.node), gate.asserted) {
-            (false, _) => Basis::Recorded,
-            (true, true) => Basis::Asserted,
-            (true, false) => Basis::Recomputed,
-        };
-        let item = printable_gate(gate);
-        let recorded = gates.get(&(item.node.clone(), item.name.clone())).filter(|it| **it != item);
-        report.gates.push(Judged { recorded: recorded.cloned(), item, basis });
-    }
-    report.passed =
-        summary.passed.filter(|_| report.gates.iter().all(|gate| gate.basis != Basis::Recorded));
-}
-
-fn printable_metric(metric: Metric) -> Metric {
-    let note = metric.note.as_deref().map(line);
-    Metric { node: line(&metric.node), name: line(&metric.name), note, ..metric }
-}
-
-fn printable_gate(gate: Gate) -> Gate {
-    let [node, name, measure, bound] =
-        [&gate.node, &gate.name, &gate.measure, &gate.bound].map(|text| line(text));
-    Gate { node, name, measure, bound, ..gate }
 }

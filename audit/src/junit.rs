@@ -1,7 +1,11 @@
 //! Reports as JUnit XML, which CI systems show.
 
+use std::collections::BTreeMap;
+
+use arbiter_artifacts::summary::Gate;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use crate::bases::gate_name;
 use crate::report::{Report, Status, line};
 
 const NAME: &str = "arbiter audit";
@@ -95,17 +99,21 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
     for node in report.nodes.iter().filter(|node| holds(node.status)) {
         add(&node.name, TestCaseStatus::success());
     }
-    if gates && report.passed.is_none() {
-        add("gates", failure("gate", "no verdict was recomputed"));
-    } else if gates {
-        for gate in report.gates.iter().map(|gate| &gate.item) {
+    if gates {
+        let mut unmet = BTreeMap::from_iter(report.unmet.iter().map(|it| (&*it.gate, &*it.cause)));
+        for gate in &report.gates {
             let value = gate.value.map_or("undefined".to_owned(), |value| value.to_string());
-            let told = line(&format!("{} is {value}, and must be {}", gate.measure, gate.bound));
+            let (name, Gate { measure, bound, basis, .. }) = (gate_name(gate), &gate.item);
             let status =
-                if gate.passed { TestCaseStatus::success() } else { failure("gate", &told) };
-            let mut case = case(&line(&format!("{}: {}", gate.node, gate.name)), status);
-            case.set_system_out(text(&told));
+                unmet.remove(&*name).map_or_else(TestCaseStatus::success, |it| failure("gate", it));
+            let mut case = case(&name, status);
+            case.set_system_out(text(&line(&format!(
+                "{measure} is {value}, and must be {bound}; {basis}"
+            ))));
             suite.add_test_case(case);
+        }
+        for (gate, cause) in unmet {
+            suite.add_test_case(case(gate, failure("gate", cause)));
         }
     }
     suite

@@ -6,6 +6,7 @@
 
 mod anchors;
 mod artifacts;
+mod bases;
 mod compare;
 mod documents;
 mod environment;
@@ -22,13 +23,14 @@ mod structure;
 mod supplied;
 mod verified;
 
+pub use arbiter_artifacts::summary::Basis;
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_stage::{Level, Registry, Reporter};
 pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
-    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Status,
+    Anchor, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Status, Unmet,
 };
 pub use verified::Verified;
 
@@ -47,6 +49,7 @@ pub fn audit(
         if options.level >= Level::Results {
             documents::check(&bundle, reporter, &checked, &mut report);
         }
+        bases::require_gates(&bundle, options, &mut report);
     }
     Ok(report.finish(options.accept_other_code))
 }

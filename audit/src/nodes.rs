@@ -8,6 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arbiter_artifacts::manifest::Phase;
 use arbiter_artifacts::{PortType, Read};
 use arbiter_plan::Work;
 use arbiter_stage::{Level, StageError};
@@ -229,7 +230,10 @@ fn follow_sources(rerun: &Rerun, index: usize, checked: &mut [Checked]) -> Resul
         let recorded = &bundle.manifest().nodes[source];
         let is_result = |port_type| matches!(port_type, PortType::Metrics | PortType::Gates);
         let is_stated = matches!(bundle.planned(source).work, Work::Command(_));
-        earlier[source].is_recomputed || is_stated || !is_result(recorded.outputs[port].port_type)
+        // What `select` passes on is of no type, and may be metrics.
+        let is_result =
+            recorded.phase == Phase::Report || is_result(recorded.outputs[port].port_type);
+        earlier[source].is_recomputed || is_stated || !is_result
     });
     Ok(())
 }

@@ -29,6 +29,10 @@ pub struct Options {
     pub allow_commands: bool,
     /// Whether a page or a figure that this build draws differently may go unverified.
     pub accept_other_code: bool,
+    /// Whether an exposed criterion may count as met.
+    pub accept_exposed: bool,
+    /// Whether an asserted criterion may count as met.
+    pub accept_asserted: bool,
     /// The device that models are rerun on.
     pub device: String,
     /// How many cores reruns may keep busy.
@@ -48,6 +52,8 @@ impl Default for Options {
             supplied: Vec::new(),
             allow_commands: false,
             accept_other_code: false,
+            accept_exposed: false,
+            accept_asserted: false,
             device: "cpu".to_owned(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             monitor: Arc::new(NoProgress),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use arbiter_artifacts::summary::{Gate, Metric};
+use arbiter_artifacts::summary::{Basis, Exposure, Gate, Metric, Sheet};
 use arbiter_artifacts::{Digest, printable};
 use arbiter_bundle::signatures::Signer;
 use arbiter_stage::Level;
@@ -42,6 +42,12 @@ pub struct Report {
     pub metrics: Vec<Judged<Metric>>,
     /// The run's criteria, recomputed where the basis says so.
     pub gates: Vec<Judged<Gate>>,
+    /// The run's sheets, with the basis of each cell.
+    pub tables: Vec<Sheet>,
+    /// Every node whose scores are exposed, or may be.
+    pub exposures: Vec<Exposure>,
+    /// What stands between the whole plan and a passing verdict. Empty if nothing does.
+    pub unmet: Vec<Unmet>,
     /// Whether every gate passed. None if there is no gate, or one could not be recomputed.
     pub passed: Option<bool>,
     /// The verdict that the bundle's own outputs give, if a rerun gave other outputs.
@@ -223,30 +229,37 @@ pub enum Status {
     Failed,
 }
 
-/// A metric or a gate, and what it rests on.
+/// A metric or a gate, with the basis that this audit found for it.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Judged<T> {
     /// The metric or the gate.
     #[serde(flatten)]
     pub item: T,
-    /// What it rests on.
-    pub basis: Basis,
     /// What the bundle records in its place, if that is something else.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recorded: Option<T>,
+    /// For a gate, the inputs behind it that were not at hand.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unread: Vec<String>,
 }
 
-/// What a number in the report rests on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Basis {
-    /// The audit computed it.
-    Recomputed,
-    /// A command or an input file stated it, or the numbers that it was computed from.
-    Asserted,
-    /// The bundle says so, and the audit could not recompute it.
-    Recorded,
+impl<T> std::ops::Deref for Judged<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.item
+    }
+}
+
+/// A gate of the plan that is not known to pass on a basis that the auditor accepts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Unmet {
+    /// `NODE: CRITERION`, or the node alone if its criteria are not known.
+    pub gate: String,
+    /// Why.
+    pub cause: String,
 }
 
 macro_rules! display_as_in_json {
@@ -259,7 +272,7 @@ macro_rules! display_as_in_json {
     )*};
 }
 
-display_as_in_json!(Outcome, Code, Reason, Status, Basis);
+display_as_in_json!(Outcome, Code, Reason, Status);
 
 /// A stranger's text as one line of bounded length. The end is kept, since causes come last.
 pub(crate) fn line(text: &str) -> String {
@@ -300,6 +313,12 @@ impl Report {
             nodes: Vec::new(),
             metrics: Vec::new(),
             gates: Vec::new(),
+            tables: Vec::new(),
+            exposures: Vec::new(),
+            unmet: vec![Unmet {
+                gate: "gates".to_owned(),
+                cause: "no verdict was recomputed".to_owned(),
+            }],
             passed: None,
             recorded_passed: None,
         }

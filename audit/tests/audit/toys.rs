@@ -86,8 +86,17 @@ impl Reporter for Blank {
     }
 
     fn summary(&self, run: &RunView) -> Result<Summary, StageError> {
-        let (name, metrics, gates, tables) = Default::default();
-        Ok(Summary { format: 1, run: run.id, name, passed: None, metrics, gates, tables })
+        let (name, metrics, gates, tables, exposures) = Default::default();
+        Ok(Summary {
+            format: arbiter_artifacts::summary::FORMAT,
+            run: run.id,
+            name,
+            passed: None,
+            metrics,
+            gates,
+            tables,
+            exposures,
+        })
     }
 
     fn page(&self, _: &RunView, _: &Summary) -> Result<String, StageError> {

@@ -29,6 +29,7 @@ const AMENDMENTS: &[(&str, usize, Amendment)] = &[
     ("report.points", 1, MISREAD_METRICS),
     ("report.table", 1, MISREAD_METRICS),
     (REPORTER, 1, MISREAD_METRICS),
+    (REPORTER, 2, Amendment::Appearance),
     (
         "table.split",
         1,
@@ -111,25 +112,26 @@ pub(crate) fn builtin() -> Revisions {
 }
 
 /// The summary and the page, under the code of their revision.
-pub struct Pages(Digest);
+pub struct Pages<'a>(Digest, arbiter_report::Pages<'a>);
 
-impl Pages {
+impl<'a> Pages<'a> {
     /// The pages of a build that has the revisions of `registry`.
-    pub fn of(registry: &Registry) -> Self {
-        Self(registry.revisions().code(REPORTER, &[arbiter_report::Pages.code()].into()))
+    pub fn of(registry: &'a Registry) -> Self {
+        let pages = arbiter_report::Pages(registry);
+        Self(registry.revisions().code(REPORTER, &[pages.code()].into()), pages)
     }
 }
 
-impl Reporter for Pages {
+impl Reporter for Pages<'_> {
     fn code(&self) -> Digest {
         self.0
     }
 
     fn summary(&self, run: &RunView) -> Result<Summary, StageError> {
-        arbiter_report::Pages.summary(run)
+        self.1.summary(run)
     }
 
     fn page(&self, run: &RunView, summary: &Summary) -> Result<String, StageError> {
-        arbiter_report::Pages.page(run, summary)
+        self.1.page(run, summary)
     }
 }

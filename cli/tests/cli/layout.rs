@@ -80,7 +80,7 @@ fn no_crate_depends_on_what_it_must_not_know() {
         ("slurm", [kinds.as_slice(), chess, burn, families].concat()),
         ("engine", [chess, burn, terminals, network, families].concat()),
         (
-            "stage stats tables scores report boards kernels testkit",
+            "stage stats basis tables scores report boards kernels testkit",
             [kinds.as_slice(), chess, burn].concat(),
         ),
         ("chess", [kinds.as_slice(), burn].concat()),

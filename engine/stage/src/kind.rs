@@ -8,7 +8,10 @@ use arbiter_artifacts::{Digest, Params, sorted};
 use serde_json::Value;
 
 use crate::placeholder::placeholder;
-use crate::{Comparison, Context, Declaration, ParamProblem, Ports, Stage, StageError, closest};
+use crate::{
+    Comparison, Context, Declaration, Flow, Origins, ParamProblem, Ports, Stage, StageError,
+    closest,
+};
 
 /// A kind with its parameters set. The methods are those of [`Stage`].
 pub trait Configured: Send + Sync {
@@ -16,6 +19,10 @@ pub trait Configured: Send + Sync {
     fn params(&self) -> Params;
     /// See [`Stage::ports`].
     fn ports(&self) -> Ports;
+    /// See [`Stage::flow`].
+    fn flow(&self) -> Flow;
+    /// See [`Stage::origins`]. A panic becomes an error.
+    fn origins(&self, context: &Context) -> Result<Option<Origins>, StageError>;
     /// See [`Stage::programs`].
     fn programs(&self) -> Vec<&'static str>;
     /// See [`Stage::run`]. A panic becomes an error.
@@ -44,6 +51,14 @@ impl<S: Stage> Configured for Erased<S> {
 
     fn ports(&self) -> Ports {
         self.0.ports()
+    }
+
+    fn flow(&self) -> Flow {
+        self.0.flow()
+    }
+
+    fn origins(&self, context: &Context) -> Result<Option<Origins>, StageError> {
+        StageError::contain(|| self.0.origins(context))
     }
 
     fn programs(&self) -> Vec<&'static str> {

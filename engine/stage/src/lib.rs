@@ -5,6 +5,7 @@
 
 mod context;
 mod error;
+mod flow;
 mod kind;
 mod placeholder;
 mod ports;
@@ -22,6 +23,7 @@ pub use arbiter_artifacts::PortType;
 pub use arbiter_artifacts::manifest::Phase;
 pub use context::{Context, Input, NoProgress, Progress, Snapshots};
 pub use error::{ParamProblem, StageError, closest};
+pub use flow::{Answers, Columns, Flow, Origin, Origins, Route, Scoring};
 pub use kind::{Configured, Kind};
 pub use ports::{InputPort, OutputPort, Ports};
 pub use process::Supervised;
@@ -49,6 +51,18 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stat
 
     /// What the node reads and writes.
     fn ports(&self) -> Ports;
+
+    /// How rows and columns pass from its inputs to its outputs. By default it is taken for a
+    /// command, which passes everything to everything.
+    fn flow(&self) -> Flow {
+        Flow::default()
+    }
+
+    /// What each cell of its sheet, or each of its criteria, is computed from. The context has no
+    /// outputs. `None` means that every cell may come from every input.
+    fn origins(&self, _context: &Context) -> Result<Option<Origins>, StageError> {
+        Ok(None)
+    }
 
     /// Everything that is wrong with the parameters, beyond their types.
     fn validate(&self) -> Vec<ParamProblem> {

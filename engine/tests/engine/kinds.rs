@@ -103,6 +103,7 @@ impl Reporter for Bare {
             metrics: vec![],
             gates: vec![],
             tables: vec![],
+            exposures: vec![],
         })
     }
 

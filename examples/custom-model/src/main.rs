@@ -11,7 +11,9 @@ use arbiter_learn::{
     Architecture, Compute, Declared, Family, Loss, Model, Network, Pass, Runnable, Train, Weights,
     download, fit, upload,
 };
-use arbiter_stage::{Context, Declaration, Kind, Level, Phase, PortType, Ports, Stage, StageError};
+use arbiter_stage::{
+    Context, Declaration, Flow, Kind, Level, Phase, PortType, Ports, Stage, StageError,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +46,10 @@ impl Stage for Polynomial {
 
     fn ports(&self) -> Ports {
         Ports::new().output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

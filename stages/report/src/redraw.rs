@@ -74,8 +74,8 @@ pub fn redraw(
     let open =
         |output: &Output| places.get(&output.file).cloned().map_or_else(|| (run.open)(output), Ok);
     let run = RunView { open: &open, ..*run };
-    let summary = Pages.summary(&run)?;
-    fs::write(out.join("report.html"), Pages.page(&run, &summary)?).map_err(at_out)?;
+    let summary = Pages(registry).summary(&run)?;
+    fs::write(out.join("report.html"), Pages(registry).page(&run, &summary)?).map_err(at_out)?;
     fs::write(out.join("summary.json"), to_json(&summary)).map_err(at_out)?;
     Ok(redrawn)
 }

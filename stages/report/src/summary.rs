@@ -1,12 +1,13 @@
 //! `summary.json`: every metric, gate and sheet of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{COMMAND, Manifest, Node, Output, Source};
 use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
 use arbiter_artifacts::table::{Table, TableReader};
 use arbiter_artifacts::{Form, PortType};
-use arbiter_stage::{GateRow, MetricRow, RunView, StageError};
+use arbiter_basis::{Analysis, Marks, Recorded, everything, origins, steps};
+use arbiter_stage::{GateRow, MetricRow, Origin, Origins, Registry, RunView, StageError};
 
 /// The most rows in one metrics table, gates table or sheet.
 const MOST_ROWS: usize = 100_000;
@@ -45,19 +46,22 @@ pub fn figures(manifest: &Manifest) -> impl Iterator<Item = (&Node, &str, &Outpu
 /// The summary so far, and its size.
 struct Assembly<'a> {
     run: &'a RunView<'a>,
-    /// The metrics tables that kinds have computed, by node and port.
-    computed: BTreeSet<(&'a str, &'a str)>,
+    registry: &'a Registry,
+    nodes: BTreeMap<&'a str, &'a Node>,
+    analysis: &'a Analysis<'a>,
     summary: Summary,
     bytes: usize,
 }
 
 /// Reads every output that the summary lists, in the manifest's order.
-pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
-    let nodes = &run.manifest.nodes;
-    let kinds = nodes.iter().filter(|node| !is_command(node));
+pub fn assemble(run: &RunView, registry: &Registry) -> Result<Summary, StageError> {
+    let (nodes, steps) = (&run.manifest.nodes, steps(run.manifest, registry));
+    let analysis = Analysis::of(&steps, &Recorded::new(run.manifest, run.open));
     let mut assembly = Assembly {
         run,
-        computed: kinds.flat_map(metrics_ports).collect(),
+        registry,
+        nodes: nodes.iter().map(|node| (node.name.as_str(), node)).collect(),
+        analysis: &analysis,
         summary: Summary {
             format: arbiter_artifacts::summary::FORMAT,
             run: run.id,
@@ -66,16 +70,23 @@ pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
             metrics: Vec::new(),
             gates: Vec::new(),
             tables: Vec::new(),
+            exposures: Vec::new(),
         },
         bytes: 0,
     };
-    for node in nodes {
+    for (_, exposure) in analysis.exposures() {
+        assembly.spend(&[&exposure.node, &exposure.path, &exposure.cure])?;
+        assembly.summary.exposures.push(exposure.clone());
+    }
+    for (step, node) in nodes.iter().enumerate() {
         for (port, output) in &node.outputs {
             let added = match output.port_type {
                 _ if output.artifact.form == Form::Folder => Ok(()),
-                PortType::Metrics => assembly.add_metrics(node, output),
-                PortType::Gates => assembly.add_gates(node, output),
-                PortType::Sheet => assembly.add_sheet(node, port, output),
+                PortType::Metrics => {
+                    assembly.add_metrics(node, output, &analysis.output(step, port))
+                }
+                PortType::Gates => assembly.add_gates(step, node, output),
+                PortType::Sheet => assembly.add_sheet(step, node, port, output),
                 _ => Ok(()),
             };
             added.map_err(|error| error.at(&output.file))?;
@@ -87,9 +98,21 @@ pub fn assemble(run: &RunView) -> Result<Summary, StageError> {
     Ok(summary)
 }
 
-fn metrics_ports(node: &Node) -> impl Iterator<Item = (&str, &str)> {
-    let ports = node.outputs.iter().filter(|(_, output)| output.port_type == PortType::Metrics);
-    ports.map(|(port, _)| (node.name.as_str(), port.as_str()))
+/// What the cells of one node's sheet, or its criteria, rest on.
+struct Cells {
+    origins: Origins,
+    reads: Vec<Marks>,
+    own: Marks,
+}
+
+impl Cells {
+    fn marks(&self, origin: &Origin) -> Marks {
+        Marks::joined(origin.inputs.iter().filter_map(|at| self.reads.get(*at)).chain([&self.own]))
+    }
+}
+
+fn scripts(marks: &Marks) -> Vec<String> {
+    marks.scripts.iter().map(ToString::to_string).collect()
 }
 
 impl Assembly<'_> {
@@ -113,9 +136,37 @@ impl Assembly<'_> {
         Ok(reader.read_all()?)
     }
 
-    fn add_metrics(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
-        let asserted = is_command(node);
-        let rows = if asserted {
+    fn spend_on(&mut self, marks: &Marks) -> Result<(), StageError> {
+        let paths = [&marks.exposed, &marks.undecided].into_iter().flatten().map(|it| &*it.path);
+        paths.chain(marks.scripts.iter().map(|it| &**it)).try_for_each(|text| self.spend(&[text]))
+    }
+
+    fn cells(&self, step: usize, node: &Node) -> Cells {
+        let open = |source: &Source| {
+            let output = match &source.node {
+                Some(name) => {
+                    self.nodes.get(&**name).and_then(|it| it.outputs.get(&source.port)).cloned()
+                }
+                None => self.run.manifest.inputs.get(&source.port).map(|artifact| Output {
+                    file: format!("inputs/{}", source.port),
+                    port_type: PortType::File,
+                    artifact: *artifact,
+                }),
+            };
+            (self.run.open)(&output.ok_or_else(|| StageError::new("it is left out"))?)
+        };
+        // With an input lacking or unreadable, each cell takes the marks of all.
+        let origins = origins(node, self.registry, &open).unwrap_or_else(|_| everything(node));
+        Cells { origins, reads: self.analysis.reads(step), own: self.analysis.own(step) }
+    }
+
+    fn add_metrics(
+        &mut self,
+        node: &Node,
+        output: &Output,
+        marks: &Marks,
+    ) -> Result<(), StageError> {
+        let rows = if is_command(node) {
             // Only its name made this file a metrics table, so it may be a log of every epoch.
             arbiter_tables::find_metrics(&(self.run.open)(output)?)?.unwrap_or_default()
         } else {
@@ -123,7 +174,8 @@ impl Assembly<'_> {
         };
         for MetricRow { name, value, interval, note } in rows {
             self.spend(&[&node.name, &name, note.as_deref().unwrap_or_default()])?;
-            let (low, high) = interval.unzip();
+            self.spend_on(marks)?;
+            let ((low, high), [exposed, undecided]) = (interval.unzip(), marks.paths());
             self.summary.metrics.push(Metric {
                 node: node.name.clone(),
                 name,
@@ -131,29 +183,59 @@ impl Assembly<'_> {
                 low,
                 high,
                 note,
-                asserted,
+                asserted: marks.asserted,
+                basis: marks.basis(),
+                exposed,
+                undecided,
+                scripts: scripts(marks),
             });
         }
         Ok(())
     }
 
-    fn add_gates(&mut self, node: &Node, output: &Output) -> Result<(), StageError> {
-        // A stated number is no better for having been copied into another file on its way here.
-        let is_computed = |source: &Source| {
-            source.node.as_deref().is_some_and(|node| self.computed.contains(&(node, &source.port)))
-        };
-        let asserted = is_command(node) || !node.reads.values().flatten().all(is_computed);
-        for GateRow { name, passed, value, measure, bound } in
-            GateRow::from_table(&self.table(output)?)?
+    fn add_gates(&mut self, step: usize, node: &Node, output: &Output) -> Result<(), StageError> {
+        let (rows, cells) = (GateRow::from_table(&self.table(output)?)?, self.cells(step, node));
+        let stage = |source: &Source| match source.node.as_deref().and_then(|it| self.nodes.get(it))
         {
-            self.spend(&[&node.name, &name, &measure, &bound])?;
-            let node = node.name.clone();
-            self.summary.gates.push(Gate { node, name, passed, value, measure, bound, asserted });
+            Some(node) => node.stage.clone(),
+            None => format!("inputs.{}", source.port),
+        };
+        let stages = Vec::from_iter(node.reads.values().flatten().map(stage));
+        for (row, GateRow { name, passed, value, measure, bound }) in rows.into_iter().enumerate() {
+            let origin = cells.origins.at(row, 0);
+            // Only a forged table has a criterion that its kind does not know.
+            let mut marks = cells.marks(origin);
+            marks.recorded |= origin.inputs.is_empty();
+            let from = BTreeSet::from_iter(origin.inputs.iter().filter_map(|at| stages.get(*at)));
+            let from = Vec::from_iter(from.into_iter().cloned());
+            self.spend(&[&node.name, &name, &measure, &bound, &from.concat()])?;
+            self.spend_on(&marks)?;
+            let [exposed, undecided] = marks.paths();
+            self.summary.gates.push(Gate {
+                node: node.name.clone(),
+                name,
+                passed,
+                value,
+                measure,
+                bound,
+                asserted: marks.asserted,
+                basis: marks.basis(),
+                exposed,
+                undecided,
+                scripts: scripts(&marks),
+                from,
+            });
         }
         Ok(())
     }
 
-    fn add_sheet(&mut self, node: &Node, port: &str, output: &Output) -> Result<(), StageError> {
+    fn add_sheet(
+        &mut self,
+        step: usize,
+        node: &Node,
+        port: &str,
+        output: &Output,
+    ) -> Result<(), StageError> {
         let (table, title) = (self.table(output)?, title(node, port));
         self.spend(&[&node.name, &title])?;
         let mut rows = vec![Vec::new(); table.rows()];
@@ -165,8 +247,20 @@ impl Assembly<'_> {
                 row.push(cell);
             }
         }
+        let (cells, mut known) = (self.cells(step, node), BTreeMap::new());
+        let mut bases = vec![Vec::new(); rows.len()];
+        for (row, texts) in rows.iter().enumerate() {
+            for (column, text) in texts.iter().enumerate() {
+                let origin = cells.origins.at(row, column);
+                // One origin may stand for many cells, and have many inputs.
+                let basis = known.entry(std::ptr::from_ref(origin));
+                let basis = *basis.or_insert_with(|| cells.marks(origin).basis());
+                let is_label = origin.inputs.is_empty() && !cells.reads.is_empty();
+                bases[row].push(Some(basis).filter(|_| !is_label && !text.is_empty()));
+            }
+        }
         let columns = table.names().into_iter().map(str::to_owned).collect();
-        self.summary.tables.push(Sheet { node: node.name.clone(), title, columns, rows });
+        self.summary.tables.push(Sheet { node: node.name.clone(), title, columns, rows, bases });
         Ok(())
     }
 }

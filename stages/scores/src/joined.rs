@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use arbiter_artifacts::table::Table;
-use arbiter_stage::{Context, PortType, Ports, StageError};
+use arbiter_stage::{Answers, Context, Flow, PortType, Ports, Scoring, StageError};
 use arbiter_tables::{Keep, ReadOptions, Rows, column_name, keys, numbers, quoted};
 // Only ever looked up, so its order reaches no result.
 use hashbrown::HashMap;
@@ -15,6 +15,12 @@ pub(crate) const PORTS: [&str; 2] = ["truth", "predictions"];
 pub(crate) fn ports() -> Ports {
     let ports = Ports::new().input(PORTS[0], PortType::Table).input(PORTS[1], PortType::Table);
     ports.output("metrics", PortType::Metrics)
+}
+
+/// The flow of a scorer that holds the columns `predicted` to the column `target`.
+pub(crate) fn flow(id: &str, target: &str, predicted: &[&str]) -> Flow {
+    let scoring = Scoring::new(PORTS[0], Answers::Column(target.to_owned()), id);
+    Flow::mixing().scores(scoring.of(PORTS[1], arbiter_stage::Columns::only(predicted)))
 }
 
 /// The columns that a scorer reads by name.

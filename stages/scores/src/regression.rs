@@ -1,7 +1,7 @@
 //! The `score.regression` kind.
 
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,10 @@ impl Stage for Regression {
 
     fn ports(&self) -> Ports {
         joined::ports()
+    }
+
+    fn flow(&self) -> Flow {
+        joined::flow(&self.id, &self.target, &[&self.prediction])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

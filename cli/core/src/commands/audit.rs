@@ -59,10 +59,10 @@ pub(crate) struct Audit {
     /// Let a replay run the bundle's shell commands and outside programs, with your rights
     #[arg(long)]
     allow_commands: bool,
-    /// Let this pass, which would otherwise give exit code 3
+    /// Let this pass, which would otherwise give exit code 3, or 4 under --require-gates
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',')]
     accept: Vec<Accepted>,
-    /// Exit with 4 unless every bundle has gates, and all pass as recomputed
+    /// Exit with 4 unless the plan has gates, and every one is recomputed and passes
     #[arg(long)]
     require_gates: bool,
     /// Also write the result as JUnit XML
@@ -95,6 +95,10 @@ enum Depth {
 enum Accepted {
     /// A page or figure that other code drew, and that this build draws differently
     OtherCode,
+    /// A criterion whose predictions could have seen the answers
+    Exposed,
+    /// A criterion on numbers that a command or an input file stated
+    Asserted,
 }
 
 /// A bundle's names may hold `=` too, as in `outputs/fit/arm=gru/log.parquet`, so the path starts
@@ -214,6 +218,8 @@ impl Audit {
         options.supplied.clone_from(&self.supply);
         options.allow_commands = self.allow_commands;
         options.accept_other_code = self.accept.contains(&Accepted::OtherCode);
+        options.accept_exposed = self.accept.contains(&Accepted::Exposed);
+        options.accept_asserted = self.accept.contains(&Accepted::Asserted);
         options.cores = self.jobs.map_or(options.cores, NonZeroUsize::get);
         options.device = self.device.resolve()?.name;
         self.trust.iter().try_for_each(|file| options.trusted.add_file(file))?;
@@ -230,13 +236,12 @@ impl Audit {
 
     fn exit_code(&self, bundle: &str, report: &Report) -> u8 {
         let code = report.outcome.exit_code();
-        let cause = match report.passed {
-            _ if code != exit::SUCCESS || !self.require_gates => return code,
-            Some(true) => return code,
-            Some(false) => "a gate failed",
-            None => "no verdict was recomputed",
-        };
-        print::error(&format!("{bundle}: {cause}, and --require-gates was given"), &[], None);
+        if code == exit::FAILED || !self.require_gates || report.unmet.is_empty() {
+            return code;
+        }
+        let unmet = report.unmet.iter().take(20).map(|it| format!("{}: {}", it.gate, it.cause));
+        let message = format!("{bundle}: not every gate is met, and --require-gates was given");
+        print::error(&message, &Vec::from_iter(unmet), None);
         exit::GATE_FAILED
     }
 
@@ -245,16 +250,14 @@ impl Audit {
         const WORST_FIRST: [(u8, &str); 5] = [
             (exit::FAILED, "failed"),
             (exit::WRONG_CALL, "not audited"),
-            (exit::UNCHECKED, "incomplete"),
             (exit::GATE_FAILED, "without a passing verdict"),
+            (exit::UNCHECKED, "incomplete"),
             (exit::SUCCESS, "verified"),
         ];
-        let code = codes
-            .iter()
-            .copied()
-            .filter(|code| *code != exit::SUCCESS)
-            .min()
-            .unwrap_or(exit::SUCCESS);
+        let mut worst = WORST_FIRST.iter().map(|(code, _)| *code);
+        let other = codes.iter().copied().max().unwrap_or(exit::SUCCESS);
+        let code =
+            worst.find(|code| *code != exit::SUCCESS && codes.contains(code)).unwrap_or(other);
         if let Some(path) = &self.junit {
             let results = audits.iter().map(|it| {
                 (&*it.bundle, it.report.as_ref().ok_or(it.error.as_deref().unwrap_or_default()))

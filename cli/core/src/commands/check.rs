@@ -4,6 +4,7 @@ use arbiter_artifacts::printable;
 use arbiter_remote::Address;
 use serde_json::json;
 
+use super::exposure;
 use super::plan::PlanArguments;
 use crate::app::App;
 use crate::failure::{Outcome, exit};
@@ -35,14 +36,25 @@ impl Check {
         for warning in &warnings {
             print::message(&format!("warning: {}", printable(warning)));
         }
+        let exposures = exposure::warn(&project, &vec![true; graph.nodes.len()]);
         let (stages, nodes) = (graph.vertices(false).len(), graph.nodes.len());
         if app.json {
             print::json(
-                &json!({ "name": graph.name, "stages": stages, "nodes": nodes, "warnings": warnings }),
+                &json!({ "name": graph.name, "stages": stages, "nodes": nodes, "warnings": warnings, "exposures": exposures }),
             )?;
         } else {
             let (stages, nodes) = (print::count(stages, "stage"), print::count(nodes, "node"));
-            print::line(&format!("{}: no problems; {stages}, {nodes}", printable(&graph.name)))?;
+            let undecided = exposures.iter().filter(|it| it.undecided).count();
+            let outcome = match (exposures.len() - undecided, undecided) {
+                (0, 0) => "no problems".to_owned(),
+                (0, _) => {
+                    format!("no problems, with {} undecided", print::count(undecided, "score"))
+                }
+                (exposed, _) => {
+                    format!("valid, but with {} exposed", print::count(exposed, "score"))
+                }
+            };
+            print::line(&format!("{}: {outcome}; {stages}, {nodes}", printable(&graph.name)))?;
         }
         Ok(exit::SUCCESS)
     }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use arbiter_audit::{Anchor, Basis, Outcome, Reason, Report, Status};
 use arbiter_stage::Level;
 
-use super::results::{gate_name, has_several_nodes};
+use super::exposure;
+use super::results::{caveats, gate_name, has_several_nodes};
 use crate::print;
 
 /// What was audited and checked, the verdict, what is wrong, and last how the audit came out.
@@ -36,7 +37,7 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
     facts.extend(report.notes.iter().map(|note| ("note", note.clone())));
 
     let mut sections = vec![lines(facts.iter().map(|(label, text)| format!("{label:9}{text}")))];
-    sections.extend([changed_metrics(report), verdict(report)]);
+    sections.extend([changed_metrics(report), exposure::text(&report.exposures), verdict(report)]);
     sections.push(lines(report.unchecked.iter().map(|gap| {
         let label = match gap.reason {
             Reason::Superseded => "superseded",
@@ -105,6 +106,7 @@ fn status(status: Status) -> &'static str {
 fn basis(basis: Basis) -> &'static str {
     match basis {
         Basis::Recomputed => "recomputed",
+        Basis::Exposed => "exposed",
         Basis::Asserted => "asserted by a command or an input",
         Basis::Recorded => "as recorded, not recomputed",
     }
@@ -142,6 +144,7 @@ fn verdict(report: &Report) -> String {
         Some(passed) => format!("Verdict: {} ({met} of {all} criteria met)", word(passed)),
         None => "Verdict: it could not be recomputed".to_owned(),
     };
+    title += &super::results::doubts(report.gates.iter().map(|gate| &gate.item));
     if let Some(recorded) = report.recorded_passed {
         title += &format!("; as recorded, it {}", word(recorded));
     }
@@ -152,13 +155,17 @@ fn verdict(report: &Report) -> String {
             let (value, outcome) = (print::number(recorded.value), word(recorded.passed));
             basis += &format!("; recorded {value}, {outcome}");
         }
+        let mut measure = item.measure.clone() + &caveats(item);
+        if !gate.unread.is_empty() {
+            measure += &format!("; not read: {}", gate.unread.join(", "));
+        }
         vec![
             word(item.passed).to_owned(),
             gate_name(item, several),
             print::number(item.value),
             item.bound.clone(),
             basis,
-            item.measure.clone(),
+            measure,
         ]
     });
     format!("{title}\n{}", print::rows(&rows.collect::<Vec<_>>()))
@@ -184,6 +191,7 @@ fn outcome(report: &Report) -> String {
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
+                (!report.exposures.is_empty(), "; some scores are exposed"),
                 (level == Level::Bytes, "; no number was recomputed, nor the summary or the page"),
             ];
             let caveats: String =

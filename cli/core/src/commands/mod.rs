@@ -7,6 +7,7 @@ mod completions;
 mod devices;
 mod diff;
 mod export;
+mod exposure;
 mod findings;
 mod freeze;
 mod gc;

@@ -1,9 +1,9 @@
 //! A run's results as text: its tables and its verdict.
 
 use arbiter_artifacts::printable;
-use arbiter_artifacts::summary::{Gate, Metric, Summary};
+use arbiter_artifacts::summary::{Basis, Gate, Metric, Summary};
 
-use super::sweeps;
+use super::{exposure, sweeps};
 use crate::print;
 
 /// A run without sheets shows its metrics instead, if they are no more than this.
@@ -42,19 +42,22 @@ pub(super) fn text(summary: &Summary, detail: Detail) -> String {
     let mut sections = Vec::new();
     for sheet in &summary.tables {
         let (shown, rest) = detail.cut(sheet.rows.len());
-        let table = print::table(&sheet.columns, &sheet.rows[..shown]);
+        let table = print::table(&sheet.columns, &sheet.marked()[..shown]);
         sections.push(format!("{}\n{table}{rest}", printable(&sheet.title)));
     }
     let stands_in = summary.tables.is_empty() && summary.metrics.len() <= FEW_METRICS;
     if detail != Detail::Brief || stands_in {
         sections.extend(metric_tables(Vec::from_iter(&summary.metrics), detail));
     }
+    if !summary.exposures.is_empty() {
+        sections.push(exposure::text(&summary.exposures));
+    }
     if let Some(passed) = summary.passed {
         let word = |passed| if passed { "passed" } else { "failed" }.to_owned();
         let several = has_several_nodes(summary.gates.iter());
         let row = |gate: &Gate| {
             let basis = if gate.asserted { " (asserted)" } else { "" };
-            let measure = format!("{}{basis}", gate.measure);
+            let measure = format!("{}{basis}{}", gate.measure, caveats(gate));
             vec![
                 word(gate.passed),
                 gate_name(gate, several),
@@ -71,9 +74,10 @@ pub(super) fn text(summary: &Summary, detail: Detail) -> String {
         }
         let rows = print::rows(&Vec::from_iter(gates.into_iter().take(shown).map(row)));
         sections.push(format!(
-            "Verdict: {} ({met} of {} criteria met)\n{rows}{rest}",
+            "Verdict: {} ({met} of {} criteria met){}\n{rows}{rest}",
             word(passed),
-            summary.gates.len()
+            summary.gates.len(),
+            doubts(summary.gates.iter())
         ));
     }
     sections.iter().map(|section| format!("{section}\n\n")).collect()
@@ -100,10 +104,31 @@ fn metrics<'a>(metrics: impl Iterator<Item = &'a Metric>) -> String {
             }
             None => None,
         };
-        let remark = Vec::from_iter(interval.into_iter().chain(metric.note.clone())).join("; ");
+        let exposed = metric.exposed.as_ref().map(|_| Basis::Exposed.to_string());
+        let remarks = exposed.into_iter().chain(interval).chain(metric.note.clone());
+        let remark = Vec::from_iter(remarks).join("; ");
         vec![metric.node.clone(), metric.name.clone(), print::number(metric.value), remark]
     };
     print::table(&["node", "metric", "value", ""], &metrics.map(row).collect::<Vec<_>>())
+}
+
+/// What must stand beside a criterion's measure.
+pub(super) fn caveats(gate: &Gate) -> String {
+    let scripts = Some(gate.scripts.join(", ")).filter(|names| !names.is_empty());
+    let all = [
+        ("defined by the script", &scripts),
+        ("exposed:", &gate.exposed),
+        ("undecided:", &gate.undecided),
+    ];
+    all.iter().filter_map(|(words, text)| Some(format!("; {words} {}", text.as_ref()?))).collect()
+}
+
+/// How many criteria are exposed and how many asserted, to follow a verdict.
+pub(super) fn doubts<'a>(gates: impl Iterator<Item = &'a Gate> + Clone) -> String {
+    let exposed = gates.clone().filter(|gate| gate.exposed.is_some()).count();
+    let counts =
+        [(exposed, Basis::Exposed), (gates.filter(|it| it.asserted).count(), Basis::Asserted)];
+    counts.iter().filter(|it| it.0 > 0).map(|(count, basis)| format!(", {count} {basis}")).collect()
 }
 
 pub(super) fn has_several_nodes<'a>(mut gates: impl Iterator<Item = &'a Gate>) -> bool {

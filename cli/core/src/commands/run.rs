@@ -109,6 +109,10 @@ impl Run {
         let mut project = self.plan.load(app)?;
         let options = self.options(&project)?;
         let store = app.store(Access::Write)?;
+        // The run itself reports a target that does not exist.
+        if let Ok(needed) = project.graph.needed(&self.targets) {
+            super::exposure::warn(&project, &needed);
+        }
         let mut display = Display::new(&project.graph);
         display.follows = self.follow;
         let display = Arc::new(display);

@@ -55,6 +55,9 @@ fn row(metrics: &[&Metric]) -> Vec<String> {
     if metrics.iter().any(|metric| metric.asserted) {
         remarks.push("asserted by a command".to_owned());
     }
+    if metrics.iter().any(|metric| metric.exposed.is_some()) {
+        remarks.push("exposed".to_owned());
+    }
     let (name, median) = (metrics[0].name.clone(), print::number(median));
     vec![name, lowest, median, highest, lowest_at, highest_at, remarks.join("; ")]
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use arbiter_chess::Position;
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    Comparison, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
     StageError,
 };
 use schemars::JsonSchema;
@@ -183,6 +183,10 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
         models.fold(ports, |ports, role| {
             ports.input(role, PortType::Checkpoint).optional(&calibration(role), PortType::Metrics)
         })
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -7,7 +7,7 @@ use std::path::Path;
 use arbiter_artifacts::table::{Table, column};
 use arbiter_chess::Position;
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
@@ -53,6 +53,10 @@ impl Stage for OneGame {
             .input("games", PortType::File)
             .output("plies", PortType::Table)
             .output(PGN, PortType::File)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

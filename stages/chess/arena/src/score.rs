@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_stats::{Groups, Share};
 use schemars::JsonSchema;
@@ -109,6 +110,10 @@ impl Stage for Score {
 
     fn ports(&self) -> Ports {
         Ports::new().input("games", PortType::Table).output("metrics", PortType::Metrics)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

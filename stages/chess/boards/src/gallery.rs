@@ -8,7 +8,7 @@ use arbiter_report::kinds::filter::{Filter, top_problem};
 use arbiter_report::kinds::rows::{Rows, at_most};
 use arbiter_report::kinds::{Labels, Names, first_of, or, write_blank};
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
@@ -107,6 +107,10 @@ impl Stage for Boards {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

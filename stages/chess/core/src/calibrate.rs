@@ -6,7 +6,8 @@ use std::path::Path;
 
 use arbiter_artifacts::table::{Table, column};
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_stats::Summation::Plain;
 use schemars::JsonSchema;
@@ -163,6 +164,10 @@ impl Stage for Calibrate {
             .fold(Ports::new(), |ports, name| ports.input(name, PortType::Table))
             .output("metrics", PortType::Metrics)
             .output("reliability", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        crate::score::scoring(&["predictions"])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

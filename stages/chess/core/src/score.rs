@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use arbiter_artifacts::table::TableReader;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Answers, Columns, Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType,
+    Ports, Scoring, Stage, StageError,
 };
 use arbiter_stats::Summation::Plain;
 use schemars::JsonSchema;
@@ -13,6 +14,12 @@ use serde::{Deserialize, Serialize};
 use crate::{LabelledPosition, MOVE_COUNT, MovePrediction, bands};
 
 const MOST_EDGES: usize = 100;
+
+/// The flow of a kind that scores the moves on the ports `predictions` against those on `data`.
+pub(crate) fn scoring(predictions: &[&str]) -> Flow {
+    let scoring = Scoring::new("data", Answers::Column("move".to_owned()), "id");
+    Flow::mixing().scores(predictions.iter().fold(scoring, |it, port| it.of(port, Columns::all())))
+}
 
 /// Scores move predictions against labelled positions.
 ///
@@ -40,6 +47,10 @@ impl Stage for Score {
             Ports::new().input("data", PortType::Table).input("predictions", PortType::Table);
         let ports = inputs.output("metrics", PortType::Metrics);
         if self.rating_bands.is_empty() { ports } else { ports.output("bands", PortType::Table) }
+    }
+
+    fn flow(&self) -> Flow {
+        scoring(&["predictions"])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
@@ -108,6 +119,10 @@ impl Stage for Baselines {
             Rule::Uniform => ports.optional("train", PortType::Table),
             Rule::Frequent => ports.input("train", PortType::Table),
         }
+    }
+
+    fn flow(&self) -> Flow {
+        scoring(&[])
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

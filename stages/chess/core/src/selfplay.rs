@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError, Stream,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Stream,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -180,6 +181,10 @@ impl Stage for SelfPlay {
     fn ports(&self) -> Ports {
         let ports = Ports::new().optional("exclude", PortType::Table);
         ports.output("train", PortType::Table).output("dev", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().only("train", &[]).only("dev", &[])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -2,7 +2,7 @@
 
 use arbiter_learn::Architecture;
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 
 use crate::board::DenoiserModel;
@@ -17,6 +17,10 @@ macro_rules! model_kind {
 
             fn ports(&self) -> Ports {
                 Ports::new().output("checkpoint", PortType::Checkpoint)
+            }
+
+            fn flow(&self) -> Flow {
+                Flow::mixing()
             }
 
             fn validate(&self) -> Vec<ParamProblem> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use arbiter_artifacts::table::Table;
 use arbiter_learn::{Architecture, WITHOUT_BURN};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    Comparison, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
     StageError,
 };
 
@@ -24,6 +24,10 @@ impl Stage for Sampling {
             .input("model", PortType::Checkpoint)
             .output("samples", PortType::Table)
             .output("strip", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

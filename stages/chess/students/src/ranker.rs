@@ -7,7 +7,7 @@ use arbiter_chess::Facts;
 use arbiter_learn::layers::Linear;
 use arbiter_learn::{Architecture, Declared, Start};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
+    Comparison, Context, Declaration, Flow, Level, Phase, PortType, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -96,6 +96,10 @@ impl Stage for RankerModel {
 
     fn ports(&self) -> Ports {
         Ports::new().output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

@@ -7,7 +7,7 @@ use arbiter_chess::{INPUT_COUNT, MOVE_COUNT, Move, VOCABULARY_SHA256};
 use arbiter_learn::layers::Linear;
 use arbiter_learn::{Architecture, Declared, Start};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
+    Comparison, Context, Declaration, Flow, Level, Phase, PortType, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -143,6 +143,10 @@ impl Stage for StudentModel {
 
     fn ports(&self) -> Ports {
         Ports::new().output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

@@ -2,7 +2,8 @@
 
 use arbiter_learn::{Architecture, Families, Family, Model};
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Columns, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 
 use crate::architecture::{Mlp, shape_problems};
@@ -16,6 +17,11 @@ impl Stage for MlpModel {
 
     fn ports(&self) -> Ports {
         Ports::new().input("table", PortType::Table).output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn flow(&self) -> Flow {
+        let unread = [&self.target].into_iter().chain(&self.ignore).chain(&self.identifiers);
+        Flow::mixing().with_features(Columns::without(unread))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -23,6 +23,8 @@ pub struct Arm<'a> {
 /// One node's value of one metric.
 pub struct Sample<'a> {
     port: &'a str,
+    /// Its artifact's place among all that the node reads.
+    pub input: usize,
     /// The axes that the arm is averaged over.
     pub rest: Vec<&'a Coordinate>,
     /// The value; none where it is undefined.
@@ -83,10 +85,14 @@ impl<'a> Arms<'a> {
         shared.extend(by.iter().map(String::as_str).chain(["seed"]));
 
         let mut sorted = Self { by: by.clone(), arms: Vec::new(), metrics: Vec::new() };
+        let first = |next: &mut usize, (port, inputs): (&'a String, &Vec<Input>)| {
+            Some((port, std::mem::replace(next, *next + inputs.len())))
+        };
+        let firsts = BTreeMap::from_iter(context.inputs.iter().scan(0, first));
         let (mut places, mut seen) = (BTreeMap::new(), BTreeSet::new());
         for (order, &(port, inputs)) in main.iter().chain(&baselines).enumerate() {
             let baseline = order >= main.len();
-            for input in inputs {
+            for (input, number) in inputs.iter().zip(firsts[port]..) {
                 // An axis that only a baseline's port has tells its baselines apart.
                 let (naming, rest): (Vec<_>, Vec<_>) = input.axes.iter().partition(|axis| {
                     by.contains(&axis.name) || !shared.contains(axis.name.as_str())
@@ -105,7 +111,7 @@ impl<'a> Arms<'a> {
                     .map_err(|error| error.at(place(port, input)))?;
                 for row in rows {
                     if wanted.is_empty() || wanted.contains(&row.name.as_str()) {
-                        sorted.add(at, port, &rest, row)?;
+                        sorted.add(at, (port, number), &rest, row)?;
                     } else if seen.len() < 1000 {
                         seen.insert(row.name);
                     }
@@ -123,7 +129,7 @@ impl<'a> Arms<'a> {
     fn add(
         &mut self,
         arm: usize,
-        port: &'a str,
+        (port, input): (&'a str, usize),
         rest: &[&'a Coordinate],
         MetricRow { name, value, interval, .. }: MetricRow,
     ) -> Result<(), StageError> {
@@ -134,7 +140,7 @@ impl<'a> Arms<'a> {
             }
             self.metrics.push(name.clone());
         }
-        let sample = Sample { port, rest: rest.to_vec(), value, interval };
+        let sample = Sample { port, input, rest: rest.to_vec(), value, interval };
         self.arms[arm].values.entry(name).or_default().push(sample);
         Ok(())
     }

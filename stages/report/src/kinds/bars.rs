@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{Context, Declaration, Flow, ParamProblem, PortType, Ports, Stage, StageError};
 use arbiter_stats::Summation::Scaled;
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
@@ -258,6 +258,10 @@ impl Stage for Bars {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::plain_text;
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
-    Context, Declaration, Input, ParamProblem, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Input, ParamProblem, PortType, Ports, Stage, StageError,
 };
 use arbiter_tables::{column_name, keys, load, numbers};
 use schemars::JsonSchema;
@@ -262,6 +262,10 @@ impl Stage for Curves {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

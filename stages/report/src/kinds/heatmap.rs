@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{Context, Declaration, Flow, ParamProblem, PortType, Ports, Stage, StageError};
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -118,6 +118,10 @@ impl Stage for Heatmap {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

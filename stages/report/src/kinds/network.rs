@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{Context, Declaration, Flow, ParamProblem, PortType, Ports, Stage, StageError};
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,6 +88,10 @@ impl Stage for Network {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -1,7 +1,7 @@
 //! `report.points`: one metric by arm, with a point for each seed.
 
 use arbiter_artifacts::plain_text;
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{Context, Declaration, Flow, ParamProblem, PortType, Ports, Stage, StageError};
 use arbiter_stats::Summation::Scaled;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,6 +111,10 @@ impl Stage for Points {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Metrics).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -70,6 +70,12 @@ impl<'a> Rows<'a> {
         self.parts.iter().map(|part| part.kept.len()).sum()
     }
 
+    /// For each row, its artifact's place among all that the node reads.
+    pub fn inputs(&self) -> Vec<usize> {
+        let parts = self.parts.iter().enumerate();
+        parts.flat_map(|(input, part)| std::iter::repeat_n(input, part.kept.len())).collect()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.parts.iter().any(|part| part.has(name))
     }

@@ -1,6 +1,6 @@
 //! `report.scatter`: one column against another, a dot for each row.
 
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{Context, Declaration, Flow, ParamProblem, PortType, Ports, Stage, StageError};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -151,6 +151,10 @@ impl Stage for Scatter {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Table).output("figure", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -1,7 +1,9 @@
 //! `report.sheet`: the rows of any table, in the report.
 
 use arbiter_artifacts::table::Table;
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{
+    Context, Declaration, Flow, Origin, Origins, ParamProblem, PortType, Ports, Stage, StageError,
+};
 use arbiter_tables::write_spreadsheet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,12 +57,39 @@ pub struct Sheet {
     labels: Labels,
 }
 
+impl Sheet {
+    /// The rows to show, in order.
+    fn chosen(&self, rows: &Rows) -> Result<Vec<usize>, StageError> {
+        Ok(match &self.sort {
+            Some(name) => match rows.numbers(name) {
+                Ok(values) => self.order.first(&values, self.top),
+                Err(_) => self.order.first(&rows.texts(name)?, self.top),
+            },
+            None => (0..rows.count()).take(self.top.unwrap_or(usize::MAX)).collect(),
+        })
+    }
+}
+
 impl Stage for Sheet {
     const DECLARATION: Declaration = declaration("report.sheet");
 
     fn ports(&self) -> Ports {
         let ports = Ports::new().open(PortType::Table).output("table", PortType::Sheet);
         if self.csv { ports.output(CSV, PortType::File) } else { ports }
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
+    }
+
+    fn origins(&self, context: &Context) -> Result<Option<Origins>, StageError> {
+        if context.inputs.values().flatten().count() == 1 {
+            return Ok(None);
+        }
+        let rows = Rows::read(context, &self.filter, &self.labels)?;
+        let inputs = rows.inputs();
+        let origin = |row: usize| vec![Origin { metric: None, inputs: vec![inputs[row]] }];
+        Ok(Some(Origins(self.chosen(&rows)?.into_iter().map(origin).collect())))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
@@ -76,13 +105,7 @@ impl Stage for Sheet {
             columns = rows.names().into_iter().map(Shown::named).collect();
             at_most(columns.len(), MOST_COLUMNS, "columns", "choose some with `columns`")?;
         }
-        let chosen = match &self.sort {
-            Some(name) => match rows.numbers(name) {
-                Ok(values) => self.order.first(&values, self.top),
-                Err(_) => self.order.first(&rows.texts(name)?, self.top),
-            },
-            None => (0..rows.count()).take(self.top.unwrap_or(usize::MAX)).collect(),
-        };
+        let chosen = self.chosen(&rows)?;
         let hint = "choose some with `where` or `top`";
         at_most(chosen.len(), MOST_ROWS, "rows to show", hint)?;
         at_most(chosen.len() * columns.len(), MOST_CELLS, "cells to show", hint)?;

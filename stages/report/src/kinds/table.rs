@@ -1,6 +1,8 @@
 //! `report.table`: a results table.
 
-use arbiter_stage::{Context, Declaration, ParamProblem, PortType, Ports, Stage, StageError};
+use arbiter_stage::{
+    Context, Declaration, Flow, Origin, Origins, ParamProblem, PortType, Ports, Stage, StageError,
+};
 use arbiter_stats::Summation::Scaled;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -91,6 +93,21 @@ impl ResultsTable {
         Choice::all(&self.metrics, Column::of)
     }
 
+    /// The rows and the columns of metrics.
+    fn layout<'a>(&self, context: &'a Context) -> Result<(Arms<'a>, Vec<Column>), StageError> {
+        let mut columns = self.chosen();
+        let mut ports = columns.iter().filter_map(|column| column.from.as_deref());
+        if let Some(port) = ports.find(|port| !context.inputs.contains_key(*port)) {
+            return Err(unknown("port name", port, context.inputs.keys().map(String::as_str)));
+        }
+        let wanted: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
+        let arms = Arms::read(context, self.by.as_ref(), &wanted, &self.labels)?;
+        if columns.is_empty() {
+            columns = arms.metrics.iter().map(|name| Column::of(name)).collect();
+        }
+        Ok((arms, columns))
+    }
+
     /// The heading and the cells of one metric. `counts` is each row's `n`.
     fn write_column(
         &self,
@@ -164,6 +181,25 @@ impl Stage for ResultsTable {
         Ports::new().open(PortType::Metrics).output("table", PortType::Sheet)
     }
 
+    fn flow(&self) -> Flow {
+        Flow::mixing()
+    }
+
+    fn origins(&self, context: &Context) -> Result<Option<Origins>, StageError> {
+        let (Arms { arms, .. }, columns) = self.layout(context)?;
+        let mut rows = Vec::new();
+        for arm in &arms {
+            let mut cells = vec![Origin::default(); arm.labels.len()];
+            for column in &columns {
+                let samples = arm.samples(&column.name, column.from.as_deref())?;
+                let inputs = samples.iter().map(|sample| sample.input).collect();
+                cells.push(Origin { metric: Some(column.name.clone()), inputs });
+            }
+            rows.push(cells);
+        }
+        Ok(Some(Origins(rows)))
+    }
+
     fn validate(&self) -> Vec<ParamProblem> {
         let mut problems: Vec<_> = self.by.iter().filter_map(|by| by.problem("by", 0)).collect();
         if self.metrics.len() > MOST_METRICS {
@@ -177,17 +213,7 @@ impl Stage for ResultsTable {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let mut columns = self.chosen();
-        let mut ports = columns.iter().filter_map(|column| column.from.as_deref());
-        if let Some(port) = ports.find(|port| !context.inputs.contains_key(*port)) {
-            return Err(unknown("port name", port, context.inputs.keys().map(String::as_str)));
-        }
-        let wanted: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
-        let Arms { by, arms, metrics } =
-            Arms::read(context, self.by.as_ref(), &wanted, &self.labels)?;
-        if columns.is_empty() {
-            columns = metrics.iter().map(|name| Column::of(name)).collect();
-        }
+        let (Arms { by, arms, .. }, columns) = self.layout(context)?;
         let samples = |column: &Column| -> Result<Vec<_>, StageError> {
             arms.iter().map(|arm| arm.samples(&column.name, column.from.as_deref())).collect()
         };

@@ -12,7 +12,7 @@ mod results;
 
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;
-use arbiter_stage::{Reporter, RunView, StageError};
+use arbiter_stage::{Registry, Reporter, RunView, StageError};
 use capped::{Capped, NAME, NOTE, Nodes};
 use minijinja::context;
 use minijinja::value::Serde;
@@ -35,6 +35,7 @@ fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
         description => Serde(Capped::of(paragraphs.filter(|text| !text.is_empty()), 20, |text| text)),
         targets => shorten(&manifest.targets.join(", "), NOTE),
         verdict => Serde(results::Verdict::of(summary)),
+        exposures => Serde(results::exposures(summary)),
         sheets => Serde(results::sheets(summary, &nodes)),
         figures => Serde(figures::embed(run)?),
         metrics => Serde(results::metrics(summary, &nodes)),
@@ -53,15 +54,18 @@ fn render(run: &RunView, summary: &Summary) -> Result<String, StageError> {
 ///
 /// A sheet or a figure of any kind takes its title from its node's parameter `title`, and its
 /// remark from `note`, where the kind has them.
-pub struct Pages;
+pub struct Pages<'a>(
+    /// The kinds, which say how rows and numbers pass through their nodes.
+    pub &'a Registry,
+);
 
-impl Reporter for Pages {
+impl Reporter for Pages<'_> {
     fn code(&self) -> Digest {
         env!("ARBITER_CODE").parse().expect("the build script sets a digest")
     }
 
     fn summary(&self, run: &RunView) -> Result<Summary, StageError> {
-        crate::summary::assemble(run)
+        crate::summary::assemble(run, self.0)
     }
 
     fn page(&self, run: &RunView, summary: &Summary) -> Result<String, StageError> {

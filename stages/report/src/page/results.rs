@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::PortType;
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::summary::{Gate, Metric, Sheet, Summary};
+use arbiter_artifacts::summary::{Basis, Exposure, Gate, Metric, Sheet, Summary};
 use serde::Serialize;
 
 use super::capped::{Capped, NAME, NOTE, Nodes};
@@ -38,7 +38,26 @@ struct Criterion {
     value: String,
     measure: String,
     bound: String,
-    asserted: bool,
+    tags: Vec<String>,
+    /// The way by which the answers travelled, if they did.
+    path: String,
+    scripts: String,
+}
+
+/// The words that a reader must see beside a number. One that is recomputed has none.
+fn tags(basis: Basis, exposed: Option<&String>) -> Vec<String> {
+    let all = BTreeSet::from_iter([basis].into_iter().chain(exposed.map(|_| Basis::Exposed)));
+    all.iter().filter(|basis| **basis != Basis::Recomputed).map(Basis::to_string).collect()
+}
+
+/// The first exposure of each stage, and how many more of its nodes have one.
+pub fn exposures(summary: &Summary) -> Capped<(Exposure, usize)> {
+    let shown = |alike: &[Exposure]| {
+        let Exposure { node, path, cure, undecided } = &alike[0];
+        let (node, path, cure) = (shorten(node, NAME), shorten(path, NOTE), shorten(cure, NOTE));
+        (Exposure { node, path, cure, undecided: *undecided }, alike.len() - 1)
+    };
+    Capped::of(Vec::from_iter(summary.exposures.chunk_by(Exposure::is_like)), FEW_ROWS, shown)
 }
 
 impl Verdict {
@@ -61,7 +80,9 @@ impl Verdict {
                 value: measured(gate),
                 measure: shorten(&gate.measure, NOTE),
                 bound: shorten(&gate.bound, NAME).replace(">=", "≥").replace("<=", "≤"),
-                asserted: gate.asserted,
+                tags: tags(gate.basis, gate.exposed.as_ref()),
+                path: shorten(gate.exposed.as_deref().unwrap_or_default(), NOTE),
+                scripts: shorten(&gate.scripts.join(", "), NOTE),
             }),
         }
     }
@@ -85,6 +106,10 @@ pub struct Grid {
     /// The node or the kind that made it.
     source: String,
     asserted: bool,
+    /// What all of its numbers rest on, if that is one thing and they are not recomputed.
+    tags: Vec<String>,
+    /// Otherwise the same for each cell.
+    marks: Vec<Vec<Vec<String>>>,
     /// Whether it is for looking things up: it then scrolls, and stands after the figures.
     long: bool,
     columns: Capped<Heading>,
@@ -137,10 +162,28 @@ impl Grid {
             note: String::new(),
             source: String::new(),
             asserted: false,
+            tags: Vec::new(),
+            marks: Vec::new(),
             long: cells.len() > FEW_ROWS,
             columns: Capped { items: columns, more: headings.more },
             rows: Capped { items: cells, more: rows.more },
         }
+    }
+
+    /// The same table with the `tags` of each row and column, or none for a cell that is no number.
+    fn tagged(mut self, tags: impl Fn(usize, usize) -> Option<Vec<String>>) -> Self {
+        let row = |(row, cells): (usize, &Vec<_>)| {
+            Vec::from_iter((0..cells.len()).map(|column| tags(row, column)))
+        };
+        let all = Vec::from_iter(self.rows.items.iter().enumerate().map(row));
+        let mut distinct = BTreeSet::from_iter(all.iter().flatten().flatten().cloned());
+        if distinct.len() == 1 {
+            self.tags = distinct.pop_first().unwrap_or_default();
+        }
+        let own =
+            |tags: Option<Vec<String>>| tags.filter(|_| self.tags.is_empty()).unwrap_or_default();
+        self.marks = all.into_iter().map(|row| row.into_iter().map(own).collect()).collect();
+        self
     }
 }
 
@@ -167,6 +210,7 @@ pub fn sheets(summary: &Summary, nodes: &Nodes) -> Capped<Grid> {
             source: shorten(&sheet.node, NAME),
             ..Grid::new(columns, rows)
         }
+        .tagged(|row, column| Some(tags(sheet.basis(row, column)?, None)))
     })
 }
 
@@ -257,6 +301,12 @@ fn stage_grid(stage: &str, kind: &str, metrics: &[&Metric], cells: &mut usize) -
         asserted: metrics.iter().any(|metric| metric.asserted),
         ..Grid::new(columns, rows)
     }
+    .tagged(|row, column| {
+        let at = column.checked_sub(1)?;
+        let all = found.get(&if turned { (at, row) } else { (row, at) })?;
+        let worst = all.iter().max_by_key(|metric| metric.basis)?;
+        Some(tags(worst.basis, worst.exposed.as_ref()))
+    })
 }
 
 /// What the brackets mean, and each of the metrics' notes after the names that it is about.

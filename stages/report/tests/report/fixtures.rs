@@ -6,10 +6,14 @@ use arbiter_artifacts::manifest::{Manifest, Node, Output, Phase, Source};
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Artifact, Digest, PortType, Recipe};
 use arbiter_report::Pages;
-use arbiter_stage::{GateRow, MetricRow, Reporter, RunView, StageError};
+use arbiter_stage::{GateRow, MetricRow, Registry, Reporter, RunView, StageError};
 use arbiter_testkit::Lab;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+
+pub fn registry() -> Registry {
+    Registry::default().with(arbiter_report::kinds())
+}
 
 pub fn lab() -> Lab {
     Lab::new(arbiter_report::kinds())
@@ -160,10 +164,10 @@ impl Run {
     }
 
     pub fn summary(&self) -> Result<Summary, StageError> {
-        self.viewed(|run| Pages.summary(run))
+        self.viewed(|run| Pages(&registry()).summary(run))
     }
 
     pub fn page(&self) -> String {
-        self.viewed(|run| Pages.page(run, &Pages.summary(run).unwrap()).unwrap())
+        self.viewed(|run| Pages(&registry()).page(run, &self.summary().unwrap()).unwrap())
     }
 }

@@ -8,7 +8,7 @@ mod probabilities;
 
 use answers::Answers;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
 };
 pub use options::Classification;
 use serde_json::Value;
@@ -27,6 +27,10 @@ impl Stage for Classification {
 
     fn ports(&self) -> Ports {
         joined::ports()
+    }
+
+    fn flow(&self) -> Flow {
+        joined::flow(&self.id, &self.target, &[&self.prediction, &self.probability])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arbiter_artifacts::plain_text;
-use arbiter_stage::{GateRow, ParamProblem, StageError};
+use arbiter_stage::{GateRow, Origin, ParamProblem, StageError};
 use arbiter_stats::mean;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -144,6 +144,15 @@ impl Criterion {
             measure: self.in_words(&first, second.as_ref()) + &place,
             bound: bound.collect::<Vec<_>>().join(" and "),
         })
+    }
+
+    /// The artifacts that it measures.
+    pub fn origin(&self, evidence: &Evidence) -> Result<Origin, StageError> {
+        let none = Filters::new();
+        let first = evidence.select(self.from.as_deref(), &self.metric, &self.filters, &none)?;
+        let second = self.subtracted(evidence, &first)?;
+        let inputs = first.inputs().chain(second.iter().flat_map(Selection::inputs)).collect();
+        Ok(Origin { metric: Some(self.metric.clone()), inputs })
     }
 
     fn subtracted<'a>(

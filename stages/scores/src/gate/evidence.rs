@@ -14,6 +14,8 @@ pub(super) type Filters = BTreeMap<String, Value>;
 const METRIC_LIMIT: usize = 5_000_000;
 
 struct Node {
+    /// Its place among all that the gate reads.
+    input: usize,
     axes: Cell,
     /// An undefined value is NaN, so that it spoils every mean that it enters.
     metrics: BTreeMap<String, f64>,
@@ -85,8 +87,9 @@ pub(super) struct Evidence(BTreeMap<String, Vec<Node>>);
 impl Evidence {
     pub fn read(context: &Context) -> Result<Self, StageError> {
         let (mut ports, mut count) = (BTreeMap::<String, Vec<Node>>::new(), 0);
+        let mut numbers = 0..;
         for (port, inputs) in &context.inputs {
-            for input in inputs {
+            for (input, number) in inputs.iter().zip(&mut numbers) {
                 let rows = load_metrics(&input.path);
                 let rows = rows.map_err(|error| error.at(node_name(port, &input.axes)))?;
                 count += rows.len();
@@ -94,7 +97,8 @@ impl Evidence {
                     return Err(StageError::new("a gate reads at most 5,000,000 metrics"));
                 }
                 let metrics = rows.into_iter().map(|row| (row.name, row.value.unwrap_or(f64::NAN)));
-                let node = Node { axes: input.axes.clone(), metrics: metrics.collect() };
+                let node =
+                    Node { input: number, axes: input.axes.clone(), metrics: metrics.collect() };
                 ports.entry(port.clone()).or_default().push(node);
             }
         }
@@ -187,6 +191,10 @@ type Groups<'a> = BTreeMap<String, (&'a Value, Vec<f64>)>;
 impl<'a> Selection<'a> {
     pub fn values(&self) -> Vec<f64> {
         self.nodes.iter().map(|node| node.metrics[self.metric]).collect()
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().map(|node| node.input)
     }
 
     /// The gathered axes.

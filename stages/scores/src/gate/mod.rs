@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 
 use arbiter_artifacts::printable;
 use arbiter_stage::{
-    Context, Declaration, GateRow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, GateRow, Level, Origins, ParamProblem, Phase, PortType, Ports,
+    Stage, StageError,
 };
 use criterion::Criterion;
 use evidence::Evidence;
@@ -35,6 +36,16 @@ impl Stage for Gate {
 
     fn ports(&self) -> Ports {
         Ports::new().open(PortType::Metrics).output("gates", PortType::Gates)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
+    }
+
+    fn origins(&self, context: &Context) -> Result<Option<Origins>, StageError> {
+        let evidence = Evidence::read(context)?;
+        let rows = self.criteria.iter().map(|it| Ok(vec![it.origin(&evidence)?]));
+        Ok(Some(Origins(rows.collect::<Result<_, StageError>>()?)))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -12,7 +12,8 @@ use std::collections::BTreeSet;
 
 use answers::{Answers, Labels};
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Columns, Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports,
+    Scoring, Stage, StageError,
 };
 use arbiter_tables::quoted;
 use measure::Scores;
@@ -37,6 +38,14 @@ impl Stage for Multilabel {
             .output("thresholds", PortType::Table)
             .output("thresholds.csv", PortType::File)
             .output("curves", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        let answers = arbiter_stage::Answers::Column(self.truth.clone());
+        let predicted = Columns::only(["labels", "probabilities"]);
+        let scoring = Scoring::new("data", answers, "id").of("predictions", predicted);
+        let (flow, tuning) = (Flow::mixing().scores(scoring), ["tune", "tune_predictions"]);
+        flow.only("thresholds", &tuning).only("thresholds.csv", &tuning)
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Columns, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -90,6 +91,10 @@ impl Stage for Csv {
 
     fn ports(&self) -> Ports {
         Ports::new().input("table", PortType::Table).output("file", PortType::File)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().copy("file", "table", Columns::without(&self.without))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

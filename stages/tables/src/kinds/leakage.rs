@@ -6,7 +6,8 @@ use std::path::Path;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use hashbrown::HashSet;
 use schemars::JsonSchema;
@@ -274,6 +275,11 @@ impl Stage for Leakage {
     fn ports(&self) -> Ports {
         let ports = Ports::new().input("train", PortType::Table).input("test", PortType::Table);
         ports.output("metrics", PortType::Metrics)
+    }
+
+    fn flow(&self) -> Flow {
+        // A count of shared rows tells no answer, so a training may wait for it.
+        Flow::mixing().only("metrics", &[])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -2,7 +2,8 @@
 
 use arbiter_artifacts::table::{TableReader, TableWriter};
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Columns, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 
 use crate::read::quoted;
@@ -15,6 +16,18 @@ impl Stage for ReadOptions {
 
     fn ports(&self) -> Ports {
         Ports::new().input("file", PortType::File).output("table", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        let columns = match self.columns.is_empty() {
+            true => Columns::all(),
+            false => Columns::only(self.listed().chain(&self.row_id)),
+        };
+        let flow = Flow::mixing().copy("table", "file", columns);
+        if self.names.is_empty() && self.header_line.is_none() {
+            return flow;
+        }
+        flow.renaming(format!("{:?} {:?}", self.names, self.header_line))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

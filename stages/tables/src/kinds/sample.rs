@@ -1,7 +1,8 @@
 //! The `table.sample` kind.
 
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError, Stream,
+    Columns, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError, Stream,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,10 @@ impl Stage for Sample {
 
     fn ports(&self) -> Ports {
         Ports::new().input("table", PortType::Table).output("table", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().copy("table", "table", Columns::all())
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

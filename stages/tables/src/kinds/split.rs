@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use hashbrown::HashMap;
 use schemars::JsonSchema;
@@ -114,6 +114,11 @@ impl Stage for Split {
     fn ports(&self) -> Ports {
         let ports = Ports::new().input("table", PortType::Table);
         self.parts.keys().fold(ports, |ports, name| ports.output(name, PortType::Table))
+    }
+
+    fn flow(&self) -> Flow {
+        let parts = self.parts.keys().zip(0..);
+        parts.fold(Flow::mixing(), |flow, (name, part)| flow.part(name, "table", part))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

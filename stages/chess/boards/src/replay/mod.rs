@@ -9,7 +9,7 @@ mod page;
 
 use std::fs;
 
-use arbiter_stage::{Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError};
+use arbiter_stage::{Context, Declaration, Flow, Level, Phase, PortType, Ports, Stage, StageError};
 use card::Card;
 use game::Game;
 use schemars::JsonSchema;
@@ -45,6 +45,10 @@ impl Stage for Replay {
             .output(ANIMATION, PortType::File)
             .output(PICTURE, PortType::File)
             .output("board", PortType::Figure)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::table::{Table, TableReader, column};
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -68,6 +68,10 @@ impl Stage for Answers {
         ["train", "tune", "test"]
             .iter()
             .fold(inputs, |ports, name| ports.output(name, PortType::Table))
+    }
+
+    fn flow(&self) -> Flow {
+        HoldOut::flow()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

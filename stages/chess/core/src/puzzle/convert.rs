@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::{Table, TableWriter, column};
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Columns, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_tables::Record;
 use rayon::prelude::*;
@@ -208,6 +209,10 @@ impl Stage for ReadPuzzles {
     fn ports(&self) -> Ports {
         let input = Ports::new().input("file", PortType::File);
         input.output("puzzles", PortType::Table).output("rejects", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().copy("puzzles", "file", Columns::all())
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arbiter_artifacts::table::{Table, TableReader, TableWriter};
-use arbiter_stage::{Context, ParamProblem, StageError};
+use arbiter_stage::{Context, Flow, ParamProblem, StageError};
 
 use super::{MOST_PUZZLES, thread_pool};
 
@@ -31,6 +31,11 @@ impl HoldOut {
             ParamProblem::outside("most_held_out", self.most_held_out, 0.0..=1.0),
         ];
         problems.into_iter().flatten().collect()
+    }
+
+    /// No two of the outputs share a row, even if both ports read one table.
+    pub fn flow() -> Flow {
+        Flow::mixing().part("train", "train", 0).part("tune", "eval", 1).part("test", "eval", 2)
     }
 
     /// What `hash` gives for the parts of the table on `port`, end to end. It may use rayon.

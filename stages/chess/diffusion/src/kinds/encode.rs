@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use arbiter_artifacts::table::{Table, TableReader, TableWriter, column};
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
@@ -107,6 +107,10 @@ impl Stage for Encode {
     fn ports(&self) -> Ports {
         let input = Ports::new().input("puzzles", PortType::Table);
         input.output("train", PortType::Table).output("validation", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().part("train", "puzzles", 0).part("validation", "puzzles", 1)
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

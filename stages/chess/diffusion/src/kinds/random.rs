@@ -1,7 +1,8 @@
 //! `diffusion.random`: the baseline of pieces strewn at random.
 
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError, Stream,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Stream,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,10 @@ impl Stage for Random {
 
     fn ports(&self) -> Ports {
         Ports::new().output("samples", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

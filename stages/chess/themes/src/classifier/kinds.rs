@@ -3,7 +3,8 @@
 use arbiter_artifacts::table::Table;
 use arbiter_learn::{Architecture, count_parameters};
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -123,6 +124,10 @@ macro_rules! model_kind {
                     .output("checkpoint", PortType::Checkpoint)
                     .output("layers", PortType::Table)
                     .output("metrics", PortType::Metrics)
+            }
+
+            fn flow(&self) -> Flow {
+                Flow::mixing()
             }
 
             fn validate(&self) -> Vec<ParamProblem> {

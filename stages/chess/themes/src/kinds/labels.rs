@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::table::{Table, column};
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
@@ -125,6 +126,10 @@ impl Stage for Labels {
             .output("vocabulary", PortType::Table)
             .output("pairs", PortType::Table)
             .output("metrics", PortType::Metrics)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

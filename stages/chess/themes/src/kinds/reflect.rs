@@ -6,7 +6,8 @@ use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::{Table, TableWriter, column};
 use arbiter_chess::Position;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, Phase, PortType, Ports, Stage, StageError,
+    Columns, Context, Declaration, Flow, Level, MetricRow, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
@@ -127,6 +128,10 @@ impl Stage for Reflect {
             .output("train", PortType::Table)
             .output("examples", PortType::Table)
             .output("metrics", PortType::Metrics)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().copy("train", "train", Columns::all())
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

@@ -6,7 +6,7 @@ use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::{Table, TableReader};
 use arbiter_chess::HoldOut;
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use arbiter_tables::quoted;
 use rayon::prelude::*;
@@ -86,6 +86,10 @@ impl Stage for Split {
         let inputs = Ports::new().input("train", PortType::Table).input("eval", PortType::Table);
         let outputs = ["train", "tune", "test"].into_iter();
         outputs.fold(inputs, |ports, name| ports.output(name, PortType::Table))
+    }
+
+    fn flow(&self) -> Flow {
+        HoldOut::flow()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

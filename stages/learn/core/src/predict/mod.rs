@@ -6,7 +6,7 @@ mod trained;
 use std::path::Path;
 
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
+    Comparison, Context, Declaration, Flow, Level, Phase, PortType, Ports, Stage, StageError,
 };
 pub use choice::trained_checkpoint;
 use schemars::JsonSchema;
@@ -61,6 +61,10 @@ impl Stage for Predict {
             .input("model", PortType::Checkpoint)
             .input("data", PortType::Table)
             .output("predictions", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().predicts("predictions", "model", "data")
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

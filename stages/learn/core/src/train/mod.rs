@@ -9,7 +9,7 @@ pub(crate) mod options;
 use std::path::Path;
 
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, ParamProblem, Phase, Ports, Stage, StageError,
+    Comparison, Context, Declaration, Flow, Level, ParamProblem, Phase, Ports, Stage, StageError,
 };
 pub use data::count_rows;
 pub use log::Record;
@@ -36,6 +36,12 @@ impl Stage for TrainKind {
 
     fn ports(&self) -> Ports {
         self.options.ports()
+    }
+
+    fn flow(&self) -> Flow {
+        // Validation is only logged: it stops no training, and picks no checkpoint.
+        let weights = self.ports().outputs.into_iter().filter(|port| port.name != "log");
+        weights.fold(Flow::mixing(), |flow, port| flow.only(&port.name, &["model", "data"]))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -8,7 +8,7 @@ mod training;
 use std::collections::BTreeSet;
 
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
     StageError, Stream,
 };
 use histogram::{Estimator, Histograms, QUANTITIES};
@@ -164,6 +164,10 @@ impl Stage for Score {
         let inputs = Ports::new().input("samples", PortType::Table).input("train", PortType::Table);
         let ports = inputs.output("metrics", PortType::Metrics);
         TABLES.iter().fold(ports, |ports, name| ports.output(name, PortType::Table))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

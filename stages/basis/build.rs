@@ -1,0 +1,3 @@
+fn main() {
+    arbiter_identity::emit();
+}
