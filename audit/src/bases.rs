@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::PortType;
 use arbiter_artifacts::summary::{Basis, Exposure, Gate, Metric, Summary};
+use arbiter_plan::{Node, Work};
 
 use crate::report::{Judged, Report, Unmet, line};
 use crate::rerun::Checked;
@@ -26,15 +27,24 @@ pub(crate) fn without_bases(summary: &Summary, format: u32) -> Summary {
 }
 
 /// Whether two summaries differ at most in their bases.
-pub(crate) fn has_same_numbers(stated: &Summary, made: &Summary) -> bool {
+pub(crate) fn has_same_numbers(bundle: &Verified, stated: &Summary, made: &Summary) -> bool {
     let [mut bare, mut made] = [stated, made].map(|it| without_bases(it, stated.format));
     if stated.format == 1 && bare != *stated {
         return false;
     }
-    for (ours, made) in bare.gates.iter_mut().zip(&mut made.gates) {
-        // Format 1 called all of a gate's criteria asserted if one was, and never too few.
-        made.asserted &= stated.format == 1;
-        ours.asserted &= made.asserted;
+    // Format 1 called all of a gate's criteria asserted if one was. It called too few so only
+    // where a kind of the author's own had read a command's metrics.
+    let is_plain = |node: &Node| match &node.work {
+        Work::Kind { configured, .. } => configured.flow().is_declared,
+        other => matches!(other, Work::Command(_)),
+    };
+    let is_strict = stated.format == 1 && bundle.structure.graph.nodes.iter().all(is_plain);
+    let gates =
+        bare.gates.iter_mut().zip(&mut made.gates).map(|(a, b)| (&mut a.asserted, &mut b.asserted));
+    let metrics = bare.metrics.iter_mut().zip(&mut made.metrics);
+    for (stated, made) in metrics.map(|(a, b)| (&mut a.asserted, &mut b.asserted)).chain(gates) {
+        *made &= is_strict;
+        *stated &= *made;
     }
     bare == made
 }

@@ -70,7 +70,7 @@ pub(crate) fn check(
             Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {}
             Ok(stated) => {
                 let mut all = versions.iter().filter_map(|it| it.summary.as_ref().ok());
-                let alike = all.find(|made| has_same_numbers(&stated, made));
+                let alike = all.find(|made| has_same_numbers(bundle, &stated, made));
                 excused = alike.and(excuse(bundle, reporter, &stated, &recorded));
                 match (&excused, alike) {
                     // An earlier release gave no bases, and here it had nothing to warn of.

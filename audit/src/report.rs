@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use arbiter_artifacts::summary::{Basis, Exposure, Gate, Metric, Sheet};
+use arbiter_artifacts::summary::{Exposure, Gate, Metric, Sheet};
 use arbiter_artifacts::{Digest, printable};
 use arbiter_bundle::signatures::Signer;
 use arbiter_stage::Level;

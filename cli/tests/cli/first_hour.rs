@@ -125,9 +125,10 @@ stages:
     lab.run_with(&["--out", "fails", "--set", "bound=3"]);
     lab.run_with(&["--out", "no-gate", "measure"]);
     lab.arbiter(&["audit", "passes", "fails", "no-gate"]).expect(0);
-    lab.arbiter(&["audit", "passes", "--require-gates"]).expect(0);
-    lab.arbiter(&["audit", "passes", "fails", "--require-gates"]).expect(4).saying("a gate failed");
-    lab.arbiter(&["audit", "no-gate", "--require-gates"]).expect(4).saying("no verdict");
+    lab.call("audit passes --require-gates").expect(4).saying("verdict: large: it is asserted");
+    lab.call("audit passes --require-gates --accept asserted").expect(0);
+    lab.call("audit passes fails --require-gates --accept asserted").expect(4).saying("it failed");
+    lab.call("audit no-gate --require-gates").expect(4).saying("left it out");
 
     let failures = |arguments: &[&str]| {
         lab.arbiter(&[&["audit", "--junit", "audit.xml"], arguments].concat());
@@ -136,7 +137,11 @@ stages:
     };
     assert_eq!(failures(&["passes", "fails", "no-gate"]), (0, 0));
     for (bundle, count) in [("passes", 0), ("fails", 1), ("no-gate", 1)] {
-        assert_eq!(failures(&[bundle, "--require-gates"]), (count, count), "{bundle}");
+        assert_eq!(
+            failures(&[bundle, "--require-gates", "--accept", "asserted"]),
+            (count, count),
+            "{bundle}"
+        );
     }
 
     fs::remove_file(lab.path("passes/summary.json")).unwrap();

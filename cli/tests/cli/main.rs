@@ -11,6 +11,7 @@ mod daily_loop;
 mod damage;
 mod environments;
 mod everyday;
+mod exposure;
 mod fake_slurm;
 mod faults;
 mod first_hour;

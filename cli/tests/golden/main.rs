@@ -23,7 +23,8 @@ const CURE: &str = "run `cargo test --release --test golden -- --ignored regener
 /// The revisions as they should be, given this build's sources and amendments.
 fn due(registry: &Registry) -> Revisions {
     let kinds = registry.kinds().map(|kind| (kind.declaration().name, kind.sources()));
-    let others = [(COMMAND, command_sources()), (REPORTER, [arbiter_report::Pages.code()].into())];
+    let others =
+        [(COMMAND, command_sources()), (REPORTER, [arbiter_report::Pages(registry).code()].into())];
     let mut due = registry.revisions().clone();
     for (name, sources) in kinds.chain(others) {
         let history = due.kinds.entry(name.to_owned()).or_default();

@@ -15,7 +15,8 @@ use crate::lab::Lab;
 fn outcome(path: &std::path::Path) -> Option<Outcome> {
     let mut options = Options::default();
     options.level = Level::Bytes;
-    audit_path(path, &arbiter_cli::registry(), &Pages, &options).ok().map(|report| report.outcome)
+    let registry = arbiter_cli::registry();
+    audit_path(path, &registry, &Pages(&registry), &options).ok().map(|report| report.outcome)
 }
 
 /// Calls `check` while one byte of the file is changed, for `cases` places and masks.

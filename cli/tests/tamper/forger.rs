@@ -76,9 +76,10 @@ impl Lab {
             description,
             open: &open,
         };
-        if let Ok(summary) = Pages.summary(&view) {
+        let registry = arbiter_cli::registry();
+        if let Ok(summary) = Pages(&registry).summary(&view) {
             self.write("summary.json", to_json(&summary));
-            self.write("report.html", Pages.page(&view, &summary).unwrap());
+            self.write("report.html", Pages(&registry).page(&view, &summary).unwrap());
         }
         self.rewrite_sums();
     }

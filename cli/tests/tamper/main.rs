@@ -2,6 +2,7 @@
 //! at the expected level and none at the level before. Honest bundles get none at any.
 
 mod anchors;
+mod bases;
 mod careless;
 mod flips;
 mod forger;

@@ -67,9 +67,12 @@ fn is_label(name: &str, cells: &[u64]) -> bool {
     }
 }
 
-/// For each table, the pairs of a column of `output` and the table's column that it may copy; and
-/// the columns of `output` that must be copies. None if one of them has no source.
-fn pairs(output: &Cells, tables: &[&Cells]) -> Option<(Vec<Vec<(usize, usize)>>, Vec<usize>)> {
+/// Columns of an output, each with the column of one table that it may copy.
+type Pairs = Vec<(usize, usize)>;
+
+/// The pairs of each table, and the columns of `output` that must be copies. None if one of those
+/// has no source.
+fn pairs(output: &Cells, tables: &[&Cells]) -> Option<(Vec<Pairs>, Vec<usize>)> {
     let (mut pairs, mut needed) = (vec![Vec::new(); tables.len()], Vec::new());
     for (column, (name, cells)) in output.names.iter().zip(&output.columns).enumerate() {
         let named = tables.iter().enumerate();

@@ -7,22 +7,30 @@ use serde_json::json;
 use crate::fixtures::{Run, gates_file, metrics_file, study};
 
 #[test]
-fn what_a_command_or_an_input_states_is_marked_as_asserted() {
+fn what_a_command_states_is_marked_as_asserted() {
     let mut run = Run::new("mixed");
     let accuracy = MetricRow { interval: Some((0.25, 0.75)), ..MetricRow::new("accuracy", 0.5) };
     run.node("fit", "command", &[], Metrics, br#"{"loss": 2}"#);
-    run.node("score", "score", &["fit"], Metrics, &metrics_file(&[accuracy]));
-    run.node("sound", "gate", &["score"], Gates, &gates_file(&[("a", 1.0)]));
+    run.node("score", "score", &[], Metrics, &metrics_file(&[accuracy]));
+    let summary = run.summary().unwrap();
+    // This build has no kind `score`, so no audit of its own could recompute that.
+    let expected = json!([
+        { "node": "fit", "name": "loss", "value": 2.0, "asserted": true, "basis": "asserted" },
+        { "node": "score", "name": "accuracy", "value": 0.5, "low": 0.25, "high": 0.75, "asserted": false, "basis": "recorded" },
+    ]);
+    assert_eq!(json!(summary.metrics), expected);
+}
+
+#[test]
+fn a_gate_is_asserted_if_it_reads_what_a_command_or_an_input_states() {
+    let mut run = Run::new("mixed");
+    run.node("fit", "command", &[], Metrics, br#"{"loss": 2}"#);
+    run.node("score", "score", &["fit"], Metrics, &metrics_file(&[]));
     run.node("trusting", "gate", &["score", "fit"], Gates, &gates_file(&[("b", 1.0)]));
     run.node("given", "gate", &["inputs.numbers"], Gates, &gates_file(&[("c", 0.0)]));
     let summary = run.summary().unwrap();
-    let expected = json!([
-        { "node": "fit", "name": "loss", "value": 2.0, "asserted": true },
-        { "node": "score", "name": "accuracy", "value": 0.5, "low": 0.25, "high": 0.75, "asserted": false },
-    ]);
-    assert_eq!(json!(summary.metrics), expected);
     let gates: Vec<_> = summary.gates.iter().map(|gate| (gate.passed, gate.asserted)).collect();
-    assert_eq!(gates, [(true, false), (true, true), (false, true)]);
+    assert_eq!(gates, [(true, true), (false, true)]);
     assert_eq!(summary.passed, Some(false));
 }
 

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::table::{Table, TableWriter, column};
 use arbiter_stage::{
-    Columns, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
-    StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use arbiter_tables::Record;
 use rayon::prelude::*;
@@ -212,7 +211,7 @@ impl Stage for ReadPuzzles {
     }
 
     fn flow(&self) -> Flow {
-        Flow::mixing().copy("puzzles", "file", Columns::all())
+        Flow::mixing().copy("puzzles", "file", arbiter_stage::Columns::all())
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -1,0 +1,125 @@
+# Each design gives its name, and what `check` says of it. No audit may mark it.
+
+--- a command that gets the test rows without their answers | clean
+  fit: { FIT, in: { model: inputs.model, train.csv: train_csv.file, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- a training that logs the test loss | clean
+  net: { uses: model.mlp, in: { table: split.train }, with: { target: target, task: classification, hidden: [] } }
+  fit: { uses: train, in: { model: net.checkpoint, data: split.train, validation: split.test }, with: { epochs: 1 } }
+  predict: { uses: predict, in: { model: fit.checkpoint, data: split.test } }
+  score: { SCORE, in: { truth: split.test, predictions: predict.predictions } }
+
+--- a threshold chosen on validation rows | clean
+  fit: { FIT, in: { model: inputs.model, train.csv: train_csv.file, test.csv: test_csv.file } }
+  threshold: { in: { p: fit.predictions.csv, labels: split.validation }, run: cat in/p > out/predictions.csv, out: [predictions.csv] }
+  score: { SCORE, in: { truth: split.test, predictions: threshold.predictions.csv } }
+
+--- the same split written twice | clean
+  second: { uses: table.split, in: { table: data.table }, with: { parts: *parts } }
+  fit: { FIT, in: { model: inputs.model, train: second.train, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- the training part split and sampled again | clean
+  inner: { uses: table.split, in: { table: split.train }, with: { parts: { fit: 0.5, tune: 0.5 }, seed: 7 } }
+  sample: { uses: table.sample, in: { table: inner.fit }, with: { fraction: 0.5 } }
+  fit: { FIT, in: { model: inputs.model, train: sample.table, tune: inner.tune, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- the features of all rows, without their answers | clean
+  features: { uses: table.read, in: { file: inputs.data }, with: { columns: [id, site, x] } }
+  fit: { FIT, in: { model: inputs.model, all: features.table, train.csv: train_csv.file, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- a training that waits for the leakage check | clean
+  leakage: { uses: table.leakage, in: { train: split.train, test: split.test } }
+  fit: { FIT, in: { model: inputs.model, after: leakage.metrics, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- another file to train on, with the same ids | clean
+  fit: { FIT, in: { model: inputs.model, train.csv: inputs.other, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- a column as the baseline | clean
+  score: { SCORE, in: { truth: split.test, predictions: split.test }, with: { prediction: flag } }
+
+--- a loader and a trainer that share code and settings | clean
+  load: { in: { model: inputs.model, settings: inputs.settings }, run: ROWS > out/all.csv, out: [all.csv] }
+  parts: { uses: table.split, in: { table: load.all.csv }, with: { parts: *parts } }
+  hidden: { uses: table.csv, in: { table: parts.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, settings: inputs.settings, train: parts.train, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: parts.test, predictions: fit.predictions.csv } }
+
+--- a splitting script | undecided
+  own:
+    in: { all.csv: inputs.data, settings: inputs.settings }
+    run: |
+      sed -n 1,41p in/all.csv > out/train.csv
+      sed -n '1p;42,$p' in/all.csv > out/test.csv
+      cut -d, -f1-4 out/test.csv > out/features.csv
+      cut -d, -f1,5 out/test.csv > out/answers.csv
+      echo '{"rows": 60}' > out/metrics.json
+    out: [train.csv, test.csv, features.csv, answers.csv, metrics.json]
+  fit: { FIT, in: { model: inputs.model, settings: inputs.settings, train.csv: own.train.csv, test.csv: own.features.csv } }
+  score: { SCORE, in: { truth: own.answers.csv, predictions: fit.predictions.csv } }
+
+--- a splitting script that numbers the rows, renames the target and spells numbers again | undecided
+  bare: { uses: table.csv, in: { table: data.table }, with: { without: [id] } }
+  own:
+    in: { all.csv: bare.file }
+    run: |
+      awk -F, 'NR == 1 { print "id,site,x,flag,label"; next } { printf "%d,%s,%.17g,%.1f,%s\n", NR, $1, $2, $3, $4 }' in/all.csv > all
+      sed -n 1,41p all > out/train.csv
+      sed -n '1p;42,$p' all > out/test.csv
+    out: [train.csv, test.csv]
+  hidden: { uses: table.csv, in: { table: own.test.csv }, with: { without: [label] } }
+  fit: { FIT, in: { model: inputs.model, train.csv: own.train.csv, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: own.test.csv, predictions: fit.predictions.csv }, with: { target: label } }
+
+--- one command for each part | undecided
+  early: { in: { all.csv: inputs.data }, run: "sed -n 1,41p in/all.csv > out/rows.csv", out: [rows.csv] }
+  late: { in: { all.csv: inputs.data }, run: "sed -n '1p;42,$p' in/all.csv > out/rows.csv", out: [rows.csv] }
+  hidden: { in: { t: late.rows.csv }, run: "cut -d, -f1-4 in/t > out/test.csv", out: [test.csv] }
+  fit: { FIT, in: { model: inputs.model, train.csv: early.rows.csv, test.csv: hidden.test.csv } }
+  score: { SCORE, in: { truth: late.rows.csv, predictions: fit.predictions.csv } }
+
+--- rows filtered before the split | undecided
+  clean: { in: { all.csv: inputs.data }, run: grep -v north in/all.csv > out/kept.csv, out: [kept.csv] }
+  parts: { uses: table.split, in: { table: clean.kept.csv }, with: { parts: *parts } }
+  hidden: { uses: table.csv, in: { table: parts.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train: parts.train, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: parts.test, predictions: fit.predictions.csv } }
+
+--- features and labels joined before the split | undecided
+  features: { uses: table.csv, in: { table: data.table }, with: { without: [target] } }
+  labels: { uses: table.csv, in: { table: data.table }, with: { without: [site, x, flag] } }
+  join: { in: { a: features.file, b: labels.file }, run: "cut -d, -f2 in/b | paste -d, in/a - > out/all.csv", out: [all.csv] }
+  parts: { uses: table.split, in: { table: join.all.csv }, with: { parts: *parts } }
+  hidden: { uses: table.csv, in: { table: parts.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train: parts.train, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: parts.test, predictions: fit.predictions.csv } }
+
+--- a generator that writes its own parts | undecided
+  make:
+    run: |
+      ROWS > all
+      sed -n 1,41p all > out/train.csv
+      sed -n '1p;42,$p' all | cut -d, -f1-4 > out/test.csv
+      sed -n '1p;42,$p' all | cut -d, -f1,5 > out/answers.csv
+    out: [train.csv, test.csv, answers.csv]
+  fit: { FIT, in: { model: inputs.model, train.csv: make.train.csv, test.csv: make.test.csv } }
+  score: { SCORE, in: { truth: make.answers.csv, predictions: fit.predictions.csv } }
+
+--- a scaler fitted on the training part | clean
+  scale:
+    in: { train.csv: train_csv.file, test.csv: test_csv.file }
+    run: awk -F, -v OFS=, 'NR == FNR { sum += $3; next } FNR > 1 { $3 /= sum } 1' in/train.csv in/test.csv > out/scaled.csv
+    out: [scaled.csv]
+  fit: { FIT, in: { model: inputs.model, test.csv: scale.scaled.csv } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- the truth recoded by a command | clean
+  whole: { uses: table.csv, in: { table: split.test } }
+  recode: { in: { t: whole.file }, run: "awk -F, 'NR == 1 { print \"id,target\"; next } { print $1 \",\" 1 - $5 }' in/t > out/truth.csv", out: [truth.csv] }
+  fit: { FIT, in: { model: inputs.model, train.csv: train_csv.file, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: recode.truth.csv, predictions: fit.predictions.csv } }
