@@ -105,7 +105,12 @@ pub(crate) fn judge(
     for item in summary.metrics.into_iter().map(metric) {
         let recorded =
             metrics.get(&(item.node.clone(), item.name.clone())).filter(|it| **it != item);
-        report.metrics.push(Judged { recorded: recorded.cloned(), item, unread: Vec::new() });
+        report.metrics.push(Judged {
+            recorded: recorded.cloned(),
+            item,
+            unread: Vec::new(),
+            unsearched: None,
+        });
     }
     let unread = unread_inputs(bundle);
     for item in summary.gates.into_iter().map(gate) {
@@ -113,7 +118,7 @@ pub(crate) fn judge(
         let unread =
             BTreeSet::from_iter(item.from.iter().filter_map(|it| unread.get(it)).flatten());
         let unread = unread.into_iter().map(|name| line(&format!("inputs.{name}"))).collect();
-        report.gates.push(Judged { recorded, item, unread });
+        report.gates.push(Judged { recorded, item, unread, unsearched: None });
     }
     for mut sheet in summary.tables {
         if !recomputed.contains(&*sheet.node) {
@@ -179,6 +184,9 @@ pub(crate) fn require_gates(bundle: &Verified, options: &Options, report: &mut R
             _ if gate.basis == Basis::Recorded => "it could not be recomputed".to_owned(),
             _ if gate.asserted && !options.accept_asserted => {
                 "it is asserted by a command or an input".to_owned()
+            }
+            _ if let Some(input) = gate.unsearched.as_ref().filter(|_| !options.accept_exposed) => {
+                format!("the withheld {input} may repeat the scored rows; give it with --supply")
             }
             _ => continue,
         };

@@ -1,6 +1,7 @@
 //! Makes `summary.json` and `report.html` again, and takes the verdict from what was recomputed.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use arbiter_artifacts::PortType;
@@ -30,6 +31,8 @@ struct Made {
     page: Result<String, Unmade>,
     /// A file without which the summary's bases may have come out otherwise.
     lacked: Option<Absent>,
+    /// The inputs among all such files, as `inputs.NAME`.
+    wanted: BTreeSet<String>,
 }
 
 pub(crate) fn check(
@@ -145,6 +148,9 @@ pub(crate) fn check(
         }
         _ => {}
     }
+    for gate in &mut report.gates {
+        gate.unsearched = gate.unread.iter().find(|name| recorded.wanted.contains(*name)).cloned();
+    }
 }
 
 /// Why an honest summary may have other bases than this audit finds, if there is a reason.
@@ -198,7 +204,7 @@ fn make(
             .extend(checked.corrected.iter().map(|(port, path)| (&node.outputs[port].file, path)));
     }
     // The page may pass over a file that cannot be opened, so its success proves nothing.
-    let absent = Mutex::new(None);
+    let (absent, wanted) = (Mutex::new(None), RefCell::new(BTreeSet::new()));
     let lacked = || absent.lock().unwrap_or_else(PoisonError::into_inner);
     let open = |output: &Output| match (
         instead.get(&output.file),
@@ -208,6 +214,8 @@ fn make(
         (None, Ok(())) => bundle.path(&output.artifact),
         (None, Err(why)) => {
             *lacked() = Some(why);
+            let input = output.file.strip_prefix("inputs/").and_then(|it| it.split('/').next());
+            wanted.borrow_mut().extend(input.map(|name| format!("inputs.{name}")));
             Err(StageError::new("it is not at hand"))
         }
     };
@@ -222,7 +230,7 @@ fn make(
         .map_err(Unmade::clone)
         .and_then(|summary| contain(|| reporter.page(&view, summary)));
     let page = lacked().take().map_or(page, |why| Err(Unmade::Needs(why)));
-    Made { summary, page, lacked: evidence }
+    Made { summary, page, lacked: evidence, wanted: wanted.take() }
 }
 
 fn contain<T>(work: impl FnOnce() -> Result<T, StageError>) -> Result<T, Unmade> {

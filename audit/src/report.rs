@@ -279,6 +279,9 @@ pub struct Judged<T> {
     /// For a gate, the inputs behind it that were not at hand.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,
+    /// One of those that might have shown the gate to be exposed, as a copy of the scored rows would.
+    #[serde(skip)]
+    pub(crate) unsearched: Option<String>,
 }
 
 impl<T> std::ops::Deref for Judged<T> {

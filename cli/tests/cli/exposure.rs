@@ -272,3 +272,14 @@ fn withholding_the_evidence_of_a_split_leaves_it_undecided_and_no_forgery() {
         assert_eq!(json!([gate["basis"], gate["unread"]]), json!(["recorded", ["inputs.data"]]));
     }
 }
+
+#[test]
+fn withholding_a_second_copy_of_the_scored_rows_does_not_let_the_gate_pass() {
+    let plan = TWO_GATES.replace("above: 1", "at_least: 0");
+    let lab = lab(&plan.replace("model: inputs.model,", "model: inputs.model, a: inputs.resaved,"));
+    lab.run();
+    lab.call("audit --require-gates").expect(4).saying("it is exposed");
+    lab.call("export --out bundle --withhold inputs/resaved --derived keep").expect(0);
+    lab.call("audit bundle --require-gates").expect(4).saying("withheld inputs.resaved may repeat");
+    lab.call("audit bundle --require-gates --accept exposed").expect(3);
+}

@@ -97,6 +97,11 @@ pub(crate) fn set(values: &[u64]) -> HashSet<u64> {
     values.iter().copied().collect()
 }
 
+/// The cells that hold the numbers from 0 to `last`.
+pub(crate) fn numbers_to(last: usize) -> HashSet<u64> {
+    (0..=last).map(|number| cell(&number.to_string())).collect()
+}
+
 pub(crate) fn are_distinct(values: &[u64]) -> bool {
     set(values).len() == values.len()
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use arbiter_tables::is_named_like_an_id;
 use hashbrown::HashMap;
 
-use crate::cells::{Cells, are_distinct, set};
+use crate::cells::{Cells, are_distinct, numbers_to, set};
 
 /// Which rows of a table an output holds.
 pub(crate) struct Selection {
@@ -59,12 +59,13 @@ pub(crate) struct Taken {
     pub selection: Selection,
 }
 
-/// Whether a new column only numbers the rows, or names the part that they are in.
-fn is_label(name: &str, cells: &[u64]) -> bool {
-    match name {
-        "split" | "part" | "subset" | "partition" | "fold" => set(cells).len() <= 1,
-        _ => (name.is_empty() || is_named_like_an_id(name)) && are_distinct(cells),
+/// Whether a new column only numbers rows, of which there are `rows`, or names their part.
+fn is_label(name: &str, cells: &[u64], rows: usize) -> bool {
+    if ["split", "part", "subset", "partition", "fold"].contains(&name) {
+        return set(cells).len() <= 1;
     }
+    let is_id = name.is_empty() || is_named_like_an_id(name);
+    is_id && are_distinct(cells) && set(cells).is_subset(&numbers_to(rows + 1))
 }
 
 /// Columns of an output, each with the column of one table that it may copy.
@@ -77,7 +78,7 @@ fn pairs(output: &Cells, tables: &[&Cells]) -> Option<(Vec<Pairs>, Vec<usize>)> 
     for (column, (name, cells)) in output.names.iter().zip(&output.columns).enumerate() {
         let named = tables.iter().enumerate();
         let mut sources = Vec::from_iter(named.filter_map(|(at, it)| Some((at, it.find(name)?))));
-        if sources.is_empty() && is_label(name, cells) {
+        if sources.is_empty() && is_label(name, cells, tables.iter().map(|it| it.rows).sum()) {
             continue;
         }
         if sources.is_empty() {

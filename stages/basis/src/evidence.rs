@@ -11,6 +11,9 @@ use arbiter_stage::StageError;
 /// The most entries of a folder that are looked at before a run.
 const MOST_ENTRIES: usize = 10_000;
 
+/// The largest file that is hashed before a run.
+const MOST_HASHED: u64 = 64 << 20;
+
 /// What is known of the inputs and outputs.
 pub trait Evidence {
     /// Whether the outputs have been made.
@@ -100,7 +103,9 @@ impl Inputs {
             let mut members = Vec::new();
             for (file, size) in files {
                 let has_twin = alike.get(size).is_some_and(|all| all.iter().any(|it| *it != file));
-                let hashed = has_twin.then(|| Digest::of_file(file).ok()).flatten();
+                let hashed = (has_twin && *size <= MOST_HASHED)
+                    .then(|| Digest::of_file(file).ok())
+                    .flatten();
                 let digest = hashed.map_or_else(|| by_path(file), |(digest, _)| digest);
                 found.paths.insert(digest, file.clone());
                 let artifact = Artifact { digest, size: *size, form: Form::File };

@@ -131,8 +131,7 @@ impl<'a> Graph<'a> {
 
     /// Whether a step is of such a kind, and writes metrics.
     pub fn may_score(&self, step: usize) -> bool {
-        let has_metrics = self.steps[step].outputs.iter().any(|it| it.1 == PortType::Metrics);
-        has_metrics && self.is_opaque(step) && !self.steps[step].is_command()
+        self.is_opaque(step) && self.steps[step].is_measuring()
     }
 
     /// The files that a step reads on the ports that `wanted` accepts.

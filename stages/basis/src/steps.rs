@@ -37,6 +37,11 @@ pub struct Read<'a> {
 }
 
 impl Step<'_> {
+    /// Whether it is of a kind that writes metrics. A plan with no such step has nothing to expose.
+    pub fn is_measuring(&self) -> bool {
+        !self.is_command() && self.outputs.iter().any(|it| it.1 == PortType::Metrics)
+    }
+
     pub(crate) fn is_command(&self) -> bool {
         self.kind == COMMAND
     }

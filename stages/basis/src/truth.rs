@@ -284,16 +284,16 @@ impl Truth {
         if !is_given || theirs.is_predictions || !is_small {
             return false;
         }
-        let Ok(Some(header)) = reader.header(files[0]) else { return false };
-        let Ok(Some(own_header)) = reader.header(files[1]) else { return false };
-        let mut needed = Vec::from_iter(answers.iter().filter_map(|name| own.source_of(name)));
-        if needed.is_empty() {
-            needed.extend(own_header.iter().map(String::as_str));
-        }
-        let has_all =
-            |header: &[String]| needed.iter().all(|name| header.iter().any(|it| it == name));
-        has_all(&header)
-            && has_all(&own_header)
+        let needed = Vec::from_iter(answers.iter().filter_map(|name| own.source_of(name)));
+        let mut header = |file| {
+            let header = reader.header(file).ok().flatten();
+            header.filter(|it| {
+                it.len() > 1 && needed.iter().all(|name| it.iter().any(|it| it == name))
+            })
+        };
+        let Some(their_names) = header(files[0]) else { return false };
+        let Some(our_names) = header(files[1]) else { return false };
+        (!needed.is_empty() || our_names.iter().all(|name| their_names.contains(name)))
             && matches!(
                 files.map(|file| reader.table(file)),
                 [Ok(Some(one)), Ok(Some(other))] if one_holds_the_other(&one, &other)

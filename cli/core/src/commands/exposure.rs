@@ -34,6 +34,9 @@ pub(super) fn warn(project: &Project, needed: &[bool]) -> Vec<Exposure> {
             outputs: node.outputs.iter().map(|(port, it)| (port.as_str(), it.port_type)).collect(),
         });
     }
+    if !steps.iter().any(Step::is_measuring) {
+        return Vec::new();
+    }
     let (mut paths, mut addresses) = (BTreeMap::new(), BTreeMap::new());
     for name in project.graph.inputs.keys().map(String::as_str) {
         match project.input_address(name) {
