@@ -61,52 +61,51 @@ pub(crate) fn check(
         }
         Unmade::Needs(Absent::Faulty) | Unmade::Failed(_) => {}
     };
-    let read =
-        |name: &str| bundle.files.intact.get(name).map(|member| member.read().unwrap_or_default());
+    let [summary, page] = [SUMMARY, REPORT].map(|name| bundle.files.read(name, report));
+    let lacks_a_kind = report.unchecked.iter().any(|gap| gap.reason == Reason::UnknownKind);
 
     let mut excused = None;
-    match (read(SUMMARY), &recorded.summary) {
+    match (summary, &recorded.summary) {
         (None, _) => {}
         (Some(_), Err(why)) => unmade(Code::Summary, SUMMARY, why, report),
         (Some(bytes), Ok(made)) => match parse(&bytes) {
             Err(cause) => report.find(Code::Summary, SUMMARY, format!("it is malformed: {cause}")),
-            Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {}
+            Ok(stated) if versions.iter().any(|it| it.summary.as_ref().ok() == Some(&stated)) => {
+                report.remade.push(SUMMARY);
+            }
             Ok(stated) => {
                 let mut all = versions.iter().filter_map(|it| it.summary.as_ref().ok());
                 let alike = all.find(|made| has_same_numbers(bundle, &stated, made));
                 excused = alike.and(excuse(bundle, reporter, &stated, &recorded));
-                match (&excused, alike) {
-                    // An earlier release gave no bases, and here it had nothing to warn of.
-                    (Some(_), Some(made)) if stated.format == 1 && made.exposures.is_empty() => {}
-                    (Some((reason, why)), _) => report.leave(
-                        *reason,
-                        SUMMARY,
-                        format!("its bases are not this audit's: {why}"),
-                    ),
-                    (None, _) => {
-                        let made = if stated.format == 1 && alike.is_none() {
-                            &without_bases(made, 1)
-                        } else {
-                            made
-                        };
-                        fault(
-                            Code::Summary,
-                            SUMMARY,
-                            difference("", &json!(stated), &json!(made)),
-                            report,
-                        )
+                let is_earlier = stated.format == 1;
+                if let (Some((reason, why)), Some(made)) = (&excused, alike) {
+                    if is_earlier && made.exposures.is_empty() {
+                        // An earlier release gave no bases, and here it had nothing to warn of.
+                        report.remade.push(SUMMARY);
+                    } else {
+                        report.leave(*reason, SUMMARY, format!("its bases are not this audit's: {why}"));
                     }
+                } else {
+                    let bare = (is_earlier && alike.is_none()).then(|| without_bases(made, 1));
+                    let how = difference("", &json!(stated), &json!(bare.as_ref().unwrap_or(made)));
+                    fault(Code::Summary, SUMMARY, how, report);
                 }
             }
         },
     }
-    match (read(REPORT), &recorded.page) {
+    match (page, &recorded.page) {
         (None, _) => {}
         (Some(_), Err(why)) => unmade(Code::Page, REPORT, why, report),
         (Some(bytes), Ok(_))
             if versions
                 .iter()
-                .any(|it| it.page.as_ref().is_ok_and(|page| page.as_bytes() == bytes)) => {}
+                .any(|it| it.page.as_ref().is_ok_and(|page| page.as_bytes() == bytes)) =>
+        {
+            report.remade.push(REPORT)
+        }
+        (Some(_), Ok(_)) if lacks_a_kind => {
+            report.leave(Reason::UnknownKind, REPORT, "it describes a kind that this build lacks");
+        }
         (Some(_), Ok(_))
             if let Some((reason, why)) = excused.clone().filter(|it| it.0 != Reason::OtherCode) =>
         {
@@ -219,8 +218,13 @@ fn make(
             Err(StageError::new("it is not at hand"))
         }
     };
-    let view =
-        RunView { id: bundle.id(), manifest, description: bundle.description(), open: &open };
+    let view = RunView {
+        id: bundle.id(),
+        manifest,
+        description: bundle.description(),
+        outline: &bundle.outline(),
+        open: &open,
+    };
     let summary = contain(|| reporter.summary(&view));
     // It fails without a file whose numbers it lists. Any other serves only to find their bases.
     let evidence = lacked().take();

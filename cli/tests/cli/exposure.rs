@@ -72,7 +72,11 @@ fn wrong_designs(file: &str) -> (usize, Vec<String>) {
             Some(Value::Bool(true)) => "undecided",
             Some(_) => "exposed",
         };
-        lab.run();
+        let run = lab.call("run plan.yaml");
+        if run.code != Some(0) {
+            wrong.push(format!("{}: {}", expected[0], run.stderr));
+            continue;
+        }
         let report = audit(&lab, "", 0);
         let mut metrics = report["metrics"].as_array().unwrap().iter();
         let metric = metrics.rfind(|it| it["node"].as_str().unwrap().starts_with("score")).unwrap();
@@ -143,7 +147,7 @@ fn every_built_in_kind_declares_its_flow() {
     let cases = std::fs::read_dir(crate::lab::repository().join("cli/tests/golden/cases")).unwrap();
     // Every kind occurs in a golden case.
     for case in cases {
-        let plan = std::fs::read(case.unwrap().path().join("plan.yaml")).unwrap();
+        let Ok(plan) = std::fs::read(case.unwrap().path().join("plan.yaml")) else { continue };
         let graph = arbiter_engine::compile("plan.yaml", &plan, &registry, &Default::default());
         for node in graph.ok().unwrap().nodes {
             if let arbiter_engine::Work::Kind { configured, .. } = &node.work {

@@ -4,6 +4,7 @@
 mod anchors;
 mod bases;
 mod careless;
+mod edits;
 mod flips;
 mod forger;
 mod games;
@@ -15,6 +16,8 @@ mod manifests;
 #[cfg(feature = "models")]
 mod models;
 mod numbers;
+mod scope;
 #[cfg(feature = "models")]
 mod segments;
+mod signatures;
 mod withheld;

@@ -2,14 +2,14 @@
 # FIT stands for a command that predicts the rows of its `test.csv`, and SCORE for a classifier's scorer.
 
 --- training on the scored rows | exposed | split.test (column target) -> fit -> predict -> score
-  net: { uses: model.mlp, in: { table: split.train }, with: { target: target, task: classification, hidden: [] } }
+  net: { uses: model.mlp, in: { table: split.test }, with: { target: target, task: classification, hidden: [] } }
   fit: { uses: train, in: { model: net.checkpoint, data: split.test }, with: { epochs: 1 } }
   predict: { uses: predict, in: { model: fit.checkpoint, data: split.test } }
   score: { SCORE, in: { truth: split.test, predictions: predict.predictions } }
 
---- a model's scaling fitted before the split | exposed | data.table (column target) -> net -> fit -> predict -> score
+--- a model fitted before the split | exposed | data.table (column target) -> fit -> predict -> score
   net: { uses: model.mlp, in: { table: data.table }, with: { target: target, task: classification, hidden: [] } }
-  fit: { uses: train, in: { model: net.checkpoint, data: split.train }, with: { epochs: 1 } }
+  fit: { uses: train, in: { model: net.checkpoint, data: data.table }, with: { epochs: 1 } }
   predict: { uses: predict, in: { model: fit.checkpoint, data: split.test } }
   score: { SCORE, in: { truth: split.test, predictions: predict.predictions } }
 
