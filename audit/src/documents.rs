@@ -83,7 +83,11 @@ pub(crate) fn check(
                         // An earlier release gave no bases, and here it had nothing to warn of.
                         report.remade.push(SUMMARY);
                     } else {
-                        report.leave(*reason, SUMMARY, format!("its bases are not this audit's: {why}"));
+                        report.leave(
+                            *reason,
+                            SUMMARY,
+                            format!("its bases are not this audit's: {why}"),
+                        );
                     }
                 } else {
                     let bare = (is_earlier && alike.is_none()).then(|| without_bases(made, 1));

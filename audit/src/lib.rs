@@ -34,8 +34,8 @@ pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Options};
 pub use report::{
-    Anchor, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope,
-    Segments, Stamp, Status, Unmet,
+    Anchor, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope, Segments,
+    Stamp, Status, Unmet,
 };
 pub use trouble::blames_machine;
 pub use verified::Verified;

@@ -86,10 +86,14 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
         (asserted > 0)
             .then(|| format!("{} that a command or an input stated", count(asserted, "metric"))),
         (!exposed.is_empty()).then(|| {
-            format!("that answers which could reach the predictions went unused: {}", some_of(&exposed))
+            format!(
+                "that answers which could reach the predictions went unused: {}",
+                some_of(&exposed)
+            )
         }),
-        (!scripts.is_empty())
-            .then(|| format!("that these scripts measure what they claim to: {}", some_of(&scripts))),
+        (!scripts.is_empty()).then(|| {
+            format!("that these scripts measure what they claim to: {}", some_of(&scripts))
+        }),
         listed(&account).map(|names| format!("how the run went, in {names}: {word}")),
         match stamp {
             Some(stamp) if stamp.trusted => None,

@@ -264,16 +264,16 @@ const OWN_SPLIT: &str = r#"
 "#;
 
 #[test]
-fn withholding_the_evidence_of_a_split_leaves_it_undecided_and_no_forgery() {
-    for (first_test_row, whole) in [("42", 0), ("30", 4)] {
+fn withholding_the_evidence_of_a_split_never_clears_it_and_is_no_forgery() {
+    for (first_test_row, whole, basis) in [("42", 0, "recorded"), ("30", 4, "exposed")] {
         let lab = lab(&OWN_SPLIT.replace("FIRST", first_test_row));
         lab.run();
         audit(&lab, "--require-gates", whole);
         lab.call("export --out bundle --withhold inputs/data --derived keep").expect(0);
-        let report = audit(&lab, "bundle --require-gates --accept exposed,asserted", 4);
+        let report = audit(&lab, "bundle --require-gates", 4);
         assert_eq!(report["findings"], json!([]));
         let gate = &report["gates"][0];
-        assert_eq!(json!([gate["basis"], gate["unread"]]), json!(["recorded", ["inputs.data"]]));
+        assert_eq!(json!([gate["basis"], gate["unread"]]), json!([basis, ["inputs.data"]]));
     }
 }
 

@@ -195,6 +195,7 @@ impl<'a> Expander<'a> {
             folder,
             outside: job.outside,
             resources,
+            identifiers: Default::default(),
         };
         identifiers::inherit(&mut node, &self.nodes, self.registry, &stage.place, ledger)?;
         Some(node)

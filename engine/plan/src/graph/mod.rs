@@ -78,7 +78,12 @@ pub struct Node {
     pub outside: BTreeMap<String, Outside>,
     /// How it is run. None of this is in its key.
     pub resources: Resources,
+    /// The columns that it or the nodes above it, through commands too, take for ids.
+    identifiers: Identifiers,
 }
+
+/// Names of columns, each with whether it is one of groups.
+type Identifiers = Arc<BTreeSet<(String, bool)>>;
 
 /// What a node does.
 pub enum Work {
