@@ -170,7 +170,8 @@ fn no_random_forgery_passes_under_the_authors_key() {
         let mut options = Options::default();
         (options.level, options.accept_other_code) = (level, true);
         options.trusted.add_file(&honest.path("author.pub")).unwrap();
-        let report = audit_path(&lab.path("bundle"), &registry, &Pages, &options).unwrap();
+        let report =
+            audit_path(&lab.path("bundle"), &registry, &Pages(&registry), &options).unwrap();
         let is_same = seen(&lab, &forgers) == original;
         let count = if is_same { &unchanged } else { &changed };
         count.set(count.get() + 1);
