@@ -31,7 +31,7 @@ struct Made {
     page: Result<String, Unmade>,
     /// A file without which the summary's bases may have come out otherwise.
     lacked: Option<Absent>,
-    /// The inputs among all such files, as `inputs.NAME`.
+    /// The withheld inputs among all such files, as `inputs.NAME`.
     wanted: BTreeSet<String>,
 }
 
@@ -218,6 +218,8 @@ fn make(
         (None, Err(why)) => {
             *lacked() = Some(why);
             let input = output.file.strip_prefix("inputs/").and_then(|it| it.split('/').next());
+            // An input by reference is public and pinned, and is only named as unread.
+            let input = input.filter(|name| !manifest.references.contains_key(*name));
             wanted.borrow_mut().extend(input.map(|name| format!("inputs.{name}")));
             Err(StageError::new("it is not at hand"))
         }

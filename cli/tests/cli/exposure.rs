@@ -35,6 +35,7 @@ fn lab(stages: &str) -> Lab {
     for name in ["data.csv", "copy.csv", "folder/notes.bin"] {
         lab.write(name, &data.concat());
     }
+    lab.write("bare.csv", &data[1..].concat());
     data[1..].reverse();
     lab.write("resaved.csv", &data.concat().replace('\n', "\r\n"));
     lab.write("other.csv", &rows(5).concat());

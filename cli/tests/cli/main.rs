@@ -3,6 +3,7 @@
 mod addresses;
 #[cfg(feature = "models")]
 mod anchored;
+mod buckets;
 mod bystanders;
 mod caches;
 mod commands;
@@ -18,6 +19,9 @@ mod first_hour;
 mod fixtures;
 mod games;
 mod groups;
+#[path = "../../../artifacts/remote/tests/remote/hub_server.rs"]
+#[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
+mod hub_server;
 mod imports;
 mod lab;
 mod layout;
@@ -27,6 +31,7 @@ mod locks;
 mod losses;
 mod markers;
 mod pushed_bundles;
+mod references;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]

@@ -8,6 +8,7 @@ mod devices;
 mod diff;
 mod export;
 mod exposure;
+mod fetch;
 mod findings;
 mod freeze;
 mod gc;

@@ -3,6 +3,7 @@ inputs:
   data: data.csv
   again: copy.csv # the same bytes
   resaved: resaved.csv # the same rows, backwards
+  bare: bare.csv # with no header
   other: other.csv # other rows, whose ids also start at 1
   folder: folder # holds copy.csv
   model: model.sh

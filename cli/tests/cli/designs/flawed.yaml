@@ -104,9 +104,10 @@
   score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
 
 --- the file read again under other names | exposed | renamed.table (column target) -> fit -> score
-  renamed: { uses: table.read, in: { file: inputs.data }, with: { names: [a, b, c, d, hint], columns: [a, hint] } }
-  fit: { FIT, in: { model: inputs.model, hints: renamed.table, test.csv: test_csv.file } }
-  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+  named: { uses: table.read, in: { file: inputs.bare }, with: { names: [id, site, x, flag, target] } }
+  renamed: { uses: table.read, in: { file: inputs.bare }, with: { names: [a, b, c, d, hint], columns: [a, hint] } }
+  fit: { FIT, in: { model: inputs.model, hints: renamed.table, test.csv: inputs.other } }
+  score: { SCORE, in: { truth: named.table, predictions: fit.predictions.csv } }
 
 --- the answers renamed by a command | undecided | rename.test.csv (column target) -> fit -> score
   whole: { uses: table.csv, in: { table: split.test } }
