@@ -1,13 +1,14 @@
 //! Where a node computes: a device, and threads of its own.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use arbiter_stage::StageError;
 use burn::tensor::Device;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::backend::failure::catching;
+use crate::backend::threads::{lock, on_each, share};
 use crate::device::Choice;
 
 /// One or more devices, and the threads that feed them. Only training uses any but the first.
@@ -29,7 +30,7 @@ impl Compute {
         let open = |choice| match choice {
             Choice::Cpu => Ok(Device::flex()),
             #[cfg(feature = "gpu")]
-            Choice::Adapter(index) => crate::adapters::open(index),
+            Choice::Adapter(index) => crate::backend::wgpu::adapters::open(index),
             #[cfg(not(feature = "gpu"))]
             Choice::Adapter(index) => Err(crate::device::without_gpu(index)),
         };
@@ -50,6 +51,10 @@ impl Compute {
         &self.devices
     }
 
+    pub(crate) fn pools(&self) -> &[ThreadPool] {
+        &self.pools
+    }
+
     /// Whether the devices are CPUs.
     pub fn on_cpu(&self) -> bool {
         self.on_cpu
@@ -61,17 +66,12 @@ impl Compute {
     }
 
     /// Runs `work` on the first thread, which saves a hand-over for each [`Compute::map`] inside.
-    /// burn reports some failed allocations by panicking; those become errors.
+    /// A device that cannot hold a tensor unwinds, and that becomes an error.
     pub fn run<R: Send>(
         &self,
         work: impl FnOnce() -> Result<R, StageError> + Send,
     ) -> Result<R, StageError> {
-        catch_unwind(AssertUnwindSafe(|| self.pools[0].install(work))).unwrap_or_else(|panic| {
-            match panic.downcast_ref::<String>() {
-                Some(text) if is_out_of_memory(text) => Err(device_failure(text)),
-                _ => resume_unwind(panic),
-            }
-        })
+        catching(|| self.pools[0].install(work))
     }
 
     /// The results of `work` on each job, in the jobs' order, using every core.
@@ -123,56 +123,4 @@ impl Compute {
         });
         std::mem::take(&mut *lock(&results)).into_values().collect()
     }
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn share<J: Send, R: Send>(
-    pools: &[ThreadPool],
-    jobs: Vec<J>,
-    work: impl Fn(J) -> R + Sync,
-) -> Vec<R> {
-    let mut results: Vec<Option<R>> = jobs.iter().map(|_| None).collect();
-    let pools = &pools[..pools.len().min(jobs.len()).max(1)];
-    let queue = Mutex::new(jobs.into_iter().zip(&mut results));
-    let next = || lock(&queue).next();
-    on_each(pools, &|_| {
-        while let Some((job, result)) = next() {
-            *result = Some(work(job));
-        }
-    });
-    drop(queue);
-    results.into_iter().flatten().collect()
-}
-
-/// Runs `work` once on each pool's thread, and tells it that pool's place.
-fn on_each(pools: &[ThreadPool], work: &(dyn Fn(usize) + Sync)) {
-    match pools {
-        [] => {}
-        [first] => first.install(|| work(0)),
-        [rest @ .., last] => last.in_place_scope(|scope| {
-            scope.spawn(|_| work(rest.len()));
-            on_each(rest, work);
-        }),
-    }
-}
-
-/// The wordings are those of cubecl's `IoError` and of wgpu.
-fn is_out_of_memory(text: &str) -> bool {
-    let text = text.to_lowercase();
-    ["out of device memory", "can't allocate buffer", "out of memory", "buffertoobig"]
-        .iter()
-        .any(|wording| text.contains(wording))
-}
-
-/// A failure that the device reported in `text`.
-pub(crate) fn device_failure(text: &str) -> StageError {
-    if is_out_of_memory(text) {
-        return StageError::new("the device ran out of memory").with_hint(
-            "halve `batch` and double `accumulate`, raise `shards`, or use a smaller model",
-        );
-    }
-    StageError::new(format!("the device failed: {text}"))
 }

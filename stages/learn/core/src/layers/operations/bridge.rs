@@ -1,119 +1,110 @@
-//! Runs a kernel on the storage of CPU tensors, and records its backward pass in burn's graph.
+//! Runs an operation on its inputs' device, and records its backward pass in burn's graph.
 //!
 //! Nothing is copied on the way in or out, unless an input is not contiguous.
 
 use std::fmt;
-use std::ops::Deref;
 
+use arbiter_kernels::subnormal::flushing;
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::NoCheckpointing;
 use burn::backend::autodiff::grads::Gradients;
-use burn::backend::autodiff::ops::{Backward, Ops};
-use burn::backend::flex::FlexTensor;
+use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops};
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Flex, TensorMetadata};
-use burn::tensor::{Shape, Tensor, TensorData};
+use burn::tensor::{Shape, Tensor};
+#[cfg(feature = "gpu")]
+use burn_wgpu::CubeBackend;
 
-type Recorded = FloatTensor<Autodiff<Flex>>;
+use super::ledger;
+use crate::backend::buffer::{Buffer, DEVICES, Storage};
+use crate::backend::operations::{self, Differentiable, Operations};
 
-/// A tensor's values, row-major. An absent optional input has none.
-pub(super) struct Values(Option<FlexTensor>);
-
-impl Values {
-    fn of(tensor: &FlexTensor) -> Self {
-        Self(Some(if tensor.is_contiguous() { tensor.clone() } else { tensor.to_contiguous() }))
-    }
-}
-
-impl Deref for Values {
-    type Target = [f32];
-
-    fn deref(&self) -> &[f32] {
-        self.0.as_ref().map_or(&[], |tensor| tensor.as_slice().expect("layers compute in f32"))
-    }
-}
-
-/// One input of a fused operation, which is on the CPU.
+/// One input of an operation.
+#[derive(Default)]
 pub(super) struct Operand {
-    values: Values,
-    recorded: Option<Recorded>,
+    values: Buffer,
+    /// Its place in the graph, if its device records one.
+    node: Option<NodeGuard>,
+    /// Its shape, if it needs a gradient.
+    wanted: Option<Shape>,
 }
 
 impl Operand {
-    /// `None` if the tensor is on another device.
-    pub(super) fn of<const D: usize>(tensor: &Tensor<D>) -> Option<Self> {
-        let (values, recorded) = match tensor.device().is_autodiff() {
-            true => {
-                let recorded = tensor.clone().try_into_primitive::<Autodiff<Flex>>().ok()?;
-                (Values::of(recorded.primitive()), Some(recorded))
-            }
-            false => (Values::of(&tensor.clone().try_into_primitive::<Flex>().ok()?), None),
-        };
-        Some(Self { values, recorded })
-    }
-
-    pub(super) fn optional<const D: usize>(tensor: Option<&Tensor<D>>) -> Option<Self> {
-        tensor.map_or(Some(Self { values: Values(None), recorded: None }), Self::of)
-    }
-
-    pub(super) fn into_values(self) -> Values {
-        self.values
-    }
-}
-
-/// The inputs of a fused operation, all on the CPU.
-pub(super) struct Fusion<const N: usize>([Operand; N]);
-
-impl<const N: usize> Fusion<N> {
-    /// `None` if any input is on another device, where the plain form runs instead.
-    pub(super) fn of(operands: [Option<Operand>; N]) -> Option<Self> {
-        let operands: Vec<_> = operands.into_iter().collect::<Option<_>>()?;
-        operands.try_into().ok().map(Self)
-    }
-
-    /// Which inputs need a gradient.
-    pub(super) fn wanted(&self) -> [bool; N] {
-        self.0.each_ref().map(|operand| operand.recorded.as_ref().is_some_and(Recorded::is_tracked))
-    }
-
-    /// Computes a tensor of `shape`.
-    ///
-    /// `forward` returns its values and the backward pass, which owns whatever it needs to keep.
-    /// That maps the output's gradient to each input's; one that is not wanted may be left empty.
-    pub(super) fn run<const D: usize, B>(
-        self,
-        shape: [usize; D],
-        forward: impl FnOnce([Values; N]) -> (Vec<f32>, B),
-    ) -> Tensor<D>
-    where
-        B: FnOnce(&[f32]) -> [Vec<f32>; N] + Send + 'static,
-    {
-        let mut operands = self.0;
-        let recorded = operands.each_mut().map(|operand| operand.recorded.take());
-        let (output, backward) = forward(operands.map(Operand::into_values));
-        let output = tensor(output, shape.into());
-        if recorded.iter().all(Option::is_none) {
-            return Tensor::from_primitive::<Flex>(output);
+    pub(super) fn of<const D: usize>(tensor: Tensor<D>) -> Self {
+        let device = tensor.device();
+        if !device.is_autodiff() {
+            return Self { values: Buffer::of(tensor), ..Self::default() };
         }
-        let constant = || Recorded::new(tensor(vec![0.0], [1].into()));
-        let inputs = recorded.map(|recorded| recorded.unwrap_or_else(constant));
-        let step =
-            Step { shapes: inputs.each_ref().map(Recorded::shape), backward: Box::new(backward) };
-        let prepared = step.prepare::<NoCheckpointing>(inputs.each_ref().map(Recorded::node));
-        Tensor::from_primitive::<Autodiff<Flex>>(prepared.compute_bound().stateless(output))
+        #[cfg(feature = "gpu")]
+        if device != burn::tensor::Device::flex() {
+            let recorded = tensor.try_into_primitive::<Autodiff<CubeBackend>>();
+            return Self::recorded::<CubeBackend>(recorded.expect(DEVICES));
+        }
+        Self::recorded::<Flex>(tensor.try_into_primitive::<Autodiff<Flex>>().expect(DEVICES))
+    }
+
+    fn recorded<B: Storage>(tensor: FloatTensor<Autodiff<B>>) -> Self {
+        let wanted = tensor.is_tracked().then(|| tensor.primitive().shape());
+        let (primitive, node) = tensor.into_parts();
+        Self { values: B::buffer(primitive), node: Some(node), wanted }
+    }
+
+    pub(super) fn optional<const D: usize>(tensor: Option<Tensor<D>>) -> Self {
+        tensor.map(Self::of).unwrap_or_default()
+    }
+
+    pub(super) fn is_wanted(&self) -> bool {
+        self.wanted.is_some()
+    }
+
+    /// Its number in the graph, if it needs a gradient.
+    pub(super) fn id(&self) -> Option<u64> {
+        self.node.as_ref().filter(|_| self.is_wanted()).map(|node| node.id().value)
     }
 }
 
-fn tensor(values: Vec<f32>, shape: Shape) -> FlexTensor {
-    FlexTensor::from_data(TensorData::new(values, shape))
+/// Computes a tensor of `shape` on the device of the first operand.
+///
+/// The backward pass may leave absent the gradient of an operand that does not need one.
+pub(super) fn apply<const N: usize, const D: usize>(
+    mut operands: [Operand; N],
+    shape: [usize; D],
+    operation: impl FnOnce(&'static dyn Operations, [Buffer; N]) -> Differentiable<N>,
+) -> Tensor<D> {
+    let values = operands.each_mut().map(|operand| std::mem::take(&mut operand.values));
+    let on = crate::backend::holding(&values[0]);
+    let (output, backward) = flushing(|| operation(on, values));
+    if operands.iter().all(|operand| operand.node.is_none()) {
+        return output.into_tensor(shape);
+    }
+    #[cfg(feature = "gpu")]
+    if matches!(output, Buffer::Wgpu(_)) {
+        let output = record::<CubeBackend, N>(operands, (output, backward), shape.into());
+        return Tensor::from_primitive::<Autodiff<CubeBackend>>(output);
+    }
+    let output = record::<Flex, N>(operands, (output, backward), shape.into());
+    Tensor::from_primitive::<Autodiff<Flex>>(output)
 }
 
-type BackwardPass<const N: usize> = Box<dyn FnOnce(&[f32]) -> [Vec<f32>; N] + Send>;
+fn record<B: Storage, const N: usize>(
+    mut operands: [Operand; N],
+    (output, backward): Differentiable<N>,
+    shape: Shape,
+) -> FloatTensor<Autodiff<B>> {
+    let (output, inputs) = (B::primitive(output, shape), operands.each_ref().map(Operand::id));
+    let step = Step { shapes: operands.each_mut().map(|it| it.wanted.take()), backward };
+    let constant = || FloatTensor::<Autodiff<B>>::new(output.clone()).node();
+    let nodes = operands.map(|operand| operand.node.unwrap_or_else(constant));
+    let prepared = Backward::<B, N>::prepare::<NoCheckpointing>(step, nodes);
+    let output = prepared.compute_bound().stateless(output);
+    ledger::enter(inputs.into_iter().flatten(), output.id().value);
+    output
+}
 
-/// A fused operation's place in the graph.
+/// An operation's place in the graph.
 struct Step<const N: usize> {
-    shapes: [Shape; N],
-    backward: BackwardPass<N>,
+    shapes: [Option<Shape>; N],
+    backward: operations::Backward<N>,
 }
 
 impl<const N: usize> fmt::Debug for Step<N> {
@@ -122,15 +113,20 @@ impl<const N: usize> fmt::Debug for Step<N> {
     }
 }
 
-impl<const N: usize> Backward<Flex, N> for Step<N> {
+impl<B: Storage, const N: usize> Backward<B, N> for Step<N> {
     type State = ();
 
     fn backward(self, ops: Ops<(), N>, gradients: &mut Gradients, _: &mut Checkpointer) {
-        let for_inputs = (self.backward)(&Values::of(&gradients.consume::<Flex>(&ops.node)));
-        for ((parent, values), shape) in ops.parents.into_iter().zip(for_inputs).zip(self.shapes) {
-            if let Some(parent) = parent {
-                gradients.register::<Flex>(parent.id, tensor(values, shape));
+        let gradient = ledger::take_gradient(ops.node.id.value)
+            .unwrap_or_else(|| B::buffer(gradients.consume::<B>(&ops.node)));
+        flushing(|| {
+            let for_inputs = (self.backward)(gradient).into_iter().zip(self.shapes);
+            for (parent, (values, shape)) in ops.parents.into_iter().zip(for_inputs) {
+                let (Some(parent), Some(shape)) = (parent, shape) else { continue };
+                if let Some(values) = ledger::add_gradient(parent.id.value, values) {
+                    gradients.register::<B>(parent.id, B::primitive(values, shape));
+                }
             }
-        }
+        });
     }
 }

@@ -1,0 +1,16 @@
+//! The operations on wgpu: kernels in WGSL, launched through burn's runtime.
+
+pub(crate) mod adapters;
+mod attention;
+mod convolution;
+mod launch;
+mod operations;
+mod optimiser;
+mod product;
+mod self_test;
+mod shader;
+mod sums;
+
+#[cfg(test)]
+#[path = "../../../tests/unit/wgpu.rs"]
+mod tests;
