@@ -275,7 +275,8 @@ impl Pins {
             .outside
             .iter()
             .map(|(name, outside)| Some((name.clone(), self.digest(node, outside)?)));
-        let backend = node.declaration()?.on_device.then(|| backend.to_owned());
+        let declared = node.declaration()?;
+        let backend = declared.on_device.then(|| declared.backend.unwrap_or(backend).to_owned());
         Some((outside.collect::<Option<_>>()?, backend))
     }
 }

@@ -12,10 +12,6 @@ use arbiter_engine::{Device, NoRunProgress, NodeStatus, Project, RunOptions, Run
 use arbiter_stage::{Level, REPORTER, Registry, Revisions};
 use arbiter_store::{Access, Store};
 
-/// Its trainings use burn's own sums, whose order follows the processor. They are held to the
-/// audit's tolerance; everything else is held to its bytes.
-const INEXACT: &str = "uniform";
-
 pub struct Case {
     pub name: String,
     folder: PathBuf,
@@ -51,7 +47,7 @@ impl Case {
         Some(Manifest::parse(&fs::read(self.bundle().join("manifest.json")).ok()?).unwrap())
     }
 
-    fn project(&self, registry: &Registry) -> Project {
+    pub fn project(&self, registry: &Registry) -> Project {
         let plan = self.folder.join("plan.yaml");
         Project::load(&plan, registry, Default::default(), Default::default()).unwrap()
     }
@@ -62,13 +58,7 @@ impl Case {
         let report = audit(&self.bundle(), registry, Level::Replay);
         let is_amended = |kind: &str, code| !registry.revisions().since(kind, code).is_empty();
         let is_excused = |subject: &str| match manifest.node(subject) {
-            Some(Node { recipe, .. }) => {
-                let is_close = |it: &arbiter_audit::NodeReport| {
-                    it.name == subject && it.status == Status::WithinTolerance
-                };
-                is_amended(&recipe.kind, recipe.code)
-                    || self.name == INEXACT && report.nodes.iter().any(is_close)
-            }
+            Some(Node { recipe, .. }) => is_amended(&recipe.kind, recipe.code),
             None => subject != "plan.yaml" && is_amended(REPORTER, manifest.reporter),
         };
         let mut changes = Vec::new();

@@ -6,6 +6,8 @@
 
 mod cases;
 mod corrections;
+#[cfg(feature = "gpu")]
+mod wgpu;
 
 use std::collections::BTreeSet;
 use std::fs;

@@ -113,6 +113,11 @@ impl Kind {
         }
     }
 
+    /// The same kind, as [`Declaration::with_backend`] leaves it.
+    pub fn with_backend(self, backend: &'static str) -> Self {
+        Self { declaration: self.declaration.with_backend(backend), ..self }
+    }
+
     /// What is true of the kind whatever its parameters.
     pub fn declaration(&self) -> &Declaration {
         &self.declaration

@@ -108,6 +108,8 @@ pub struct Declaration {
     pub parallel: bool,
     /// Whether it computes on the run's device, which then is part of its key.
     pub on_device: bool,
+    /// The backend whose bits it gives on every device, if any. That is then in its key instead.
+    pub backend: Option<&'static str>,
     /// Why this build cannot run it, if it cannot. It can still check it.
     pub unavailable: Option<&'static str>,
     /// The parameter, if any, that names a column which tells rows or groups apart.
@@ -130,6 +132,7 @@ impl Declaration {
             code,
             parallel: false,
             on_device: false,
+            backend: None,
             unavailable: None,
             identifier: None,
             identifiers: None,
@@ -147,6 +150,12 @@ impl Declaration {
     /// The same kind, computing on the run's device.
     pub const fn on_device(mut self) -> Self {
         self.on_device = true;
+        self
+    }
+
+    /// The same kind, giving the bits of `backend` on whichever device it computes.
+    pub const fn with_backend(mut self, backend: &'static str) -> Self {
+        self.backend = Some(backend);
         self
     }
 

@@ -17,6 +17,11 @@ impl Stream {
         Self(ChaCha8Rng::from_seed(*Digest::of(&material).as_bytes()))
     }
 
+    /// The key of its ChaCha8, with which a device can draw the same bits from their start.
+    pub fn key(&self) -> [u8; 32] {
+        self.0.get_seed()
+    }
+
     /// 64 random bits.
     pub fn bits(&mut self) -> u64 {
         self.0.next_u64()

@@ -6,7 +6,7 @@ use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::table::{Table, column};
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::Linear;
-use arbiter_learn::layers::operations::linear;
+use arbiter_learn::layers::operations::{reshape, subtract, sum_of_squares};
 use arbiter_learn::{
     Architecture, Compute, Declared, Family, Loss, Model, Network, Pass, Runnable, Train, Weights,
     download, fit, upload,
@@ -29,11 +29,11 @@ impl Polynomial {
         Linear::new("powers", self.degree.get().into(), 1)
     }
 
-    fn forward(&self, pass: &Pass, xs: &[f32]) -> Tensor<1> {
+    fn forward(&self, pass: &Pass, xs: &[f32]) -> Tensor<2> {
         let degree = usize::from(self.degree.get());
         let powers = |x| std::iter::successors(Some(x), move |power| Some(power * x)).take(degree);
         let rows = upload(xs.iter().copied().flat_map(powers).collect(), pass.device());
-        self.layer().forward(pass, rows.reshape([xs.len(), degree])).reshape([xs.len()])
+        self.layer().forward(pass, reshape(rows, [xs.len(), degree]))
     }
 }
 
@@ -56,6 +56,7 @@ impl Architecture for Polynomial {
     const FAMILY: &'static str = "polynomial";
     // The build script makes this from the crate's sources, so editing them trains again.
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
         self.layer().tensors()
@@ -73,6 +74,8 @@ impl Architecture for Polynomial {
 /// What the training loop needs.
 impl Network for Polynomial {
     type Example = (f32, f32);
+    // It uses only `layers` and their `operations`, so every device gives the same bits.
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         self.declared()
@@ -84,10 +87,9 @@ impl Network for Polynomial {
 
     fn loss(&self, pass: &Pass, examples: &[&(f32, f32)]) -> Loss {
         let (xs, targets): (Vec<f32>, Vec<f32>) = examples.iter().map(|row| **row).unzip();
-        let errors = self.forward(pass, &xs) - upload(targets, pass.device());
-        // The mean as a product: unlike burn's own sums, it has the same bits on every processor.
-        let shares = upload(vec![1.0 / xs.len() as f32; xs.len()], pass.device());
-        Loss::mean(linear(errors.square(), shares.unsqueeze_dim(1), None), xs.len())
+        let targets = reshape(upload(targets, pass.device()), [xs.len(), 1]);
+        let errors = subtract(self.forward(pass, &xs), targets);
+        Loss::mean(sum_of_squares(errors, 1.0 / xs.len() as f32), xs.len())
     }
 }
 

@@ -4,6 +4,7 @@ use arbiter_engine::Device;
 use arbiter_stage::StageError;
 
 use crate::failure::Failure;
+use crate::print;
 
 #[derive(clap::Args)]
 pub(super) struct DeviceArgument {
@@ -27,9 +28,17 @@ impl DeviceArgument {
     }
 }
 
+/// The devices called `name`. It says so if one is a software adapter.
 pub fn find_device(name: &str) -> Result<Device, StageError> {
     let found = arbiter_learn::resolve_device(name)?;
-    Ok(Device { name: found.name, backend: found.backend, description: found.description })
+    if found.software {
+        print::message(&format!(
+            "`{}` is a software adapter and no GPU: {}; `--device cpu` is much faster",
+            found.name, found.description
+        ));
+    }
+    let backend = arbiter_learn::device_backend(name)?;
+    Ok(Device { name: found.name, backend, description: found.description })
 }
 
 pub fn all_cores() -> usize {

@@ -171,6 +171,7 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
         Declaration::new("arena.play", Phase::Model, Level::Models, env!("ARBITER_CODE"))
             .parallel()
             .on_device()
+            .with_backend(arbiter_learn::BACKEND)
             .unavailable(arbiter_learn::WITHOUT_BURN)
     } else {
         Declaration::new("arena.engines", Phase::Data, Level::Replay, env!("ARBITER_CODE"))

@@ -74,6 +74,7 @@ pub(crate) fn no_predictions() -> StageError {
 impl Architecture for Denoiser {
     const FAMILY: &'static str = "denoiser";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
         match &self.0 {

@@ -17,6 +17,7 @@ impl Stage for Sampling {
         Declaration::new("sample", Phase::Model, Level::Models, Denoiser::CODE)
             .parallel()
             .on_device()
+            .with_backend(arbiter_learn::BACKEND)
             .unavailable(WITHOUT_BURN);
 
     fn ports(&self) -> Ports {

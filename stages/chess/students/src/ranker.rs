@@ -52,6 +52,7 @@ pub struct Ranker {}
 impl Architecture for Ranker {
     const FAMILY: &'static str = "ranker";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
         let Layers { moves, position, hidden, from_first, from_second } = &*LAYERS;

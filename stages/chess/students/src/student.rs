@@ -91,6 +91,7 @@ impl Student {
 impl Architecture for Student {
     const FAMILY: &'static str = "student";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
     const OPTIONAL_PARTS: &'static [&'static str] = &[VALUE_LOSS];
 
     /// Matrices are inputs by outputs, except the policy's, which has a row for each move so that a

@@ -1,8 +1,13 @@
 //! The devices that `--device` can name.
 
+use std::collections::BTreeMap;
+
 use arbiter_artifacts::printable;
 use arbiter_stage::StageError;
 use serde::Serialize;
+
+#[cfg(feature = "gpu")]
+use crate::backend::wgpu::adapters;
 
 /// Why this build cannot run a model, if it cannot.
 pub const WITHOUT_BURN: Option<&str> = if cfg!(feature = "models") { None } else { Some(NO_BURN) };
@@ -13,16 +18,24 @@ pub fn without_burn() -> StageError {
     StageError::new(NO_BURN).with_hint("build with the default features")
 }
 
+/// The name of the CPU's arithmetic, which the operations also give on wgpu.
+pub const BACKEND: &str = "flex";
+
 /// A device that is present.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
     /// What `--device` takes: `cpu`, `wgpu:N`, or a list of them with commas.
     pub name: String,
-    /// What goes in a key, because it changes the bits: `flex` or `wgpu`.
+    /// What goes in the keys of exact networks: [`BACKEND`], or `none` if it fails its self-test.
     pub backend: String,
     /// The CPU's model or the adapter's name, for the receipt.
     pub description: String,
+    /// Whether it is an adapter that only imitates a GPU, on the CPU.
+    pub software: bool,
+    /// For an adapter, how it does each basic operation: `native`, `flushed` or `software`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub arithmetic: BTreeMap<String, String>,
 }
 
 /// A device's name, parsed.
@@ -44,7 +57,7 @@ impl Choice {
         }
         if all.iter().any(|choice| choice.is_cpu() != all[0].is_cpu()) {
             return Err(StageError::new(format!("`{}` mixes the CPU and wgpu", printable(names)))
-                .with_hint("the backend is part of a training's key, so list devices of one"));
+                .with_hint("list only adapters, or only the CPU"));
         }
         Ok(all)
     }
@@ -77,20 +90,23 @@ pub fn resolve_device(name: &str) -> Result<DeviceInfo, StageError> {
         name: joined(|device| &device.name, ","),
         backend: all[0].backend.clone(),
         description: joined(|device| &device.description, "; "),
+        software: all.iter().any(|device| device.software),
+        arithmetic: all[0].arithmetic.clone(),
     })
 }
 
-/// The backend of the devices called `name`, whether or not this machine has them.
+/// The backend of the devices called `name`, whether or not this machine has them. It is in the keys
+/// of networks that call burn directly.
 pub fn device_backend(name: &str) -> Result<String, StageError> {
     let is_cpu = Choice::parse_list(name)?.iter().all(Choice::is_cpu);
-    Ok(if is_cpu { cpu().backend } else { "wgpu".to_owned() })
+    Ok(if is_cpu { BACKEND } else { "wgpu" }.to_owned())
 }
 
 fn resolve(choice: Choice) -> Result<DeviceInfo, StageError> {
     match choice {
         Choice::Cpu => Ok(cpu()),
         #[cfg(feature = "gpu")]
-        Choice::Adapter(index) => Ok(adapter(index, &crate::adapters::open(index)?)),
+        Choice::Adapter(index) => Ok(adapter(index, &adapters::open(index)?)),
         #[cfg(not(feature = "gpu"))]
         Choice::Adapter(index) => Err(without_gpu(index)),
     }
@@ -101,7 +117,7 @@ pub fn list_devices() -> Vec<DeviceInfo> {
     let devices = std::iter::once(cpu());
     #[cfg(feature = "gpu")]
     let devices = devices.chain(
-        crate::adapters::ADAPTERS.iter().enumerate().map(|(index, found)| adapter(index, found)),
+        adapters::ADAPTERS.iter().enumerate().map(|(index, found)| adapter(index, found)),
     );
     devices.collect()
 }
@@ -116,18 +132,27 @@ pub(crate) fn without_gpu(index: usize) -> StageError {
 
 #[cfg(feature = "gpu")]
 fn adapter(index: usize, device: &burn::tensor::Device) -> DeviceInfo {
+    let name = device.identity().map_or_else(|| "unnamed adapter".to_owned(), |id| id.name);
+    let (backend, description, arithmetic) = match adapters::arithmetic(device) {
+        Ok(forms) => (BACKEND, name, forms),
+        Err(error) => ("none", format!("{name}, which fails its self-test: {error}"), BTreeMap::new()),
+    };
     DeviceInfo {
         name: format!("wgpu:{index}"),
-        backend: "wgpu".to_owned(),
-        description: device.identity().map_or_else(|| "unnamed adapter".to_owned(), |id| id.name),
+        backend: backend.to_owned(),
+        description,
+        software: adapters::is_software(device),
+        arithmetic,
     }
 }
 
 fn cpu() -> DeviceInfo {
     DeviceInfo {
         name: "cpu".to_owned(),
-        backend: "flex".to_owned(),
+        backend: BACKEND.to_owned(),
         description: cpu_model().unwrap_or_else(|| std::env::consts::ARCH.to_owned()),
+        software: false,
+        arithmetic: BTreeMap::new(),
     }
 }
 

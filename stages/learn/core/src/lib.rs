@@ -7,8 +7,8 @@
 // Without burn, the fields that only a forward pass reads are unused.
 #![cfg_attr(not(feature = "models"), allow(dead_code))]
 
-#[cfg(feature = "gpu")]
-mod adapters;
+#[cfg(feature = "models")]
+mod backend;
 mod device;
 pub mod layers;
 mod model;
@@ -19,8 +19,10 @@ mod tensors;
 mod train;
 
 use arbiter_stage::Kind;
+#[cfg(feature = "gpu")]
+pub use backend::wgpu::kernels_launched;
 pub use device::{
-    DeviceInfo, WITHOUT_BURN, device_backend, list_devices, resolve_device, without_burn,
+    BACKEND, DeviceInfo, WITHOUT_BURN, device_backend, list_devices, resolve_device, without_burn,
 };
 pub use model::{Architecture, Families, Family, Model, Runnable};
 pub use predict::{
@@ -34,12 +36,14 @@ pub use train::{Decay, Optimizer, Record, Train, count_rows};
 /// The kinds `train` and `predict`, for models of `families`. Their keys cover the families' code.
 pub fn kinds(families: &Families) -> Vec<Kind> {
     let (trained, predicting) = (families.clone(), families.clone());
-    vec![
+    let kinds = [
         Kind::extended(families.codes(), move |node: &mut train::TrainKind| {
             node.families = trained.clone();
         }),
         Kind::extended(families.codes(), move |node: &mut predict::Predict| {
             node.families = predicting.clone();
         }),
-    ]
+    ];
+    let keyed = |kind: Kind| if families.are_exact() { kind.with_backend(BACKEND) } else { kind };
+    kinds.map(keyed).into()
 }

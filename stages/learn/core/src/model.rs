@@ -25,6 +25,9 @@ pub trait Architecture: Runnable + Serialize + DeserializeOwned {
     /// The [parts](Self::parts) of its loss that are exactly 0 on rows with no target for them. A
     /// checkpoint's header lists them as `untrained` until some step has had one.
     const OPTIONAL_PARTS: &'static [&'static str] = &[];
+    /// Whether it trains a network that is `Network::EXACT`, and predicts in the same way. If all
+    /// families of a build do, `train` and `predict` have the same keys on every device.
+    const EXACT: bool = false;
 
     /// The tensors that its checkpoints hold.
     fn declared(&self) -> Vec<Declared>;
@@ -158,6 +161,7 @@ impl Expected {
 pub struct Family {
     name: &'static str,
     code: &'static str,
+    is_exact: bool,
     parse: fn(Value) -> serde_json::Result<Arc<dyn AnyArchitecture>>,
     compare: fn(&Path, &Path) -> Result<Option<Comparison>, StageError>,
 }
@@ -168,6 +172,7 @@ impl Family {
         Self {
             name: A::FAMILY,
             code: A::CODE,
+            is_exact: A::EXACT,
             parse: |fields| Ok(Arc::new(serde_json::from_value::<A>(fields)?)),
             compare: A::compare_predictions,
         }
@@ -189,6 +194,10 @@ impl Families {
             assert!(self.0.insert(name, family).is_none(), "two model families are named `{name}`");
         }
         self
+    }
+
+    pub(crate) fn are_exact(&self) -> bool {
+        self.0.values().all(|family| family.is_exact)
     }
 
     pub(crate) fn codes(&self) -> impl Iterator<Item = &'static str> {

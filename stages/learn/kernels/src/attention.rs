@@ -7,7 +7,7 @@ use crate::loss::{scale, softmax_backward_in_place, softmax_in_place};
 use crate::matrix::{Matrix, Start, product_into};
 use crate::rows;
 use crate::scratch::Scratch;
-use crate::vector::{Vector, vectorised, widest};
+use crate::vector::{Arithmetic, Vector, vectorised, widest};
 
 /// The sizes of one sequence.
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +29,8 @@ impl Heads {
         self.tokens * self.tokens
     }
 
-    fn scale(self) -> f32 {
+    /// The factor of the scores.
+    pub fn scale(self) -> f32 {
         1.0 / (self.width as f32).sqrt()
     }
 

@@ -1,21 +1,24 @@
 //! Batch normalisation: each column is centred and scaled by statistics taken over the rows.
 
-use crate::rows;
-use crate::vector::{Vector, widest};
+use crate::{parts, rows};
+use crate::vector::{Arithmetic, Vector, widest};
 
 /// The mean of each column, and its variance with the number of rows as divisor.
 pub fn statistics(input: &[f32], width: usize) -> [Vec<f32>; 2] {
     let count = (input.len() / width) as f32;
     let mean: Vec<f32> = rows::sum(input, width).iter().map(|sum| sum / count).collect();
-    let mut squares = vec![0.0; width];
+let [squares] = parts::sum(input.len() / width, parts::OF_COLUMN, |rows| {
+let mut squares = vec![0.0; width];
     widest!(|V| {
-        for row in input.chunks_exact(width) {
+        for row in input[rows.start * width..rows.end * width].chunks_exact(width) {
             for at in V::starts(width) {
                 let centred = V::load(row, at) - V::load(&mean, at);
                 centred.mul_add(centred, V::load(&squares, at)).store(&mut squares, at);
             }
         }
     });
+[squares]
+});
     [mean, squares.iter().map(|sum| sum / count).collect()]
 }
 
@@ -73,8 +76,12 @@ impl Normalisation {
         let width = self.mean.len();
         let (mean, factor, shift) =
             (&self.mean[..width], &self.factor[..width], &self.shift[..width]);
-        let (mut along, mut for_shift) = (vec![0.0; width], vec![0.0; width]);
         let mut for_input = vec![0.0; input.len()];
+let [along, for_shift] = parts::sum(input.len() / width, parts::OF_COLUMN, |rows| {
+let part = rows.start * width..rows.end * width;
+let (input, gradient) = (&input[part.clone()], &gradient[part.clone()]);
+let for_input = &mut for_input[part];
+let (mut along, mut for_shift) = (vec![0.0; width], vec![0.0; width]);
         widest!(|V| {
             let floor = V::splat(if self.rectify { 0.0 } else { f32::NEG_INFINITY });
             let rows = input.chunks_exact(width).zip(gradient.chunks_exact(width));
@@ -89,6 +96,8 @@ impl Normalisation {
                 }
             }
         });
+[along, for_shift]
+});
 
         let share = if own_statistics { width as f32 / input.len() as f32 } else { 0.0 };
         let times_inverse = |values: &[f32], share: f32| -> Vec<f32> {

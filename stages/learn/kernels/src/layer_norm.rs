@@ -4,7 +4,7 @@
 //! rows. The second form is modulation, with a run for each sequence.
 
 use crate::rows::grouped;
-use crate::vector::{Narrow, Vector, vectorised, widest};
+use crate::vector::{Arithmetic, Narrow, Vector, vectorised, widest};
 
 /// What the backward pass needs to know of one row.
 #[derive(Clone, Copy, Debug)]

@@ -14,11 +14,16 @@ pub mod gru;
 pub mod layer_norm;
 pub mod loss;
 pub mod matrix;
+pub mod optimiser;
+pub mod parts;
 pub mod rows;
 mod scratch;
 pub mod sparse;
 pub mod spread;
+pub mod subnormal;
 pub mod summary;
 mod vector;
+pub mod wgsl;
+pub mod wide;
 
 pub use vector::Instructions;

@@ -1,9 +1,10 @@
 //! Softmax and losses. A loss is a weighted sum, and comes with its gradient.
 
-use crate::vector::{Functions, Narrow, Vector, vectorised, widest};
+use crate::vector::{Arithmetic, Functions, Narrow, Scalar, Vector, ln, vectorised, widest};
+use crate::wide::{self, Wide};
 
-/// Values summed in single precision before the sum is carried over to double.
-const RUN: usize = 512;
+/// Values summed in single precision before the sum is carried over to a [`Wide`] number.
+pub const RUN: usize = 512;
 
 /// Replaces each row of logits by its probabilities. Returns, of the last row, the greatest logit
 /// and the sum of the exponentials of the logits less that one.
@@ -83,6 +84,22 @@ pub fn softmax_backward(gradient: &[f32], probabilities: &[f32], classes: usize)
     for_logits
 }
 
+fn rounded_total(terms: Vec<Wide>, factor: f32) -> f32 {
+    wide::total(terms).times(factor).high
+}
+
+/// A row's term of the cross-entropy, from its target's logit and what the softmax found.
+#[inline(always)]
+pub(crate) fn surprise<S: Scalar>(weight: S, logit: S, [greatest, sum]: [S; 2]) -> Wide<S> {
+    Wide::of(ln(sum) + (greatest - logit)).times(weight)
+}
+
+/// A logit's binary cross-entropy before it is weighed, and its gradient after.
+#[inline(always)]
+pub(crate) fn binary_term<V: Arithmetic>(logit: V, target: V, weight: V) -> [V; 2] {
+    [logit.softplus() - target * logit, (logit.sigmoid() - target) * weight]
+}
+
 /// The sum over rows of `weight * -ln softmax(logits)[target]`, and its gradient for the logits.
 pub fn cross_entropy(
     logits: &[f32],
@@ -92,31 +109,32 @@ pub fn cross_entropy(
 ) -> (f32, Vec<f32>) {
     assert!(logits.len() == targets.len() * classes && targets.len() == weights.len());
     let mut for_logits = logits.to_vec();
-    let mut loss = 0.0;
+    let mut terms = Vec::new();
     vectorised!(|V| {
         for ((row, &target), &weight) in
             for_logits.chunks_exact_mut(classes).zip(targets).zip(weights)
         {
             if weight == 0.0 {
                 row.fill(0.0);
+terms.push(Wide::ZERO);
                 continue;
             }
             let logit = row[target as usize];
             let (greatest, sum) = softmax_in_place(row, classes);
-            loss += f64::from(weight) * f64::from(libm::logf(sum) + (greatest - logit));
+            terms.push(surprise(weight, logit, [greatest, sum]));
             let missed = row[target as usize] - 1.0;
             scale::<V>(row, weight);
             row[target as usize] = missed * weight;
         }
     });
-    (loss as f32, for_logits)
+    (rounded_total(terms, 1.0), for_logits)
 }
 
 /// The sum of `weight * (softplus(logit) - target * logit)`, and its gradient for the logits.
 pub fn binary_cross_entropy(logits: &[f32], targets: &[f32], weights: &[f32]) -> (f32, Vec<f32>) {
     assert!(logits.len() == targets.len() && logits.len() == weights.len());
     let mut for_logits = vec![0.0; logits.len()];
-    let mut loss = 0.0;
+    let mut terms = Vec::new();
     vectorised!(|V| {
         for (run, for_logits) in for_logits.chunks_mut(RUN).enumerate() {
             let mut sum = V::zero();
@@ -124,28 +142,28 @@ pub fn binary_cross_entropy(logits: &[f32], targets: &[f32], weights: &[f32]) ->
                 let from = run * RUN + at;
                 let (logit, target, weight) =
                     (V::load(logits, from), V::load(targets, from), V::load(weights, from));
-                sum = (logit.softplus() - target * logit).mul_add(weight, sum);
-                ((logit.sigmoid() - target) * weight).store(for_logits, at);
+                let [term, slope] = binary_term(logit, target, weight);
+sum = term.mul_add(weight, sum);
+                slope.store(for_logits, at);
             }
-            loss += f64::from(sum.sum());
+            terms.push(Wide::of(sum.sum()));
         }
     });
-    (loss as f32, for_logits)
+    (rounded_total(terms, 1.0), for_logits)
 }
 
-/// `factor` times the sum of the squares of `values`, and its gradient for them.
-pub fn sum_of_squares(values: &[f32], factor: f32) -> (f32, Vec<f32>) {
-    let (mut for_values, mut total) = (values.to_vec(), 0.0);
+/// `factor` times the sum of the products of `left` and `right`.
+pub fn dot(left: &[f32], right: &[f32], factor: f32) -> f32 {
+    assert_eq!(left.len(), right.len());
+    let mut terms = Vec::new();
     vectorised!(|V| {
-        for run in for_values.chunks_mut(RUN) {
+        for (left, right) in left.chunks(RUN).zip(right.chunks(RUN)) {
             let mut sum = V::zero();
-            for at in V::starts(run.len()) {
-                let value = V::load(run, at);
-                sum = value.mul_add(value, sum);
-                (value * V::splat(2.0 * factor)).store(run, at);
+            for at in V::starts(left.len()) {
+                sum = V::load(left, at).mul_add(V::load(right, at), sum);
             }
-            total += f64::from(sum.sum());
+            terms.push(Wide::of(sum.sum()));
         }
     });
-    ((total * f64::from(factor)) as f32, for_values)
+    rounded_total(terms, factor)
 }

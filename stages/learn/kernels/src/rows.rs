@@ -1,14 +1,18 @@
 //! Sums and scalings of whole rows.
 
-use crate::vector::{Vector, widest};
+use crate::parts;
+use crate::vector::{Arithmetic, Vector, widest};
 
-/// The sum of all rows of `width` values, taken from the first row to the last.
+/// The sum of all rows of `width` values, from the first to the last and in [`parts`] if they are many.
 pub fn sum(values: &[f32], width: usize) -> Vec<f32> {
-    let mut sums = vec![0.0; width];
-    widest!(|V| {
-        for row in values.chunks_exact(width) {
-            add::<V>(row, &mut sums);
-        }
+    let [sums] = parts::sum(values.len() / width, parts::OF_COLUMN, |rows| {
+        let mut sums = vec![0.0; width];
+        widest!(|V| {
+            for row in values[rows.start * width..rows.end * width].chunks_exact(width) {
+                add::<V>(row, &mut sums);
+            }
+        });
+        [sums]
     });
     sums
 }

@@ -1,7 +1,7 @@
 //! Products whose left operand is mostly zeros, or whose result is mostly not wanted.
 
 use crate::rows;
-use crate::vector::{Narrow, Vector, vectorised, widest};
+use crate::vector::{Arithmetic, Narrow, Vector, vectorised, widest};
 
 /// A matrix that lists only its non-zero entries, row after row.
 #[derive(Clone, Debug, Default)]

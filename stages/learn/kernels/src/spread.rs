@@ -3,7 +3,7 @@
 //! A board is `[64, channels]`, rank by rank. Channels never mix, so each vector of them is
 //! copied out, worked on within the first-level cache, and copied back.
 
-use crate::vector::{Functions, NARROW, Vector, vectorised};
+use crate::vector::{Arithmetic, Functions, NARROW, Vector, vectorised};
 
 const SIDE: usize = 8;
 const SQUARES: usize = SIDE * SIDE;

@@ -1,6 +1,6 @@
 //! The mean and the greatest value of each channel over a sequence of rows.
 
-use crate::vector::{Vector, widest};
+use crate::vector::{Arithmetic, Vector, widest};
 
 /// For each sequence of `tokens` rows of `width`, the channels' means and then their maxima.
 pub fn forward(input: &[f32], tokens: usize, width: usize) -> Vec<f32> {

@@ -111,6 +111,7 @@ impl<'de> Deserialize<'de> for Mlp {
 impl Architecture for Mlp {
     const FAMILY: &'static str = "mlp";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
         self.layers().iter().flat_map(Linear::tensors).collect()

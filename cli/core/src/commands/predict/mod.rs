@@ -50,6 +50,7 @@ impl Predict {
         }
         let run = &self.anchors.open(app, &self.run)?;
         let trained = run.trained(app, self.node.as_deref())?;
+        super::machine::find_device(&self.device)?;
         let brief = !app.json && std::io::stdout().is_terminal();
         if brief {
             print::message(&format!("{} of run {}", printable(&trained.node.name), run.id.short()));

@@ -1,6 +1,6 @@
 //! Draws and prints positions.
 
-use arbiter_cli_core::{App, Failure, Outcome, all_cores, exit, print};
+use arbiter_cli_core::{App, Failure, Outcome, all_cores, exit, find_device, print};
 use arbiter_denoiser::{Sampler, Sampling};
 use arbiter_diffusion::rules::Reading;
 use arbiter_learn::Compute;
@@ -20,7 +20,7 @@ pub fn draw(args: &Sample, app: &App) -> Outcome {
     let (seed, phases) = (args.seed, Vec::from_iter(args.phase));
     let options = Sampling { seed, phases, steps: args.steps.or(planned.steps), ..planned };
     let cores = all_cores();
-    let compute = Compute::new(&args.device, cores)?;
+    let compute = Compute::new(&find_device(&args.device)?.name, cores)?;
     let sampler = Sampler::new(&trained.model, &options, compute)?;
 
     let (mut drawn, mut printed, mut misses) = (0, 0, 0);

@@ -1,9 +1,9 @@
 //! Our denoiser's forward pass.
 
 use arbiter_learn::Pass;
-use arbiter_learn::burn::tensor::{Tensor, TensorData};
+use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::LayerNorm;
-use arbiter_learn::layers::operations::{SparseRows, gated_silu, layer_norm, summarise};
+use arbiter_learn::layers::operations::{self, SparseRows, add, columns, constant, gated_silu, layer_norm, multiply, reshape, summarise};
 
 use super::inputs;
 use super::layers::{Corrupted, Layers, Logits};
@@ -33,23 +33,23 @@ impl Layers for BoardNetwork {
         let overview = self.overview.forward_sparse(pass, inputs::overview(positions));
         let (paired, vote) = self.pairs.forward(pass, positions);
         let mut state = State {
-            squares: squares.reshape(shape) + paired.squares,
-            overview: overview + paired.overview,
+            squares: add(reshape(squares, shape), paired.squares),
+            overview: add(overview, paired.overview),
         };
         for block in &self.blocks {
             state = block.forward(pass, state);
         }
         let State { squares, overview } = self.steering.forward(pass, &mut state);
 
-        let squares = self.square_head.forward(pass, squares).flatten(0, 1)
-            + self.shortcut.forward_sparse(pass, inputs::shortcut(positions));
+        let shortcut = self.shortcut.forward_sparse(pass, inputs::shortcut(positions));
+let squares = add(reshape(self.square_head.forward(pass, squares), shortcut.dims()), shortcut);
         let mut tail = self.tail_heads.each_ref().map(|head| head.forward(pass, overview.clone()));
-        tail[0] = tail[0].clone() + vote;
+        tail[0] = add(tail[0].clone(), vote);
         let places = std::iter::once(0..Tokens::SQUARES).chain(TAIL.map(|(_, places)| places));
         let mut all = Vec::new();
         for (places, values) in places.zip(std::iter::once(squares).chain(tail)) {
             let shape = [positions.len() * places.len(), Tokens::values_at(places.start)];
-            let mut logits = Logits { places, values: values.reshape(shape) };
+            let mut logits = Logits { places, values: reshape(values, shape) };
             if let Process::Uniform(uniform) = &self.process {
                 logits.add_evidence(uniform, positions);
             }
@@ -75,8 +75,8 @@ impl Logits {
                 row[usize::from(token)] = odds;
             }
         }
-        let evidence = TensorData::new(evidence, [rows, symbols]);
-        self.values = self.values.clone() + Tensor::from_data(evidence, &self.values.device());
+        let evidence = constant(evidence, [rows, symbols], &self.values.device());
+        self.values = add(self.values.clone(), evidence);
     }
 }
 
@@ -84,11 +84,10 @@ impl Pairs {
     /// What the blocks are told, and the logits of the side to move.
     fn forward(&self, pass: &Pass, positions: &[Corrupted]) -> (State, Tensor<2>) {
         let shape = [positions.len(), Tokens::SQUARES, OCCUPANTS];
-        let occupants = TensorData::new(inputs::occupants(positions), shape);
-        let occupants = Tensor::<3>::from_data(occupants, pass.device());
+        let occupants = constant(inputs::occupants(positions), shape, pass.device());
         let arrived = self.spread.forward(pass, occupants.clone());
-        let summary = summarise(self.own.forward(pass, occupants) * arrived.clone());
-        let tallies = summary.narrow(1, 0, arrived.dims()[2]) * TALLY_FACTOR;
+        let summary = summarise(multiply(self.own.forward(pass, occupants), arrived.clone()));
+        let tallies = operations::scale(columns(summary, 0..arrived.dims()[2]), TALLY_FACTOR);
         let state = State {
             squares: self.to_squares.forward(pass, arrived.detach()),
             overview: self.to_overview.forward(pass, tallies.clone().detach()),
@@ -103,10 +102,11 @@ impl Steering {
         let normal =
             |overview: &Tensor<2>| LayerNorm::without_weights().forward(pass, overview.clone());
         state.overview =
-            self.thought.forward(pass, normal(&state.overview)) + state.overview.clone();
+            add(self.thought.forward(pass, normal(&state.overview)), state.overview.clone());
         let overview = normal(&state.overview);
         let [scale, shift] = self.maps.each_ref().map(|map| map.forward(pass, overview.clone()));
-        State { squares: layer_norm(state.squares.clone(), scale + 1.0, shift), overview }
+let scale = operations::shift(scale, 1.0);
+        State { squares: layer_norm(state.squares.clone(), scale, shift), overview }
     }
 }
 
@@ -114,11 +114,11 @@ impl Block {
     fn forward(&self, pass: &Pass, mut state: State) -> State {
         let squares = self.steering.forward(pass, &mut state).squares;
         let arrived = self.arrived.forward(pass, self.spread.forward(pass, squares.clone()));
-        let gate = self.gate.forward(pass, squares.clone()) + arrived;
+        let gate = add(self.gate.forward(pass, squares.clone()), arrived);
         let hidden = gated_silu(gate, self.up.forward(pass, squares));
         State {
-            overview: self.pooled.forward(pass, summarise(hidden.clone())) + state.overview,
-            squares: self.down.forward(pass, hidden) + state.squares,
+            overview: add(self.pooled.forward(pass, summarise(hidden.clone())), state.overview),
+            squares: add(self.down.forward(pass, hidden), state.squares),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! How denoisers learn: each row is corrupted afresh, and the network must recover it.
 
 use arbiter_artifacts::table::Table;
-use arbiter_learn::burn::tensor::{Tensor, TensorData};
-use arbiter_learn::layers::operations::{cross_entropy, softmax};
+use arbiter_learn::burn::tensor::Tensor;
+use arbiter_learn::layers::operations::{add, constant, cross_entropy, linear, log, multiply, scale, shift, softmax, subtract, weighted_sum};
 use arbiter_learn::{Architecture, Declared, Loss, Network, Pass};
 use arbiter_stage::{StageError, Stream};
 
@@ -42,6 +42,7 @@ impl Denoiser {
 
 impl Network for DenoiserNetwork {
     type Example = Tokens;
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         self.tensors.clone()
@@ -92,14 +93,14 @@ impl Network for DenoiserNetwork {
                 let even = |_: &Corrupted, _| 1.0 / Tokens::LENGTH as f32;
                 let entropy = sum(logits.iter().map(|logits| batch.cross_entropy(logits, even)));
                 let bound = sum(logits.iter().map(|logits| batch.bound(logits, uniform)));
-                (entropy.clone() + bound.clone() * BOUND_WEIGHT, vec![entropy, bound])
+                (add(entropy.clone(), scale(bound.clone(), BOUND_WEIGHT)), vec![entropy, bound])
             }
         };
         let rows = examples.len();
         if let Some(logits) = self.layers.phase_logits(pass, rows) {
             let phases: Vec<u32> = batch.corrupted.iter().map(|row| row.phase as u32).collect();
             let loss = cross_entropy(logits, &phases, &vec![1.0 / rows as f32; rows]);
-            total = total + loss.clone();
+            total = add(total, loss.clone());
             parts.push(loss);
         }
         Loss { total, parts, weight: rows as f64 }
@@ -107,7 +108,7 @@ impl Network for DenoiserNetwork {
 }
 
 fn sum(losses: impl Iterator<Item = Tensor<1>>) -> Tensor<1> {
-    losses.reduce(|sum, loss| sum + loss).expect("there are logits for every place")
+    losses.reduce(add).expect("there are logits for every place")
 }
 
 /// Masks a row at a time drawn in favour of nearly whole boards, where validity is decided.
@@ -192,11 +193,11 @@ impl Batch<'_> {
                 entropy += last.1;
             }
         }
-        let [slopes, floors, truths] = [slopes, floors, truths].map(|values| {
-            Tensor::<2>::from_data(TensorData::new(values, shape), &logits.values.device())
-        });
-        let odds = softmax(logits.values.clone()) * slopes + floors;
-        let surprise = odds.clone().sum_dim(1).log() - (odds.log() * truths).sum_dim(1);
-        (surprise.sum() - entropy as f32) / (self.clean.len() * Tokens::LENGTH) as f32
+        let device = logits.values.device();
+        let [slopes, floors] = [slopes, floors].map(|values| constant(values, shape, &device));
+        let odds = add(multiply(softmax(logits.values.clone()), slopes), floors);
+        let totals = linear(odds.clone(), constant(vec![1.0; shape[1]], [shape[1], 1], &device), None);
+        let surprise = subtract(weighted_sum(log(totals), &vec![1.0; shape[0]]), weighted_sum(log(odds), &truths));
+        scale(shift(surprise, -entropy as f32), 1.0 / (self.clean.len() * Tokens::LENGTH) as f32)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arbiter_learn::layers::operations::softmax;
+use arbiter_learn::layers::operations::{scale, softmax};
 use arbiter_learn::{Compute, Model, Weights, download};
 use arbiter_stage::{StageError, Stream};
 
@@ -117,7 +117,7 @@ impl Sampler {
         let mut guesses = vec![Vec::new(); positions.len()];
         for Logits { places, values } in self.layers.logits(&self.weights.inference(), positions) {
             let symbols = values.dims()[1];
-            let shares = download(softmax(values * (1.0 / self.options.temperature as f32)))?;
+            let shares = download(softmax(scale(values, 1.0 / self.options.temperature as f32)))?;
             if shares.iter().any(|share| !share.is_finite()) {
                 return Err(
                     StageError::new("the model overflows").with_hint("train it with a lower `lr`")

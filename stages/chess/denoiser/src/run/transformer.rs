@@ -1,10 +1,10 @@
 //! The transformer's forward pass.
 
 use arbiter_learn::Pass;
-use arbiter_learn::burn::tensor::{Tensor, TensorData};
+use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::LayerNorm;
 use arbiter_learn::layers::operations::Activation::Silu;
-use arbiter_learn::layers::operations::{activate, gated_sum};
+use arbiter_learn::layers::operations::{activate, add, columns, constant, gated_sum, reshape};
 
 use super::layers::{Corrupted, Layers, Logits};
 use crate::Tokens;
@@ -14,7 +14,7 @@ impl Layers for Transformer {
     fn logits(&self, pass: &Pass, positions: &[Corrupted]) -> Vec<Logits> {
         let upload = |values: Vec<f32>, width: usize| {
             let shape = [values.len() / width, width];
-            Tensor::<2>::from_data(TensorData::new(values, shape), pass.device())
+            constant(values, shape, pass.device())
         };
         let waves = positions.iter().flat_map(|position| sinusoids(position.time)).collect();
         let time = self.time.iter().fold(upload(waves, SINUSOIDS), |time, layer| {
@@ -33,7 +33,7 @@ impl Layers for Transformer {
             row[usize::from(symbol)] = 1.0;
         }
         let one_hot = upload(one_hot, Tokens::VOCABULARY);
-        let values = self.output.forward(pass, tokens).reshape(one_hot.dims()) + one_hot;
+        let values = add(reshape(self.output.forward(pass, tokens), one_hot.dims()), one_hot);
         vec![Logits { places: 0..Tokens::LENGTH, values }]
     }
 }
@@ -53,7 +53,7 @@ impl Layer {
 /// The columns, in `N` equal parts.
 fn split<const N: usize>(rows: Tensor<2>) -> [Tensor<2>; N] {
     let width = rows.dims()[1] / N;
-    std::array::from_fn(|part| rows.clone().narrow(1, part * width, width))
+    std::array::from_fn(|part| columns(rows.clone(), part * width..(part + 1) * width))
 }
 
 /// Cosines and then sines, at frequencies that fall from 1 towards 1 / 10,000.

@@ -5,7 +5,7 @@
 use arbiter_artifacts::table::{Table, column};
 use arbiter_models::burn::tensor::Tensor;
 use arbiter_models::layers::operations::{
-    Activation, activate, binary_cross_entropy, cross_entropy, gated_sum,
+    Activation, activate, add, binary_cross_entropy, columns, cross_entropy, gated_sum, reshape, summarise,
 };
 use arbiter_models::layers::{
     Attention, Embedding, LayerNorm, Linear, Positions, ResidualUnit, SwiGlu,
@@ -40,20 +40,20 @@ impl Block {
         match self {
             Self::Residual(unit) => unit.forward(pass, input),
             Self::Attention(norm, layer) => {
-                layer.forward(pass, norm.forward(pass, input.clone())) + input
+                add(layer.forward(pass, norm.forward(pass, input.clone())), input)
             }
             Self::FeedForward(norm, layer) => {
-                layer.forward(pass, norm.forward(pass, input.clone())) + input
+                add(layer.forward(pass, norm.forward(pass, input.clone())), input)
             }
             Self::Modulated(norm, layer, map) => {
-                let [sequences, _, width] = input.dims();
+                let width = input.dims()[2];
                 let condition = activate(
-                    input.clone().mean_dim(1).reshape([sequences, width]),
+                    columns(summarise(input.clone()), 0..width),
                     Activation::Silu,
                 );
                 let modulation = map.forward(pass, condition);
                 let [scale, shift, gate] =
-                    [0, 1, 2].map(|part| modulation.clone().narrow(1, part * width, width));
+                    [0, 1, 2].map(|part| columns(modulation.clone(), part * width..(part + 1) * width));
                 let branch = layer.forward(pass, norm.modulated(pass, input.clone(), scale, shift));
                 gated_sum(input, branch, gate)
             }
@@ -152,6 +152,7 @@ impl Sequence {
 
 impl Network for Tagger {
     type Example = Sequence;
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         let blocks = self.blocks.iter().flat_map(Block::tensors).collect();
@@ -173,7 +174,7 @@ impl Network for Tagger {
             .collect();
         let embedded = self.embedding.forward(pass, symbols, self.tokens);
         let hidden = self.blocks.iter().fold(embedded, |hidden, block| block.forward(pass, hidden));
-        let logits = self.output.forward(pass, hidden).reshape([targets.len(), self.symbols]);
+        let logits = reshape(self.output.forward(pass, hidden), [targets.len(), self.symbols]);
         let mean_of = |count: usize| vec![1.0 / count as f32; count];
         let total = if self.binary {
             let one_hot = |&target: &u32| {

@@ -2,8 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use arbiter_models::resolve_device;
-use arbiter_stage::{Context, Progress};
+use arbiter_artifacts::table::Table;
+use arbiter_models::burn::tensor::Tensor;
+use arbiter_models::layers::operations::{add, scale, sum_of_squares};
+use arbiter_models::{Compute, Declared, Loss, Network, Pass, Start, Train, Trainer, draw_tensors, resolve_device};
+use arbiter_stage::{Context, Progress, StageError};
 use serde_json::json;
 
 use crate::fixtures::{Models, lab, positions};
@@ -66,4 +69,78 @@ fn a_list_has_one_backend_and_no_gaps() {
     let refusal = |list| resolve_device(list).unwrap_err().to_string();
     assert_eq!(refusal("cpu,wgpu:0"), "`cpu,wgpu:0` mixes the CPU and wgpu");
     assert_eq!(refusal("cpu,"), "there is no device ``");
+}
+
+/// Claims to be exact, with this loss of its one tensor.
+struct Claim(fn(Tensor<2>) -> Tensor<1>);
+
+impl Network for Claim {
+    type Example = ();
+    const EXACT: bool = true;
+
+    fn tensors(&self) -> Vec<Declared> {
+        vec![Declared::parameter("weight", [1, 2], Start::Constant(3.0))]
+    }
+
+    fn examples(&self, rows: &Table) -> Result<Vec<()>, StageError> {
+        Ok(vec![(); rows.rows()])
+    }
+
+    fn loss(&self, pass: &Pass, _: &[&()]) -> Loss {
+        Loss::mean(self.0(pass.tensor("weight")), 1)
+    }
+}
+
+impl Claim {
+    fn gradient(&self) -> Result<Vec<f32>, StageError> {
+        let (options, compute) = (Train::default(), Compute::new("cpu", 1)?);
+        let mut trainer = Trainer::new(self, &draw_tensors(&self.tensors(), 0), &options, 1, &compute)?;
+        Ok(trainer.gradients(&[&()])?["weight"].values.clone())
+    }
+}
+
+#[test]
+fn an_exact_network_may_use_no_operation_of_burns() {
+    let honest = Claim(|weight| sum_of_squares(add(weight.clone(), weight), 1.0));
+    assert_eq!(honest.gradient().unwrap(), [24.0; 2]);
+    for claim in [
+        Claim(|weight| weight.sum()),
+        Claim(|weight| sum_of_squares(weight.log(), 1.0)),
+        Claim(|weight| sum_of_squares(weight.clone() + weight, 1.0)),
+    ] {
+        let refusal = claim.gradient().unwrap_err().to_string();
+        assert!(refusal.contains("an operation of burn's own leads to its loss"), "{refusal}");
+    }
+}
+
+#[test]
+fn subnormal_numbers_are_flushed_in_operations_and_nowhere_else() {
+    let tiny = Claim(|weight| sum_of_squares(scale(weight, 1e-20), 1.0));
+    assert_eq!(tiny.gradient().unwrap(), [0.0; 2]);
+    assert!((std::hint::black_box(1e-20_f32) * 6e-20).is_subnormal());
+}
+
+#[test]
+fn models_have_the_cpus_keys_on_every_device_unless_a_family_is_not_exact() {
+    let on_device = arbiter_models::kinds().into_iter().map(|kind| *kind.declaration());
+    let backends = Vec::from_iter(on_device.filter(|it| it.on_device).map(|it| (it.name, it.backend)));
+    assert_eq!(backends, ["train", "predict", "sample"].map(|name| (name, Some("flex"))));
+
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Direct {}
+    impl arbiter_models::Runnable for Direct {}
+    impl arbiter_models::Architecture for Direct {
+        const FAMILY: &'static str = "direct";
+        const CODE: &'static str = "direct";
+
+        fn declared(&self) -> Vec<Declared> {
+            Vec::new()
+        }
+
+        fn prediction_faults(&self, _: &Context) -> Result<Vec<String>, StageError> {
+            Ok(Vec::new())
+        }
+    }
+    let families = arbiter_models::families().with([arbiter_models::Family::of::<Direct>()]);
+    assert!(arbiter_learn::kinds(&families).iter().all(|it| it.declaration().backend.is_none()));
 }

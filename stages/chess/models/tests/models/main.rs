@@ -19,6 +19,8 @@ mod order;
 mod predictions;
 mod ranker;
 #[cfg(feature = "models")]
+mod reference;
+#[cfg(feature = "models")]
 mod segments;
 #[cfg(feature = "models")]
 mod snapshots;

@@ -1,4 +1,4 @@
-//! Each fused operation gives the values and the gradients of its plain form.
+//! Each operation gives the values and the gradients of its formula in burn's own operations.
 
 use arbiter_models::burn::tensor::{Device, Shape, Tensor, TensorData};
 use arbiter_models::layers::operations::{
@@ -74,7 +74,7 @@ fn assert_agree(
     }
 }
 
-/// Evaluates a body with `form` standing for the fused operations, then for the plain ones.
+/// Evaluates a body with `form` standing for the operations, then for their references.
 macro_rules! compare {
     (|$form:ident, $inputs:ident| $body:expr) => {
         for device in [Device::flex(), Device::flex().autodiff()] {
@@ -83,7 +83,7 @@ macro_rules! compare {
                 $body
             });
             let plain = evaluate(device, |$inputs| {
-                use operations::plain as $form;
+                use crate::reference as $form;
                 $body
             });
             assert_agree(fused, plain);
@@ -232,4 +232,24 @@ fn spread() {
 #[test]
 fn summarise() {
     compare!(|form, x| form::summarise(x.next([3, 9, 13])));
+}
+
+#[test]
+fn arithmetic() {
+    compare!(|form, x| form::add(x.next([2, 3, 5]), x.next([2, 3, 5])));
+    compare!(|form, x| form::subtract(x.next([2, 3, 5]), x.next([3, 5])));
+    compare!(|form, x| form::multiply(x.next([2, 3, 5]), x.next([1, 5])));
+    compare!(|form, x| form::multiply(x.next([2, 3, 5]), x.next([1])));
+    compare!(|form, x| form::shift(form::scale(x.next([4, 7]), -2.5), 0.3));
+    compare!(|form, x| form::log((x.next([4, 70]) * 9.0).exp()));
+    compare!(|form, x| form::columns(x.next([2, 3, 9]), 2..7));
+    compare!(|form, x| form::weighted_sum(x.next([3, 201]), &draw(603, "weights")));
+}
+
+#[test]
+fn long_sums_are_whole_although_cut_into_parts() {
+    compare!(|form, x| form::linear(x.next([4200, 3]), x.next([3, 2]), Some(x.next([2]))));
+    compare!(|form, x| form::layer_norm(x.next([4200, 5]), x.next([1, 5]), x.next([1, 5])));
+    compare!(|form, x| form::batch_norm(x.next([4200, 3]), [x.next([3]), x.next([3])], None, false).0);
+    compare!(|form, x| form::convolve(x.next([66, 64, 2]), x.next([3, 3, 2, 2]), None, 4));
 }

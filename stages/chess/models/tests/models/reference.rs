@@ -1,15 +1,12 @@
-//! Each fused operation in ordinary tensor operations, which run on every device.
-//!
-//! These define what the operations compute: tests compare the fused forms with them.
+//! Each operation in burn's own tensor operations, as a reference that shares no code with the kernels.
 
 use std::sync::Arc;
 
-use arbiter_kernels::convolution::SIDE;
-use arbiter_kernels::spread::{RAYS, REACH, TAPS};
-use burn::tensor::ops::ConvOptions;
-use burn::tensor::{Bool, Device, Int, Tensor, TensorData, activation, module};
+use arbiter_models::burn::tensor::ops::ConvOptions;
+use arbiter_models::burn::tensor::{Bool, Device, Int, Tensor, TensorData, activation, module};
+use arbiter_models::layers::operations::{Activation, RAYS, REACH, Rotation, Selection, SparseRows, Statistics, TAPS};
 
-use super::{Activation, Rotation, Selection, SparseRows};
+const SIDE: usize = 8;
 
 fn upload<const D: usize>(values: Vec<f32>, shape: [usize; D], device: &Device) -> Tensor<D> {
     Tensor::from_data(TensorData::new(values, shape), device)
@@ -26,7 +23,6 @@ fn as_groups<const D: usize>(tensor: Tensor<D>, groups: usize) -> Tensor<3> {
     tensor.reshape([groups, size / (groups * width), width])
 }
 
-/// See [`super::linear`].
 pub fn linear<const D: usize>(
     input: Tensor<D>,
     weight: Tensor<2>,
@@ -40,7 +36,6 @@ pub fn linear<const D: usize>(
     }
 }
 
-/// See [`super::sparse_linear`].
 pub fn sparse_linear(input: SparseRows, weight: Tensor<2>, bias: Option<Tensor<1>>) -> Tensor<2> {
     let (rows, columns) = (input.rows().len(), weight.dims()[0]);
     let mut dense = vec![0.0; rows * columns];
@@ -50,7 +45,6 @@ pub fn sparse_linear(input: SparseRows, weight: Tensor<2>, bias: Option<Tensor<1
     linear(upload(dense, [rows, columns], &weight.device()), weight, bias)
 }
 
-/// See [`super::selected_linear`].
 pub fn selected_linear(
     input: Tensor<2>,
     weight: Tensor<2>,
@@ -69,7 +63,6 @@ pub fn selected_linear(
     all.gather(1, outputs).mask_fill(padded, Selection::PADDING)
 }
 
-/// See [`super::gru_step`].
 pub fn gru_step(from_input: Tensor<2>, from_state: Tensor<2>, state: Tensor<2>) -> Tensor<2> {
     let width = width(&state);
     let gate = |gates: &Tensor<2>, index: usize| gates.clone().narrow(1, index * width, width);
@@ -79,7 +72,6 @@ pub fn gru_step(from_input: Tensor<2>, from_state: Tensor<2>, state: Tensor<2>) 
     new.clone() + update * (state - new)
 }
 
-/// See [`super::activate`].
 pub fn activate<const D: usize>(input: Tensor<D>, function: Activation) -> Tensor<D> {
     match function {
         Activation::Relu => activation::relu(input),
@@ -90,18 +82,15 @@ pub fn activate<const D: usize>(input: Tensor<D>, function: Activation) -> Tenso
     }
 }
 
-/// See [`super::gated_silu`].
 pub fn gated_silu<const D: usize>(gate: Tensor<D>, value: Tensor<D>) -> Tensor<D> {
     activation::silu(gate) * value
 }
 
-/// See [`super::gated_sum`].
 pub fn gated_sum<const D: usize>(skip: Tensor<D>, branch: Tensor<D>, gate: Tensor<2>) -> Tensor<D> {
     let shape = skip.dims();
     skip + (as_groups(branch, shape[0]) * gate.unsqueeze_dim(1)).reshape(shape)
 }
 
-/// See [`super::layer_norm`].
 pub fn layer_norm<const D: usize>(
     input: Tensor<D>,
     scale: Tensor<2>,
@@ -114,7 +103,6 @@ pub fn layer_norm<const D: usize>(
     (centred / deviation * scale.unsqueeze_dim(1) + shift.unsqueeze_dim(1)).reshape(shape)
 }
 
-/// See [`super::batch_norm`].
 pub fn batch_norm<const D: usize>(
     input: Tensor<D>,
     [scale, shift]: [Tensor<1>; 2],
@@ -136,7 +124,6 @@ pub fn batch_norm<const D: usize>(
     (if rectify { activation::relu(output) } else { output }, Statistics { mean, variance })
 }
 
-/// See [`super::convolve`].
 pub fn convolve(
     input: Tensor<3>,
     weight: Tensor<4>,
@@ -152,7 +139,6 @@ pub fn convolve(
     planes.permute([0, 2, 3, 1]).reshape([boards, squares, outputs])
 }
 
-/// See [`super::spread`].
 pub fn spread(values: Tensor<3>, gates: Tensor<3>, weights: Tensor<2>) -> Tensor<3> {
     let (channels, window) = (width(&values), 2 * REACH + 1);
     let repeats = channels.div_ceil(width(&gates));
@@ -184,12 +170,10 @@ fn look(boards: Tensor<3>, [up, right]: [isize; 2]) -> Tensor<3> {
     boards.select(1, sources) * upload(present, [1, SIDE * SIDE, 1], &device)
 }
 
-/// See [`super::summarise`].
 pub fn summarise(input: Tensor<3>) -> Tensor<2> {
     Tensor::cat(vec![input.clone().mean_dim(1), input.max_dim(1)], 2).flatten(1, 2)
 }
 
-/// See [`super::rotate`].
 pub fn rotate(input: Tensor<3>, rotation: Arc<Rotation>) -> Tensor<3> {
     let [sequences, tokens, width] = input.dims();
     let [own, other] = rotation
@@ -199,7 +183,6 @@ pub fn rotate(input: Tensor<3>, rotation: Arc<Rotation>) -> Tensor<3> {
     input * own + swapped.reshape([sequences, tokens, width]) * other
 }
 
-/// See [`super::attend`].
 pub fn attend(projections: [Tensor<3>; 3], heads: usize, bias: Option<Tensor<3>>) -> Tensor<3> {
     let [sequences, tokens, width] = projections[0].dims();
     let by_head = |tensor: Tensor<3>| {
@@ -213,12 +196,10 @@ pub fn attend(projections: [Tensor<3>; 3], heads: usize, bias: Option<Tensor<3>>
     softmax(scores).matmul(values).swap_dims(1, 2).reshape([sequences, tokens, width])
 }
 
-/// See [`super::softmax`].
 pub fn softmax<const D: usize>(logits: Tensor<D>) -> Tensor<D> {
     activation::softmax(logits, D - 1)
 }
 
-/// See [`super::cross_entropy`].
 pub fn cross_entropy(logits: Tensor<2>, targets: &[u32], weights: &[f32]) -> Tensor<1> {
     let (shape, device) = ([targets.len(), 1], logits.device());
     let targets = Tensor::<2, Int>::from_data(TensorData::new(targets.to_vec(), shape), &device);
@@ -226,36 +207,57 @@ pub fn cross_entropy(logits: Tensor<2>, targets: &[u32], weights: &[f32]) -> Ten
     -(chosen * upload(weights.to_vec(), shape, &device)).sum()
 }
 
-/// See [`super::binary_cross_entropy`].
 pub fn binary_cross_entropy(logits: Tensor<2>, targets: &[f32], weights: &[f32]) -> Tensor<1> {
     let [targets, weights] =
         [targets, weights].map(|values| upload(values.to_vec(), logits.dims(), &logits.device()));
     ((activate(logits.clone(), Activation::Softplus) - targets * logits) * weights).sum()
 }
 
-/// See [`super::sum_of_squares`].
 pub fn sum_of_squares(values: Tensor<2>, factor: f32) -> Tensor<1> {
     (values.clone() * values).sum().mul_scalar(factor)
 }
 
-/// Added to every variance, as PyTorch does by default.
-pub(super) const EPSILON: f32 = 1e-5;
+pub fn weighted_sum(values: Tensor<2>, weights: &[f32]) -> Tensor<1> {
+    (upload(weights.to_vec(), values.dims(), &values.device()) * values).sum()
+}
 
-pub(super) fn width<const D: usize>(tensor: &Tensor<D>) -> usize {
+pub fn add<const E: usize>(left: Tensor<3>, right: Tensor<E>) -> Tensor<3> {
+    left + right.unsqueeze()
+}
+
+pub fn subtract<const E: usize>(left: Tensor<3>, right: Tensor<E>) -> Tensor<3> {
+    left - right.unsqueeze()
+}
+
+pub fn multiply<const E: usize>(left: Tensor<3>, right: Tensor<E>) -> Tensor<3> {
+    left * right.unsqueeze()
+}
+
+pub fn scale(input: Tensor<2>, factor: f32) -> Tensor<2> {
+    input * factor
+}
+
+pub fn shift(input: Tensor<2>, term: f32) -> Tensor<2> {
+    input + term
+}
+
+pub fn log(input: Tensor<2>) -> Tensor<2> {
+    input.log()
+}
+
+pub fn columns(input: Tensor<3>, range: std::ops::Range<usize>) -> Tensor<3> {
+    input.narrow(2, range.start, range.len())
+}
+
+/// Added to every variance, as PyTorch does by default.
+const EPSILON: f32 = 1e-5;
+
+fn width<const D: usize>(tensor: &Tensor<D>) -> usize {
     tensor.dims()[D - 1]
 }
 
-pub(super) fn with_width<const D: usize>(tensor: &Tensor<D>, width: usize) -> [usize; D] {
+fn with_width<const D: usize>(tensor: &Tensor<D>, width: usize) -> [usize; D] {
     let mut shape = tensor.dims();
     shape[D - 1] = width;
     shape
-}
-
-/// The mean and the variance of each channel. They carry no gradient.
-#[derive(Clone, Debug)]
-pub struct Statistics {
-    /// `[channels]`.
-    pub mean: Tensor<1>,
-    /// `[channels]`, with the number of values as divisor.
-    pub variance: Tensor<1>,
 }

@@ -2,7 +2,7 @@
 //! and across a resume.
 
 #[path = "../../examples/training/networks.rs"]
-mod networks;
+pub mod networks;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};

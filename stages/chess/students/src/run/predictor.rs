@@ -15,8 +15,7 @@ const BLOCK: usize = 64;
 /// The rows that are written together, whatever the row groups of the data.
 const WRITTEN_TOGETHER: usize = 1 << 13;
 
-/// A network that chooses moves. On the CPU, what it makes of a position does not depend on the
-/// others, since it computes only with the fused operations.
+/// A network that chooses moves. What it makes of a position does not depend on the others.
 pub(crate) trait Judge: Send + Sync {
     /// Judges one or more positions, each of which has a legal move.
     fn judge(&self, pass: &Pass, positions: &[&Position]) -> Result<Judgement, StageError>;

@@ -5,7 +5,7 @@ use arbiter_chess::{Fact, Facts, LabelledPosition, Position};
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::operations::Activation::Relu;
 use arbiter_learn::layers::operations::{
-    Selection, SparseRows, activate, cross_entropy, selected_linear, sparse_linear,
+    Selection, SparseRows, activate, add, constant, cross_entropy, selected_linear, sparse_linear,
 };
 use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, download};
 use arbiter_stage::StageError;
@@ -22,6 +22,7 @@ pub struct RankerExample {
 
 impl Network for Ranker {
     type Example = RankerExample;
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         self.declared()
@@ -69,10 +70,10 @@ fn forward<'a>(pass: &Pass, facts: impl Iterator<Item = &'a Facts>) -> Tensor<2>
     let (position_count, move_count) = (positions.rows().len(), owners.len());
     let context = LAYERS.position.forward_sparse(pass, positions);
     let context = sparse_linear(SparseRows::one_hot(owners), context, None);
-    let first = activate(LAYERS.moves.forward_sparse(pass, moves) + context, Relu);
+    let first = activate(add(LAYERS.moves.forward_sparse(pass, moves), context), Relu);
     let second = activate(LAYERS.hidden.forward(pass, first.clone()), Relu);
-    let scores = LAYERS.from_first.forward(pass, first) + LAYERS.from_second.forward(pass, second);
+    let scores = add(LAYERS.from_first.forward(pass, first), LAYERS.from_second.forward(pass, second));
     // With ones as the input and the scores as weights, this deals each position its own scores.
-    let ones = Tensor::ones([position_count, 1], pass.device());
-    selected_linear(ones, scores, Tensor::zeros([move_count], pass.device()), owned)
+    let ones = constant(vec![1.0; position_count], [position_count, 1], pass.device());
+    selected_linear(ones, scores, constant(vec![0.0; move_count], [move_count], pass.device()), owned)
 }

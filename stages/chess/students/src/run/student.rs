@@ -2,10 +2,10 @@
 
 use arbiter_artifacts::table::Table;
 use arbiter_chess::{LabelledPosition, Move, Position};
-use arbiter_learn::burn::tensor::{IndexingUpdateOp, Int, Tensor};
+use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::operations::Activation::{Softplus, Tanh};
 use arbiter_learn::layers::operations::{
-    Selection, SparseRows, activate, cross_entropy, gru_step, linear, selected_linear,
+    Selection, SparseRows, activate, add, constant, cross_entropy, gru_step, linear, multiply, reshape, scale, selected_linear, sparse_linear, subtract,
 };
 use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, download, upload};
 use arbiter_stage::StageError;
@@ -42,6 +42,7 @@ pub struct StudentExample {
 
 impl Network for Student {
     type Example = StudentExample;
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         self.declared()
@@ -70,11 +71,10 @@ impl Network for Student {
         let column = |cell: &dyn Fn(Option<f32>) -> f32| {
             upload(examples.iter().map(|example| cell(example.value)).collect(), pass.device())
         };
-        let errors = values - column(&|value| value.unwrap_or(0.0));
+        let errors = subtract(values, column(&|value| value.unwrap_or(0.0)));
         let shares = column(&|value| value.map_or(0.0, |_| 1.0 / rows as f32));
-        // burn's own sums follow the processor's vector width; this product's do not.
-        let value = linear(errors.square(), shares.unsqueeze_dim(1), None);
-        let total = policy.clone() + value.clone() * VALUE_WEIGHT;
+        let value = linear(multiply(errors.clone(), errors), reshape(shares, [rows, 1]), None);
+        let total = add(policy.clone(), scale(value.clone(), VALUE_WEIGHT));
         Loss { total, parts: vec![policy, value], weight: rows as f64 }
     }
 }
@@ -102,12 +102,12 @@ impl Student {
         };
         let values = activate(LAYERS.value.forward(pass, state.clone()), Tanh);
         let (weight, bias) = (pass.tensor("policy.weight"), pass.tensor("policy.bias"));
-        (selected_linear(state, weight, bias, legal), values.reshape([views.len()]))
+        (selected_linear(state, weight, bias, legal), reshape(values, [views.len()]))
     }
 }
 
 fn gru(pass: &Pass, encoding: Tensor<2>) -> Tensor<2> {
-    let zero = encoding.zeros_like();
+    let zero = constant(vec![0.0; encoding.shape().num_elements()], encoding.dims(), pass.device());
     // Every step is fed the same encoding, so its map is computed once.
     let from_input = LAYERS.gru_input.forward(pass, encoding);
     (0..STEPS).fold(zero, |state, _| {
@@ -117,12 +117,11 @@ fn gru(pass: &Pass, encoding: Tensor<2>) -> Tensor<2> {
 
 fn circuit(pass: &Pass, wiring: &Wiring, encoding: Tensor<2>) -> Tensor<2> {
     let sensory = (0..WIDTH).map(|unit| f32::from(SENSORY.contains(&unit))).collect();
-    let drive = encoding * upload(sensory, pass.device()).unsqueeze()
-        + pass.tensor::<1>("circuit.bias").unsqueeze();
+    let drive = add(multiply(encoding, upload(sensory, pass.device())), pass.tensor::<1>("circuit.bias"));
     let weight = synapses(pass, wiring);
     // The state starts at zero, so the first step sees the drive alone.
     (1..STEPS).fold(activate(drive.clone(), Tanh), |state, _| {
-        activate(linear(state, weight.clone(), None) + drive.clone(), Tanh)
+        activate(add(linear(state, weight.clone(), None), drive.clone()), Tanh)
     })
 }
 
@@ -132,14 +131,14 @@ fn synapses(pass: &Pass, wiring: &Wiring) -> Tensor<2> {
     for [_, target] in wiring.edges() {
         degrees[*target] += 1.0;
     }
-    let (mut places, mut factors) = (Vec::new(), Vec::new());
-    for &[source, target] in wiring.edges() {
-        places.push((source * WIDTH + target) as i32);
-        factors.push(if Wiring::inhibits(source) { -1.0 } else { 1.0 } / degrees[target].sqrt());
+    let mut entries = vec![None; WIDTH * WIDTH];
+    for (edge, &[source, target]) in (0..).zip(wiring.edges()) {
+        let sign = if Wiring::inhibits(source) { -1.0 } else { 1.0 };
+        entries[source * WIDTH + target] = Some((edge, sign / degrees[target].sqrt()));
     }
-    let places = Tensor::<1, Int>::from_data(places.as_slice(), pass.device());
-    let edges =
-        activate(pass.tensor("circuit.magnitude"), Softplus) * upload(factors, pass.device());
-    let nothing = Tensor::zeros([WIDTH * WIDTH], pass.device());
-    nothing.select_assign(0, places, edges, IndexingUpdateOp::Add).reshape([WIDTH, WIDTH])
+    let mut places = SparseRows::default();
+    entries.into_iter().for_each(|entry| places.push_row(entry));
+    let magnitudes = activate(pass.tensor::<1>("circuit.magnitude"), Softplus);
+    let magnitudes = reshape(magnitudes, [wiring.edges().len(), 1]);
+    reshape(sparse_linear(places, magnitudes, None), [WIDTH, WIDTH])
 }

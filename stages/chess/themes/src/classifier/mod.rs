@@ -112,6 +112,7 @@ impl Classifier {
 impl Architecture for Classifier {
     const FAMILY: &'static str = "classifier";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
         self.layers().tensors()

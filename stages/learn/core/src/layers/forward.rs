@@ -1,9 +1,9 @@
 //! Each layer's forward pass.
 
-use burn::tensor::{Int, Tensor, TensorData};
+use burn::tensor::Tensor;
 
 use super::attention::{DIFFERENCES, OFFSETS};
-use super::operations::{self, Activation, RAYS, REACH, SparseRows, Statistics, TAPS};
+use super::operations::{self, Activation, RAYS, REACH, SparseRows, Statistics, TAPS, add, constant, multiply, reshape};
 use super::spread::{OWN, SHARED};
 use super::{
     Attention, BatchNorm, Convolution, Dropout, Embedding, LayerNorm, Linear, Positions,
@@ -42,7 +42,7 @@ impl Embedding {
     ) -> Tensor<3> {
         let vectors = self.0.forward_sparse(pass, SparseRows::one_hot(symbols));
         let [rows, width] = vectors.dims();
-        vectors.reshape([rows / tokens, tokens, width])
+        reshape(vectors, [rows / tokens, tokens, width])
     }
 }
 
@@ -60,11 +60,7 @@ impl Dropout {
         if !pass.training() || self.rate == 0.0 {
             return input;
         }
-        let (mut stream, kept) = (pass.stream(&self.path), (1.0 / (1.0 - self.rate)) as f32);
-        let factor = |_| if stream.uniform() < self.rate { 0.0 } else { kept };
-        let mask: Vec<f32> = (0..input.shape().num_elements()).map(factor).collect();
-        let mask = Tensor::from_data(TensorData::new(mask, input.shape()), pass.device());
-        input * mask
+        operations::dropout(input, self.rate, pass.stream(&self.path))
     }
 }
 
@@ -86,16 +82,17 @@ impl LayerNorm {
     ) -> Tensor<3> {
         let [weight, bias] = self.weight_and_bias(pass, input.dims()[2]);
         // Folded together on the small tensors, so the large one is passed over once.
-        let scale = scale + 1.0;
-        operations::layer_norm(input, weight * scale.clone(), bias * scale + shift)
+        let scale = operations::shift(scale, 1.0);
+        let shift = add(multiply(scale.clone(), bias), shift);
+        operations::layer_norm(input, multiply(scale, weight), shift)
     }
 
     fn weight_and_bias(&self, pass: &Pass, width: usize) -> [Tensor<2>; 2] {
         match &self.learned {
             Some(learned) => {
-                learned.each_ref().map(|tensor| pass.tensor::<1>(&tensor.path).unsqueeze())
+                learned.each_ref().map(|tensor| reshape(pass.tensor::<1>(&tensor.path), [1, width]))
             }
-            None => [1.0, 0.0].map(|value| Tensor::full([1, width], value, pass.device())),
+            None => [1.0, 0.0].map(|value| constant(vec![value; width], [1, width], pass.device())),
         }
     }
 }
@@ -130,11 +127,12 @@ impl BatchNorm {
         }
         let count = input.shape().num_elements() / input.dims()[D - 1];
         let (output, own) = operations::batch_norm(input, learned, None, rectify);
-        let unbiased = own.variance * (count as f32 / (count.max(2) - 1) as f32);
+        let unbiased = operations::scale(own.variance, count as f32 / (count.max(2) - 1) as f32);
         for (state, (old, new)) in self.running.iter().zip([(mean, own.mean), (variance, unbiased)])
         {
             let (old, new) = (old.without_autodiff(), new.without_autodiff());
-            pass.update(&state.path, old * (1.0 - Self::MOMENTUM) + new * Self::MOMENTUM);
+            let kept = operations::scale(old, 1.0 - Self::MOMENTUM);
+pass.update(&state.path, add(kept, operations::scale(new, Self::MOMENTUM)));
         }
         output
     }
@@ -153,7 +151,7 @@ impl ResidualUnit {
     pub fn forward(&self, pass: &Pass, boards: Tensor<3>) -> Tensor<3> {
         let hidden = self.widen_norm.rectified(pass, self.widen.forward(pass, boards.clone()));
         let branch = self.narrow_norm.forward(pass, self.narrow.forward(pass, hidden));
-        let sum = self.dropout.forward(pass, branch) + self.skip.forward(pass, boards);
+        let sum = add(self.dropout.forward(pass, branch), self.skip.forward(pass, boards));
         operations::activate(sum, Activation::Relu)
     }
 }
@@ -176,14 +174,10 @@ impl Attention {
             projected
         });
         let bias = self.offsets().map(|table| {
-            let pairs: Vec<i32> = (0..tokens * tokens)
-                .map(|pair| offset(pair / tokens, pair % tokens) as i32)
-                .collect();
-            let pairs = Tensor::<1, Int>::from_data(
-                TensorData::new(pairs, [tokens * tokens]),
-                pass.device(),
-            );
-            pass.tensor::<2>(&table.path).select(1, pairs).reshape([self.heads, tokens, tokens])
+            let place = |at: usize| at / tokens / tokens * OFFSETS + offset(at / tokens % tokens, at % tokens);
+            let places = SparseRows::one_hot((0..self.heads * tokens * tokens).map(|at| place(at) as u32));
+            let table = reshape(pass.tensor::<2>(&table.path), [self.heads * OFFSETS, 1]);
+            reshape(operations::sparse_linear(places, table, None), [self.heads, tokens, tokens])
         });
         self.output.forward(pass, operations::attend([queries, keys, project(2)], self.heads, bias))
     }
@@ -218,6 +212,7 @@ impl Spread {
         }
         let (values, gates) =
             (self.values.forward(pass, boards.clone()), self.gates.forward(pass, boards));
-        operations::spread(values, gates + OPENING, self.reach.forward_sparse(pass, parts))
+        let gates = operations::shift(gates, OPENING);
+operations::spread(values, gates, self.reach.forward_sparse(pass, parts))
     }
 }

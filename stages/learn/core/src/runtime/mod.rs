@@ -3,9 +3,7 @@
 mod compute;
 mod feed;
 mod fit;
-mod fused;
 mod network;
-mod plain;
 mod snapshot;
 mod trainer;
 mod transfer;

@@ -5,14 +5,22 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::table::Table;
 use arbiter_stage::{StageError, Stream};
-use burn::tensor::{Device, Shape, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 
 use crate::Declared;
+use crate::backend::buffer::Buffer;
+use crate::backend::failure::reported;
+use crate::layers::operations::{constant, ledger, node, reshape};
 
 /// A model as the training loop sees it. It holds sizes and structure; the loop holds the values.
 pub trait Network: Sync {
     /// One row of data, decoded. Up to `shuffle_rows` of them are in memory, so keep it compact.
     type Example: Send + Sync;
+
+    /// Whether it computes with `layers` and their `operations` alone, and so has the same bits on
+    /// every device. Training then refuses a loss that any operation of burn's own leads to, and on
+    /// a GPU checks its first step against the CPU.
+    const EXACT: bool = false;
 
     /// Every tensor, trained or not.
     fn tensors(&self) -> Vec<Declared>;
@@ -103,15 +111,15 @@ impl Weights {
     }
 }
 
-/// Puts `values` on `device`.
+/// Puts `values` on `device`. Subnormal numbers become zero.
 pub fn upload(values: Vec<f32>, device: &Device) -> Tensor<1> {
     let shape = [values.len()];
-    Tensor::from_data(TensorData::new(values, shape), device)
+    constant(values, shape, device)
 }
 
 /// A tensor's values. It waits for the device, so this is where its failures appear.
 pub fn download<const D: usize>(tensor: Tensor<D>) -> Result<Vec<f32>, StageError> {
-    tensor.try_into_vec_as().map_err(|error| super::compute::device_failure(&error.to_string()))
+    tensor.try_into_vec_as().map_err(|error| reported(&error.to_string()))
 }
 
 /// What a pass's random numbers depend on.
@@ -151,11 +159,16 @@ impl<'a> Pass<'a> {
             (false, _) => flat,
             (true, false) => flat.autodiff(),
             (true, true) => {
-                let leaf = || flat.autodiff().require_grad();
+                let leaf = || {
+let leaf = flat.autodiff().require_grad();
+node(&leaf).into_iter().for_each(|id| ledger::enter([], id));
+leaf
+};
                 self.touched.borrow_mut()[position].get_or_insert_with(leaf).clone()
             }
         };
-        flat.reshape(Shape::from(declared.shape.clone()))
+        let shape = declared.shape[..].try_into();
+        reshape(flat, shape.unwrap_or_else(|_| panic!("`{path}` does not have {D} dimensions")))
     }
 
     /// Proposes the next value of the state at `path`. After the step it becomes the weighted mean
@@ -193,7 +206,12 @@ impl<'a> Pass<'a> {
         let mut gradients = total.backward();
         let touched = self.touched.into_inner().into_iter().zip(&self.weights.declared);
         let take = |(tensor, declared): (Option<Tensor<1>>, &Declared)| {
-            if declared.trained { tensor?.grad_remove(&mut gradients) } else { tensor }
+            if !declared.trained {
+                return tensor;
+            }
+            let leaf = tensor?;
+            let summed = node(&leaf).and_then(ledger::take_gradient);
+            summed.map(Buffer::into_flat).or_else(|| leaf.grad_remove(&mut gradients))
         };
         touched.map(take).collect()
     }

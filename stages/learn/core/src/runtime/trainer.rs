@@ -3,11 +3,13 @@
 use arbiter_stage::StageError;
 use burn::tensor::Tensor;
 
-use super::fused::Fused;
 use super::network::{Noise, download, upload};
-use super::plain::Plain;
 use super::transfer::{ShardTransfer, replicas};
-use super::update::{Moments, Rule, ShardResult, Updater, weighted_mean};
+use super::update::{Moments, ShardResult, rule, weighted_mean};
+use crate::backend::buffer::Buffer;
+use crate::backend::operations::Optimiser;
+use crate::layers::operations::ledger::OpenLedger;
+use crate::layers::operations::node;
 use crate::train::log::Record;
 use crate::{Compute, Loss, Network, Pass, Tensors, Train, Weights};
 
@@ -31,7 +33,9 @@ pub struct Trainer<'a, N: Network> {
     step: u64,
     weights: Weights,
     moments: Moments,
-    updater: Box<dyn Updater>,
+    optimiser: Box<dyn Optimiser>,
+    /// Whether the CPU is to take the next step too, and must get the same bits.
+    needs_check: bool,
     steps_between_reads: usize,
     unread: Vec<Unread>,
     records: Vec<Record>,
@@ -47,10 +51,8 @@ impl<'a, N: Network> Trainer<'a, N> {
         compute: &'a Compute,
     ) -> Result<Self, StageError> {
         let weights = Weights::load(network.tensors(), tensors, compute.device())?;
-        let (updater, steps_between_reads): (Box<dyn Updater>, _) = match compute.on_cpu() {
-            true => (Box::new(Fused::new(&weights)), 1),
-            false => (Box::new(Plain::new(&weights)), STEPS_BETWEEN_READS),
-        };
+        let sizes = weights.declared.iter().map(|it| if it.trained { it.size() } else { 0 });
+        let optimiser = crate::backend::of(compute.device()).optimiser(sizes.collect());
         let (moments, unread, records) = (Moments::zeros(&weights), Vec::new(), Vec::new());
         Ok(Self {
             network,
@@ -60,8 +62,9 @@ impl<'a, N: Network> Trainer<'a, N> {
             step: 0,
             weights,
             moments,
-            updater,
-            steps_between_reads,
+            optimiser,
+ needs_check: N::EXACT && !compute.on_cpu(),
+            steps_between_reads: if compute.on_cpu() { 1 } else { STEPS_BETWEEN_READS },
             unread,
             records,
         })
@@ -72,11 +75,39 @@ impl<'a, N: Network> Trainer<'a, N> {
     /// A loss or a gradient that is not finite is an error that names its step. On a GPU that
     /// error may come from a later call, or from [`Trainer::records`].
     pub fn step(&mut self, examples: &[&N::Example]) -> Result<(), StageError> {
+        match std::mem::take(&mut self.needs_check) {
+            true => self.checked_step(examples),
+            false => self.advance(examples),
+        }
+    }
+
+    /// A GPU's results are stored under the CPU's keys, so it first shows that it earns them.
+    fn checked_step(&mut self, examples: &[&N::Example]) -> Result<(), StageError> {
+        let cpu = Compute::new("cpu", self.compute.pools().len())?;
+        let mut twin = Trainer::new(self.network, &self.tensors()?, self.options, self.budget, &cpu)?;
+        twin.restore(self.save()?, self.records.clone());
+        self.advance(examples)?;
+        cpu.run(|| twin.advance(examples))?;
+        let bits = |lists: Vec<Vec<f32>>| lists.into_iter().flatten().map(f32::to_bits);
+        if self.records()? == twin.records()? && bits(self.save()?).eq(bits(twin.save()?)) {
+            return Ok(());
+        }
+        Err(StageError::new(format!("the device and the CPU get other bits for step {}", self.step))
+            .with_hint("update the device's driver, or use `--device cpu`"))
+    }
+
+    fn advance(&mut self, examples: &[&N::Example]) -> Result<(), StageError> {
         let (shares, weight) = self.accumulate(examples)?;
         self.step += 1;
-        let rule = Rule::new(self.options, self.step, self.budget);
-        let (weights, moments) = (&mut self.weights, &mut self.moments);
-        let norm = self.updater.apply(weights, moments, weight, &rule, self.compute);
+        let rule = rule(self.options, self.step, self.budget);
+        let Moments { means, squares } = &mut self.moments;
+        let mut lists = [&mut self.weights.values, means, squares];
+        // Taking the tensors out leaves each buffer with one owner, so it is changed in place.
+        let mut buffers = lists.each_mut().map(|list| list.drain(..).map(Buffer::of).collect());
+        let norm = self.optimiser.apply(&mut buffers, weight, &rule, self.compute.pools()).into_flat();
+        for (list, buffers) in lists.into_iter().zip(buffers) {
+            list.extend(buffers.into_iter().map(Buffer::into_flat));
+        }
         for (position, value) in self.weights.values.iter_mut().enumerate() {
             let proposals = shares.iter().map(|share| (&share.tensors[position], share.weight));
             let proposals = proposals.filter_map(|(value, weight)| Some((value.clone()?, weight)));
@@ -96,9 +127,9 @@ impl<'a, N: Network> Trainer<'a, N> {
     /// The gradient that a step on `examples` would see before clipping. Nothing changes.
     pub fn gradients(&mut self, examples: &[&N::Example]) -> Result<Tensors, StageError> {
         let (_, weight) = self.accumulate(examples)?;
-        let sums = self.updater.take_sums(&self.weights).into_iter();
-        let means: Vec<_> = sums.map(|sum| sum.div_scalar(weight)).collect();
-        let mut gradients = self.weights.download(&means)?;
+        let sums = Vec::from_iter(self.optimiser.take_sums().into_iter().map(Buffer::into_flat));
+        let mut gradients = self.weights.download(&sums)?;
+        gradients.values_mut().flat_map(|it| &mut it.values).for_each(|sum| *sum /= weight as f32);
         for state in self.weights.declared.iter().filter(|declared| !declared.trained) {
             gradients.remove(&state.path);
         }
@@ -165,7 +196,7 @@ impl<'a, N: Network> Trainer<'a, N> {
         fits
     }
 
-    /// Hands every shard's gradients to the updater, and returns what is left of the shares with
+    /// Hands every shard's gradients to the optimiser, and returns what is left of the shares with
     /// their total weight.
     fn accumulate(
         &mut self,
@@ -182,10 +213,14 @@ impl<'a, N: Network> Trainer<'a, N> {
             let pieces = pieces.filter(|(_, rows)| !rows.is_empty()).collect();
             let shares = self.compute.distribute(pieces, |device, (shard, rows)| {
                 let weights = device.checked_sub(1).map_or(weights, |other| &replicas[other]);
+                let ledger = N::EXACT.then(OpenLedger::new);
                 let pass = Pass::new(weights, Noise { seed, step, shard }, true);
                 let Loss { total, parts, weight } = network.loss(&pass, rows);
                 // A mean over nothing is undefined, and must not spoil the other shards.
                 (weight > 0.0).then(|| {
+                    if ledger.as_ref().is_some_and(|ledger| !ledger.accounts_for(node(&total))) {
+                        return Err(inexact());
+                    }
                     let tensors = pass.backward(&total);
                     let losses = [total].into_iter().chain(parts).map(Tensor::without_autodiff);
                     let losses = Tensor::cat(losses.collect(), 0);
@@ -195,7 +230,12 @@ impl<'a, N: Network> Trainer<'a, N> {
             let shares =
                 shares.into_iter().flatten().map(|sent| Ok(sent?.receive(&weights.device)));
             let mut shares = shares.collect::<Result<Vec<ShardResult>, StageError>>()?;
-            self.updater.add(&mut shares, weights, self.compute);
+            let gradients = weights.declared.iter().enumerate().map(|(position, declared)| {
+                let shares = shares.iter_mut().filter(|_| declared.trained);
+                let taken = shares.filter_map(|it| Some((it.tensors[position].take()?, it.weight)));
+                taken.map(|(gradient, weight)| (Buffer::of(gradient), weight as f32)).collect()
+            });
+            self.optimiser.add(gradients.collect(), self.compute.pools());
             all.append(&mut shares);
         }
         if all.is_empty() {
@@ -235,6 +275,7 @@ impl<'a, N: Network> Trainer<'a, N> {
     }
 }
 
-#[cfg(test)]
-#[path = "../../tests/unit/optimisers.rs"]
-mod tests;
+fn inexact() -> StageError {
+    StageError::new("the network is `EXACT`, but an operation of burn's own leads to its loss")
+        .with_hint("use `layers::operations`, which also has `add`, `multiply` and `reshape`")
+}

@@ -10,6 +10,7 @@ mod winograd;
 
 pub use sizes::{Convolution, SIDE};
 use sizes::{SQUARES, TAPS};
+pub(crate) use winograd::apply_map;
 
 use crate::rows;
 
@@ -35,7 +36,7 @@ impl Convolution {
     }
 
     /// With these dilations a board is exactly four tiles of 4 × 4.
-    fn suits_winograd(self) -> bool {
+    pub fn suits_winograd(self) -> bool {
         self.dilation <= 2
     }
 

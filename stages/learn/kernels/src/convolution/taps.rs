@@ -1,8 +1,8 @@
 //! Convolution as one matrix product for each tap, over just the squares where it stays on the board.
 
 use super::sizes::{Convolution, SIDE, SQUARES, TAPS};
-use crate::matrix::{Matrix, Start, product, product_into};
-use crate::rows;
+use crate::matrix::{Matrix, product};
+use crate::{parts, rows};
 use crate::vector::widest;
 
 /// The rows that a tap reads and, in the same order, those that it writes.
@@ -69,8 +69,9 @@ pub(super) fn backward(
         let weight = Matrix::window(&weight[start..], inputs, outputs, outputs);
         let (read, gradient) =
             (gather(input, &reach.read, inputs), gather(gradient, &reach.written, outputs));
-        let (read, gradient) = (Matrix::new(&read, inputs), Matrix::new(&gradient, outputs));
-        scatter(&product(gradient, weight.transposed(), &[]), &reach.read, for_input);
-        product_into(read.transposed(), gradient, Start::Zero, &mut for_weight[start..], outputs);
+let for_read = product(Matrix::new(&gradient, outputs), weight.transposed(), &[]);
+scatter(&for_read, &reach.read, for_input);
+let for_tap = parts::outer_sum(&read, inputs, &gradient, outputs);
+for_weight[start..][..for_tap.len()].copy_from_slice(&for_tap);
     }
 }

@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use crate::vector::Vector;
+use crate::vector::{Arithmetic, Vector};
 
 /// Where each cell of a square grid starts in a slice, unless it lies off the board.
 pub(super) struct Grid<const SIZE: usize> {
@@ -105,7 +105,7 @@ unsafe fn transform_lanes<V: Vector, const ADD: bool, const FROM: usize, const T
 }
 
 #[inline(always)]
-fn apply<V: Vector, const FROM: usize, const TO: usize>(
+pub(super) fn apply<V: Arithmetic, const FROM: usize, const TO: usize>(
     map: &[[f32; FROM]; TO],
     vectors: [V; FROM],
 ) -> [V; TO] {

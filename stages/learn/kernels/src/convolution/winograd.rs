@@ -4,10 +4,10 @@
 //! channels, each of the 36 points is one matrix product. The backward pass is the same maps, transposed.
 
 use super::sizes::{Convolution, SIDE, SQUARES};
-use super::transform::{Grid, transform};
+use super::transform::{Grid, apply, transform};
 use crate::matrix::{Matrix, Start, product_into};
 use crate::scratch::{LINE, Scratch};
-use crate::vector::{Vector, widest};
+use crate::vector::{Arithmetic, Vector, widest};
 
 const PATCH: usize = 6;
 const TILE: usize = 4;
@@ -63,6 +63,26 @@ const fn transposed<const ROWS: usize, const COLUMNS: usize>(
         index += 1;
     }
     result
+}
+
+/// One side of the map of the input, the weight or the output, each followed by its transpose. Values
+/// that a map does not read are ignored, and those that it does not write are zero.
+pub(crate) fn apply_map<V: Arithmetic>(map: usize, values: [V; PATCH]) -> [V; PATCH] {
+    fn padded<V: Arithmetic, const FROM: usize, const TO: usize>(
+        map: [[f32; FROM]; TO],
+        values: [V; PATCH],
+    ) -> [V; PATCH] {
+        let mapped = apply(&map, std::array::from_fn(|at| values[at]));
+        std::array::from_fn(|at| mapped.get(at).copied().unwrap_or_else(V::zero))
+    }
+    match map {
+        0 => padded(INPUT, values),
+        1 => padded(transposed(INPUT), values),
+        2 => padded(WEIGHT, values),
+        3 => padded(transposed(WEIGHT), values),
+        4 => padded(OUTPUT, values),
+        _ => padded(transposed(OUTPUT), values),
+    }
 }
 
 /// The squares of one of a board's tiles, with a margin if `SIZE` is that of a patch.

@@ -6,6 +6,7 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::arithmetic::Arithmetic;
 use super::lanes::{NARROW, Narrow, Vector};
 
 #[derive(Clone, Copy)]
@@ -38,39 +39,10 @@ operator!(Sub, sub, _mm256_sub_ps);
 operator!(Mul, mul, _mm256_mul_ps);
 operator!(Div, div, _mm256_div_ps);
 
-impl Vector for Avx2 {
-    const LANES: usize = NARROW;
-
+impl Arithmetic for Avx2 {
     #[inline(always)]
     fn splat(value: f32) -> Self {
         Self(unsafe { _mm256_set1_ps(value) })
-    }
-
-    #[inline(always)]
-    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
-        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
-        unsafe {
-            if count >= NARROW {
-                return Self(_mm256_loadu_ps(from));
-            }
-            std::hint::cold_path();
-            let mask = first_lanes(count);
-            let values = _mm256_maskload_ps(from, mask);
-            Self(_mm256_blendv_ps(_mm256_set1_ps(fill), values, _mm256_castsi256_ps(mask)))
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn write(self, to: *mut f32, count: usize) {
-        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
-        unsafe {
-            if count >= NARROW {
-                _mm256_storeu_ps(to, self.0);
-            } else {
-                std::hint::cold_path();
-                _mm256_maskstore_ps(to, first_lanes(count), self.0);
-            }
-        }
     }
 
     #[inline(always)]
@@ -98,6 +70,37 @@ impl Vector for Avx2 {
     #[inline(always)]
     fn low_bits_as_exponent(self) -> Self {
         Self(unsafe { _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0))) })
+    }
+}
+
+impl Vector for Avx2 {
+    const LANES: usize = NARROW;
+
+    #[inline(always)]
+    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
+        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
+        unsafe {
+            if count >= NARROW {
+                return Self(_mm256_loadu_ps(from));
+            }
+            std::hint::cold_path();
+            let mask = first_lanes(count);
+            let values = _mm256_maskload_ps(from, mask);
+            Self(_mm256_blendv_ps(_mm256_set1_ps(fill), values, _mm256_castsi256_ps(mask)))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write(self, to: *mut f32, count: usize) {
+        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
+        unsafe {
+            if count >= NARROW {
+                _mm256_storeu_ps(to, self.0);
+            } else {
+                std::hint::cold_path();
+                _mm256_maskstore_ps(to, first_lanes(count), self.0);
+            }
+        }
     }
 
     #[inline(always)]

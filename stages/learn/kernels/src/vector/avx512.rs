@@ -6,6 +6,7 @@
 use std::arch::x86_64::*;
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::arithmetic::Arithmetic;
 use super::lanes::Vector;
 
 #[derive(Clone, Copy)]
@@ -34,36 +35,10 @@ operator!(Sub, sub, _mm512_sub_ps);
 operator!(Mul, mul, _mm512_mul_ps);
 operator!(Div, div, _mm512_div_ps);
 
-impl Vector for Avx512 {
-    const LANES: usize = 16;
-    const REGISTERS: usize = 32;
-
+impl Arithmetic for Avx512 {
     #[inline(always)]
     fn splat(value: f32) -> Self {
         Self(unsafe { _mm512_set1_ps(value) })
-    }
-
-    #[inline(always)]
-    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
-        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
-        unsafe {
-            if count >= Self::LANES {
-                return Self(_mm512_loadu_ps(from));
-            }
-            Self(_mm512_mask_loadu_ps(_mm512_set1_ps(fill), first_lanes(count), from))
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn write(self, to: *mut f32, count: usize) {
-        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
-        unsafe {
-            if count >= Self::LANES {
-                _mm512_storeu_ps(to, self.0);
-            } else {
-                _mm512_mask_storeu_ps(to, first_lanes(count), self.0);
-            }
-        }
     }
 
     #[inline(always)]
@@ -92,6 +67,34 @@ impl Vector for Avx512 {
     #[inline(always)]
     fn low_bits_as_exponent(self) -> Self {
         Self(unsafe { _mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0))) })
+    }
+}
+
+impl Vector for Avx512 {
+    const LANES: usize = 16;
+    const REGISTERS: usize = 32;
+
+    #[inline(always)]
+    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
+        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
+        unsafe {
+            if count >= Self::LANES {
+                return Self(_mm512_loadu_ps(from));
+            }
+            Self(_mm512_mask_loadu_ps(_mm512_set1_ps(fill), first_lanes(count), from))
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write(self, to: *mut f32, count: usize) {
+        // SAFETY: the caller vouches for `count` values, and masked lanes are not accessed.
+        unsafe {
+            if count >= Self::LANES {
+                _mm512_storeu_ps(to, self.0);
+            } else {
+                _mm512_mask_storeu_ps(to, first_lanes(count), self.0);
+            }
+        }
     }
 
     #[inline(always)]

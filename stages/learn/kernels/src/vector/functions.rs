@@ -1,10 +1,10 @@
 //! Elementary functions, lane by lane, to within a few units in the last place. A NaN stays a NaN.
 //!
-//! The coefficients for `exp` and `tanh` are those of the Cephes library.
+//! The coefficients for `exp` and `tanh` are those of the Cephes library, and for `ln` of FreeBSD's.
 
-use super::lanes::Vector;
+use super::arithmetic::{Arithmetic, Scalar};
 
-pub(crate) trait Functions: Vector {
+pub(crate) trait Functions: Arithmetic {
     /// For values up to zero, which cannot overflow. Below -87 it is zero, and so never subnormal.
     #[inline(always)]
     fn exp(self) -> Self {
@@ -73,4 +73,23 @@ pub(crate) trait Functions: Vector {
     }
 }
 
-impl<V: Vector> Functions for V {}
+impl<V: Arithmetic> Functions for V {}
+
+/// The natural logarithm, by the series of `2 atanh(f / (2 + f))` for a fraction of `1 + f`.
+#[inline(always)]
+pub(crate) fn ln<S: Scalar>(x: S) -> S {
+    let [ln_2_high, ln_2_low] = [0x3f31_7180, 0x3717_f7d1].map(|it| S::splat(f32::from_bits(it)));
+    let [c1, c2, c3, c4] =
+        [0x3f2a_aaaa, 0x3ecc_ce13, 0x3e91_e9ee, 0x3e78_9e26].map(|it| S::splat(f32::from_bits(it)));
+    let [fraction, power] = x.fraction_and_power();
+    let f = fraction - S::splat(1.0);
+    let ratio = f / (S::splat(2.0) + f);
+    let square = ratio * ratio;
+    let fourth = square * square;
+    let series = square * (c1 + fourth * c3) + fourth * (c2 + fourth * c4);
+    let half_square = S::splat(0.5) * f * f;
+    let finite =
+        ratio * (half_square + series) + power * ln_2_low - half_square + f + power * ln_2_high;
+    let not_positive = x.if_less(S::zero(), S::splat(f32::NAN), S::splat(f32::NEG_INFINITY));
+    x.if_less(S::splat(f32::INFINITY), S::zero().if_less(x, finite, not_positive), x)
+}

@@ -1,20 +1,16 @@
 //! What every form of a vector can do.
 #![allow(unsafe_code)]
 
-use std::ops::{Add, Div, Mul, Sub};
+use super::arithmetic::Arithmetic;
 
 /// The lanes of a [`Narrow`] vector.
 pub(crate) const NARROW: usize = 8;
 
 /// A vector of any width. No lane is ever added to another, so the width changes no result.
-pub(crate) trait Vector:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
-{
+pub(crate) trait Vector: Arithmetic {
     const LANES: usize;
     /// How many of them the processor's registers hold.
     const REGISTERS: usize = 16;
-
-    fn splat(value: f32) -> Self;
 
     /// Reads `count` values, or a whole vector if that is fewer. Other lanes hold `fill`.
     ///
@@ -28,21 +24,6 @@ pub(crate) trait Vector:
     /// That many values must be writable at `to`.
     unsafe fn write(self, to: *mut f32, count: usize);
 
-    /// `self * factor + addend`, rounded once.
-    fn mul_add(self, factor: Self, addend: Self) -> Self;
-
-    /// `self` where it is greater, otherwise `other`: so a NaN in `other` is kept.
-    fn max(self, other: Self) -> Self;
-
-    /// `-|self|`.
-    fn minus_magnitude(self) -> Self;
-
-    /// `then` where `self < other`, and `otherwise` elsewhere.
-    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
-
-    /// Moves each lane's low bits into the place of the exponent.
-    fn low_bits_as_exponent(self) -> Self;
-
     /// Exchanges lanes 0 and 1, 2 and 3, and so on.
     fn swap_pairs(self) -> Self;
 
@@ -50,11 +31,6 @@ pub(crate) trait Vector:
     #[inline(always)]
     fn starts(length: usize) -> impl Iterator<Item = usize> {
         (0..length.div_ceil(Self::LANES)).map(|index| index * Self::LANES)
-    }
-
-    #[inline(always)]
-    fn zero() -> Self {
-        Self::splat(0.0)
     }
 
     /// The values from `at` on, with `fill` past the end of the slice.

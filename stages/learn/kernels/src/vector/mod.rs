@@ -8,12 +8,14 @@
 pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
+mod arithmetic;
 mod functions;
 mod instructions;
 mod lanes;
 pub(crate) mod portable;
 
-pub(crate) use functions::Functions;
+pub(crate) use arithmetic::{Arithmetic, ROOT_OF_HALF, Scalar};
+pub(crate) use functions::{Functions, ln};
 pub use instructions::Instructions;
 pub(crate) use lanes::{NARROW, Narrow, Vector};
 

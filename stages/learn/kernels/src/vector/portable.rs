@@ -3,6 +3,7 @@
 use std::array::from_fn;
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::arithmetic::Arithmetic;
 use super::lanes::{NARROW, Narrow, Vector};
 
 #[derive(Clone, Copy)]
@@ -25,26 +26,10 @@ operator!(Sub, sub);
 operator!(Mul, mul);
 operator!(Div, div);
 
-impl Vector for Portable {
-    const LANES: usize = NARROW;
-
+impl Arithmetic for Portable {
     #[inline]
     fn splat(value: f32) -> Self {
         Self([value; NARROW])
-    }
-
-    #[inline]
-    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
-        let mut lanes = [fill; NARROW];
-        // SAFETY: the caller vouches for `count` values.
-        unsafe { from.copy_to_nonoverlapping(lanes.as_mut_ptr(), count.min(NARROW)) };
-        Self(lanes)
-    }
-
-    #[inline]
-    unsafe fn write(self, to: *mut f32, count: usize) {
-        // SAFETY: the caller vouches for `count` values.
-        unsafe { to.copy_from_nonoverlapping(self.0.as_ptr(), count.min(NARROW)) };
     }
 
     #[inline]
@@ -72,6 +57,24 @@ impl Vector for Portable {
     #[inline]
     fn low_bits_as_exponent(self) -> Self {
         Self(self.0.map(|value| f32::from_bits(value.to_bits() << 23)))
+    }
+}
+
+impl Vector for Portable {
+    const LANES: usize = NARROW;
+
+    #[inline]
+    unsafe fn read(from: *const f32, count: usize, fill: f32) -> Self {
+        let mut lanes = [fill; NARROW];
+        // SAFETY: the caller vouches for `count` values.
+        unsafe { from.copy_to_nonoverlapping(lanes.as_mut_ptr(), count.min(NARROW)) };
+        Self(lanes)
+    }
+
+    #[inline]
+    unsafe fn write(self, to: *mut f32, count: usize) {
+        // SAFETY: the caller vouches for `count` values.
+        unsafe { to.copy_from_nonoverlapping(self.0.as_ptr(), count.min(NARROW)) };
     }
 
     #[inline]

@@ -69,7 +69,7 @@ fn everything(width: usize) -> Vec<Vec<f32>> {
     let losses = [
         loss::cross_entropy(&x, width, &[3; ROWS], &y[..ROWS]),
         loss::binary_cross_entropy(&x, &y, &z),
-        loss::sum_of_squares(&x, 0.3),
+        (loss::dot(&x, &y, 0.3), Vec::new()),
     ];
     results.extend(losses.into_iter().flat_map(|(loss, gradient)| [vec![loss], gradient]));
     results

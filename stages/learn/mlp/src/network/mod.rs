@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::table::{Table, TableWriter};
-use arbiter_learn::burn::tensor::{Tensor, TensorData};
+use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::Linear;
-use arbiter_learn::layers::operations::{Activation, activate, cross_entropy, sum_of_squares};
+use arbiter_learn::layers::operations::{Activation, activate, add, constant, cross_entropy, multiply, scale, subtract, sum_of_squares};
 use arbiter_learn::{
     Architecture, Compute, Declared, Loss, Model, Network, Pass, Runnable, Train, Weights,
     count_rows, download, fit,
@@ -45,12 +45,12 @@ impl<'a> Perceptron<'a> {
         examples::prefetch(examples);
         let output = if encoding.categories.is_empty() {
             let rows: Vec<&[f32]> = examples.iter().map(|example| &*example.numbers).collect();
-            let inputs = TensorData::new(rows.concat(), [rows.len(), rows[0].len()]);
-            first.forward(pass, Tensor::from_data(inputs, pass.device()))
+            let inputs = constant(rows.concat(), [rows.len(), rows[0].len()], pass.device());
+            first.forward(pass, inputs)
         } else {
             first.forward_sparse(pass, encoding.sparse(examples))
         };
-        let gained = |it: Tensor<2>| if self.gain == 1.0 { it } else { it.mul_scalar(self.gain) };
+        let gained = |it: Tensor<2>| if self.gain == 1.0 { it } else { scale(it, self.gain as f32) };
         self.layers[1..].iter().fold(gained(output), |output, layer| {
             gained(layer.forward(pass, activate(output, Activation::Relu)))
         })
@@ -60,12 +60,13 @@ impl<'a> Perceptron<'a> {
     fn penalty(&self, pass: &Pass, strength: f64) -> Tensor<1> {
         let factor = strength * self.mlp.l2 * self.gain * self.gain / self.mlp.encoding.rows as f64;
         let each = self.layers.iter().map(|it| sum_of_squares(it.weight(pass), factor as f32));
-        each.reduce(Tensor::add).expect("there is an output layer")
+        each.reduce(add).expect("there is an output layer")
     }
 }
 
 impl Network for Perceptron<'_> {
     type Example = Example;
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         self.mlp.declared()
@@ -91,16 +92,16 @@ impl Network for Perceptron<'_> {
                 (error, is_penalised.then(|| self.penalty(pass, 0.25)))
             }
             Target::Number(_) => {
-                let targets = TensorData::new(targets.collect::<Vec<f32>>(), [rows, 1]);
-                let misses = outputs - Tensor::from_data(targets, pass.device());
+                let targets = constant(targets.collect(), [rows, 1], pass.device());
+                let misses = subtract(outputs, targets);
                 let error = sum_of_squares(misses, 1.0 / rows as f32);
                 // A prior on the weights counts in proportion to the noise, for which the error
                 // stands. An exact relation is thus learned exactly.
                 let noise = error.clone().detach();
-                (error, is_penalised.then(|| self.penalty(pass, 10.0) * noise))
+                (error, is_penalised.then(|| multiply(self.penalty(pass, 10.0), noise)))
             }
         };
-        Loss::mean(penalty.into_iter().fold(error, Tensor::add), rows)
+        Loss::mean(penalty.into_iter().fold(error, add), rows)
     }
 }
 

@@ -4,7 +4,7 @@ use arbiter_learn::Pass;
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::Dropout;
 use arbiter_learn::layers::operations::Activation::Relu;
-use arbiter_learn::layers::operations::{SparseRows, activate, sparse_linear, summarise};
+use arbiter_learn::layers::operations::{SparseRows, activate, add, reshape, sparse_linear, summarise};
 
 use crate::Features;
 use crate::classifier::published::{Published, SQUARES};
@@ -18,7 +18,7 @@ impl Published {
         for (unit, attention) in &self.blocks {
             squares = attention.forward(pass, unit.forward(pass, squares));
         }
-        let flat = squares.reshape([boards.len(), SQUARES * self.sizes.width]);
+        let flat = reshape(squares, [boards.len(), SQUARES * self.sizes.width]);
         let mut hidden = activate(self.reduce.forward(pass, flat), Relu);
         for (layer, dropout) in &self.dense {
             hidden = dropout.forward(pass, activate(layer.forward(pass, hidden), Relu));
@@ -39,7 +39,7 @@ impl Towers {
         let first = Dropout::new("themes", self.sizes.theme_dropout).forward(pass, first);
         let mut sum = self.themes.second.forward(pass, first.clone());
         if let Some(moves) = &self.moves {
-            sum = sum + self.pool(pass, moves, rows, first);
+            sum = add(sum, self.pool(pass, moves, rows, first));
         }
         self.themes.output.forward(pass, activate(sum, Relu))
     }
@@ -56,9 +56,9 @@ impl Towers {
             }
         }
         let context = sparse_linear(owners, layers.context.forward(pass, first), None);
-        let hidden = activate(layers.first.forward_sparse(pass, moves) + context, Relu);
+        let hidden = activate(add(layers.first.forward_sparse(pass, moves), context), Relu);
         let hidden = activate(layers.second.forward(pass, hidden), Relu);
-        let hidden = hidden.reshape([rows.len(), self.shape.moves, self.sizes.moves]);
+        let hidden = reshape(hidden, [rows.len(), self.shape.moves, self.sizes.moves]);
         layers.pooled.forward(pass, summarise(hidden))
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::table::Table;
 use arbiter_learn::burn::tensor::Tensor;
-use arbiter_learn::layers::operations::binary_cross_entropy;
-use arbiter_learn::{Architecture, Declared, Loss, Network, Pass};
+use arbiter_learn::layers::operations::{add, binary_cross_entropy};
+use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, upload};
 use arbiter_stage::StageError;
 
 use crate::classifier::{Classifier, Layers};
@@ -117,6 +117,7 @@ impl ClassifierNetwork {
 
 impl Network for ClassifierNetwork {
     type Example = Example;
+    const EXACT: bool = true;
 
     fn tensors(&self) -> Vec<Declared> {
         self.layers.tensors()
@@ -153,8 +154,8 @@ impl Network for ClassifierNetwork {
         let logits = self.logits(pass, examples.iter().map(|example| &example.seen)).into_iter();
         let scale = 1.0 / terms as f32;
         let mut parts = Vec::from_iter(logits.map(|it| self.cross_entropy(it, examples, scale)));
-        let total = parts.iter().cloned().reduce(Tensor::add).expect("every row has logits");
-        parts.resize_with(self.parts.len(), || Tensor::zeros([1], pass.device()));
+        let total = parts.iter().cloned().reduce(add).expect("every row has logits");
+        parts.resize_with(self.parts.len(), || upload(vec![0.0], pass.device()));
         Loss { total, parts, weight: terms as f64 }
     }
 }

@@ -38,7 +38,7 @@ impl LabelPredictor {
         self.network.input
     }
 
-    /// A prediction for each question, under the id beside it. On the CPU, none depends on the
+    /// A prediction for each question, under the id beside it. None depends on the
     /// other questions.
     pub fn predict<'a>(
         &'a self,

@@ -1,5 +1,7 @@
 //! An adapter's memory, and launching kernels on it. Only [`Wgpu::read`] waits for the device.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use arbiter_stage::StageError;
 use burn::tensor::DType;
 use burn_wgpu::{CubeDim, CubeTensor, KernelSource, SourceKernel, SourceTemplate};
@@ -17,6 +19,13 @@ pub(super) const THREADS: usize = 64;
 const MOST_GROUPS: usize = 65_535;
 /// Mesa's software adapter silently ends a thread's loops after 65,535 iterations in all.
 const MOST_ITERATIONS: usize = 60_000;
+
+static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+
+/// How many kernels this process has launched on adapters.
+pub fn kernels_launched() -> u64 {
+    LAUNCHES.load(Ordering::Relaxed)
+}
 
 /// An adapter, and the forms of arithmetic that it uses.
 pub(crate) struct Wgpu {
@@ -168,6 +177,7 @@ impl Wgpu {
         let variant = Variant { name, constants, forms: self.forms };
         let kernel = SourceKernel::new(variant, CubeDim::new_1d(threads as u32));
         self.client.launch(Box::new(kernel), grid, arguments);
+        LAUNCHES.fetch_add(1, Ordering::Relaxed);
     }
 
     /// `rows` copies of `row`, or zeros if it is absent.

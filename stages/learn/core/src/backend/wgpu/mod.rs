@@ -11,6 +11,8 @@ mod self_test;
 mod shader;
 mod sums;
 
+pub use launch::kernels_launched;
+
 #[cfg(test)]
 #[path = "../../../tests/unit/wgpu.rs"]
 mod tests;
