@@ -44,6 +44,13 @@ const AMENDMENTS: &[(&str, usize, Amendment)] = &[
         ),
     ),
     ("model.student", 1, Amendment::NewHeaderField("/untrained")),
+    (
+        "train",
+        1,
+        Amendment::Erratum(
+            "Sums under uniform noise and on wgpu followed the device, and long sums and subnormal numbers were rounded otherwise.",
+        ),
+    ),
     ("chess.puzzles", 1, CHESS960),
     ("arena.game", 1, CHESS960),
     (

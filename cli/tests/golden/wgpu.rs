@@ -94,10 +94,11 @@ fn an_adapters_result_is_a_cache_hit_on_the_cpu_and_replays_there() {
     let adapter = listed.lines().find(|line| line.contains("wgpu:0")).unwrap();
     assert!(adapter.contains("flex") && adapter.contains("fma"), "{listed}");
 
-    let said = arbiter(&["run", plan, "--device", "wgpu", "--bundle", "bundle"]);
+    let said = arbiter(&["run", plan, "--device", "wgpu", "--out", "bundle"]);
     let is_software = adapter.contains("a software adapter");
     assert_eq!(said.contains("`wgpu:0` is a software adapter and no GPU"), is_software, "{said}");
-    let again: serde_json::Value = serde_json::from_str(&arbiter(&["run", plan, "--json"])).unwrap();
+    let again: serde_json::Value =
+        serde_json::from_str(&arbiter(&["run", plan, "--json"])).unwrap();
     let nodes = again["nodes"].as_array().unwrap();
     assert!(nodes.iter().all(|node| node["status"] == "cached"), "{again}");
     arbiter(&["audit", "bundle", "--level", "replay"]);

@@ -19,8 +19,7 @@ impl Devices {
             print::json(&json!({ "devices": devices }))?;
             return Ok(exit::SUCCESS);
         }
-        let rows: Vec<_> =
-            devices.into_iter().map(row).collect();
+        let rows: Vec<_> = devices.into_iter().map(row).collect();
         print::line(&print::table(&["device", "backend", "arithmetic", "description"], &rows))?;
         if !cfg!(feature = "gpu") {
             print::message("this build looks for no GPU; one with `--features gpu` does");

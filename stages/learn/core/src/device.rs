@@ -116,9 +116,8 @@ fn resolve(choice: Choice) -> Result<DeviceInfo, StageError> {
 pub fn list_devices() -> Vec<DeviceInfo> {
     let devices = std::iter::once(cpu());
     #[cfg(feature = "gpu")]
-    let devices = devices.chain(
-        adapters::ADAPTERS.iter().enumerate().map(|(index, found)| adapter(index, found)),
-    );
+    let devices = devices
+        .chain(adapters::ADAPTERS.iter().enumerate().map(|(index, found)| adapter(index, found)));
     devices.collect()
 }
 
@@ -135,7 +134,9 @@ fn adapter(index: usize, device: &burn::tensor::Device) -> DeviceInfo {
     let name = device.identity().map_or_else(|| "unnamed adapter".to_owned(), |id| id.name);
     let (backend, description, arithmetic) = match adapters::arithmetic(device) {
         Ok(forms) => (BACKEND, name, forms),
-        Err(error) => ("none", format!("{name}, which fails its self-test: {error}"), BTreeMap::new()),
+        Err(error) => {
+            ("none", format!("{name}, which fails its self-test: {error}"), BTreeMap::new())
+        }
     };
     DeviceInfo {
         name: format!("wgpu:{index}"),

@@ -110,8 +110,8 @@ pub fn gated_silu_backward(gradient: &[f32], gate: &[f32], value: &[f32]) -> [Ve
     widest!(|V| {
         for at in V::starts(gate.len()) {
             let found = gated_slopes(V::load(gradient, at), V::load(gate, at), V::load(value, at));
-found[0].store(&mut for_gate, at);
-found[1].store(&mut for_value, at);
+            found[0].store(&mut for_gate, at);
+            found[1].store(&mut for_value, at);
         }
     });
     [for_gate, for_value]

@@ -1,24 +1,24 @@
 //! Batch normalisation: each column is centred and scaled by statistics taken over the rows.
 
-use crate::{parts, rows};
 use crate::vector::{Arithmetic, Vector, widest};
+use crate::{parts, rows};
 
 /// The mean of each column, and its variance with the number of rows as divisor.
 pub fn statistics(input: &[f32], width: usize) -> [Vec<f32>; 2] {
     let count = (input.len() / width) as f32;
     let mean: Vec<f32> = rows::sum(input, width).iter().map(|sum| sum / count).collect();
-let [squares] = parts::sum(input.len() / width, parts::OF_COLUMN, |rows| {
-let mut squares = vec![0.0; width];
-    widest!(|V| {
-        for row in input[rows.start * width..rows.end * width].chunks_exact(width) {
-            for at in V::starts(width) {
-                let centred = V::load(row, at) - V::load(&mean, at);
-                centred.mul_add(centred, V::load(&squares, at)).store(&mut squares, at);
+    let [squares] = parts::sum(input.len() / width, parts::OF_COLUMN, |rows| {
+        let mut squares = vec![0.0; width];
+        widest!(|V| {
+            for row in input[rows.start * width..rows.end * width].chunks_exact(width) {
+                for at in V::starts(width) {
+                    let centred = V::load(row, at) - V::load(&mean, at);
+                    centred.mul_add(centred, V::load(&squares, at)).store(&mut squares, at);
+                }
             }
-        }
+        });
+        [squares]
     });
-[squares]
-});
     [mean, squares.iter().map(|sum| sum / count).collect()]
 }
 
@@ -77,27 +77,27 @@ impl Normalisation {
         let (mean, factor, shift) =
             (&self.mean[..width], &self.factor[..width], &self.shift[..width]);
         let mut for_input = vec![0.0; input.len()];
-let [along, for_shift] = parts::sum(input.len() / width, parts::OF_COLUMN, |rows| {
-let part = rows.start * width..rows.end * width;
-let (input, gradient) = (&input[part.clone()], &gradient[part.clone()]);
-let for_input = &mut for_input[part];
-let (mut along, mut for_shift) = (vec![0.0; width], vec![0.0; width]);
-        widest!(|V| {
-            let floor = V::splat(if self.rectify { 0.0 } else { f32::NEG_INFINITY });
-            let rows = input.chunks_exact(width).zip(gradient.chunks_exact(width));
-            for ((input, gradient), passed) in rows.zip(for_input.chunks_exact_mut(width)) {
-                for at in V::starts(width) {
-                    let centred = V::load(input, at) - V::load(mean, at);
-                    let output = centred.mul_add(V::load(factor, at), V::load(shift, at));
-                    let gradient = floor.if_less(output, V::load(gradient, at), V::zero());
-                    gradient.store(passed, at);
-                    gradient.add_to(&mut for_shift, at);
-                    gradient.mul_add(centred, V::load(&along, at)).store(&mut along, at);
+        let [along, for_shift] = parts::sum(input.len() / width, parts::OF_COLUMN, |rows| {
+            let part = rows.start * width..rows.end * width;
+            let (input, gradient) = (&input[part.clone()], &gradient[part.clone()]);
+            let for_input = &mut for_input[part];
+            let (mut along, mut for_shift) = (vec![0.0; width], vec![0.0; width]);
+            widest!(|V| {
+                let floor = V::splat(if self.rectify { 0.0 } else { f32::NEG_INFINITY });
+                let rows = input.chunks_exact(width).zip(gradient.chunks_exact(width));
+                for ((input, gradient), passed) in rows.zip(for_input.chunks_exact_mut(width)) {
+                    for at in V::starts(width) {
+                        let centred = V::load(input, at) - V::load(mean, at);
+                        let output = centred.mul_add(V::load(factor, at), V::load(shift, at));
+                        let gradient = floor.if_less(output, V::load(gradient, at), V::zero());
+                        gradient.store(passed, at);
+                        gradient.add_to(&mut for_shift, at);
+                        gradient.mul_add(centred, V::load(&along, at)).store(&mut along, at);
+                    }
                 }
-            }
+            });
+            [along, for_shift]
         });
-[along, for_shift]
-});
 
         let share = if own_statistics { width as f32 / input.len() as f32 } else { 0.0 };
         let times_inverse = |values: &[f32], share: f32| -> Vec<f32> {

@@ -32,7 +32,12 @@ pub(crate) fn next<V: Arithmetic>(from_input: [V; 3], from_state: [V; 3], state:
 
 /// The gradients for the reset gate, the update gate, each side of the new gate, and the state.
 #[inline(always)]
-pub(crate) fn slopes<V: Arithmetic>(from_input: [V; 3], from_state: [V; 3], state: V, gradient: V) -> [V; 5] {
+pub(crate) fn slopes<V: Arithmetic>(
+    from_input: [V; 3],
+    from_state: [V; 3],
+    state: V,
+    gradient: V,
+) -> [V; 5] {
     let ([reset, update, new], one) = (gates(from_input, from_state), V::splat(1.0));
     let for_new = gradient * (one - update) * (one - new * new);
     let for_update = gradient * (state - new) * update * (one - update);
@@ -51,7 +56,8 @@ pub fn step([from_input, from_state, state]: [&[f32]; 3], width: usize) -> Vec<f
             let (from_input, from_state) =
                 (thirds(from_input, row, width), thirds(from_state, row, width));
             for at in V::starts(width) {
-                next(load(from_input, at), load(from_state, at), V::load(state, at)).store(output, at);
+                next(load(from_input, at), load(from_state, at), V::load(state, at))
+                    .store(output, at);
             }
         }
     });
@@ -75,8 +81,9 @@ pub fn step_backward(
                 (thirds(from_input, row, width), thirds(from_state, row, width));
             for at in V::starts(width) {
                 let (from_input, from_state) = (load(from_input, at), load(from_state, at));
-let [reset, update, new, new_from_state, kept] = slopes(from_input, from_state, V::load(state, at), V::load(gradient, at));
-let by_gate = [[reset; 2], [update; 2], [new, new_from_state]];
+                let [reset, update, new, new_from_state, kept] =
+                    slopes(from_input, from_state, V::load(state, at), V::load(gradient, at));
+                let by_gate = [[reset; 2], [update; 2], [new, new_from_state]];
                 for (gate, [input_side, state_side]) in by_gate.into_iter().enumerate() {
                     let start = (3 * row + gate) * width;
                     input_side.store(&mut for_from_input[start..][..width], at);

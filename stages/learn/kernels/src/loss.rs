@@ -116,7 +116,7 @@ pub fn cross_entropy(
         {
             if weight == 0.0 {
                 row.fill(0.0);
-terms.push(Wide::ZERO);
+                terms.push(Wide::ZERO);
                 continue;
             }
             let logit = row[target as usize];
@@ -143,7 +143,7 @@ pub fn binary_cross_entropy(logits: &[f32], targets: &[f32], weights: &[f32]) ->
                 let (logit, target, weight) =
                     (V::load(logits, from), V::load(targets, from), V::load(weights, from));
                 let [term, slope] = binary_term(logit, target, weight);
-sum = term.mul_add(weight, sum);
+                sum = term.mul_add(weight, sum);
                 slope.store(for_logits, at);
             }
             terms.push(Wide::of(sum.sum()));

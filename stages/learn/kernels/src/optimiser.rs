@@ -43,7 +43,17 @@ impl Rule {
     pub fn constants(&self) -> [f32; 9] {
         let Self { betas: [beta_1, beta_2], complements: [rest_1, rest_2], .. } = *self;
         let Self { mean_correction, root_correction, epsilon, coupled_decay, decay, .. } = *self;
-        [beta_1, beta_2, rest_1, rest_2, mean_correction, root_correction, epsilon, coupled_decay, decay]
+        [
+            beta_1,
+            beta_2,
+            rest_1,
+            rest_2,
+            mean_correction,
+            root_correction,
+            epsilon,
+            coupled_decay,
+            decay,
+        ]
     }
 
     /// From a value, its summed gradient and its two moments: the next moments, and the direction.

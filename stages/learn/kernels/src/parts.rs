@@ -39,8 +39,9 @@ pub fn sum<const N: usize>(
 /// `leftᵀ × right`, for operands with rows of these widths: the gradient for a weight.
 pub fn outer_sum(left: &[f32], left_width: usize, right: &[f32], right_width: usize) -> Vec<f32> {
     let [total] = sum(left.len() / left_width, OF_PRODUCT, |rows| {
-        let [left, right] = [(left, left_width), (right, right_width)]
-            .map(|(values, width)| Matrix::new(&values[rows.start * width..rows.end * width], width));
+        let [left, right] = [(left, left_width), (right, right_width)].map(|(values, width)| {
+            Matrix::new(&values[rows.start * width..rows.end * width], width)
+        });
         [product(left.transposed(), right, &[])]
     });
     total

@@ -3,7 +3,9 @@
 use arbiter_learn::Pass;
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::LayerNorm;
-use arbiter_learn::layers::operations::{self, SparseRows, add, columns, constant, gated_silu, layer_norm, multiply, reshape, summarise};
+use arbiter_learn::layers::operations::{
+    self, SparseRows, add, columns, constant, gated_silu, layer_norm, multiply, reshape, summarise,
+};
 
 use super::inputs;
 use super::layers::{Corrupted, Layers, Logits};
@@ -42,7 +44,8 @@ impl Layers for BoardNetwork {
         let State { squares, overview } = self.steering.forward(pass, &mut state);
 
         let shortcut = self.shortcut.forward_sparse(pass, inputs::shortcut(positions));
-let squares = add(reshape(self.square_head.forward(pass, squares), shortcut.dims()), shortcut);
+        let squares =
+            add(reshape(self.square_head.forward(pass, squares), shortcut.dims()), shortcut);
         let mut tail = self.tail_heads.each_ref().map(|head| head.forward(pass, overview.clone()));
         tail[0] = add(tail[0].clone(), vote);
         let places = std::iter::once(0..Tokens::SQUARES).chain(TAIL.map(|(_, places)| places));
@@ -105,7 +108,7 @@ impl Steering {
             add(self.thought.forward(pass, normal(&state.overview)), state.overview.clone());
         let overview = normal(&state.overview);
         let [scale, shift] = self.maps.each_ref().map(|map| map.forward(pass, overview.clone()));
-let scale = operations::shift(scale, 1.0);
+        let scale = operations::shift(scale, 1.0);
         State { squares: layer_norm(state.squares.clone(), scale, shift), overview }
     }
 }

@@ -2,7 +2,10 @@
 
 use arbiter_artifacts::table::Table;
 use arbiter_learn::burn::tensor::Tensor;
-use arbiter_learn::layers::operations::{add, constant, cross_entropy, linear, log, multiply, scale, shift, softmax, subtract, weighted_sum};
+use arbiter_learn::layers::operations::{
+    add, constant, cross_entropy, linear, log, multiply, scale, shift, softmax, subtract,
+    weighted_sum,
+};
 use arbiter_learn::{Architecture, Declared, Loss, Network, Pass};
 use arbiter_stage::{StageError, Stream};
 
@@ -196,8 +199,12 @@ impl Batch<'_> {
         let device = logits.values.device();
         let [slopes, floors] = [slopes, floors].map(|values| constant(values, shape, &device));
         let odds = add(multiply(softmax(logits.values.clone()), slopes), floors);
-        let totals = linear(odds.clone(), constant(vec![1.0; shape[1]], [shape[1], 1], &device), None);
-        let surprise = subtract(weighted_sum(log(totals), &vec![1.0; shape[0]]), weighted_sum(log(odds), &truths));
+        let totals =
+            linear(odds.clone(), constant(vec![1.0; shape[1]], [shape[1], 1], &device), None);
+        let surprise = subtract(
+            weighted_sum(log(totals), &vec![1.0; shape[0]]),
+            weighted_sum(log(odds), &truths),
+        );
         scale(shift(surprise, -entropy as f32), 1.0 / (self.clean.len() * Tokens::LENGTH) as f32)
     }
 }

@@ -5,7 +5,8 @@
 use arbiter_artifacts::table::{Table, column};
 use arbiter_models::burn::tensor::Tensor;
 use arbiter_models::layers::operations::{
-    Activation, activate, add, binary_cross_entropy, columns, cross_entropy, gated_sum, reshape, summarise,
+    Activation, activate, add, binary_cross_entropy, columns, cross_entropy, gated_sum, reshape,
+    summarise,
 };
 use arbiter_models::layers::{
     Attention, Embedding, LayerNorm, Linear, Positions, ResidualUnit, SwiGlu,
@@ -47,13 +48,11 @@ impl Block {
             }
             Self::Modulated(norm, layer, map) => {
                 let width = input.dims()[2];
-                let condition = activate(
-                    columns(summarise(input.clone()), 0..width),
-                    Activation::Silu,
-                );
+                let condition =
+                    activate(columns(summarise(input.clone()), 0..width), Activation::Silu);
                 let modulation = map.forward(pass, condition);
-                let [scale, shift, gate] =
-                    [0, 1, 2].map(|part| columns(modulation.clone(), part * width..(part + 1) * width));
+                let [scale, shift, gate] = [0, 1, 2]
+                    .map(|part| columns(modulation.clone(), part * width..(part + 1) * width));
                 let branch = layer.forward(pass, norm.modulated(pass, input.clone(), scale, shift));
                 gated_sum(input, branch, gate)
             }

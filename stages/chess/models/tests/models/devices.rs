@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 use arbiter_artifacts::table::Table;
 use arbiter_models::burn::tensor::Tensor;
 use arbiter_models::layers::operations::{add, scale, sum_of_squares};
-use arbiter_models::{Compute, Declared, Loss, Network, Pass, Start, Train, Trainer, draw_tensors, resolve_device};
+use arbiter_models::{
+    Compute, Declared, Loss, Network, Pass, Start, Train, Trainer, draw_tensors, resolve_device,
+};
 use arbiter_stage::{Context, Progress, StageError};
 use serde_json::json;
 
@@ -94,7 +96,8 @@ impl Network for Claim {
 impl Claim {
     fn gradient(&self) -> Result<Vec<f32>, StageError> {
         let (options, compute) = (Train::default(), Compute::new("cpu", 1)?);
-        let mut trainer = Trainer::new(self, &draw_tensors(&self.tensors(), 0), &options, 1, &compute)?;
+        let mut trainer =
+            Trainer::new(self, &draw_tensors(&self.tensors(), 0), &options, 1, &compute)?;
         Ok(trainer.gradients(&[&()])?["weight"].values.clone())
     }
 }
@@ -123,7 +126,8 @@ fn subnormal_numbers_are_flushed_in_operations_and_nowhere_else() {
 #[test]
 fn models_have_the_cpus_keys_on_every_device_unless_a_family_is_not_exact() {
     let on_device = arbiter_models::kinds().into_iter().map(|kind| *kind.declaration());
-    let backends = Vec::from_iter(on_device.filter(|it| it.on_device).map(|it| (it.name, it.backend)));
+    let backends =
+        Vec::from_iter(on_device.filter(|it| it.on_device).map(|it| (it.name, it.backend)));
     assert_eq!(backends, ["train", "predict", "sample"].map(|name| (name, Some("flex"))));
 
     #[derive(serde::Serialize, serde::Deserialize)]

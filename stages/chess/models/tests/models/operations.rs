@@ -250,6 +250,12 @@ fn arithmetic() {
 fn long_sums_are_whole_although_cut_into_parts() {
     compare!(|form, x| form::linear(x.next([4200, 3]), x.next([3, 2]), Some(x.next([2]))));
     compare!(|form, x| form::layer_norm(x.next([4200, 5]), x.next([1, 5]), x.next([1, 5])));
-    compare!(|form, x| form::batch_norm(x.next([4200, 3]), [x.next([3]), x.next([3])], None, false).0);
+    compare!(|form, x| form::batch_norm(
+        x.next([4200, 3]),
+        [x.next([3]), x.next([3])],
+        None,
+        false
+    )
+    .0);
     compare!(|form, x| form::convolve(x.next([66, 64, 2]), x.next([3, 3, 2, 2]), None, 4));
 }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arbiter_models::burn::tensor::ops::ConvOptions;
 use arbiter_models::burn::tensor::{Bool, Device, Int, Tensor, TensorData, activation, module};
-use arbiter_models::layers::operations::{Activation, RAYS, REACH, Rotation, Selection, SparseRows, Statistics, TAPS};
+use arbiter_models::layers::operations::{
+    Activation, RAYS, REACH, Rotation, Selection, SparseRows, Statistics, TAPS,
+};
 
 const SIDE: usize = 8;
 

@@ -4,8 +4,8 @@ use arbiter_artifacts::table::Table;
 use arbiter_models::burn::tensor::{Device, Tensor};
 use arbiter_models::layers::operations::{constant, linear, scale, sum_of_squares};
 use arbiter_models::{
-    Compute, Declared, Loss, Network, Optimizer, Pass, Start, Tensors, Train, Trainer, draw_tensors,
-    list_devices, resolve_device,
+    Compute, Declared, Loss, Network, Optimizer, Pass, Start, Tensors, Train, Trainer,
+    draw_tensors, list_devices, resolve_device,
 };
 use arbiter_stage::StageError;
 use arbiter_testkit::assert_close;

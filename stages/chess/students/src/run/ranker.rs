@@ -72,8 +72,14 @@ fn forward<'a>(pass: &Pass, facts: impl Iterator<Item = &'a Facts>) -> Tensor<2>
     let context = sparse_linear(SparseRows::one_hot(owners), context, None);
     let first = activate(add(LAYERS.moves.forward_sparse(pass, moves), context), Relu);
     let second = activate(LAYERS.hidden.forward(pass, first.clone()), Relu);
-    let scores = add(LAYERS.from_first.forward(pass, first), LAYERS.from_second.forward(pass, second));
+    let scores =
+        add(LAYERS.from_first.forward(pass, first), LAYERS.from_second.forward(pass, second));
     // With ones as the input and the scores as weights, this deals each position its own scores.
     let ones = constant(vec![1.0; position_count], [position_count, 1], pass.device());
-    selected_linear(ones, scores, constant(vec![0.0; move_count], [move_count], pass.device()), owned)
+    selected_linear(
+        ones,
+        scores,
+        constant(vec![0.0; move_count], [move_count], pass.device()),
+        owned,
+    )
 }

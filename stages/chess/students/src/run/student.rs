@@ -5,7 +5,8 @@ use arbiter_chess::{LabelledPosition, Move, Position};
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::operations::Activation::{Softplus, Tanh};
 use arbiter_learn::layers::operations::{
-    Selection, SparseRows, activate, add, constant, cross_entropy, gru_step, linear, multiply, reshape, scale, selected_linear, sparse_linear, subtract,
+    Selection, SparseRows, activate, add, constant, cross_entropy, gru_step, linear, multiply,
+    reshape, scale, selected_linear, sparse_linear, subtract,
 };
 use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, download, upload};
 use arbiter_stage::StageError;
@@ -117,7 +118,8 @@ fn gru(pass: &Pass, encoding: Tensor<2>) -> Tensor<2> {
 
 fn circuit(pass: &Pass, wiring: &Wiring, encoding: Tensor<2>) -> Tensor<2> {
     let sensory = (0..WIDTH).map(|unit| f32::from(SENSORY.contains(&unit))).collect();
-    let drive = add(multiply(encoding, upload(sensory, pass.device())), pass.tensor::<1>("circuit.bias"));
+    let drive =
+        add(multiply(encoding, upload(sensory, pass.device())), pass.tensor::<1>("circuit.bias"));
     let weight = synapses(pass, wiring);
     // The state starts at zero, so the first step sees the drive alone.
     (1..STEPS).fold(activate(drive.clone(), Tanh), |state, _| {

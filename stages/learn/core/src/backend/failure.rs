@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use arbiter_stage::StageError;
 
-const SMALLER: &str = "halve `batch` and double `accumulate`, raise `shards`, or use a smaller model";
+const SMALLER: &str =
+    "halve `batch` and double `accumulate`, raise `shards`, or use a smaller model";
 
 /// Unwinds to [`catching`], which returns `error`.
 #[cfg(feature = "gpu")]

@@ -130,8 +130,13 @@ pub(crate) trait Operations: Sync {
 
     fn softmax(&'static self, logits: Buffer, width: usize) -> Differentiable<1>;
 
-    fn cross_entropy(&self, logits: &Buffer, width: usize, targets: &[u32], weights: &[f32])
-    -> Slope;
+    fn cross_entropy(
+        &self,
+        logits: &Buffer,
+        width: usize,
+        targets: &[u32],
+        weights: &[f32],
+    ) -> Slope;
 
     fn binary_cross_entropy(&self, logits: &Buffer, targets: &[f32], weights: &[f32]) -> Slope;
 

@@ -38,4 +38,3 @@ pub(crate) fn on_each(pools: &[ThreadPool], work: &(dyn Fn(usize) + Sync)) {
         }),
     }
 }
-

@@ -3,7 +3,9 @@
 use burn::tensor::Tensor;
 
 use super::attention::{DIFFERENCES, OFFSETS};
-use super::operations::{self, Activation, RAYS, REACH, SparseRows, Statistics, TAPS, add, constant, multiply, reshape};
+use super::operations::{
+    self, Activation, RAYS, REACH, SparseRows, Statistics, TAPS, add, constant, multiply, reshape,
+};
 use super::spread::{OWN, SHARED};
 use super::{
     Attention, BatchNorm, Convolution, Dropout, Embedding, LayerNorm, Linear, Positions,
@@ -132,7 +134,7 @@ impl BatchNorm {
         {
             let (old, new) = (old.without_autodiff(), new.without_autodiff());
             let kept = operations::scale(old, 1.0 - Self::MOMENTUM);
-pass.update(&state.path, add(kept, operations::scale(new, Self::MOMENTUM)));
+            pass.update(&state.path, add(kept, operations::scale(new, Self::MOMENTUM)));
         }
         output
     }
@@ -174,8 +176,11 @@ impl Attention {
             projected
         });
         let bias = self.offsets().map(|table| {
-            let place = |at: usize| at / tokens / tokens * OFFSETS + offset(at / tokens % tokens, at % tokens);
-            let places = SparseRows::one_hot((0..self.heads * tokens * tokens).map(|at| place(at) as u32));
+            let place = |at: usize| {
+                at / tokens / tokens * OFFSETS + offset(at / tokens % tokens, at % tokens)
+            };
+            let places =
+                SparseRows::one_hot((0..self.heads * tokens * tokens).map(|at| place(at) as u32));
             let table = reshape(pass.tensor::<2>(&table.path), [self.heads * OFFSETS, 1]);
             reshape(operations::sparse_linear(places, table, None), [self.heads, tokens, tokens])
         });
@@ -213,6 +218,6 @@ impl Spread {
         let (values, gates) =
             (self.values.forward(pass, boards.clone()), self.gates.forward(pass, boards));
         let gates = operations::shift(gates, OPENING);
-operations::spread(values, gates, self.reach.forward_sparse(pass, parts))
+        operations::spread(values, gates, self.reach.forward_sparse(pass, parts))
     }
 }

@@ -160,10 +160,10 @@ impl<'a> Pass<'a> {
             (true, false) => flat.autodiff(),
             (true, true) => {
                 let leaf = || {
-let leaf = flat.autodiff().require_grad();
-node(&leaf).into_iter().for_each(|id| ledger::enter([], id));
-leaf
-};
+                    let leaf = flat.autodiff().require_grad();
+                    node(&leaf).into_iter().for_each(|id| ledger::enter([], id));
+                    leaf
+                };
                 self.touched.borrow_mut()[position].get_or_insert_with(leaf).clone()
             }
         };

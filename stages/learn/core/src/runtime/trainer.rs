@@ -63,7 +63,7 @@ impl<'a, N: Network> Trainer<'a, N> {
             weights,
             moments,
             optimiser,
- needs_check: N::EXACT && !compute.on_cpu(),
+            needs_check: N::EXACT && !compute.on_cpu(),
             steps_between_reads: if compute.on_cpu() { 1 } else { STEPS_BETWEEN_READS },
             unread,
             records,
@@ -84,7 +84,8 @@ impl<'a, N: Network> Trainer<'a, N> {
     /// A GPU's results are stored under the CPU's keys, so it first shows that it earns them.
     fn checked_step(&mut self, examples: &[&N::Example]) -> Result<(), StageError> {
         let cpu = Compute::new("cpu", self.compute.pools().len())?;
-        let mut twin = Trainer::new(self.network, &self.tensors()?, self.options, self.budget, &cpu)?;
+        let mut twin =
+            Trainer::new(self.network, &self.tensors()?, self.options, self.budget, &cpu)?;
         twin.restore(self.save()?, self.records.clone());
         self.advance(examples)?;
         cpu.run(|| twin.advance(examples))?;
@@ -92,8 +93,11 @@ impl<'a, N: Network> Trainer<'a, N> {
         if self.records()? == twin.records()? && bits(self.save()?).eq(bits(twin.save()?)) {
             return Ok(());
         }
-        Err(StageError::new(format!("the device and the CPU get other bits for step {}", self.step))
-            .with_hint("update the device's driver, or use `--device cpu`"))
+        Err(StageError::new(format!(
+            "the device and the CPU get other bits for step {}",
+            self.step
+        ))
+        .with_hint("update the device's driver, or use `--device cpu`"))
     }
 
     fn advance(&mut self, examples: &[&N::Example]) -> Result<(), StageError> {
@@ -104,7 +108,8 @@ impl<'a, N: Network> Trainer<'a, N> {
         let mut lists = [&mut self.weights.values, means, squares];
         // Taking the tensors out leaves each buffer with one owner, so it is changed in place.
         let mut buffers = lists.each_mut().map(|list| list.drain(..).map(Buffer::of).collect());
-        let norm = self.optimiser.apply(&mut buffers, weight, &rule, self.compute.pools()).into_flat();
+        let norm =
+            self.optimiser.apply(&mut buffers, weight, &rule, self.compute.pools()).into_flat();
         for (list, buffers) in lists.into_iter().zip(buffers) {
             list.extend(buffers.into_iter().map(Buffer::into_flat));
         }

@@ -34,21 +34,21 @@ fn zeros(weights: &Weights) -> Vec<Tensor<1>> {
 
 /// The constants of a step.
 pub(super) fn rule(options: &Train, step: u64, budget: u64) -> Rule {
-        let [mean_bias, square_bias] = options.betas.map(|beta| 1.0 - libm::pow(beta, step as f64));
-        let decay = options.weight_decay as f32;
-        let coupled = options.optimizer == Optimizer::Adam;
-        Rule {
-            lr: options.learning_rate(step, budget) as f32,
-            betas: options.betas.map(|beta| beta as f32),
-            complements: options.betas.map(|beta| (1.0 - beta) as f32),
-            mean_correction: (1.0 / mean_bias) as f32,
-            root_correction: (1.0 / libm::sqrt(square_bias)) as f32,
-            epsilon: options.epsilon as f32,
-            coupled_decay: if coupled { decay } else { 0.0 },
-            decay: if coupled { 0.0 } else { decay },
-            clip: options.clip.map_or(f32::INFINITY, |clip| clip as f32),
-            trusts: options.optimizer == Optimizer::Lamb,
-        }
+    let [mean_bias, square_bias] = options.betas.map(|beta| 1.0 - libm::pow(beta, step as f64));
+    let decay = options.weight_decay as f32;
+    let coupled = options.optimizer == Optimizer::Adam;
+    Rule {
+        lr: options.learning_rate(step, budget) as f32,
+        betas: options.betas.map(|beta| beta as f32),
+        complements: options.betas.map(|beta| (1.0 - beta) as f32),
+        mean_correction: (1.0 / mean_bias) as f32,
+        root_correction: (1.0 / libm::sqrt(square_bias)) as f32,
+        epsilon: options.epsilon as f32,
+        coupled_decay: if coupled { decay } else { 0.0 },
+        decay: if coupled { 0.0 } else { decay },
+        clip: options.clip.map_or(f32::INFINITY, |clip| clip as f32),
+        trusts: options.optimizer == Optimizer::Lamb,
+    }
 }
 
 /// The mean of tensors by their weights, summed in order. There is none of no tensors.

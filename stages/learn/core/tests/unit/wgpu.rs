@@ -144,7 +144,8 @@ fn the_chosen_forms_hold_on_more_cases_and_the_faster_ones_do_not() {
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn the_flushed_and_the_software_forms_give_the_same_results() {
-    let flushed = adapter().forms.map(|form| if form == Form::Native { Form::Flushed } else { form });
+    let flushed =
+        adapter().forms.map(|form| if form == Form::Native { Form::Flushed } else { form });
     for forms in [flushed, [Form::Software; _]] {
         compare_on(with_forms(forms), &[Sort::Awkward], |on, x| {
             let output = on.layer_norm(x.each([7 * 19, 19, 19]), 19);
@@ -160,7 +161,8 @@ fn the_flushed_and_the_software_forms_give_the_same_results() {
 fn products_by_the_adapters_own_instruction_are_in_place() {
     for sizes @ [rows, depth, columns] in [[33, 19, 35], [500, 21, 1010], [1500, 9, 1400]] {
         compare_on(with_forms([Form::Native; _]), &[Sort::Normal], |on, x| {
-            let whole = |size| on.upload(x.values(size).iter().map(|it| (9.0 * it).round()).collect());
+            let whole =
+                |size| on.upload(x.values(size).iter().map(|it| (9.0 * it).round()).collect());
             let operands = [rows * depth, depth * columns, columns].map(whole);
             vec![on.product(operands.each_ref(), sizes, Transposed::Neither)]
         });
@@ -171,7 +173,9 @@ fn products_by_the_adapters_own_instruction_are_in_place() {
 #[ignore = "needs a wgpu adapter"]
 fn products_in_every_tile_and_layout() {
     let small = [[1, 1, 1], [33, 17, 5], [7, 130, 65], [3, 4100, 2], [1, 70_001, 2]];
-    for sizes @ [rows, depth, columns] in small.into_iter().chain([[510, 17, 1021], [1531, 9, 1403]]) {
+    for sizes @ [rows, depth, columns] in
+        small.into_iter().chain([[510, 17, 1021], [1531, 9, 1403]])
+    {
         compare(|on, x| {
             let [left, right, bias] = x.each([rows * depth, depth * columns, columns]);
             vec![
@@ -278,7 +282,8 @@ fn spreads_and_summaries() {
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn attention() {
-    for (tokens, count, width, is_biased) in [(72, 2, 32, false), (13, 3, 6, true), (1, 1, 2, true)] {
+    for (tokens, count, width, is_biased) in [(72, 2, 32, false), (13, 3, 6, true), (1, 1, 2, true)]
+    {
         let (heads, size) = (Heads { tokens, count, width }, 3 * tokens * count * width);
         let bias = if is_biased { count * tokens * tokens } else { 0 };
         compare_both_ways([size, size, size, bias], |on, x| on.attend(x, heads, true));
@@ -290,7 +295,8 @@ fn attention() {
 #[ignore = "needs a wgpu adapter"]
 fn losses() {
     for [rows, width] in [[1, 1], [9, 21], [3, 1968], [4200, 9]] {
-        let (size, targets) = (rows * width, Vec::from_iter((0..rows).map(|it| (it % width) as u32)));
+        let (size, targets) =
+            (rows * width, Vec::from_iter((0..rows).map(|it| (it % width) as u32)));
         compare_both_ways([size], |on, [x]| on.softmax(x, width));
         compare(|on, x| {
             let [logits, other] = x.each([size; 2]);
@@ -342,7 +348,8 @@ fn optimisers() {
 #[test]
 #[ignore = "needs a wgpu adapter"]
 fn a_sum_that_a_software_adapter_would_cut_short_is_refused() {
-    let on: &'static Wgpu = Box::leak(Box::new(Wgpu::new(&adapter().device, adapter().forms, true)));
+    let on: &'static Wgpu =
+        Box::leak(Box::new(Wgpu::new(&adapter().device, adapter().forms, true)));
     let softmax = |width| catching(|| Ok(on.softmax(on.upload(vec![1.0; width]), width).0));
     let refusal = softmax(200_000).err().unwrap().to_string();
     assert!(refusal.contains("too long for a software adapter"), "{refusal}");

@@ -2,8 +2,8 @@
 
 use super::sizes::{Convolution, SIDE, SQUARES, TAPS};
 use crate::matrix::{Matrix, product};
-use crate::{parts, rows};
 use crate::vector::widest;
+use crate::{parts, rows};
 
 /// The rows that a tap reads and, in the same order, those that it writes.
 struct Reach {
@@ -69,9 +69,9 @@ pub(super) fn backward(
         let weight = Matrix::window(&weight[start..], inputs, outputs, outputs);
         let (read, gradient) =
             (gather(input, &reach.read, inputs), gather(gradient, &reach.written, outputs));
-let for_read = product(Matrix::new(&gradient, outputs), weight.transposed(), &[]);
-scatter(&for_read, &reach.read, for_input);
-let for_tap = parts::outer_sum(&read, inputs, &gradient, outputs);
-for_weight[start..][..for_tap.len()].copy_from_slice(&for_tap);
+        let for_read = product(Matrix::new(&gradient, outputs), weight.transposed(), &[]);
+        scatter(&for_read, &reach.read, for_input);
+        let for_tap = parts::outer_sum(&read, inputs, &gradient, outputs);
+        for_weight[start..][..for_tap.len()].copy_from_slice(&for_tap);
     }
 }

@@ -4,11 +4,11 @@
 //! sums along a row takes eight lanes everywhere; any other takes as many as the processor has.
 #![allow(unsafe_code)]
 
+mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
-mod arithmetic;
 mod functions;
 mod instructions;
 mod lanes;

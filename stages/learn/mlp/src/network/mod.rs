@@ -9,7 +9,9 @@ use arbiter_artifacts::checkpoint::Checkpoint;
 use arbiter_artifacts::table::{Table, TableWriter};
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::Linear;
-use arbiter_learn::layers::operations::{Activation, activate, add, constant, cross_entropy, multiply, scale, subtract, sum_of_squares};
+use arbiter_learn::layers::operations::{
+    Activation, activate, add, constant, cross_entropy, multiply, scale, subtract, sum_of_squares,
+};
 use arbiter_learn::{
     Architecture, Compute, Declared, Loss, Model, Network, Pass, Runnable, Train, Weights,
     count_rows, download, fit,
@@ -50,7 +52,8 @@ impl<'a> Perceptron<'a> {
         } else {
             first.forward_sparse(pass, encoding.sparse(examples))
         };
-        let gained = |it: Tensor<2>| if self.gain == 1.0 { it } else { scale(it, self.gain as f32) };
+        let gained =
+            |it: Tensor<2>| if self.gain == 1.0 { it } else { scale(it, self.gain as f32) };
         self.layers[1..].iter().fold(gained(output), |output, layer| {
             gained(layer.forward(pass, activate(output, Activation::Relu)))
         })

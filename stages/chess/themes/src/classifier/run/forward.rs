@@ -4,7 +4,9 @@ use arbiter_learn::Pass;
 use arbiter_learn::burn::tensor::Tensor;
 use arbiter_learn::layers::Dropout;
 use arbiter_learn::layers::operations::Activation::Relu;
-use arbiter_learn::layers::operations::{SparseRows, activate, add, reshape, sparse_linear, summarise};
+use arbiter_learn::layers::operations::{
+    SparseRows, activate, add, reshape, sparse_linear, summarise,
+};
 
 use crate::Features;
 use crate::classifier::published::{Published, SQUARES};

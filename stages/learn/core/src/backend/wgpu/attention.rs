@@ -19,7 +19,8 @@ impl Wgpu {
     /// For each head, the product of every token of `left` with every one of `right`.
     pub(super) fn pair_tokens(&self, left: &Buffer, right: &Buffer, heads: Heads) -> Buffer {
         let sizes = [heads.tokens, heads.width, heads.tokens];
-        let products = Products::of(by_head(left, heads), by_head(right, heads).transposed(), sizes);
+        let products =
+            Products::of(by_head(left, heads), by_head(right, heads).transposed(), sizes);
         self.multiply(products.batch(batch(left, heads)))
     }
 

@@ -68,7 +68,8 @@ impl Wgpu {
         self.launch_with("transform", &OUTPUT.constants(2), rows * outputs, &buffers, &parameters);
 
         differentiable(output, move |gradient| {
-            let for_tiles = self.transform_boards(OUTPUT.transposed(), &gradient, outputs, dilation);
+            let for_tiles =
+                self.transform_boards(OUTPUT.transposed(), &gradient, outputs, dilation);
             let (patches, for_tiles) = (points(&patches, inputs), points(&for_tiles, outputs));
             let for_weights =
                 self.multiply_points(patches.transposed(), for_tiles, [inputs, rows, outputs]);

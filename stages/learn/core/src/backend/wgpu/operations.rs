@@ -30,7 +30,13 @@ impl Operations for Wgpu {
 
     fn copy_columns(&self, source: &Buffer, from: Columns, to: Columns, count: usize) -> Buffer {
         let parameters = [from.width, from.first, to.width, to.first, count];
-        self.make("copy_columns", &[], source.size() / from.width * to.width, &[source], &parameters)
+        self.make(
+            "copy_columns",
+            &[],
+            source.size() / from.width * to.width,
+            &[source],
+            &parameters,
+        )
     }
 
     fn sum_rows(&self, values: &Buffer, width: usize) -> Buffer {
@@ -91,7 +97,8 @@ impl Operations for Wgpu {
         width: usize,
     ) -> Differentiable<3> {
         let (rows, most) = (selection.rows().len(), selection.most());
-        let places = selection.rows().enumerate().map(|(at, row)| row.iter().copied().zip(at * most..));
+        let places =
+            selection.rows().enumerate().map(|(at, row)| row.iter().copied().zip(at * most..));
         let pattern = Pattern::new(places, bias.size());
         let mut chosen = vec![u32::MAX; rows * most];
         for (row, chosen) in selection.rows().zip(chosen.chunks_mut(most)) {
@@ -194,7 +201,8 @@ impl Operations for Wgpu {
         let output = self.make("batch_norm", &[], size, &[&input, &map], &[width, rectify]);
         differentiable(output, move |gradient| {
             let inputs = [&gradient, &input, &map];
-            let [along, for_shift] = self.sum_columns("batch_norm_sums", &inputs, width, &[rectify]);
+            let [along, for_shift] =
+                self.sum_columns("batch_norm_sums", &inputs, width, &[rectify]);
             let [for_input, for_scale] = [size, width].map(|size| self.empty(size));
             let share = if own { width as f32 / size as f32 } else { 0.0 };
             let buffers = [&gradient, &input, &map, &along, &for_shift, &for_input, &for_scale];

@@ -85,7 +85,12 @@ impl Optimiser for Flat {
         for (at, (first, size)) in self.places().enumerate() {
             let own = [first, usize::from(rule.trusts), float(rule.lr)];
             let buffers = [&values[at], &means[at], &squares[at], &sums, &scale, &copies];
-            on.launch("advance", size, &buffers, &[&own[..], &rule.constants().map(float)].concat());
+            on.launch(
+                "advance",
+                size,
+                &buffers,
+                &[&own[..], &rule.constants().map(float)].concat(),
+            );
         }
         if rule.trusts {
             let inputs = [&self.squares(&copies), &self.squares(&sums), &self.first_spans];

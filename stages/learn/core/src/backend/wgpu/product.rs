@@ -78,7 +78,8 @@ impl<'a> Products<'a> {
         let [rows, _, columns] = self.sizes;
         let cover = |tile @ [side, blocks]: [usize; 2]| {
             let edge = 4 * side * blocks;
-            let groups = rows.div_ceil(edge) * columns.div_ceil(edge) * self.batch[0] * self.batch[1];
+            let groups =
+                rows.div_ceil(edge) * columns.div_ceil(edge) * self.batch[0] * self.batch[1];
             (tile, groups, groups * edge * edge)
         };
         let covers = TILES.map(cover);
