@@ -97,8 +97,9 @@ fn an_adapters_result_is_a_cache_hit_on_the_cpu_and_replays_there() {
     let said = arbiter(&["run", plan, "--device", "wgpu", "--out", "bundle"]);
     let is_software = adapter.contains("a software adapter");
     assert_eq!(said.contains("`wgpu:0` is a software adapter and no GPU"), is_software, "{said}");
-    let again: serde_json::Value =
-        serde_json::from_str(&arbiter(&["run", plan, "--json"])).unwrap();
+    let said = arbiter(&["run", plan, "--json"]);
+    let mut printed = serde_json::Deserializer::from_str(&said).into_iter::<serde_json::Value>();
+    let again = printed.next().unwrap().unwrap();
     let nodes = again["nodes"].as_array().unwrap();
     assert!(nodes.iter().all(|node| node["status"] == "cached"), "{again}");
     arbiter(&["audit", "bundle", "--level", "replay"]);

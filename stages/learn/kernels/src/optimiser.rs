@@ -5,7 +5,8 @@ use crate::wide::Wide;
 
 /// A tensor's squares are summed in spans of this many values.
 pub const SPAN: usize = 1 << 14;
-/// The lanes of a span's sum. They, and then the squares left over, are added as [`Wide`] numbers.
+/// The lanes of a span's sum. As [`Wide`] numbers, those 16 apart are joined, then those 8 apart and
+/// so on. The squares left over are added last.
 pub const LANES: usize = 32;
 
 /// The constants of one step. With `g` the clipped gradient and `w` a weight:

@@ -34,6 +34,7 @@ impl<S: Scalar> Wide<S> {
     }
 
     /// `correction` is far smaller than `estimate`. It is ignored if the sum is not finite.
+    #[inline]
     fn corrected(estimate: S, correction: S) -> Self {
         let high = estimate + correction;
         let low = correction - (high - estimate);
@@ -58,6 +59,7 @@ impl<S: Scalar> Wide<S> {
 impl<S: Scalar> Add for Wide<S> {
     type Output = Self;
 
+    #[inline]
     fn add(self, other: Self) -> Self {
         let high = self.high + other.high;
         let taken = high - self.high;

@@ -2,7 +2,7 @@
 
 use arbiter_artifacts::table::Table;
 use arbiter_models::burn::tensor::{Device, Tensor};
-use arbiter_models::layers::operations::{constant, linear, scale, sum_of_squares};
+use arbiter_models::layers::operations::{constant, linear, multiply, scale, sum_of_squares};
 use arbiter_models::{
     Compute, Declared, Loss, Network, Optimizer, Pass, Start, Tensors, Train, Trainer,
     draw_tensors, list_devices, resolve_device,
@@ -107,6 +107,8 @@ fn a_tensor_past_the_binding_limit_is_named_as_that() {
     });
     let limit = "a tensor is past the adapter's binding limit";
     assert!(failure(ours).starts_with(&format!("{limit}: it has 4398046511104 bytes, and may")));
-    let burns = Probe(|pass, _| Tensor::empty([1 << 20; 2], pass.device()).slice([0..1, 0..1]));
+    let burns = Probe(|pass, weight| {
+        multiply(weight, Tensor::<2>::empty([1 << 20; 2], pass.device()).slice([0..1, 0..1]))
+    });
     assert_eq!(failure(burns), limit);
 }

@@ -164,7 +164,7 @@ fn add_scaled(sums: &mut [f32], values: &[f32], factor: f32) {
 
 fn sum_of_squares(values: &[f32]) -> Wide {
     let (rows, rest) = values.as_chunks::<LANES>();
-    let lanes = pulp::Arch::new().dispatch(
+    let joined = pulp::Arch::new().dispatch(
         #[inline(always)]
         move || {
             let mut lanes = [0.0_f32; LANES];
@@ -173,9 +173,12 @@ fn sum_of_squares(values: &[f32]) -> Wide {
                     *lane += value * value;
                 }
             }
-            lanes
+            let mut sums = lanes.map(Wide::of);
+            for apart in [16, 8, 4, 2, 1] {
+                (0..apart).for_each(|lane| sums[lane] = sums[lane] + sums[lane + apart]);
+            }
+            sums[0]
         },
     );
-    let terms = lanes.into_iter().chain(rest.iter().map(|value| value * value));
-    terms.fold(Wide::ZERO, |sum, term| sum + Wide::of(term))
+    rest.iter().fold(joined, |sum, value| sum + Wide::of(value * value))
 }

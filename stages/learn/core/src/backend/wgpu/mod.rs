@@ -14,5 +14,5 @@ mod sums;
 pub use launch::kernels_launched;
 
 #[cfg(test)]
-#[path = "../../../tests/unit/wgpu.rs"]
+#[path = "../../../tests/wgpu/operations.rs"]
 mod tests;

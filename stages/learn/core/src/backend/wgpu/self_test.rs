@@ -1,6 +1,6 @@
 //! Finds the fastest forms of arithmetic in which an adapter gives the CPU's bits.
 
-use arbiter_kernels::subnormal::flushing;
+use arbiter_kernels::subnormal::{flush, flushing};
 use arbiter_stage::{StageError, Stream};
 
 use super::launch::Wgpu;
@@ -88,7 +88,10 @@ fn computes_alike(adapter: &Wgpu) -> Result<bool, StageError> {
         let mut stream = Stream::new(0, "self-test", 1);
         let mut draw = |size| Vec::from_iter((0..size).map(|_| stream.normal() as f32));
         let [rows, depth, columns] = SIZES;
-        let [left, right] = [rows * depth, depth * columns].map(|size| on.upload(draw(size)));
+        // The first rows are so small that their sums underflow.
+        let mut left = draw(rows * depth);
+        left[..4 * depth].iter_mut().for_each(|value| *value = flush(*value * 4e-38));
+        let (left, right) = (on.upload(left), on.upload(draw(depth * columns)));
         let logits = on.product([&left, &right, &Buffer::Absent], SIZES, Transposed::Neither);
         let size = logits.size();
         let (loss, slopes) = on.binary_cross_entropy(&logits, &draw(size), &draw(size));

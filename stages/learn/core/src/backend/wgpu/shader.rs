@@ -100,7 +100,7 @@ impl Kernel {
             let call = format!("{}_{name}({given})", form.name());
             lines.push(format!("fn {name}({declared}: f32) -> f32 {{ return {call}; }}"));
         }
-        lines.push(format!("const NATIVE_MAD = {};", forms[FMA] == Form::Native));
+        lines.push(format!("const MAD_FORM = {}u;", forms[FMA] as usize));
         lines.extend(constants.iter().map(|(name, value)| format!("const {name} = {value}u;")));
 
         // Buffers may be slices of one allocation, which wgpu will not bind in two ways at once.

@@ -5,7 +5,7 @@ fn each(at: u32) { sums[p.first + at] = add(sums[p.first + at], mul(gradient[at]
 
 // kernel span_squares(values, edges:u32, output;)
 // A workgroup has a thread for each of the CPU's lanes, and sums one span.
-var<workgroup> lanes: array<f32, THREADS>;
+var<workgroup> lanes: array<array<f32, 2>, THREADS>;
 
 fn together(span: u32, thread: u32) {
     let end = edges[span + 1u];
@@ -14,18 +14,17 @@ fn together(span: u32, thread: u32) {
     for (var at = edges[span] + thread; at < whole; at += THREADS) {
         lane = add(lane, mul(values[at], values[at]));
     }
-    lanes[thread] = lane;
-    workgroupBarrier();
+    var sum = array(lane, 0.0f);
+    for (var apart = THREADS / 2u; apart > 0u; apart /= 2u) {
+        lanes[thread] = sum;
+        workgroupBarrier();
+        let other = lanes[(thread + apart) % THREADS];
+        workgroupBarrier();
+        sum = wide_add(sum[0], sum[1], other[0], other[1]);
+    }
     if thread != 0u { return; }
-    var sum = array(0.0f, 0.0f);
-    for (var index = 0u; index < THREADS + end - whole; index++) {
-        var term: f32;
-        if index < THREADS {
-            term = lanes[index];
-        } else {
-            term = mul(values[whole + index - THREADS], values[whole + index - THREADS]);
-        }
-        sum = wide_add(sum[0], sum[1], term, 0.0);
+    for (var at = whole; at < end; at++) {
+        sum = wide_add(sum[0], sum[1], mul(values[at], values[at]), 0.0);
     }
     output[2u * span] = sum[0];
     output[2u * span + 1u] = sum[1];

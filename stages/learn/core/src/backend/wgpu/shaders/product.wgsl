@@ -34,8 +34,14 @@ fn fetch_right(at: vec4u, depth: u32, end: u32) -> vec4f {
     return vec4f(right[i.x], right[i.y], right[i.z], right[i.w]);
 }
 
+// The native and the flushed form, less the guards that a chain does not need: no tensor holds a
+// subnormal number, and there is nothing to fuse or to fold.
 fn chained(a: f32, b: vec4f, c: vec4f) -> vec4f {
-    if NATIVE_MAD { return fma(vec4f(a), b, c); }
+    if MAD_FORM == 0u { return fma(vec4f(a), b, c); }
+    if MAD_FORM == 1u {
+        let sums = bitcast<vec4u>(fma(vec4f(a), b, c));
+        return bitcast<vec4f>(select(sums, sums & vec4u(SIGN), (sums & vec4u(INFINITY)) == vec4u()));
+    }
     return vec4f(mad(a, b.x, c.x), mad(a, b.y, c.y), mad(a, b.z, c.z), mad(a, b.w, c.w));
 }
 

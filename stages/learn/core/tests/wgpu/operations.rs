@@ -160,13 +160,25 @@ fn the_flushed_and_the_software_forms_give_the_same_results() {
 #[ignore = "needs a wgpu adapter"]
 fn products_by_the_adapters_own_instruction_are_in_place() {
     for sizes @ [rows, depth, columns] in [[33, 19, 35], [500, 21, 1010], [1500, 9, 1400]] {
-        compare_on(with_forms([Form::Native; _]), &[Sort::Normal], |on, x| {
-            let whole =
-                |size| on.upload(x.values(size).iter().map(|it| (9.0 * it).round()).collect());
-            let operands = [rows * depth, depth * columns, columns].map(whole);
-            vec![on.product(operands.each_ref(), sizes, Transposed::Neither)]
-        });
+        for form in [Form::Native, Form::Flushed] {
+            compare_on(with_forms([form; _]), &[Sort::Normal], |on, x| {
+                let whole =
+                    |size| on.upload(x.values(size).iter().map(|it| (9.0 * it).round()).collect());
+                let operands = [rows * depth, depth * columns, columns].map(whole);
+                vec![on.product(operands.each_ref(), sizes, Transposed::Neither)]
+            });
+        }
     }
+}
+
+#[test]
+#[ignore = "needs a wgpu adapter"]
+fn a_flushed_product_drops_a_subnormal_sum_on_its_way() {
+    let on = with_forms([Form::Flushed; _]);
+    let left = on.upload(vec![f32::MIN_POSITIVE; 3]);
+    let operands = [&left, &on.upload(vec![2.5, -2.0, 1.0]), &Buffer::Absent];
+    let sum = on.read(&on.product(operands, [1, 3, 1], Transposed::Neither)).unwrap();
+    assert_eq!(sum, [f32::MIN_POSITIVE]);
 }
 
 #[test]
