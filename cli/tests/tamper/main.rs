@@ -3,6 +3,7 @@
 
 mod anchors;
 mod careless;
+mod edits;
 mod flips;
 mod forger;
 mod games;
@@ -14,6 +15,8 @@ mod manifests;
 #[cfg(feature = "models")]
 mod models;
 mod numbers;
+mod scope;
 #[cfg(feature = "models")]
 mod segments;
+mod signatures;
 mod withheld;
