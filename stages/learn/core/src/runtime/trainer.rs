@@ -88,9 +88,10 @@ impl<'a, N: Network> Trainer<'a, N> {
             Trainer::new(self.network, &self.tensors()?, self.options, self.budget, &cpu)?;
         twin.restore(self.save()?, self.records.clone());
         self.advance(examples)?;
+        self.read_back()?;
         cpu.run(|| twin.advance(examples))?;
         let bits = |lists: Vec<Vec<f32>>| lists.into_iter().flatten().map(f32::to_bits);
-        if self.records()? == twin.records()? && bits(self.save()?).eq(bits(twin.save()?)) {
+        if self.records == twin.records && bits(self.save()?).eq(bits(twin.save()?)) {
             return Ok(());
         }
         Err(StageError::new(format!(
