@@ -103,7 +103,13 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
         report.scope.hashed.push(line(&format!("{}: {rest}", node.name)));
     }
     report.scope.hashed.splice(0..0, lines(&hashed));
-    report.scope.trusted.splice(0..0, lines(&trusted));
+    let unread = report.references.iter().map(|(input, address)| {
+        line(&format!(
+            "that {address} serves input `{input}`, which is bundled by reference and was not read; \
+             --fetch checks it"
+        ))
+    });
+    report.scope.trusted.splice(0..0, lines(&trusted).into_iter().chain(unread));
     settle_level(bundle, report);
 }
 
