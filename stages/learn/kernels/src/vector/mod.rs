@@ -4,6 +4,7 @@
 //! sums along a row takes eight lanes everywhere; any other takes as many as the processor has.
 #![allow(unsafe_code)]
 
+mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -13,7 +14,8 @@ mod instructions;
 mod lanes;
 pub(crate) mod portable;
 
-pub(crate) use functions::Functions;
+pub(crate) use arithmetic::{Arithmetic, ROOT_OF_HALF, Scalar};
+pub(crate) use functions::{Functions, ln};
 pub use instructions::Instructions;
 pub(crate) use lanes::{NARROW, Narrow, Vector};
 
