@@ -7,7 +7,7 @@ use arbiter_chess::Facts;
 use arbiter_learn::layers::Linear;
 use arbiter_learn::{Architecture, Declared, Start};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
+    Comparison, Context, Declaration, Flow, Level, Phase, PortType, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,7 @@ pub struct Ranker {}
 impl Architecture for Ranker {
     const FAMILY: &'static str = "ranker";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
         let Layers { moves, position, hidden, from_first, from_second } = &*LAYERS;
@@ -96,6 +97,10 @@ impl Stage for RankerModel {
 
     fn ports(&self) -> Ports {
         Ports::new().output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

@@ -7,7 +7,7 @@ use arbiter_chess::{INPUT_COUNT, MOVE_COUNT, Move, VOCABULARY_SHA256};
 use arbiter_learn::layers::Linear;
 use arbiter_learn::{Architecture, Declared, Start};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, Phase, PortType, Ports, Stage, StageError,
+    Comparison, Context, Declaration, Flow, Level, Phase, PortType, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -91,6 +91,7 @@ impl Student {
 impl Architecture for Student {
     const FAMILY: &'static str = "student";
     const CODE: &'static str = env!("ARBITER_CODE");
+    const EXACT: bool = true;
     const OPTIONAL_PARTS: &'static [&'static str] = &[VALUE_LOSS];
 
     /// Matrices are inputs by outputs, except the policy's, which has a row for each move so that a
@@ -143,6 +144,10 @@ impl Stage for StudentModel {
 
     fn ports(&self) -> Ports {
         Ports::new().output("checkpoint", PortType::Checkpoint)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {

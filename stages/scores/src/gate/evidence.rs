@@ -28,6 +28,8 @@ pub(super) enum End {
 }
 
 struct Node {
+    /// Its place among all that the gate reads.
+    input: usize,
     axes: Cell,
     /// Each value, and its interval's ends. An undefined one is NaN, so that it spoils every mean
     /// that it enters.
@@ -78,8 +80,9 @@ pub(super) struct Evidence(BTreeMap<String, Vec<Node>>);
 impl Evidence {
     pub fn read(context: &Context) -> Result<Self, StageError> {
         let (mut ports, mut count) = (BTreeMap::<String, Vec<Node>>::new(), 0);
+        let mut numbers = 0..;
         for (port, inputs) in &context.inputs {
-            for input in inputs {
+            for (input, number) in inputs.iter().zip(&mut numbers) {
                 let rows = load_metrics(&input.path);
                 let rows = rows.map_err(|error| error.at(node_name(port, &input.axes)))?;
                 count += rows.len();
@@ -91,7 +94,8 @@ impl Evidence {
                         let (low, high) = interval.unzip();
                         (name, [value, low, high].map(|it| it.unwrap_or(f64::NAN)))
                     });
-                let node = Node { axes: input.axes.clone(), metrics: metrics.collect() };
+                let node =
+                    Node { input: number, axes: input.axes.clone(), metrics: metrics.collect() };
                 ports.entry(port.clone()).or_default().push(node);
             }
         }
@@ -190,6 +194,10 @@ impl<'a> Selection<'a> {
 
     pub fn values(&self) -> Vec<f64> {
         self.nodes.iter().map(|node| self.value(node)).collect()
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = usize> {
+        self.nodes.iter().map(|node| node.input)
     }
 
     /// The gathered axes.
