@@ -94,10 +94,10 @@ fn one_segment_trained_on_the_development_set() {
 }
 
 #[test]
-fn a_first_segment_that_started_from_other_weights() {
+fn a_first_segment_that_started_from_weights_off_in_their_last_digits() {
     let lab = Lab::running("segments.yaml", &[]);
     let honest = lab.read(START);
-    nudge(&lab.file(START), "value.bias", 0.5);
+    nudge(&lab.file(START), "value.bias", 1e-7);
     retrain(&lab, 1, TRAIN);
     lab.write(START, honest);
     carry_on(&lab, 1);
@@ -107,7 +107,7 @@ fn a_first_segment_that_started_from_other_weights() {
 #[test]
 fn the_next_segment_steered_through_the_optimisers_state() {
     let lab = Lab::running("segments.yaml", &[]);
-    nudge(&lab.file(&state(2)), "optimizer.mean:value.bias", 1.0);
+    nudge(&lab.file(&state(2)), "optimizer.mean:value.bias", 1e-6);
     carry_on(&lab, 2);
     assert_eq!(caught_in(&lab), [2]);
 }

@@ -63,9 +63,17 @@ impl Stage for TrainKind {
         recorded: &Path,
         rerun: &Path,
     ) -> Result<Option<Comparison>, StageError> {
-        match port {
-            "log" => compare::logs(recorded, rerun).map(Some),
-            _ => compare::checkpoints(&self.options, recorded, rerun).map(Some),
-        }
+        let found = match port {
+            "log" => compare::logs(recorded, rerun)?,
+            _ => compare::checkpoints(&self.options, recorded, rerun)?,
+        };
+        // Every release with segments has the same bits on every device, so nothing excuses a gap.
+        let is_exact = self.options.segments.is_some() && self.families.are_exact();
+        Ok(Some(match found {
+            Comparison::WithinTolerance(size) if is_exact => {
+                Comparison::Differs(format!("{size}; a training in segments must match exactly"))
+            }
+            found => found,
+        }))
     }
 }
