@@ -74,6 +74,6 @@ pub(crate) fn excuse(report: &mut Report) {
     for node in report.nodes.iter_mut().filter(|node| node.status >= Status::Blocked) {
         node.status = Status::Unchecked;
     }
-    (report.metrics, report.gates) = Default::default();
+    (report.metrics, report.gates, report.tables, report.exposures) = Default::default();
     (report.passed, report.recorded_passed) = (None, None);
 }

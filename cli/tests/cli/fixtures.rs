@@ -20,13 +20,18 @@ fn unpacked() -> (Lab, String) {
     (lab, id)
 }
 
-/// The report of an audit that has no finding, and leaves nothing unchecked but corrected results.
+/// The report of an audit that has no finding, and leaves nothing unchecked but corrected results
+/// and the page.
 #[track_caller]
 fn audited(lab: &Lab, arguments: &[&str]) -> Value {
     let said = lab.arbiter(&[&["audit", "--json"], arguments].concat()).expect(3);
     let audit = said.json()["audits"][0].take();
     let unchecked = audit["unchecked"].as_array().unwrap();
-    assert!(unchecked.iter().all(|gap| gap["reason"] == "superseded"), "{unchecked:?}");
+    let is_page = |gap: &Value| gap["reason"] == "other_code" && gap["subject"] == "report.html";
+    assert!(
+        unchecked.iter().all(|gap| gap["reason"] == "superseded" || is_page(gap)),
+        "{unchecked:?}"
+    );
     audit
 }
 

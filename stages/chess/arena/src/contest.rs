@@ -11,7 +11,7 @@ use std::time::Duration;
 use arbiter_chess::Position;
 use arbiter_chess::teacher::{EngineOptions, OptionValue};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    Comparison, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
     StageError,
 };
 use schemars::JsonSchema;
@@ -214,6 +214,10 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
             ports.input(role, PortType::Checkpoint).optional(&calibration(role), PortType::Metrics)
         });
         ROLES.iter().fold(ports, |ports, role| self.engine_options(role).add_ports(ports))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
