@@ -55,6 +55,15 @@ pub const GENERAL: &[Example] = &[
         "train.py"
     ),
     folder!(
+        "retrieval",
+        "Sentence embeddings against BM25; needs onnxruntime and tokenizers, downloads 23 MB",
+        "plan.yaml",
+        "rank.py",
+        "documents.tsv",
+        "queries.tsv",
+        "relevance.qrels"
+    ),
+    folder!(
         "resume",
         "A script that resumes from its checkpoint; needs python3",
         "plan.yaml",
