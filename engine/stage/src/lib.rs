@@ -5,6 +5,7 @@
 
 mod context;
 mod error;
+mod flow;
 mod kind;
 mod placeholder;
 mod ports;
@@ -22,6 +23,7 @@ pub use arbiter_artifacts::PortType;
 pub use arbiter_artifacts::manifest::Phase;
 pub use context::{Context, Input, NoProgress, Progress, Segment, Snapshots};
 pub use error::{ParamProblem, StageError, closest};
+pub use flow::{Answers, Columns, Flow, Origin, Origins, Route, Scoring};
 pub use kind::{Configured, Kind};
 pub use ports::{InputPort, OutputPort, Ports};
 pub use process::Supervised;
@@ -49,6 +51,18 @@ pub trait Stage: Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'stat
 
     /// What the node reads and writes.
     fn ports(&self) -> Ports;
+
+    /// How rows and columns pass from its inputs to its outputs. By default it is taken for a
+    /// command, which passes everything to everything.
+    fn flow(&self) -> Flow {
+        Flow::default()
+    }
+
+    /// What each cell of its sheet, or each of its criteria, is computed from. The context has no
+    /// outputs. `None` means that every cell may come from every input.
+    fn origins(&self, _context: &Context) -> Result<Option<Origins>, StageError> {
+        Ok(None)
+    }
 
     /// Everything that is wrong with the parameters, beyond their types.
     fn validate(&self) -> Vec<ParamProblem> {
@@ -108,6 +122,8 @@ pub struct Declaration {
     pub parallel: bool,
     /// Whether it computes on the run's device, which then is part of its key.
     pub on_device: bool,
+    /// The backend whose bits it gives on every device, if any. That is then in its key instead.
+    pub backend: Option<&'static str>,
     /// Why this build cannot run it, if it cannot. It can still check it.
     pub unavailable: Option<&'static str>,
     /// The parameter, if any, that names a column which tells rows or groups apart.
@@ -130,6 +146,7 @@ impl Declaration {
             code,
             parallel: false,
             on_device: false,
+            backend: None,
             unavailable: None,
             identifier: None,
             identifiers: None,
@@ -147,6 +164,12 @@ impl Declaration {
     /// The same kind, computing on the run's device.
     pub const fn on_device(mut self) -> Self {
         self.on_device = true;
+        self
+    }
+
+    /// The same kind, giving the bits of `backend` on whichever device it computes.
+    pub const fn with_backend(mut self, backend: &'static str) -> Self {
+        self.backend = Some(backend);
         self
     }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use arbiter_chess::Position;
 use arbiter_chess::teacher::{EngineOptions, OptionValue};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    Comparison, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
     StageError,
 };
 use schemars::JsonSchema;
@@ -200,6 +200,7 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
         Declaration::new("arena.play", Phase::Model, Level::Models, env!("ARBITER_CODE"))
             .parallel()
             .on_device()
+            .with_backend(arbiter_learn::BACKEND)
             .unavailable(arbiter_learn::WITHOUT_BURN)
     } else {
         Declaration::new("arena.engines", Phase::Data, Level::Replay, env!("ARBITER_CODE"))
@@ -213,6 +214,10 @@ impl<const MODELS: bool> Stage for Contest<MODELS> {
             ports.input(role, PortType::Checkpoint).optional(&calibration(role), PortType::Metrics)
         });
         ROLES.iter().fold(ports, |ports, role| self.engine_options(role).add_ports(ports))
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
