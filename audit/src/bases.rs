@@ -186,7 +186,12 @@ pub(crate) fn require_gates(bundle: &Verified, options: &Options, report: &mut R
                 "it is asserted by a command or an input".to_owned()
             }
             _ if let Some(input) = gate.unsearched.as_ref().filter(|_| !options.accept_exposed) => {
-                format!("the withheld {input} may repeat the scored rows; give it with --supply")
+                let name = input.trim_start_matches("inputs.");
+                let (what, cure) = match report.references.contains_key(name) {
+                    true => ("unread", "read it with --fetch"),
+                    false => ("withheld", "give it with --supply"),
+                };
+                format!("the {what} {input} may repeat the scored rows; {cure}")
             }
             _ => continue,
         };

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::lab::Lab;
+use crate::server::{Server, reply};
 
 /// Sixty rows of `id,site,x,flag,target`. A `shift` gives other rows under the same ids.
 fn rows(shift: usize) -> Vec<String> {
@@ -287,4 +288,19 @@ fn withholding_a_second_copy_of_the_scored_rows_does_not_let_the_gate_pass() {
     lab.call("export --out bundle --withhold inputs/resaved --derived keep").expect(0);
     lab.call("audit bundle --require-gates").expect(4).saying("withheld inputs.resaved may repeat");
     lab.call("audit bundle --require-gates --accept exposed").expect(3);
+}
+
+#[test]
+fn nor_does_bundling_that_copy_by_reference() {
+    let plan = TWO_GATES.replace("above: 1", "at_least: 0");
+    let lab = lab(&plan.replace("model: inputs.model,", "model: inputs.model, a: inputs.resaved,"));
+    let rows = lab.read("resaved.csv");
+    let pin = arbiter_artifacts::Digest::of(rows.as_bytes());
+    let server = Server::start(move |_| reply(200, &[], rows.as_bytes()));
+    let input =
+        format!("{{ url: '{}', blake3: '{pin}', bundle: reference }}", server.address("/a"));
+    lab.edit("plan.yaml", "resaved.csv", &input);
+    lab.run_with(&["--out", "bundle"]);
+    lab.call("audit bundle --require-gates").expect(4).saying("unread inputs.resaved may repeat");
+    lab.call("audit bundle --require-gates --fetch").expect(4).saying("it is exposed");
 }
