@@ -55,6 +55,13 @@ pub const GENERAL: &[Example] = &[
         "train.py"
     ),
     folder!(
+        "cross-validation",
+        "Folds, selection, a refit and a paired test, for a paper; needs python3",
+        "plan.yaml",
+        "train.py",
+        "synthetic.csv"
+    ),
+    folder!(
         "retrieval",
         "Sentence embeddings against BM25; needs onnxruntime and tokenizers, downloads 23 MB",
         "plan.yaml",
