@@ -34,7 +34,9 @@ def read(path: str) -> dict[str, str]:
 def terms(text: str) -> list[str]:
     """The words that carry meaning, each without a common ending, as a crude stem."""
     words = re.findall(r"[^\W_]{2,}", text.lower())
-    return [re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word) for word in words if word not in STOP_WORDS]
+    return [
+        re.sub(r"(?<=...)(ing|ed|es|e|s)$", "", word) for word in words if word not in STOP_WORDS
+    ]
 
 
 def bm25(queries: list[str], documents: list[str]) -> NDArray[np.float64]:
