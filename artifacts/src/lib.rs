@@ -11,6 +11,7 @@ mod encoding;
 pub mod manifest;
 mod recipe;
 pub mod summary;
+mod system;
 pub mod table;
 mod text;
 
@@ -21,4 +22,5 @@ pub use digest::{Digest, Key, NotADigest};
 pub use document::{DocumentError, from_json, json_digest, to_json};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
+pub use system::{file_id, lock};
 pub use text::{is_address, is_safe_relative_path, plain_text, printable, shortened};

@@ -45,6 +45,7 @@ pub(crate) fn note_admissions(files: &Files, report: &mut Report) {
     let receipt: Value = serde_json::from_slice(&receipt).unwrap_or_default();
     for (note, what) in [
         ("carried", "resumed from a state that was carried over a change, with --resume"),
+        ("imported", "came from another bundle, with `arbiter checkout`"),
         ("kept", "stayed cached after a change of environment, with --keep-cached"),
     ] {
         let nodes = receipt["nodes"].as_array().into_iter().flatten();

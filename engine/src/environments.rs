@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use arbiter_artifacts::{Change, Digest};
+use arbiter_artifacts::{Change, Digest, lock};
 use arbiter_environment::{Comparison, Discovered, Environment, Machine, Packages, Setup, View};
 use arbiter_exec::NOT_TRACED;
 use arbiter_exec::machine::{command_text, view};
 use arbiter_plan::{Node, Outside};
-use arbiter_secrets::Secrets;
 use arbiter_store::{Batch, Memo, Record, Store, StoreError};
 use arbiter_trace::Trace;
 use serde::de::DeserializeOwned;
@@ -56,10 +55,6 @@ pub(crate) struct Environments<'a> {
     checked: Mutex<HashMap<View, Checked>>,
     /// The reasons for a missing trace of which the user has been told.
     told: Mutex<BTreeSet<String>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<'a> Environments<'a> {
@@ -126,13 +121,13 @@ impl<'a> Environments<'a> {
         if traces.iter().any(may_have_written) {
             self.look_again();
         }
-        let names = || node.command().into_iter().flat_map(|it| &it.secrets).map(String::as_str);
+        let names = node.command().into_iter().flat_map(|it| &it.secrets);
         // A secret that is the path of a file names a credential.
-        let keys = Vec::from_iter(names().filter_map(std::env::var_os).map(PathBuf::from));
+        let keys = Vec::from_iter(names.filter_map(std::env::var_os).map(PathBuf::from));
         let is_key = |path: &Path| keys.iter().any(|key| key == path && key.is_file());
         let mut found =
             self.machine.discover(&self.view(node), &command_text(node), traces, &is_key);
-        if let Some(secrets) = Secrets::of_environment(names()) {
+        if let Some(secrets) = self.project.secrets() {
             found
                 .environment
                 .hide(|name| secrets.find(name.as_bytes()).is_ok_and(|it| it.is_some()));

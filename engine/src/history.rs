@@ -62,7 +62,7 @@ impl<'a> History<'a> {
     /// The recipe that the node called `name` last had.
     pub fn last(&mut self, name: &str) -> Option<&Recipe> {
         let unread = self.unread.get_or_insert_with(|| {
-            let plan = self.store.plan_name(&self.project.path);
+            let plan = self.project.name_in(self.store);
             let visits = self.store.visits().unwrap_or_default().into_iter();
             let runs = visits.filter(|visit| visit.plan == plan).map(|visit| visit.run);
             runs.take(RUNS_SEARCHED).collect()

@@ -13,6 +13,7 @@ use arbiter_exec::machine::{fingerprint, variable};
 use arbiter_plan::{Edge, Lock, Node, Outside, Work};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
+use crate::checkout::imports::{Import, Imports};
 use crate::{EngineError, Project};
 
 struct Program {
@@ -39,6 +40,8 @@ pub(crate) struct Pins {
     programs: BTreeMap<Outside, Program>,
     /// What input folders were read without, a sentence for each.
     pub remarks: Vec<String>,
+    /// What a checkout takes from its bundle. Nothing is pinned for a node that is certain to be.
+    pub imports: Option<Imports>,
     /// The digest and the text of each, by the command and the variables that it is passed.
     fingerprints: BTreeMap<(String, BTreeSet<String>), (Digest, String)>,
 }
@@ -56,6 +59,19 @@ impl Pins {
         frozen: Option<&Lock>,
         stop: &dyn Fn() -> bool,
     ) -> Result<(Self, Batch), EngineError> {
+        Self::take_some(project, needed, inputs_read(project, needed), store, bundle, frozen, stop)
+    }
+
+    /// The same for the programs of the `needed` nodes, and for the inputs with these `names`.
+    pub fn take_some(
+        project: &Project,
+        needed: &[bool],
+        names: BTreeSet<&str>,
+        store: &Store,
+        bundle: Option<&Path>,
+        frozen: Option<&Lock>,
+        stop: &dyn Fn() -> bool,
+    ) -> Result<(Self, Batch), EngineError> {
         let nodes = || {
             project
                 .graph
@@ -65,12 +81,8 @@ impl Pins {
                 .filter(|(_, needed)| **needed)
                 .map(|(node, _)| node)
         };
-        let names = nodes()
-            .flat_map(Node::edges)
-            .filter(|edge| edge.node.is_none())
-            .map(|edge| edge.port.as_str());
         let (distant, local): (BTreeSet<_>, _) =
-            names.partition(|name| project.input_address(name).is_some());
+            names.into_iter().partition(|name| project.input_address(name).is_some());
         // Every input is looked for before any is copied or downloaded.
         let paths = local.into_iter().map(|name| Ok((name, project.input_path(name)?)));
         let paths = paths.collect::<Result<Vec<_>, EngineError>>()?;
@@ -113,6 +125,14 @@ impl Pins {
         }
         store.save_memo(&mut memo)?;
         Ok((pins, batch))
+    }
+
+    /// Adds what another call has pinned.
+    pub fn absorb(&mut self, other: Self) {
+        self.inputs.extend(other.inputs);
+        self.programs.extend(other.programs);
+        self.remarks.extend(other.remarks);
+        self.fingerprints.extend(other.fingerprints);
     }
 
     /// Pins what one node takes from this machine, and no input.
@@ -251,12 +271,28 @@ impl Pins {
         backend: &str,
         made: impl Fn(usize) -> Option<&'a Outputs>,
     ) -> Option<Recipe> {
-        let artifact = |edge: &Edge| match edge.node {
+        let (outside, backend) = self.of_machine(node, backend)?;
+        node.recipe(node.code?, |edge| self.carried(edge, &made), outside, backend)
+    }
+
+    /// Likewise, the result that a checkout's bundle has for the node.
+    pub fn import<'a>(
+        &self,
+        node: &Node,
+        made: impl Fn(usize) -> Option<&'a Outputs>,
+    ) -> Option<Import> {
+        self.imports.as_ref()?.find(node, |edge| self.carried(edge, &made))
+    }
+
+    fn carried<'a>(
+        &self,
+        edge: &Edge,
+        made: impl Fn(usize) -> Option<&'a Outputs>,
+    ) -> Option<Artifact> {
+        match edge.node {
             Some(source) => made(source)?.get(&edge.port).copied(),
             None => self.inputs.get(&edge.port).copied(),
-        };
-        let (outside, backend) = self.of_machine(node, backend)?;
-        node.recipe(node.code?, artifact, outside, backend)
+        }
     }
 
     /// The recipe of a needed node without what it reads.
@@ -278,6 +314,13 @@ impl Pins {
         let backend = node.declaration()?.on_device.then(|| backend.to_owned());
         Some((outside.collect::<Option<_>>()?, backend))
     }
+}
+
+/// The names of the inputs that the `needed` nodes read.
+pub(crate) fn inputs_read<'a>(project: &'a Project, needed: &[bool]) -> BTreeSet<&'a str> {
+    let nodes = project.graph.nodes.iter().zip(needed).filter(|(_, needed)| **needed);
+    let edges = nodes.flat_map(|(node, _)| node.edges());
+    edges.filter(|edge| edge.node.is_none()).map(|edge| edge.port.as_str()).collect()
 }
 
 fn pin_program(path: &Path, memo: &mut Memo) -> io::Result<Program> {

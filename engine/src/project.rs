@@ -11,13 +11,14 @@ use arbiter_artifacts::{Artifact, is_address};
 use arbiter_exec::machine::look_for;
 use arbiter_plan::syntax::lints;
 use arbiter_plan::syntax::problems::suggest;
-use arbiter_plan::{CompileOptions, Graph, Outside, PLAN_BYTES, Work, compile};
+use arbiter_plan::{CompileOptions, Graph, Node, Outside, PLAN_BYTES, compile};
 use arbiter_secrets::Secrets;
 use arbiter_slurm::Profile;
-use arbiter_stage::{Registry, closest};
+use arbiter_stage::{Registry, Revisions, closest};
 use arbiter_store::{Call, Downloader, RemoteCache, RemoteError, Store};
 
 use crate::EngineError;
+use crate::checkout::file::Checkout;
 
 /// A plan on this machine.
 pub struct Project {
@@ -34,12 +35,17 @@ pub struct Project {
     inputs: BTreeMap<String, PathBuf>,
     /// The params given in place of the plan's, as they were given.
     pub(crate) assignments: BTreeMap<String, String>,
+    /// What still applies of the file that `arbiter checkout` left beside the plan.
+    pub(crate) checkout: Option<Checkout>,
+    pub(crate) revisions: Revisions,
     secrets: OnceLock<Option<Secrets>>,
+    name_in_store: OnceLock<String>,
 }
 
 impl Project {
     /// Reads and compiles the plan at `path`. `assignments` override its params, as
-    /// [`CompileOptions::assignments`] does, and `inputs` its inputs' paths.
+    /// [`CompileOptions::assignments`] does, and `inputs` its inputs' paths. In a checkout, the
+    /// author's overrides come before those.
     pub fn load(
         path: &Path,
         registry: &Registry,
@@ -49,7 +55,16 @@ impl Project {
         let inside = path.join("plan.yaml");
         let path = if inside.is_file() { &inside } else { path };
         let bytes = read_yaml(path, "plan")?;
-        Self::of_bytes(path, &bytes, registry, assignments, inputs)
+        let Some(mut checkout) = Checkout::beside(path, &bytes)? else {
+            return Self::of_bytes(path, &bytes, registry, assignments, inputs);
+        };
+        let assignments = checkout.assignments().into_iter().chain(assignments).collect();
+        let project = Self::of_bytes(path, &bytes, registry, assignments, inputs)?;
+        checkout.inputs.retain(|name, input| {
+            project.graph.inputs.get(name) == Some(&input.source)
+                && !project.inputs.contains_key(name)
+        });
+        Ok(Self { checkout: Some(checkout), ..project })
     }
 
     /// The same for a plan that has been read.
@@ -78,7 +93,10 @@ impl Project {
             path,
             inputs,
             assignments,
+            checkout: None,
+            revisions: registry.revisions().clone(),
             secrets: OnceLock::new(),
+            name_in_store: OnceLock::new(),
         })
     }
 
@@ -97,13 +115,14 @@ impl Project {
 
     /// The values that the secrets of all its stages have in this process.
     pub(crate) fn secrets(&self) -> Option<&Secrets> {
-        let names = self.graph.nodes.iter().flat_map(|node| match &node.work {
-            Work::Command(command) => Some(&command.secrets),
-            _ => None,
-        });
-        self.secrets
-            .get_or_init(|| Secrets::of_environment(names.flatten().map(String::as_str)))
-            .as_ref()
+        let commands = self.graph.nodes.iter().filter_map(Node::command);
+        let names = commands.flat_map(|command| &command.secrets).map(String::as_str);
+        self.secrets.get_or_init(|| Secrets::of_environment(names)).as_ref()
+    }
+
+    /// What the store calls the plan file. A project is used with one store.
+    pub(crate) fn name_in(&self, store: &Store) -> &str {
+        self.name_in_store.get_or_init(|| store.plan_name(&self.path))
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -120,11 +139,22 @@ impl Project {
         Some(if from_call { name.into() } else { self.folder().join(name) })
     }
 
+    /// The targets of a call that gives these: in a checkout, none means the author's.
+    pub(crate) fn targets<'a>(&'a self, given: &'a [String]) -> &'a [String] {
+        self.checkout.as_ref().filter(|_| given.is_empty()).map_or(given, |it| &it.targets)
+    }
+
+    /// The path or the address that the plan gives an input, or the place where a checkout put it.
+    fn declared(&self, name: &str) -> Option<&str> {
+        let moved = self.checkout.as_ref().and_then(|it| it.inputs.get(name)?.path.as_deref());
+        moved.or(self.graph.inputs.get(name)?.as_deref())
+    }
+
     /// The address of the input called `name`, unless it has a path. It may hold credentials.
     pub fn input_address(&self, name: &str) -> Option<&str> {
         let text = match self.inputs.get(name) {
             Some(given) => given.to_str(),
-            None => self.graph.inputs.get(name)?.as_deref(),
+            None => self.declared(name),
         };
         text.filter(|text| is_address(text))
     }
@@ -152,12 +182,7 @@ impl Project {
 
     /// Where the input called `name`, which has no address, lies, or why it cannot be found.
     pub fn input_path(&self, name: &str) -> Result<PathBuf, EngineError> {
-        let declared = self
-            .graph
-            .inputs
-            .get(name)
-            .and_then(Option::as_ref)
-            .map(|path| self.folder().join(path));
+        let declared = self.declared(name).map(|path| self.folder().join(path));
         let hint = format!("say where it is with --input {name}=PATH");
         let Some(path) = self.inputs.get(name).cloned().or(declared) else {
             return Err(EngineError::call(

@@ -4,10 +4,10 @@
 //! when something reads them, and a node whose bytes then fail to arrive is run after all.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Artifact, Change, Digest, Form, Key, PortType, Recipe};
+use arbiter_artifacts::{Artifact, Change, Digest, Form, Key, PortType, Recipe, lock};
 use arbiter_store::{Batch, Offer, Outputs, Record, RemoteCache, RemoteError, Store, StoreError};
 
 use crate::environments::Environments;
@@ -73,7 +73,7 @@ impl<'a> ReadThrough<'a> {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// What is known of a node's `key` without the network.

@@ -1,13 +1,16 @@
 //! What a run would do, and why, without doing any of it.
 
 use arbiter_artifacts::Recipe;
+use arbiter_bundle::imported::NOTE;
 use arbiter_store::{Store, StoreError};
 use serde::Serialize;
 
+use crate::checkout::imports::{Demand, Import};
+use crate::checkout::pinning::pin;
 use crate::environments::Environments;
 use crate::history::{History, Reason};
 use crate::pins::Pins;
-use crate::read_through::{Found, ReadThrough};
+use crate::read_through::{Found, Hit, ReadThrough};
 use crate::run::jobs_of;
 use crate::{Device, EngineError, NoRunProgress, Node, Project, RunProgress};
 
@@ -60,13 +63,14 @@ pub fn status_observed(
     observer: &dyn RunProgress,
 ) -> Result<Vec<Forecast>, EngineError> {
     let graph = &project.graph;
-    let needed = graph.needed(targets)?;
+    let needed = graph.needed(project.targets(targets))?;
     let nodes = || graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]);
-    let (pins, _) = Pins::take(project, &needed, store, None, None, &|| false)?;
+    let demand = Demand { needed: &needed, forced: &vec![false; needed.len()], lock: None };
+    let (pins, _) = pin(project, demand, store, None, None, &|| false)?;
     let environments =
         Environments::new(project, store, jobs_of(project), |it| observer.notice(it));
     let cache = ReadThrough::new(project, store, &environments, observer);
-    let made = cached(project, &needed, &pins, &cache, device)?;
+    let made = cached(project, demand, &pins, &cache, device)?;
     let mut history = History::new(store, project);
     let mut forecasts = Vec::new();
     for (index, node) in nodes() {
@@ -74,7 +78,11 @@ pub fn status_observed(
         let (status, reason) = if let Found::Cached(hit) = &made[index] {
             remote.clone_from(&hit.record.origin);
             hit.untraced.iter().for_each(|why| environments.tell_untraced(node, why));
-            (Prospect::Cached, Reason::of_origin(remote.as_deref()))
+            let reason = match pins.import(node, |source| made[source].outputs()) {
+                Some(import) => Reason::new(format!("{NOTE} {}", import.notes[NOTE])),
+                None => Reason::of_origin(remote.as_deref()),
+            };
+            (Prospect::Cached, reason)
         } else if let Found::Stale(_, changes) = &made[index] {
             (Prospect::WouldRun, Reason::of_changes(changes.clone()))
         } else if let Some(recipe) = recipe(node, &pins, device, &made) {
@@ -96,7 +104,7 @@ pub fn status_observed(
 /// What is known of each needed node whose sources are cached.
 fn cached(
     project: &Project,
-    needed: &[bool],
+    Demand { needed, forced, .. }: Demand,
     pins: &Pins,
     cache: &ReadThrough,
     device: &Device,
@@ -107,6 +115,11 @@ fn cached(
     loop {
         let mut unasked = Vec::new();
         for (index, node) in graph.nodes.iter().enumerate().filter(|(index, _)| needed[*index]) {
+            if let Some(Import { record, .. }) =
+                pins.import(node, |source| made[source].outputs()).filter(|_| !forced[index])
+            {
+                made[index] = Found::Cached(Hit { record, untraced: None });
+            }
             let Some(recipe) = made[index]
                 .outputs()
                 .is_none()
@@ -142,12 +155,14 @@ pub(crate) fn recipe_now(
     observer: &dyn RunProgress,
 ) -> Result<Recipe, EngineError> {
     let needed = project.graph.needed(std::slice::from_ref(&node.name))?;
-    let (pins, inputs) = Pins::take(project, &needed, store, None, None, &|| false)?;
+    let forced = &project.graph.named(std::slice::from_ref(&node.name))?;
+    let demand = Demand { needed: &needed, forced, lock: None };
+    let (pins, inputs) = pin(project, demand, store, None, None, &|| false)?;
     store.commit(inputs)?;
     let environments =
         Environments::new(project, store, jobs_of(project), |it| observer.notice(it));
     let cache = ReadThrough::new(project, store, &environments, observer);
-    let made = cached(project, &needed, &pins, &cache, device)?;
+    let made = cached(project, demand, &pins, &cache, device)?;
     let Some(recipe) = recipe(node, &pins, device, &made) else {
         let source =
             node.edges().filter_map(|edge| edge.node).find(|it| made[*it].outputs().is_none());

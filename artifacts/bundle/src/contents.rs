@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Digest, is_safe_relative_path};
 use rustix::fs::{Mode, OFlags};
+use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::{BundleError, hashing, limits, names, sums};
@@ -53,6 +54,12 @@ impl Contents {
         }
         for (name, bytes) in documents {
             contents.insert(name, Member::in_memory(bytes));
+        }
+        // A run that builds on a checkout lacks what that bundle withheld.
+        let list = contents.get(names::WITHHELD).and_then(|member| member.read().ok());
+        let list: Value = serde_json::from_slice(&list.unwrap_or_default()).unwrap_or_default();
+        for name in list["files"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+            contents.remove(name);
         }
         contents.renew_sums();
         contents

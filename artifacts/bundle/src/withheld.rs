@@ -28,6 +28,11 @@ pub fn names(contents: &Contents) -> Result<BTreeSet<String>, String> {
     read(contents).map(|document| document.files)
 }
 
+/// The `withheld.json` that lists these files.
+pub fn document(files: BTreeSet<String>) -> Vec<u8> {
+    to_json(&Document { format: FORMAT, files, earlier: BTreeSet::new() })
+}
+
 /// The marks of what was withheld from the bundle's place before.
 pub(crate) fn earlier(contents: &Contents) -> BTreeSet<Digest> {
     read(contents).unwrap_or_default().earlier

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arbiter_artifacts::{Artifact, Digest, Key};
+use arbiter_bundle::imported;
 use arbiter_bundle::limits::DOCUMENT;
 use arbiter_bundle::names::RECEIPT;
 use arbiter_bundle::publication::{Memory, Refusal, Request};
@@ -35,6 +36,8 @@ pub struct PushOptions {
     pub without_inputs: bool,
     /// Also send what the cache seems to have, which mends any damage there.
     pub force: bool,
+    /// Also send results that were imported from someone else's bundle.
+    pub imported: bool,
 }
 
 /// Why runs were not pushed.
@@ -58,6 +61,13 @@ impl Cache {
     ) -> Result<Moved, PushError> {
         let outgoing = runs.iter().map(|run| Outgoing::read(store, run));
         let outgoing = outgoing.collect::<Result<Vec<_>, _>>().map_err(RemoteError::from)?;
+        for run in runs.iter().filter(|_| !options.imported) {
+            let mut nodes = imported::nodes(&run.document(RECEIPT).map_err(RemoteError::from)?);
+            nodes.truncate(20);
+            if !nodes.is_empty() {
+                return Err(Refusal::Imported(nodes).into());
+            }
+        }
         let earlier = self.memory().map_err(|fault| self.unwritable(fault))?;
         let mut memory = earlier.clone();
         let PushOptions { request, without_inputs, .. } = options;

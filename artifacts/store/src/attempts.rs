@@ -2,10 +2,9 @@
 //! so what a command wrote outlives its failure, and even `kill -9` of Arbiter.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use arbiter_artifacts::{Artifact, Digest, Form};
+use arbiter_artifacts::{Artifact, Digest, Form, file_id};
 
 use crate::error::{At, StoreError};
 use crate::{Batch, Store, files, layout};
@@ -40,7 +39,7 @@ impl Store {
 
     /// Whether `path` is a second name of the object.
     fn is_object(&self, digest: Digest, path: &Path) -> bool {
-        let identity = |path: &Path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+        let identity = |path: &Path| fs::metadata(path).ok().as_ref().map(file_id);
         identity(path).is_some_and(|it| Some(it) == identity(&self.readable_path(digest)))
     }
 

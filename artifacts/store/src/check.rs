@@ -61,6 +61,7 @@ impl Store {
             match self.run(id).and_then(|run| run.documents().and_then(|_| run.manifest())) {
                 Ok(manifest) => {
                     let is_whole = self.run(id).is_ok_and(|run| run.origin().is_none());
+                    let withheld = self.run(id).map(|run| run.withheld()).unwrap_or_default();
                     let mut lost = BTreeSet::new();
                     for (place, artifact) in manifest.artifacts().chain(manifest.files()) {
                         if damaged.contains(&artifact.digest) {
@@ -68,7 +69,10 @@ impl Store {
                                 artifact.digest,
                                 format!(" ({place} of run {})", id.short()),
                             );
-                        } else if is_whole && !present.contains(&artifact.digest) {
+                        } else if is_whole
+                            && !present.contains(&artifact.digest)
+                            && !withheld.contains(&place)
+                        {
                             lost.insert(format!("{place} of run {} is missing", id.short()));
                         }
                     }

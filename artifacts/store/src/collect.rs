@@ -21,8 +21,8 @@ const UNFINISHED_FOR: Duration = Duration::from_secs(14 * 86_400);
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct CollectOptions {
-    /// Forget all but this many of each plan file's latest runs, and its latest whole run.
-    /// None keeps every run.
+    /// Forget all but this many of each plan file's latest runs, its latest whole run, and those
+    /// that have a name or were checked out. None keeps every run.
     pub keep_last: Option<usize>,
     /// Remove the nodes, logs, snapshots, downloads and commands' folders that no finished run
     /// needs, however recent.
@@ -191,7 +191,8 @@ impl Collection<'_> {
         Ok(doomed)
     }
 
-    /// Each plan file's latest visits, and its latest to a run of the whole plan.
+    /// Each plan file's latest visits, its latest to a run of the whole plan, and those to a run
+    /// that has a name or was checked out.
     fn kept_visits(&self) -> Result<Vec<Visit>, StoreError> {
         let mut visits = self.store.visits()?;
         let Some(most) = self.options.keep_last else { return Ok(visits) };
@@ -199,6 +200,7 @@ impl Collection<'_> {
         for (_, path) in files::entries(&self.store.root.join("history"))? {
             path.is_file().then(|| files::read(&path)).transpose()?;
         }
+        let names = self.store.names()?;
         let mut newer = BTreeMap::<String, (usize, bool)>::new();
         visits.retain(|visit| {
             let (count, has_whole) = newer.entry(visit.plan.clone()).or_default();
@@ -206,7 +208,10 @@ impl Collection<'_> {
             let is_latest_whole = !*has_whole && manifest().is_ok_and(|it| it.targets.is_empty());
             *has_whole |= is_latest_whole;
             *count += 1;
-            *count <= most || is_latest_whole && most > 0
+            *count <= most
+                || is_latest_whole && most > 0
+                || names.contains_key(&visit.run)
+                || self.store.offered(visit.run).is_some_and(|nodes| !nodes.is_empty())
         });
         Ok(visits)
     }

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
+use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing, file_id};
 use rayon::prelude::*;
 
 use crate::commit::{Move, start_writing};
@@ -31,12 +31,11 @@ impl Store {
         batch: &mut Batch,
     ) -> Result<(Artifact, Vec<PathBuf>), StoreError> {
         let found = fs::metadata(path).at(path)?;
-        let identity = |found: &Metadata| (found.dev(), found.ino());
         let own = leave_out.iter().copied().chain([self.root.as_path()]).flat_map(fs::metadata);
-        let own: Vec<_> = own.map(|found| identity(&found)).collect();
+        let own: Vec<_> = own.map(|found| file_id(&found)).collect();
         let mut left_out = Vec::new();
         let mut skip = |name: &str, entry: &Path, found: &Metadata| {
-            if litter::is_unremarkable(name) || own.contains(&identity(found)) {
+            if litter::is_unremarkable(name) || own.contains(&file_id(found)) {
                 return true;
             }
             let is_left_out = litter::is_left_out(name, entry, found.is_file());

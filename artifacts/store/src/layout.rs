@@ -31,7 +31,8 @@ const FOLDERS: [&str; 11] = [
 ];
 
 /// What the folder of a run holds.
-pub(crate) const RUN_FILES: [&str; 9] = [
+pub(crate) const RUN_FILES: [&str; 11] = [
+    "checkout",
     "environment.json",
     "index",
     "manifest.json",
@@ -41,6 +42,7 @@ pub(crate) const RUN_FILES: [&str; 9] = [
     "receipt.json",
     "report.html",
     "summary.json",
+    "withheld.json",
 ];
 
 /// Whether Arbiter gives this name to anything in that folder of a store.

@@ -4,10 +4,9 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
-use std::sync::PoisonError;
 use std::time::SystemTime;
 
-use arbiter_artifacts::{Artifact, Digest, Form, Listing};
+use arbiter_artifacts::{Artifact, Digest, Form, Listing, lock};
 
 use crate::Store;
 use crate::error::{At, StoreError};
@@ -47,12 +46,12 @@ impl Store {
 
     /// Notes that the file with this inode has just been hashed on its way into the store.
     pub(crate) fn note_hashed(&self, digest: Digest, inode: u64) {
-        self.hashed.lock().unwrap_or_else(PoisonError::into_inner).insert((digest, inode));
+        lock(&self.hashed).insert((digest, inode));
     }
 
     fn hash_once(&self, digest: Digest, path: &Path, inode: Option<u64>) -> Result<(), StoreError> {
         let inode = inode.map_or_else(|| path.metadata().map(|found| found.ino()), Ok).at(path)?;
-        if self.hashed.lock().unwrap_or_else(PoisonError::into_inner).contains(&(digest, inode)) {
+        if lock(&self.hashed).contains(&(digest, inode)) {
             return Ok(());
         }
         if Digest::of_file(path).at(path)?.0 != digest {

@@ -5,10 +5,10 @@ use std::fs::{File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use arbiter_artifacts::Digest;
+use arbiter_artifacts::{Digest, lock};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{At, StoreError};
@@ -92,15 +92,14 @@ impl Memo {
         path: &Path,
         work: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let lock = || memo.lock().unwrap_or_else(PoisonError::into_inner);
         let mut own = Self::default();
-        let shared = lock();
+        let shared = lock(memo);
         let known = shared.seen.get_key_value(&*path.to_string_lossy());
         own.seen.extend(known.map(|(name, seen)| (name.clone(), *seen)));
         own.media.clone_from(&shared.media);
         drop(shared);
         let result = work(&mut own);
-        let mut shared = lock();
+        let mut shared = lock(memo);
         shared.media.extend(own.media);
         if own.changed {
             shared.seen.extend(own.seen);

@@ -1,6 +1,6 @@
 //! Finished runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use arbiter_artifacts::Digest;
@@ -16,6 +16,7 @@ pub(crate) const INDEX: &str = "index";
 const RECEIPT: &str = "receipt.json";
 /// The remote cache that holds those of the run's files that the store lacks.
 const ORIGIN: &str = "origin";
+const WITHHELD: &str = "withheld.json";
 
 /// A finished run in the store.
 #[derive(Clone, Debug)]
@@ -48,6 +49,11 @@ impl StoredRun {
             .ok_or_else(|| self.damaged(name))
     }
 
+    /// Whether it has this document.
+    pub fn has(&self, document: &str) -> bool {
+        self.index.contains_key(document)
+    }
+
     /// Every document by name, the receipt too.
     pub fn documents(&self) -> Result<Vec<(&str, Vec<u8>)>, StoreError> {
         let names = self.index.keys().map(String::as_str).chain([RECEIPT]);
@@ -66,6 +72,17 @@ impl StoredRun {
     /// The remote cache that holds those of its files that the store lacks, if it lacked any.
     pub fn origin(&self) -> Option<String> {
         files::unseal(&self.path(ORIGIN))
+    }
+
+    /// The files that it lacks because the bundle that they came from withheld them.
+    pub fn withheld(&self) -> BTreeSet<String> {
+        #[derive(serde::Deserialize)]
+        struct Withheld {
+            files: BTreeSet<String>,
+        }
+        let bytes = self.has(WITHHELD).then(|| self.document(WITHHELD).ok()).flatten();
+        let document = bytes.and_then(|bytes| serde_json::from_slice::<Withheld>(&bytes).ok());
+        document.map(|it| it.files).unwrap_or_default()
     }
 
     /// The manifest.
@@ -100,12 +117,13 @@ impl Store {
             .collect())
     }
 
-    /// The run that `name` means: `latest`, `latest~N` for the Nth before it, or the start of an id.
+    /// The run that `name` means: `latest`, `latest~N` for the Nth before it, a name that it was
+    /// given, or the start of an id.
     pub fn find_run(&self, name: &str) -> Result<StoredRun, StoreError> {
         let store = self.folder().display();
         let back = name.strip_prefix("latest~").and_then(|count| count.parse().ok());
         if let Some(back) = back.or((name == "latest").then_some(0)) {
-            let mut seen = std::collections::BTreeSet::new();
+            let mut seen = BTreeSet::new();
             let mut runs =
                 self.visits()?.into_iter().map(|visit| visit.run).filter(|run| seen.insert(*run));
             let missing = match back {
@@ -113,6 +131,9 @@ impl Store {
                 _ => format!("the store {store} holds too few runs for `{name}`"),
             };
             return self.run(runs.nth(back).ok_or(StoreError::NoSuchRun(missing))?);
+        }
+        if let Some(id) = self.named(name) {
+            return self.run(id);
         }
         let mut ids = self.run_ids()?;
         ids.retain(|id| !name.is_empty() && id.to_string().starts_with(&name.to_ascii_lowercase()));

@@ -1,6 +1,8 @@
 //! Which objects hold a secret. That is noted when they enter the store, because the secret's value
 //! may no longer be known when they are about to be published.
 
+use std::path::PathBuf;
+
 use arbiter_artifacts::{Artifact, Digest};
 use arbiter_secrets::Secrets;
 
@@ -17,15 +19,10 @@ impl Store {
     /// Searches the batch's objects for the secrets, and notes each that holds one. Says whether
     /// any does.
     pub fn note_secrets(&self, secrets: &Secrets, batch: &mut Batch) -> Result<bool, StoreError> {
-        let mut holders = Vec::new();
-        for object in &batch.contents {
-            let digest = object.to.file_name().and_then(|name| name.to_str()?.parse().ok());
-            holders.extend(digest.zip(secrets.find_in_file(&object.from).at(&object.from)?));
-        }
-        for (digest, name) in &holders {
-            self.note_secret(*digest, &format!("the secret `{name}`"), batch)?;
-        }
-        Ok(!holders.is_empty())
+        let objects = batch.contents.iter().filter_map(|object| {
+            Some((object.to.file_name()?.to_str()?.parse().ok()?, object.from.clone()))
+        });
+        self.search(secrets, objects.collect(), batch)
     }
 
     /// The same for inputs that the store holds already.
@@ -34,14 +31,26 @@ impl Store {
         secrets: &Secrets,
         files: impl IntoIterator<Item = &'a Artifact>,
     ) -> Result<(), StoreError> {
+        let objects = files.into_iter().map(|file| (file.digest, self.object_path(file.digest)));
         let mut batch = Batch::default();
-        for file in files {
-            let path = self.object_path(file.digest);
+        self.search(secrets, objects.collect(), &mut batch)?;
+        self.commit(batch)
+    }
+
+    fn search(
+        &self,
+        secrets: &Secrets,
+        objects: Vec<(Digest, PathBuf)>,
+        batch: &mut Batch,
+    ) -> Result<bool, StoreError> {
+        let mut found = false;
+        for (digest, path) in objects {
             if let Some(name) = secrets.find_in_file(&path).at(&path)? {
-                self.note_secret(file.digest, &format!("the secret `{name}`"), &mut batch)?;
+                self.note_secret(digest, &format!("the secret `{name}`"), batch)?;
+                found = true;
             }
         }
-        self.commit(batch)
+        Ok(found)
     }
 
     /// The note goes among the contents, so that it is there before any record names the object.

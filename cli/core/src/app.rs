@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use arbiter_artifacts::is_address;
 use arbiter_artifacts::manifest::Output;
+use arbiter_artifacts::{Artifact, is_address};
 use arbiter_audit::RunError;
-use arbiter_bundle::Contents;
+use arbiter_bundle::names::RECEIPT;
+use arbiter_bundle::{BundleError, Contents, imported};
 use arbiter_learn::{Families, Trained};
 use arbiter_stage::Registry;
 use arbiter_store::{Access, RemoteError, Store};
@@ -44,9 +45,20 @@ impl App {
         self.find(name, true)
     }
 
+    /// Whether `name` is to be opened as a bundle. A file or folder that is none does not hide a
+    /// run of its name.
+    pub(crate) fn is_bundle_path(&self, name: &Path) -> bool {
+        let is_no_bundle = || matches!(Contents::open(name), Err(BundleError::NotABundle { .. }));
+        name.exists() && !(self.is_run_name(&name.to_string_lossy()) && is_no_bundle())
+    }
+
+    pub(crate) fn is_run_name(&self, name: &str) -> bool {
+        !name.contains('/') && self.store(Access::Read).is_ok_and(|it| it.named(name).is_some())
+    }
+
     /// If `whole`, files that a stored run left in a remote cache are fetched.
     fn find(&self, name: Option<&Path>, whole: bool) -> Result<(Contents, Option<Store>), Failure> {
-        if let Some(path) = name.filter(|path| path.exists()) {
+        if let Some(path) = name.filter(|path| self.is_bundle_path(path)) {
             return Ok((Contents::open(path)?, None));
         }
         if name.and_then(Path::to_str).is_some_and(is_address) {
@@ -54,8 +66,7 @@ impl App {
             return Err(failure.hint("download the bundle, or `arbiter pull` the run"));
         }
         let name = name.map_or("latest".into(), Path::to_string_lossy);
-        // No run's name has either character.
-        if name.contains(['/', '.']) {
+        if name.contains(['/', '.']) && !self.is_run_name(&name) {
             return Err(Failure::call(format!("there is no file or folder `{name}`")));
         }
         let store = self.store(Access::Read)?;
@@ -102,13 +113,30 @@ pub struct OpenRun {
 impl OpenRun {
     /// The checked path of an output that is a file. One that is still in a remote cache is fetched.
     pub fn file(&self, output: &Output) -> Result<&Path, RunError> {
-        if let Some(store) = &self.store
-            && let Ok(run) = store.run(self.id)
-        {
-            origin::fetch(store, &run, &output.artifact)
-                .map_err(|error| RunError::Broken(format!("{}: {error}", output.file)))?;
-        }
+        self.fetch(&[output.artifact])
+            .map_err(|error| RunError::Broken(format!("{}: {error}", output.file)))?;
         self.run.file(output)
+    }
+
+    /// Fetches those of these files that a stored run left in a remote cache.
+    pub(crate) fn fetch(&self, files: &[Artifact]) -> Result<(), RemoteError> {
+        match self.store.as_ref().and_then(|store| Some((store, store.run(self.id).ok()?))) {
+            Some((store, run)) => origin::fetch(store, &run, files),
+            None => Ok(()),
+        }
+    }
+
+    /// Says so if some of its results are someone else's.
+    pub(crate) fn note_imports(&self) {
+        let receipt = self.contents.get(RECEIPT).and_then(|member| member.read().ok());
+        let count = imported::nodes(&receipt.unwrap_or_default()).len();
+        if count > 0 {
+            print::note(&format!(
+                "{count} of this run's {} are imported from someone else's bundle; \
+                 `arbiter audit` checks them",
+                print::count(self.manifest.nodes.len(), "node")
+            ));
+        }
     }
 
     /// The same for an output that becomes an input of another bundle, unless it may not be published.

@@ -12,10 +12,11 @@ mod revisions;
 mod transfers;
 mod version;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 pub use app::{App, Loaded, OpenRun};
+use arbiter_engine::CHECKOUT_FILE;
 use arbiter_learn::{Families, Family};
 use arbiter_plans::Example;
 use arbiter_stage::{Kind, Registry};
@@ -104,6 +105,8 @@ pub fn main(extension: Extension) -> ExitCode {
     let matches = interface.clone().get_matches();
     let Arguments { store, json } = parse(&matches);
     let from_environment = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
+    // A checkout has a store of its own, which keeps a stranger's results out of the usual one.
+    let from_environment = from_environment.filter(|_| !Path::new(CHECKOUT_FILE).exists());
     let store_folder = store.or(from_environment.map(PathBuf::from));
     let app = App { registry, families, interface, store_folder, json };
     let run =

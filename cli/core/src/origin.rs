@@ -24,13 +24,12 @@ pub(crate) fn complete(store: &Store, run: &StoredRun) -> Result<(), RemoteError
     cache.complete(&store, run.id()).map(drop)
 }
 
-/// Fetches one of the run's files, if the store lacks it.
-pub(crate) fn fetch(store: &Store, run: &StoredRun, file: &Artifact) -> Result<(), RemoteError> {
-    let Some(origin) = run.origin().filter(|_| matches!(store.holds(file), Ok(false))) else {
-        return Ok(());
-    };
+/// Fetches those of the run's `files` that the store lacks.
+pub(crate) fn fetch(store: &Store, run: &StoredRun, files: &[Artifact]) -> Result<(), RemoteError> {
+    let lacking = store.lacking(files).unwrap_or_default();
+    let Some(origin) = run.origin().filter(|_| !lacking.is_empty()) else { return Ok(()) };
     let (cache, store) = open(&origin, store)?;
-    match cache.fetch(&store, &[*file])?.pop() {
+    match cache.fetch(&store, &lacking)?.pop() {
         Some((_, message)) => Err(RemoteError::Failed { message, hint: None }),
         None => Ok(()),
     }

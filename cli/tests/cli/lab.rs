@@ -103,6 +103,13 @@ impl Lab {
         Said::of(command.envs(variables.iter().copied()).output().unwrap())
     }
 
+    /// The same in one of the lab's folders.
+    pub fn call_in(&self, folder: &str, line: &str, variables: &[(&str, &str)]) -> Said {
+        let mut command = self.command(&Vec::from_iter(line.split_whitespace()));
+        command.current_dir(self.path(folder)).envs(variables.iter().copied());
+        Said::of(command.output().unwrap())
+    }
+
     /// Runs the plan, which must succeed.
     pub fn run(&self) -> Said {
         self.run_with(&[])

@@ -5,7 +5,9 @@ mod addresses;
 mod anchored;
 mod bystanders;
 mod caches;
+mod checkouts;
 mod commands;
+mod comparing;
 mod crashes;
 mod daily_loop;
 mod damage;
@@ -24,6 +26,7 @@ mod leaks;
 mod loans;
 mod losses;
 mod markers;
+mod paper;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use arbiter_artifacts::file_id;
 use arbiter_trace::{Change, Hook};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 
@@ -18,10 +19,6 @@ use crate::contract::input_time;
 /// Where each lent file lies, by its device and inode.
 #[derive(Clone)]
 pub(crate) struct Loans(Arc<BTreeMap<(u64, u64), PathBuf>>);
-
-fn identity(found: &Metadata) -> (u64, u64) {
-    (found.dev(), found.ino())
-}
 
 fn has_input_time(found: &Metadata) -> bool {
     found.modified().is_ok_and(|time| time == input_time())
@@ -42,7 +39,7 @@ impl Loans {
                 } else if !has_input_time(&found) {
                     utimensat(CWD, &path, &times, AtFlags::SYMLINK_NOFOLLOW)?;
                 } else if found.nlink() > 1
-                    && *loans.entry(identity(&found)).or_insert_with(|| path.clone()) != path
+                    && *loans.entry(file_id(&found)).or_insert_with(|| path.clone()) != path
                 {
                     // `tar` would store the second of two equal files as a link to the first.
                     copy_in_place(&path)?;
@@ -57,11 +54,11 @@ impl Loans {
     pub fn hook(&self) -> Option<Hook> {
         let loans = self.0.clone();
         let hook = move |change: &Change| {
-            if change.by_descriptor || !loans.contains_key(&identity(change.found)) {
+            if change.by_descriptor || !loans.contains_key(&file_id(change.found)) {
                 return Ok(());
             }
             copy_in_place(&fs::canonicalize(change.path)?)?;
-            if identity(&fs::metadata(change.path)?) == identity(change.found) {
+            if file_id(&fs::metadata(change.path)?) == file_id(change.found) {
                 let advice = "it reopens a large input's descriptor for writing; open it by name";
                 return Err(io::Error::other(advice));
             }
@@ -79,7 +76,7 @@ impl Loans {
     pub fn changed(&self) -> Option<&Path> {
         let is_changed = |(lent, path): &(&(u64, u64), &PathBuf)| {
             fs::symlink_metadata(path)
-                .is_ok_and(|it| identity(&it) == **lent && !has_input_time(&it))
+                .is_ok_and(|it| file_id(&it) == **lent && !has_input_time(&it))
         };
         self.0.iter().find(is_changed).map(|(_, path)| path.as_path())
     }

@@ -7,7 +7,7 @@ pub mod syntax;
 
 pub use graph::{
     Command, CompileOptions, Edge, FOR_PEOPLE, Graph, Node, Outside, Resources, Slot,
-    UnknownTarget, Vertex, Wire, Work, compile, file_name,
+    UnknownTarget, Vertex, Wire, Work, compile, default_params, file_name,
 };
 pub use lock::{Lock, LockedNode};
 pub use syntax::fields::parse_duration;

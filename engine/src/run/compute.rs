@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Instant, SystemTime};
 
-use arbiter_artifacts::{Artifact, Digest, Form, Key, to_json};
+use arbiter_artifacts::{Artifact, Digest, Form, Key, lock, to_json};
 use arbiter_exec::{
     Action, CommandError, CommandFolder, ExecError, Executor, Files, Inputs, Local, LogReader,
 };
@@ -51,12 +51,11 @@ pub(crate) struct Notes(Arc<Mutex<BTreeMap<String, String>>>);
 
 impl Notes {
     pub fn set(&self, name: &str, value: impl ToString) {
-        let mut notes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        notes.insert(name.to_owned(), value.to_string());
+        lock(&self.0).insert(name.to_owned(), value.to_string());
     }
 
     pub fn take(&self) -> BTreeMap<String, String> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.0))
     }
 }
 
@@ -79,8 +78,7 @@ impl Progress for NodeProgress {
     }
 
     fn figures(&self, step: u64, figures: &[(&str, f64)]) {
-        let mut curves = self.curves.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Err(error) = curves.append(step, figures) {
+        if let Err(error) = lock(&self.curves).append(step, figures) {
             self.observer
                 .notice(&format!("the curves of {} cannot be written: {error}", self.node));
         }
@@ -217,13 +215,13 @@ impl Computation<'_> {
     /// A node's attempts. Mending its script or its inputs leads to the same ones, so its success
     /// clears them; other parameters make it another piece of work.
     pub fn attempts<'a>(store: &'a Store, project: &Project, action: &Action) -> Attempts<'a> {
-        let work = (store.plan_name(&project.path), &action.node, action.recipe.params.get("with"));
+        let work = (project.name_in(store), &action.node, action.recipe.params.get("with"));
         store.attempts(Digest::of(&to_json(&work)))
     }
 
     /// A node's states, whatever its parameters were.
     pub fn states<'a>(store: &'a Store, project: &Project, node: &str, key: Key) -> States<'a> {
-        store.states(Digest::of(&to_json(&(store.plan_name(&project.path), node))), key)
+        store.states(Digest::of(&to_json(&(project.name_in(store), node))), key)
     }
 
     pub fn state(&self) -> State<'_> {

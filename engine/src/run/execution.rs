@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use arbiter_artifacts::{Digest, Key};
+use arbiter_artifacts::{Digest, Key, Recipe};
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError};
 
@@ -38,6 +38,8 @@ pub(super) struct RunState<'a> {
     pub started: HashSet<Key>,
     pub history: History<'a>,
     pub damaged: BTreeSet<Digest>,
+    /// In a checkout, the recipes of the nodes that were forced and have run.
+    pub recomputed: Vec<Recipe>,
 }
 
 impl Execution<'_> {

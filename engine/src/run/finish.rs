@@ -5,9 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{self, Manifest, Output};
 use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, Form, json_digest, to_json};
-use arbiter_bundle::Contents;
-use arbiter_bundle::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY};
+use arbiter_artifacts::{Digest, Form, Key, json_digest, to_json};
+use arbiter_bundle::names::{
+    ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY, WITHHELD,
+};
+use arbiter_bundle::{Contents, imported, withheld};
 use arbiter_environment::{Environment, Published, RunEnvironment, upgrades};
 use arbiter_stage::{RunView, StageError};
 use arbiter_store::{Record, StoreError, StoredRun};
@@ -17,8 +19,9 @@ use super::execution::{Execution, RunState};
 use super::report::KEPT;
 use super::schedule::Done;
 use super::{Device, NodeReport, NodeStatus};
+use crate::checkout::imports::Imports;
 use crate::pins::Pins;
-use crate::{EngineError, Export, Lock, Work};
+use crate::{EngineError, Export, Lock};
 
 /// How a run went. It is informative only: no verdict depends on it. The store keeps it whole, and
 /// `arbiter_bundle::publication` picks the fields that are published.
@@ -49,7 +52,12 @@ impl Execution<'_> {
         done: Vec<Option<Box<Done>>>,
         progress: &RunState,
     ) -> Result<(StoredRun, Summary), EngineError> {
-        let used = Vec::from_iter(done.iter().map(|done| done.as_ref()?.record.environment));
+        self.tell_imports(&pins, progress);
+        if let Some(imports) = pins.imports.as_ref().filter(|imports| imports.is_same_run) {
+            return self.hand_over(imports.run.clone(), &imports.manifest, &Vec::new);
+        }
+        let used = done.iter().map(|done| done.as_ref().map(|it| &it.record));
+        let used = Vec::from_iter(used.map(|record| record.map(|it| (it.key, it.environment))));
         let environment = LazyCell::new(|| self.environment(&pins, &used));
         if let Some(lock) = lock {
             environment.iter().try_for_each(|it| self.check_packages(&lock, it))?;
@@ -58,7 +66,10 @@ impl Execution<'_> {
         let manifest = self.manifest(&pins, done)?;
         let id = json_digest(&manifest);
         self.cache.fetch_run(id, &manifest, self.options.bundle.is_some())?;
-        let is_news = |it: &NodeReport| it.status == NodeStatus::Ran || it.notes.contains_key(KEPT);
+        let is_news = |it: &NodeReport| {
+            it.status == NodeStatus::Ran
+                || it.notes.contains_key(KEPT) && !it.notes.contains_key(imported::NOTE)
+        };
         let ran = progress.reports.iter().flatten().any(is_news);
         self.note_secrets_in_inputs(&manifest, progress)?;
         // A run that did nothing keeps the receipt of the one that did the work.
@@ -66,7 +77,8 @@ impl Execution<'_> {
         let run = match recorded {
             Some(run) => run,
             None => {
-                let mut documents = self.pages(id, &manifest)?;
+                let mut documents = self.pages(id, &manifest, &pins)?;
+                documents.extend(self.withheld(&manifest, &pins));
                 documents.push((MANIFEST, to_json(&manifest)));
                 documents.push((PLAN, self.project.graph.plan.clone()));
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
@@ -75,21 +87,62 @@ impl Execution<'_> {
                 self.store.save_run(id, &documents)?
             }
         };
+        let fresh = || {
+            let receipt = (RECEIPT, self.receipt(id, progress));
+            environment().into_iter().chain([receipt]).collect()
+        };
+        self.hand_over(run, &manifest, &fresh)
+    }
+
+    /// Makes a recorded run the latest, names it, and writes its bundle, in which the `fresh`
+    /// documents of this execution take the place of the stored ones.
+    fn hand_over(
+        &self,
+        run: StoredRun,
+        manifest: &Manifest,
+        fresh: &dyn Fn() -> Documents,
+    ) -> Result<(StoredRun, Summary), EngineError> {
+        let id = run.id();
         self.store.save_visit(id, &self.project.path)?;
+        if let Some(name) = &self.options.name
+            && let Some(earlier) = self.store.name_run(name, id)?
+        {
+            self.observer.notice(&format!("`{name}` was the name of run {}", earlier.short()));
+        }
         if let Some(destination) = &self.options.bundle {
             let mut documents = run.documents()?;
-            documents.retain(|(name, _)| ![RECEIPT, ENVIRONMENT].contains(name));
-            documents.extend(environment());
-            documents.push((RECEIPT, self.receipt(id, progress)));
+            documents.extend(fresh());
             let contents =
-                Contents::of_run(&manifest, documents, &|digest| self.store.object_path(digest));
+                Contents::of_run(manifest, documents, &|digest| self.store.object_path(digest));
             let Self { store, observer, options, .. } = self;
-            let export = Export { store, id, manifest: &manifest, contents: &contents };
+            let export = Export { store, id, manifest, contents: &contents };
             let (announce, stop) = (|line: &str| observer.notice(line), || observer.interrupted());
             export.write(destination, &options.export, &announce, &stop)?;
         }
         let summary = run.summary()?;
         Ok((run, summary))
+    }
+
+    fn tell_imports(&self, pins: &Pins, progress: &RunState) {
+        let Some(imports) = &pins.imports else { return };
+        let reports = || progress.reports.iter().flatten();
+        let count = reports().filter(|report| report.notes.contains_key(imported::NOTE)).count();
+        if count > 0 {
+            self.observer.notice(&format!(
+                "{count} of {} nodes are imported from run {}, and were neither computed nor checked \
+                 here; `arbiter audit` checks them, and --force computes them",
+                reports().count(),
+                imports.run.id().short(),
+            ));
+        }
+    }
+
+    /// The list of a run's files that the bundle which it builds on withheld, if there are any.
+    fn withheld(&self, manifest: &Manifest, pins: &Pins) -> Option<(&'static str, Vec<u8>)> {
+        let imports = pins.imports.as_ref()?;
+        let files = manifest.files().filter(|(_, file)| imports.is_withheld(self.store, file));
+        let names = BTreeSet::from_iter(files.map(|(name, _)| name));
+        (!names.is_empty()).then(|| (WITHHELD, withheld::document(names)))
     }
 
     /// New inputs are searched as they come in. Older ones are whenever a stage with secrets has run,
@@ -101,7 +154,7 @@ impl Execution<'_> {
     ) -> Result<(), StoreError> {
         let used_secrets =
             self.project.graph.nodes.iter().zip(&progress.reports).any(|(node, report)| {
-                matches!(&node.work, Work::Command(command) if !command.secrets.is_empty())
+                node.command().is_some_and(|command| !command.secrets.is_empty())
                     && report.as_ref().is_some_and(|report| report.status == NodeStatus::Ran)
             });
         let Some(secrets) = self.project.secrets().filter(|_| used_secrets) else { return Ok(()) };
@@ -109,23 +162,35 @@ impl Execution<'_> {
         self.store.note_secrets_in(secrets, inputs.map(|(_, file)| file))
     }
 
-    /// What the nodes ran in, given the document that each one's record names; none if none has one.
-    fn environment(&self, pins: &Pins, used: &[Option<Digest>]) -> Option<RunEnvironment> {
+    /// What the nodes ran in, given each one's key and the document that its record names; none if
+    /// none has one.
+    fn environment(
+        &self,
+        pins: &Pins,
+        used: &[Option<(Key, Option<Digest>)>],
+    ) -> Option<RunEnvironment> {
         let read = |digest| {
             Some((digest, Published::from(&self.cache.environments.read::<Environment>(digest)?)))
         };
-        let distinct = BTreeSet::from_iter(used.iter().flatten().copied());
+        let distinct = BTreeSet::from_iter(used.iter().flatten().filter_map(|(_, it)| *it));
         let published = BTreeMap::from_iter(distinct.into_iter().filter_map(read));
         let nodes = self.project.graph.nodes.iter().zip(used);
-        let nodes = nodes.filter_map(|(node, used)| Some((&*node.name, published.get(&(*used)?)?)));
+        let authors = pins.imports.as_ref().map(Imports::environments).unwrap_or_default();
+        let nodes = Vec::from_iter(nodes.filter_map(|(node, used)| {
+            let environment = match (*used)? {
+                (_, Some(digest)) => published.get(&digest),
+                (key, None) => authors.get(&key),
+            };
+            Some((&*node.name, environment?))
+        }));
         let has_secret = |text: &str| {
             self.project.secrets().is_some_and(|it| !matches!(it.find(text.as_bytes()), Ok(None)))
         };
         let printed =
             pins.printed().map(|(it, text)| (it, if has_secret(text) { "***" } else { text }));
         let host = gethostname::gethostname();
-        (!published.is_empty())
-            .then(|| RunEnvironment::new(nodes, printed, &host.to_string_lossy()))
+        (!nodes.is_empty())
+            .then(|| RunEnvironment::new(nodes.into_iter(), printed, &host.to_string_lossy()))
     }
 
     /// `freeze` could only guess which packages would be used. Now it is known.
@@ -184,10 +249,19 @@ impl Execution<'_> {
         Ok(manifest)
     }
 
-    fn pages(&self, id: Digest, manifest: &Manifest) -> Result<Documents, EngineError> {
+    fn pages(
+        &self,
+        id: Digest,
+        manifest: &Manifest,
+        pins: &Pins,
+    ) -> Result<Documents, EngineError> {
         // The reporter may pass over a file that it cannot read, but damage must not be passed over.
         let store_error = Cell::new(None);
         let open = |output: &Output| {
+            if pins.imports.as_ref().is_some_and(|it| it.is_withheld(self.store, &output.artifact))
+            {
+                return Err(StageError::new(format!("{} is withheld", output.file)));
+            }
             let fetched = self.cache.fetch([&output.artifact]);
             fetched.and_then(|()| self.store.verified(output.artifact.digest)).map_err(|error| {
                 let message = error.to_string();

@@ -21,7 +21,7 @@ use arbiter_artifacts::summary::Summary;
 use arbiter_bundle::BundleError;
 use arbiter_environment::upgrades;
 use arbiter_stage::Reporter;
-use arbiter_store::{Store, StoreError, StoredRun};
+use arbiter_store::{Store, StoreError, StoredRun, check_run_name};
 use cluster::Cluster;
 pub(crate) use cluster::jobs_of;
 pub use cluster::{Assignment, serve};
@@ -30,6 +30,8 @@ pub use options::{Device, RunOptions};
 pub use report::{Failure, NoRunProgress, NodeReport, NodeStatus, RunProgress};
 pub use shell::{Shell, shell};
 
+use crate::checkout::imports::Demand;
+use crate::checkout::pinning::pin;
 use crate::environments::Environments;
 use crate::history::History;
 use crate::pins::Pins;
@@ -57,10 +59,12 @@ pub fn run(
     observer: &Arc<dyn RunProgress>,
 ) -> Result<Outcome, EngineError> {
     arbiter_exec::machine::raise_open_files();
-    let graph = &project.graph;
+    options.name.as_deref().map_or(Ok(()), check_run_name)?;
+    let (graph, forces_all) = (&project.graph, options.targets.is_empty());
+    let options =
+        &RunOptions { targets: project.targets(&options.targets).to_vec(), ..options.clone() };
     let needed = graph.needed(&options.targets)?;
-    let named =
-        if options.targets.is_empty() { needed.clone() } else { graph.named(&options.targets)? };
+    let named = if forces_all { needed.clone() } else { graph.named(&options.targets)? };
     let forced = named.into_iter().map(|named| named && options.force).collect();
     let cluster = options.slurm.as_ref().map(|site| Cluster::new(site, project, store, options));
     let cluster = cluster.transpose()?;
@@ -85,6 +89,7 @@ pub fn run(
         started: HashSet::new(),
         history: History::new(store, project),
         damaged: BTreeSet::new(),
+        recomputed: Vec::new(),
     };
     observer.planned(execution.needed.iter().filter(|needed| **needed).count());
     // An object is found damaged only when it is read. It is then set aside, which makes its
@@ -118,10 +123,15 @@ impl Execution<'_> {
         let lock = self.options.lock.as_deref().map(Lock::parse).transpose();
         let lock =
             lock.map_err(|it| EngineError::call(format!("not a valid lock file: {it}"), None))?;
+        let digest = self.options.lock.as_deref().map(Digest::of);
+        let demand = Demand { needed: &self.needed, forced: &self.forced, lock: digest };
         let (pins, mut inputs) =
-            Pins::take(self.project, &self.needed, self.store, bundle, lock.as_ref(), &stop)?;
+            pin(self.project, demand, self.store, bundle, lock.as_ref(), &stop)?;
         pins.remarks.iter().for_each(|remark| self.observer.notice(remark));
-        lock.iter().try_for_each(|lock| self.check_lock(lock, &pins))?;
+        // The bundle's own run was held to its lock when it was checked out.
+        if !pins.imports.as_ref().is_some_and(|imports| imports.is_same_run) {
+            lock.iter().try_for_each(|lock| self.check_lock(lock, &pins))?;
+        }
         if let Some(secrets) = self.project.secrets() {
             self.store.note_secrets(secrets, &mut inputs)?;
         }
@@ -129,7 +139,11 @@ impl Execution<'_> {
             // Only this process could read them while they are being published.
             self.store.commit(std::mem::take(&mut inputs))?;
         }
-        match self.store.commit_during(inputs, || schedule::execute(self, &pins, progress))?? {
+        let done = self.store.commit_during(inputs, || schedule::execute(self, &pins, progress))?;
+        if let Some(imports) = &pins.imports {
+            imports.withdraw(self.store, &std::mem::take(&mut progress.recomputed))?;
+        }
+        match done? {
             Some(done) => self.finish(pins, lock, done, progress).map(Some),
             None => Ok(None),
         }

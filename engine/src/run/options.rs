@@ -29,6 +29,8 @@ pub struct RunOptions {
     pub device: Device,
     /// The stages or nodes to make, with all that they read. None means the whole plan.
     pub targets: Vec<String>,
+    /// A name for the run in the store, which is taken from any run that has it.
+    pub name: Option<String>,
     /// Whether to rerun the targets even if they are cached.
     pub force: bool,
     /// The stages or nodes whose commands resume from their latest state, whatever has changed.
@@ -59,6 +61,7 @@ impl RunOptions {
             jobs,
             device,
             targets: Vec::new(),
+            name: None,
             force: false,
             resume: Vec::new(),
             keep_cached: Vec::new(),

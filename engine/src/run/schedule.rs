@@ -10,6 +10,7 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use std::thread::Scope;
 
 use arbiter_artifacts::{Change, Key, Recipe};
+use arbiter_bundle::imported::Notes;
 use arbiter_exec::Gpus;
 use arbiter_store::{Batch, KeyLock, Outputs, Record, Store, StoreError};
 use rayon::prelude::*;
@@ -18,6 +19,7 @@ use super::execution::{Execution, RunState};
 use super::report::KEPT;
 use super::worker::{Ending, Task, Worked};
 use super::{NodeReport, NodeStatus};
+use crate::checkout::imports::Import;
 use crate::pins::Pins;
 use crate::read_through::{Found, Hit};
 use crate::{EngineError, Reason};
@@ -58,16 +60,25 @@ struct Lookup {
     recipe: Recipe,
     key: Key,
     found: Result<Found, StoreError>,
+    /// What the receipt says of a result that is imported.
+    notes: Notes,
 }
 
 impl Lookup {
     fn of(execution: &Execution, pins: &Pins, states: &[State], index: usize) -> Self {
         let (node, backend) =
             (&execution.project.graph.nodes[index], &execution.options.device.backend);
-        let recipe = pins.recipe(node, backend, |source| states[source].outputs());
+        let made = |source: usize| states[source].outputs();
+        if !execution.forced[index]
+            && let Some(Import { recipe, record, notes }) = pins.import(node, made)
+        {
+            let (key, found) = (record.key, Ok(Found::Cached(Hit { record, untraced: None })));
+            return Self { index, recipe, key, found, notes };
+        }
+        let recipe = pins.recipe(node, backend, made);
         let recipe = recipe.expect("a ready node's reads are done, and its outside things pinned");
         let key = recipe.key();
-        Self { index, recipe, key, found: execution.cache.look_up(node, key) }
+        Self { index, recipe, key, found: execution.cache.look_up(node, key), notes: Notes::new() }
     }
 }
 
@@ -195,7 +206,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
 
     fn decide(&mut self, lookup: Lookup, unasked: &mut Vec<(usize, Key)>) {
         let Execution { project, cache, kept, .. } = self.execution;
-        let Lookup { index, recipe, key, found } = lookup;
+        let Lookup { index, recipe, key, found, mut notes } = lookup;
         let node = &project.graph.nodes[index];
         if let Some(twins) = self.twins.get_mut(&key) {
             return twins.push(index);
@@ -210,6 +221,7 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         let mut take = |Hit { record, untraced }, changes: Vec<Change>, recipe| {
             untraced.iter().for_each(|why| cache.environments.tell_untraced(node, why));
             let mut report = NodeReport::cached(&node.name, &record);
+            report.notes.append(&mut notes);
             if !changes.is_empty() {
                 report.reason = Reason::of_changes(changes);
                 report.notes.insert(KEPT.to_owned(), "despite a change".to_owned());
@@ -356,10 +368,14 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             Event::CommitFailed(error) => self.stop_with(error),
             Event::Ended(worked) => {
                 self.awaited -= 1;
-                let Worked { task: Task { index, recipe, key, .. }, report, ending } = *worked;
+                let Worked { task: Task { index, recipe, key, forced, .. }, report, ending } =
+                    *worked;
                 self.ready.extend(self.twins.remove(&key).into_iter().flatten().map(Reverse));
                 match ending {
                     Ending::Outputs(record) => {
+                        if forced && self.pins.imports.is_some() {
+                            self.progress.recomputed.push(recipe.clone());
+                        }
                         self.settle(index, Some(Done { recipe, record }), report)
                     }
                     Ending::Nothing => self.settle(index, None, report),

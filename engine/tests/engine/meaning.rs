@@ -166,3 +166,39 @@ fn a_join_drops_no_value_unless_the_stage_picks_some() {
     assert_eq!(graph(plan("[3, 2, 1]", "")).nodes.len(), 9);
     assert_eq!(graph(plan("[1, 4, 5]", "matrix: { seed: [1] }")).nodes.len(), 7);
 }
+
+fn giving(with: &str, script: &str) -> String {
+    format!(
+        "params: {{ lr: 0.5, k: 3 }}\nstages:\n  fit: {{ with: {with}, run: {} }}",
+        json!(script)
+    )
+}
+
+#[test]
+fn a_reference_that_would_stay_text_or_be_empty_is_refused() {
+    for (with, script, words) in [
+        ("{ lr: $lr }", "x", "write `${lr}`"),
+        ("{ rates: [1, $lrr] }", "x", "write `${lr}`"),
+        ("{ flags: --lr $lr --k $k }", "x", "`$lr` is not filled in"),
+        ("{ HOME: $HOME }", "x", "list a variable under `env`"),
+        ("{ lr: '${lr}' }", "python3 t.py ${lrr}", "did you mean `$lr`?"),
+        ("{ epochs: 3 }", "python3 t.py \"$epohcs\"", "did you mean `$epochs`?"),
+    ] {
+        assert_newly_refused(&giving(with, script), words);
+    }
+    assert!(problems(giving("{ lr: '${lrr}' }", "x")).to_string().contains("did you mean `lr`?"));
+}
+
+#[test]
+fn a_dollar_that_is_meant_is_no_reference() {
+    for (with, script) in [
+        ("{ title: $k$ neighbours for $5, field: $1, unit: $USD }", "x"),
+        ("{ template: at $lr, lr: '${lr}' }", "x"),
+        ("{ lr: 1, rule: $lr }", "eval echo $rule"),
+        ("{ seed: 1 }", "mapfile seeds < in/s; echo $seeds ${seed2:-0} $SEEDS"),
+        ("{ seed: 1 }", "sed 's/${seeds}/1/' in/template"),
+        ("{ seed: 1 }", ". in/settings; echo $seeds"),
+    ] {
+        graph(giving(with, script));
+    }
+}

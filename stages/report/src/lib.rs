@@ -9,6 +9,7 @@ mod inert;
 pub mod kinds;
 mod number;
 mod page;
+pub mod paper;
 mod raster;
 mod redraw;
 mod summary;

@@ -12,7 +12,7 @@ mod read;
 use arbiter_stage::Kind;
 pub use cells::{column_name, key, keys, number, numbers};
 pub use identifiers::is_named_like_an_id;
-pub use kinds::{Csv, Leakage, Sample, Split, write_spreadsheet};
+pub use kinds::{Csv, Leakage, Sample, Split, spreadsheet_line, write_spreadsheet};
 pub use metrics::{find_metrics, load_metrics};
 pub use read::{
     Decimal, Format, Keep, ParquetFile, Quotes, ReadOptions, Record, Records, Rows, is_code, load,

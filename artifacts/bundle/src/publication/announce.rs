@@ -6,8 +6,8 @@ use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, plain_text};
 
 use super::flow::{Flow, Names};
-use crate::Contents;
-use crate::names::{MANIFEST, PLAN};
+use crate::names::{MANIFEST, PLAN, RECEIPT};
+use crate::{Contents, imported};
 
 /// A line on what goes and, if the manifest shows things that are easily forgotten, one on those.
 pub(super) fn lines(
@@ -30,6 +30,10 @@ pub(super) fn lines(
         count(outputs.filter(|output| goes(&output.file)).count(), "output"),
         if withheld.is_empty() { "nothing".to_owned() } else { count(withheld.len(), "file") },
     )];
+
+    if let Some(nodes) = some("node", imported::nodes(&read(RECEIPT))) {
+        lines.push(format!("{nodes} came from someone else's bundle, as the receipt will say"));
+    }
 
     let outside = manifest.nodes.iter().flat_map(|node| node.recipe.outside.keys());
     let variables: BTreeSet<&str> = outside.filter_map(|name| name.strip_prefix("env ")).collect();

@@ -62,6 +62,9 @@ pub enum Refusal {
     /// Nobody has said that the names in these folders may be shown.
     #[error("nothing is published, because the manifest names the withheld files in these folders")]
     Names(Vec<String>),
+    /// A cache would serve these nodes' results as if the user had computed them.
+    #[error("nothing is pushed, because these nodes came from someone else's bundle")]
+    Imported(Vec<String>),
 }
 
 impl Refusal {
@@ -72,6 +75,7 @@ impl Refusal {
             Self::Secret(files)
             | Self::WithheldBefore(files)
             | Self::Undecided(files)
+            | Self::Imported(files)
             | Self::Names(files) => files,
         }
     }
@@ -91,6 +95,9 @@ impl Refusal {
             }
             Self::Undecided(_) => {
                 "choose with `--derived withhold` or `--derived keep`, or one by one with --withhold and --keep"
+            }
+            Self::Imported(_) => {
+                "compute them with `arbiter run --force`, or vouch for them with `arbiter push --imported`"
             }
             Self::Names(_) => {
                 "allow that with --keep-names; to hide the names, give the plan one archive in place of the folder"

@@ -9,7 +9,7 @@ const RUN: [&str; 9] =
     ["format", "run", "arbiter", "started", "seconds", "system", "device", "jobs", "executor"];
 const NODE: [&str; 3] = ["name", "status", "seconds"];
 /// The notes that are text. Any note that is a number is published.
-const NOTES: [&str; 5] = ["adopted", "carried", "kept", "device", "devices_used"];
+const NOTES: [&str; 6] = ["adopted", "carried", "kept", "imported", "device", "devices_used"];
 
 pub(super) fn published(receipt: &[u8]) -> Vec<u8> {
     let receipt: Value = serde_json::from_slice(receipt).unwrap_or_default();

@@ -1,4 +1,4 @@
-//! The options that tie a model's run to something known from outside it.
+//! The options that tie a run to something known from outside it.
 
 use std::path::Path;
 
@@ -26,8 +26,12 @@ impl Anchors {
     /// The run that `name` means, if it is the one expected.
     pub fn open(&self, app: &App, name: &Path) -> Result<OpenRun, Failure> {
         let run = app.open_run(Some(name))?;
-        run.require(&Expected { run: self.expect, lock: self.expect_lock })?;
+        self.require(&run)?;
         Ok(run)
+    }
+
+    pub(super) fn require(&self, run: &arbiter_audit::OpenRun) -> Result<(), Failure> {
+        Ok(run.require(&Expected { run: self.expect, lock: self.expect_lock })?)
     }
 }
 

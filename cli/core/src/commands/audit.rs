@@ -221,7 +221,7 @@ impl Audit {
     }
 
     fn audit_one(&self, app: &App, name: &Path, options: &Options) -> Result<Report, Failure> {
-        if !self.bundles.is_empty() && name.exists() {
+        if !self.bundles.is_empty() && app.is_bundle_path(name) {
             return Ok(audit_path(name, &app.registry, &Pages::of(&app.registry), options)?);
         }
         let (contents, _store) = app.contents(Some(name).filter(|_| !self.bundles.is_empty()))?;

@@ -3,6 +3,7 @@
 pub(crate) mod anchors;
 mod audit;
 mod check;
+mod checkout;
 mod completions;
 mod devices;
 mod diff;
@@ -10,9 +11,12 @@ mod export;
 mod findings;
 mod freeze;
 mod gc;
+mod get;
 mod graph;
 pub(crate) mod init;
 pub(crate) mod machine;
+mod name;
+mod paper;
 pub(crate) mod paths;
 mod plan;
 pub(crate) mod predict;
@@ -35,6 +39,7 @@ mod status;
 mod store;
 mod sweeps;
 mod tensorboard;
+mod trace;
 mod worker;
 
 use crate::app::App;
@@ -51,7 +56,10 @@ pub(crate) enum Command {
     Stages(stages::Stages),
     Schema(schema::Schema),
     Runs(runs::Runs),
+    Name(name::Name),
     Show(show::Show),
+    Trace(trace::Trace),
+    Get(get::Get),
     Diff(diff::Diff),
     Predict(predict::Predict),
     Devices(devices::Devices),
@@ -59,6 +67,7 @@ pub(crate) enum Command {
     Export(export::Export),
     Sign(sign::Sign),
     Audit(audit::Audit),
+    Checkout(checkout::Checkout),
     Report(report::Report),
     Tensorboard(tensorboard::Tensorboard),
     Push(push::Push),
@@ -83,7 +92,10 @@ impl Command {
             Self::Stages(command) => command.run(app),
             Self::Schema(command) => command.run(app),
             Self::Runs(command) => command.run(app),
+            Self::Name(command) => command.run(app),
             Self::Show(command) => command.run(app),
+            Self::Trace(command) => command.run(app),
+            Self::Get(command) => command.run(app),
             Self::Diff(command) => command.run(app),
             Self::Predict(command) => command.run(app),
             Self::Devices(command) => command.run(app),
@@ -91,6 +103,7 @@ impl Command {
             Self::Export(command) => command.run(app),
             Self::Sign(command) => command.run(app),
             Self::Audit(command) => command.run(app),
+            Self::Checkout(command) => command.run(app),
             Self::Report(command) => command.run(app),
             Self::Tensorboard(command) => command.run(app),
             Self::Push(command) => command.run(app),

@@ -28,6 +28,9 @@ pub(crate) struct Push {
     /// Also send what the cache seems to have, which mends any damage there
     #[arg(long)]
     force: bool,
+    /// Also send results that were imported from someone else's bundle
+    #[arg(long)]
+    imported: bool,
     #[command(flatten)]
     withholding: Withholding,
 }
@@ -39,6 +42,7 @@ impl Push {
         let store = app.store(Access::Read)?;
         let mut options = PushOptions::default();
         (options.without_inputs, options.force) = (self.without_inputs, self.force);
+        options.imported = self.imported;
         options.request = self.withholding.request();
         let moved = push(&cache, &store, &self.chosen(&store)?, &options)?;
         if app.json {

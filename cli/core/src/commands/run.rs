@@ -31,6 +31,7 @@ use crate::progress::Display;
 #[command(after_help = "Examples:
   arbiter run plans/students.yaml
   arbiter run plan.yaml --set epochs=5 --input data=big.csv --out bundle
+  arbiter run plan.yaml --set lr=0.1 --name fast
   arbiter run plan.yaml fit --force
   arbiter run plan.yaml --executor slurm --profile site.yaml")]
 pub(crate) struct Run {
@@ -38,6 +39,9 @@ pub(crate) struct Run {
     plan: PlanArguments,
     /// Make only these stages or nodes, and what they read
     targets: Vec<String>,
+    /// Name the run, so that other commands can take the name in place of its id
+    #[arg(long)]
+    name: Option<String>,
     /// Also write the bundle: a folder, or a .zip, .tar, .tar.gz or .tar.zst archive
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -174,6 +178,7 @@ impl Run {
         let mut options = RunOptions::new(jobs, device);
         options.slurm = slurm;
         options.targets.clone_from(&self.targets);
+        options.name.clone_from(&self.name);
         options.force = self.force;
         options.resume.clone_from(&self.resume);
         options.keep_cached.clone_from(&self.keep_cached);

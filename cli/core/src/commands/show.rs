@@ -5,9 +5,11 @@ use std::path::Path;
 
 use arbiter_artifacts::manifest::{Node, Output};
 use arbiter_artifacts::{Form, printable};
+use arbiter_engine::{find_nodes, find_output};
 use arbiter_store::{Access, Ended, Store};
 use serde_json::json;
 
+use super::paper::{self, Format};
 use super::results::Detail;
 use super::{preview, results, sweeps};
 use crate::app::{App, OpenRun};
@@ -21,6 +23,7 @@ use crate::print;
   arbiter show fit                                  # the nodes of a stage
   arbiter show 'fit[arm=gru,seed=17].checkpoint'    # a checkpoint's header
   arbiter show bundle games.train --rows 5          # a table, from a bundle
+  arbiter show results --format latex > table.tex
   arbiter show head --log")]
 pub(crate) struct Show {
     /// A run or a bundle [default: latest], then a STAGE, a NODE, or either with .OUTPUT
@@ -32,9 +35,12 @@ pub(crate) struct Show {
     /// Write the output's bytes to standard output
     #[arg(long, conflicts_with = "json")]
     raw: bool,
-    /// How many rows of a table, or lines of a text, to show
-    #[arg(long, value_name = "N", default_value_t = 20)]
-    rows: usize,
+    /// How many rows of a table, or lines of a text, to show [default: 20; with --format, all]
+    #[arg(long, value_name = "N")]
+    rows: Option<usize>,
+    /// Print the results' tables for a paper, with each number's basis marked
+    #[arg(long, value_enum, conflicts_with_all = ["log", "raw", "json"])]
+    format: Option<Format>,
     /// List every node, metric and row of a large sweep, instead of summing it up
     #[arg(long)]
     all: bool,
@@ -62,6 +68,10 @@ impl Show {
             let (id, plan) = (run.id.short(), print::path(&call.plan));
             print::note(&format!("this is from run {id}; a later run of {plan} has not finished"));
         }
+        run.note_imports();
+        if let Some(format) = self.format {
+            return paper::show(&run, what, format, self.rows).map(|()| exit::SUCCESS);
+        }
         let detail = if self.all { Detail::All } else { Detail::Usual };
         let Some(what) = what else {
             if self.log || self.raw {
@@ -69,25 +79,16 @@ impl Show {
             }
             return show_run(app, &run, detail).map(|()| exit::SUCCESS);
         };
-        let (nodes, port) = find(&run, what)?;
+        let (nodes, port) = find_nodes(&run.manifest, what)?;
         match (&nodes[..], port) {
             ([node], _) if self.log => {
                 let store =
                     run.store.as_ref().ok_or_else(|| Failure::call("a bundle holds no logs"))?;
                 show_log(app, &node.name, &store.log_path(node.key))
             }
-            ([node], Some(port)) => self.show_output(app, &run, output(node, port)?),
             (_, None) if !self.log && !self.raw => show_nodes(app, &run, &nodes, detail),
             ([_], None) => Err(Failure::call("--raw needs an output").hint("write NODE.OUTPUT")),
-            _ => {
-                let hint = format!(
-                    "name one, such as '{}{}'",
-                    nodes[0].name,
-                    port.map(|port| format!(".{port}")).unwrap_or_default()
-                );
-                Err(Failure::call(format!("stage `{}` has {} nodes", nodes[0].stage, nodes.len()))
-                    .hint(hint.as_str()))
-            }
+            _ => self.show_output(app, &run, find_output(&run.manifest, what)?.2),
         }?;
         Ok(exit::SUCCESS)
     }
@@ -102,6 +103,7 @@ impl Show {
                     || path.is_file() && arbiter_bundle::Contents::open(path).is_ok();
                 let is_run = word.starts_with("latest~")
                     || word == "latest"
+                    || app.is_run_name(word)
                     || word.len() >= 4 && app.store(Access::Read)?.find_run(word).is_ok();
                 if is_bundle || is_run { (Some(word), None) } else { (None, Some(word)) }
             }
@@ -112,46 +114,16 @@ impl Show {
     fn show_output(&self, app: &App, run: &OpenRun, output: &Output) -> Result<(), Failure> {
         let preview = match output.artifact.form {
             Form::Folder if self.raw => {
-                return Err(Failure::call("that output is a folder")
-                    .hint("`arbiter export` writes its files"));
+                return Err(
+                    Failure::call("that output is a folder").hint("`arbiter get` writes it")
+                );
             }
             Form::Folder => preview::folder(run.manifest.folders.get(&output.artifact.digest)),
             _ if self.raw => return print::raw(run.file(output)?),
-            _ => preview::file(run.file(output)?, output, self.rows)?,
+            _ => preview::file(run.file(output)?, output, self.rows.unwrap_or(20))?,
         };
         if app.json { print::json(&preview.json) } else { print::line(&preview.text) }
     }
-}
-
-/// The nodes that `what` names, and the output if it names one.
-fn find<'a>(run: &'a OpenRun, what: &'a str) -> Result<(Vec<&'a Node>, Option<&'a str>), Failure> {
-    let rest = |name: &str| {
-        what.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with('.'))
-    };
-    let named = |node: &'a Node| Some((node, rest(&node.name).or_else(|| rest(&node.stage))?));
-    let (nodes, rests): (Vec<_>, Vec<_>) = run.manifest.nodes.iter().filter_map(named).unzip();
-    match rests.first() {
-        Some(rest) => Ok((nodes, rest.strip_prefix('.'))),
-        None => {
-            let mut stages: Vec<&str> =
-                run.manifest.nodes.iter().map(|node| node.stage.as_str()).collect();
-            stages.dedup();
-            stages.truncate(30);
-            let failure = Failure::call(format!(
-                "`{what}` is no run, and no stage or node of run {}",
-                run.id.short()
-            ));
-            Err(failure.hint(format!("its stages are {}", stages.join(", ")).as_str()))
-        }
-    }
-}
-
-fn output<'a>(node: &'a Node, port: &str) -> Result<&'a Output, Failure> {
-    node.outputs.get(port).ok_or_else(|| {
-        let ports: Vec<&str> = node.outputs.keys().map(String::as_str).collect();
-        Failure::call(format!("`{}` has no output `{port}`", node.name))
-            .hint(format!("its outputs are {}", ports.join(", ")).as_str())
-    })
 }
 
 fn show_run(app: &App, run: &OpenRun, detail: Detail) -> Result<(), Failure> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use arbiter_artifacts::Params;
 use arbiter_stage::Registry;
 use serde_json::Value;
 
@@ -10,10 +11,10 @@ use super::matrix::Matrix;
 use super::order::order;
 use super::overrides::Overrides;
 use super::settings::CompileOptions;
-use super::{Graph, Node, Outside, file_name};
+use super::{Graph, Node, Outside, file_name, references};
 use crate::syntax::limits::{EDGES, NODES};
 use crate::syntax::place::Place;
-use crate::syntax::problems::Problems;
+use crate::syntax::problems::{Findings, Problems};
 use crate::syntax::scope::{Ledger, Scope};
 use crate::syntax::{INPUTS, Plan, Stage, inputs, lints, yaml};
 
@@ -57,6 +58,13 @@ pub fn compile(
     Ok(graph)
 }
 
+/// The params as the plan in `bytes` gives them, whatever else is wrong with it.
+pub fn default_params(bytes: &[u8]) -> Params {
+    let findings = &mut Findings::default();
+    let parsed = yaml::decode(bytes).ok().and_then(|text| yaml::parse_twice(&text, findings).ok());
+    parsed.map(|(plan, written)| Plan::read(plan, written, findings).params).unwrap_or_default()
+}
+
 fn compile_once(
     file: &str,
     bytes: &[u8],
@@ -88,6 +96,9 @@ fn compile_once(
     let mut nodes = expand(Keep::Few, &mut ledger);
     if nodes.is_none() && ledger.findings.count() == 0 {
         nodes = expand(Keep::All, &mut ledger);
+    }
+    if !options.has_run && ledger.findings.count() == 0 {
+        references::check(&plan, nodes.as_deref().unwrap_or_default(), &mut ledger);
     }
     if !options.has_run && ledger.findings.count() == 0 {
         overrides.check_read(&mut ledger);

@@ -8,6 +8,7 @@ mod identifiers;
 mod matrix;
 mod order;
 mod overrides;
+mod references;
 mod repeats;
 mod settings;
 mod shell;
@@ -24,7 +25,7 @@ use arbiter_artifacts::manifest::{self, Phase, Source};
 use arbiter_artifacts::{Artifact, Cell, Digest, Gathered, Key, Params, PortType, Read, Recipe};
 use arbiter_stage::{Configured, Declaration, Level};
 pub use command::Command;
-pub use compiler::compile;
+pub use compiler::{compile, default_params};
 pub use draw::Vertex;
 pub use settings::{CompileOptions, FOR_PEOPLE};
 

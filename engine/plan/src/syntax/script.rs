@@ -7,6 +7,15 @@ use std::collections::BTreeSet;
 ///
 /// Between single quotes only `${name}` counts, since a bare `$name` there is awk's, jq's or R's.
 pub(crate) fn variables(script: &str) -> BTreeSet<&str> {
+    scan(script).read
+}
+
+/// Those of [`variables`] that this shell itself expands, by name.
+pub(crate) fn expanded(script: &str) -> BTreeSet<&str> {
+    scan(script).expanded
+}
+
+fn scan(script: &str) -> Scanner<'_> {
     let mut scanner = Scanner::default();
     let mut lines = script.lines();
     while let Some(line) = lines.next() {
@@ -20,7 +29,7 @@ pub(crate) fn variables(script: &str) -> BTreeSet<&str> {
             }
         }
     }
-    scanner.read
+    scanner
 }
 
 /// The name of the variable that the shell reads in `$text`.
@@ -36,6 +45,7 @@ fn prefix<'a>(text: &'a str, marks: &str) -> &'a str {
 #[derive(Default)]
 struct Scanner<'a> {
     read: BTreeSet<&'a str>,
+    expanded: BTreeSet<&'a str>,
     set: BTreeSet<&'a str>,
     /// The quote that is open.
     quote: Option<char>,
@@ -97,6 +107,9 @@ impl<'a> Scanner<'a> {
         let text = prefix(braced.unwrap_or(rest), "_-");
         if (braced.is_some() || !is_quoted) && !self.set.contains(name_in(text)) {
             self.read.insert(text);
+            if !is_quoted {
+                self.expanded.insert(name_in(text));
+            }
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::mpsc::RecvTimeoutError;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use arbiter_artifacts::{Key, Recipe};
+use arbiter_artifacts::{Key, Recipe, lock};
 use arbiter_exec::{Action, Executor};
 use arbiter_plan::Outside;
 use arbiter_slurm::exported_by_setup;
@@ -46,7 +46,7 @@ struct Relay {
 
 impl RunProgress for Relay {
     fn progress(&self, _node: &str, done: u64, total: u64) {
-        *self.unwritten.lock().unwrap_or_else(PoisonError::into_inner) = Some((done, total));
+        *lock(&self.unwritten) = Some((done, total));
     }
 
     fn notice(&self, message: &str) {
@@ -121,7 +121,7 @@ fn relaying<T>(
     std::thread::scope(|scope| {
         scope.spawn(move || {
             while ended.recv_timeout(PROGRESS_EVERY) == Err(RecvTimeoutError::Timeout) {
-                let latest = unwritten.lock().unwrap_or_else(PoisonError::into_inner).take();
+                let latest = lock(unwritten).take();
                 if let Some(progress) = latest {
                     folder.jot(PROGRESS, &progress);
                 }

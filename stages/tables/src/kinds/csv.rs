@@ -55,6 +55,19 @@ fn as_text(text: String) -> String {
     }
 }
 
+/// A signed number is no formula, whatever the type of its column.
+fn as_text_or_number(cell: String) -> String {
+    if cell.parse::<f64>().is_ok() { cell } else { as_text(cell) }
+}
+
+/// One line of CSV for people, in which text stays text.
+pub fn spreadsheet_line(cells: impl IntoIterator<Item = String>) -> String {
+    let (cells, mut line) = (Vec::from_iter(cells.into_iter().map(as_text_or_number)), Vec::new());
+    let cells = cells.iter().map(|cell| Some(cell.as_str()).filter(|cell| !cell.is_empty()));
+    write_line(&mut line, cells).expect("memory can be written to");
+    String::from_utf8_lossy(&line).into_owned()
+}
+
 /// Writes a table as CSV for people, in which text stays text.
 pub fn write_spreadsheet(table: &Table, path: &Path) -> Result<(), StageError> {
     let mut columns = Vec::new();
@@ -101,9 +114,8 @@ impl Stage for Csv {
         let rows = open(context.input("table")?)?;
         let names = self.kept(rows.empty())?;
         let mut file = BufWriter::new(File::create(context.output("file")?)?);
-        // A signed number is no formula, whatever the type of its column.
         let guard = |cell: String| match self.for_people {
-            Some(true) if cell.parse::<f64>().is_err() => as_text(cell),
+            Some(true) => as_text_or_number(cell),
             _ => cell,
         };
         let header = Vec::from_iter(names.iter().cloned().map(guard));

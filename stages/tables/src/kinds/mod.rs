@@ -12,7 +12,7 @@ use std::path::Path;
 
 use arbiter_artifacts::table::{Table, TableWriter};
 use arbiter_stage::{Context, StageError};
-pub use csv::{Csv, write_spreadsheet};
+pub use csv::{Csv, spreadsheet_line, write_spreadsheet};
 pub use leakage::Leakage;
 pub use sample::Sample;
 pub use split::Split;

@@ -1,0 +1,109 @@
+//! Pinning for a project that may be a checkout. An imported node needs no program, no fingerprint
+//! and no input's bytes, so only the others' are looked for.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use arbiter_artifacts::{Recipe, shortened};
+use arbiter_plan::Lock;
+use arbiter_store::{Batch, Store};
+
+use super::file::{CHECKOUT_FILE, Checkout};
+use super::imports::{Demand, Imports};
+use crate::pins::{Pins, inputs_read};
+use crate::{EngineError, Project};
+
+/// As [`Pins::take`], with the imports of a checkout.
+pub(crate) fn pin(
+    project: &Project,
+    demand: Demand,
+    store: &Store,
+    bundle: Option<&Path>,
+    frozen: Option<&Lock>,
+    stop: &dyn Fn() -> bool,
+) -> Result<(Pins, Batch), EngineError> {
+    let take = |nodes: &[bool], inputs| {
+        Pins::take_some(project, nodes, inputs, store, bundle, frozen, stop)
+    };
+    let read = inputs_read(project, demand.needed);
+    let Some(checkout) = &project.checkout else { return take(demand.needed, read) };
+    let Some(mut imports) = Imports::load(project, store)? else {
+        let (mut pins, batch) = take(demand.needed, read)?;
+        pins.remarks.extend(remarks(project, checkout));
+        return Ok((pins, batch));
+    };
+
+    let recorded = |name: &str| checkout.inputs.get(name).zip(imports.manifest.inputs.get(name));
+    let (mut stand_ins, present): (BTreeSet<&str>, BTreeSet<&str>) =
+        read.into_iter().partition(|name| {
+            recorded(name).is_some_and(|(input, _)| {
+                let is_there = |path: &String| project.folder().join(path).exists();
+                input.read_as.is_none() && !input.path.as_ref().is_some_and(is_there)
+            })
+        });
+    let (mut pins, mut batch) = take(&[], present.clone())?;
+    stand_ins.extend(present.into_iter().filter(|name| {
+        recorded(name).is_some_and(|(input, authors)| {
+            input.read_as.as_ref() == pins.inputs.get(*name) && input.read_as != Some(*authors)
+        })
+    }));
+    for name in &stand_ins {
+        pins.inputs.insert((*name).to_owned(), imports.manifest.inputs[*name]);
+    }
+    stand_ins.retain(|name| !matches!(store.holds(&pins.inputs[*name]), Ok(true)));
+
+    // A download may not be what the author had, and then fewer nodes are imported.
+    loop {
+        imports.settle(project, demand, &pins.inputs);
+        let nodes = project.graph.nodes.iter().zip(demand.needed);
+        let own = Vec::from_iter(nodes.map(|(node, needed)| *needed && !imports.is_certain(node)));
+        let wanted = &inputs_read(project, &own) & &stand_ins;
+        if let Some(name) = wanted.iter().find(|name| project.input_address(name).is_none()) {
+            return Err(withheld(project, name, &own));
+        }
+        let is_settled = wanted.is_empty();
+        stand_ins = &stand_ins - &wanted;
+        let (more, copies) = take(if is_settled { &own } else { &[] }, wanted)?;
+        pins.absorb(more);
+        batch.absorb(copies);
+        if is_settled {
+            break;
+        }
+    }
+    pins.remarks.extend(remarks(project, checkout));
+    let recipes = imports.manifest.nodes.iter().map(|node| &node.recipe);
+    let is_superseded = |it: &&Recipe| project.revisions.errata(&it.kind, it.code).is_some();
+    let kinds = BTreeSet::from_iter(recipes.filter(is_superseded).map(|it| it.kind.as_str()));
+    if imports.is_same_run && !kinds.is_empty() {
+        pins.remarks.push(format!(
+            "the author's release of {} has since been corrected; `arbiter audit` shows what \
+             differs, and after any change those nodes run again",
+            Vec::from_iter(kinds).join(", ")
+        ));
+    }
+    pins.imports = Some(imports);
+    Ok((pins, batch))
+}
+
+/// What the call gets that the user did not type.
+fn remarks(project: &Project, checkout: &Checkout) -> Option<String> {
+    let mut authors = checkout.assignments();
+    authors.retain(|name, text| project.assignments.get(name) == Some(text));
+    let mut given = Vec::from_iter(authors.iter().map(|(name, it)| format!("--set {name}={it}")));
+    if !checkout.targets.is_empty() {
+        given.push(format!("the default targets {}", checkout.targets.join(" ")));
+    }
+    let given = shortened(&given.join(", "), 400);
+    (!given.is_empty()).then(|| format!("{CHECKOUT_FILE} adds the author's {given}"))
+}
+
+fn withheld(project: &Project, name: &str, own: &[bool]) -> EngineError {
+    let nodes = project.graph.nodes.iter().zip(own).filter(|(_, is_own)| **is_own);
+    let mut readers =
+        nodes.filter(|(node, _)| node.edges().any(|it| it.node.is_none() && it.port == name));
+    let reader = readers.next().map_or("", |(node, _)| &node.name);
+    EngineError::call(
+        format!("`{reader}` must run here, and reads input `{name}`, which the bundle withholds"),
+        format!("if you have it, give it with --input {name}=PATH"),
+    )
+}
