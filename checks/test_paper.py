@@ -52,8 +52,8 @@ def show(arbiter, tmp_path_factory):
 @pytest.mark.parametrize("preamble", ["", r"\usepackage[T1]{fontenc}"])
 def test_the_latex_compiles_and_prints_text_as_text(show, tmp_path, preamble):
     (tmp_path / "secret.tex").write_text("LEAKED")
-    small = r"\AtBeginDocument{\pdfpagewidth=200cm}"
-    text = compile_latex(show("latex"), tmp_path, preamble + small)
+    wide = r"\AtBeginDocument{\pdfpagewidth=200cm}"
+    text = compile_latex(show("latex"), tmp_path, preamble + wide)
     text = unicodedata.normalize("NFC", text).replace(" ", "")
     assert "LEAKED" not in text
     for printed in [r"\input{secret}", r"\end{tabular}", "[1cm]", "100%R&D#1", "[U+7CBE]", "α≤β±5"]:

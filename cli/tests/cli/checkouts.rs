@@ -163,12 +163,12 @@ fn the_bundles_run_outlives_gc_and_a_damaged_result_is_made_again() {
 #[test]
 fn inputs_from_anywhere_land_inside_the_folder() {
     let (author, (server, _)) = (Lab::empty(), changing(b"served"));
-    let files = ["outside.txt", "fixed.txt", "p/.envrc", "p/d/x", "p/d/e/y", "p/inputs", "big"];
+    let files = ["outside.txt", "fixed.txt", "p/.hidden", "p/d/x", "p/d/e/y", "p/inputs", "big"];
     files.iter().for_each(|name| author.write(name, name));
     let sources = [
         ("up", "../outside.txt".to_owned()),
         ("absolute", author.path("fixed.txt").display().to_string()),
-        ("hidden", ".envrc".to_owned()),
+        ("hidden", ".hidden".to_owned()),
         ("all", ".".to_owned()),
         ("itself", "plan.yaml".to_owned()),
         ("folder", "./d/".to_owned()),
@@ -191,7 +191,7 @@ fn inputs_from_anywhere_land_inside_the_folder() {
     let id = author.call(line).expect(0).id();
     let (lab, requests) = (co_author(&author), server.requests().len());
     assert!(lab.files("").keys().all(|name| name.starts_with("work/") || name == "study.zip"));
-    assert!(!lab.path("work/.envrc").exists());
+    assert!(!lab.path("work/.hidden").exists());
     assert_eq!(lab.read("work/d/e/y"), "p/d/e/y");
     drop(author);
     assert_repeats(&lab, &id);
@@ -257,9 +257,16 @@ fn a_released_bundle_gives_its_run_until_something_changes_and_then_todays_resul
     call(&lab, "run plan.yaml").saying("has since been corrected");
     let status = call(&lab, "status plan.yaml --set floor=1 --json").expect(0);
     assert!(status.with_status("would_run").contains(&"keep".to_owned()));
+}
 
-    lab.copy(&fixtures.join("checkout-1/plan.checkout"), "work/plan.checkout");
-    assert_repeats(&lab, id.trim());
+#[test]
+fn a_checkout_of_format_1_keeps_its_overrides_its_results_and_its_names() {
+    let lab = Lab::empty();
+    let mut unpack = std::process::Command::new("tar");
+    unpack.arg("-xzf").arg(repository().join("cli/tests/fixtures/checkout-1.tar.gz"));
+    assert!(unpack.current_dir(lab.path(".")).status().unwrap().success());
+    assert_repeats(&lab, &call(&lab, "show theirs --json").expect(0).id());
+    assert_eq!(call(&lab, "show a.o --raw").stdout, "2\n");
     lab.edit("work/plan.checkout", "\"format\": 1", "\"format\": 99");
     call(&lab, "run plan.yaml").expect(2).saying("upgrade Arbiter");
 }

@@ -30,6 +30,11 @@ pub(crate) fn pin(
     let Some(mut imports) = Imports::load(project, store)? else {
         let (mut pins, batch) = take(demand.needed, read)?;
         pins.remarks.extend(remarks(project, checkout));
+        pins.remarks.push(format!(
+            "the store {} does not hold the results that were checked out into {}, so none is imported",
+            store.folder().display(),
+            project.folder().display(),
+        ));
         return Ok((pins, batch));
     };
 
