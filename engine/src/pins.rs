@@ -14,7 +14,7 @@ use arbiter_plan::{Edge, Lock, Node, Outside, Work};
 use arbiter_store::{Batch, Memo, Outputs, Stamp, Store, StoreError};
 
 use crate::checkout::imports::{Import, Imports};
-use crate::{EngineError, Project};
+use crate::{EngineError, Project, swaps};
 
 struct Program {
     path: PathBuf,
@@ -37,6 +37,8 @@ pub(crate) type Statuses = BTreeMap<Outside, Metadata>;
 #[derive(Default)]
 pub(crate) struct Pins {
     pub inputs: BTreeMap<String, Artifact>,
+    /// Those of them that are not the plan's own.
+    pub swapped: BTreeSet<String>,
     programs: BTreeMap<Outside, Program>,
     /// What input folders were read without, a sentence for each.
     pub remarks: Vec<String>,
@@ -99,7 +101,8 @@ impl Pins {
             pins.inputs.extend(artifact.map(|artifact| (name.to_owned(), artifact)));
         }
         let lock = project.lock_path();
-        let own: Vec<&Path> = bundle.into_iter().chain([lock.as_path()]).collect();
+        let stamp = arbiter_bundle::timestamp::path_beside(&lock);
+        let own: Vec<&Path> = bundle.into_iter().chain([&*lock, &*stamp]).collect();
         for (name, path) in paths {
             if stop() {
                 return Err(EngineError::Interrupted);
@@ -123,6 +126,7 @@ impl Pins {
                 ));
             }
         }
+        pins.swapped = swaps::find(project, store, &pins.inputs, &own, &mut memo);
         store.save_memo(&mut memo)?;
         Ok((pins, batch))
     }
@@ -130,6 +134,7 @@ impl Pins {
     /// Adds what another call has pinned.
     pub fn absorb(&mut self, other: Self) {
         self.inputs.extend(other.inputs);
+        self.swapped.extend(other.swapped);
         self.programs.extend(other.programs);
         self.remarks.extend(other.remarks);
         self.fingerprints.extend(other.fingerprints);
@@ -244,7 +249,10 @@ impl Pins {
 
     /// The lock that holds these pins. It holds no backend, so any will do here.
     pub fn lock(&self, project: &Project) -> Lock {
-        Lock::of_graph(&project.graph, self.inputs.clone(), |node| self.bare_recipe(node, ""))
+        Lock::of_graph(&project.graph, self.inputs.clone(), |node| {
+            let imported = self.imports.as_ref().and_then(|imports| imports.certain(node));
+            imported.map(|it| it.recipe.clone()).or_else(|| self.bare_recipe(node, ""))
+        })
     }
 
     /// The paths of a kind's outside programs, by parameter.

@@ -60,10 +60,7 @@ impl Project {
         };
         let assignments = checkout.assignments().into_iter().chain(assignments).collect();
         let project = Self::of_bytes(path, &bytes, registry, assignments, inputs)?;
-        checkout.inputs.retain(|name, input| {
-            project.graph.inputs.get(name) == Some(&input.source)
-                && !project.inputs.contains_key(name)
-        });
+        checkout.inputs.retain(|name, input| project.graph.inputs.get(name) == Some(&input.source));
         Ok(Self { checkout: Some(checkout), ..project })
     }
 
@@ -113,6 +110,12 @@ impl Project {
         Call { plan: absolute(&self.path), params: self.assignments.clone(), inputs }
     }
 
+    /// The inputs for which the call gives a path or an address, each with the one in the plan.
+    pub(crate) fn replaced(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.inputs.keys();
+        names.filter_map(|name| Some((name.as_str(), self.graph.inputs.get(name)?.as_deref()?)))
+    }
+
     /// The values that the secrets of all its stages have in this process.
     pub(crate) fn secrets(&self) -> Option<&Secrets> {
         let commands = self.graph.nodes.iter().filter_map(Node::command);
@@ -142,6 +145,11 @@ impl Project {
     /// The targets of a call that gives these: in a checkout, none means the author's.
     pub(crate) fn targets<'a>(&'a self, given: &'a [String]) -> &'a [String] {
         self.checkout.as_ref().filter(|_| given.is_empty()).map_or(given, |it| &it.targets)
+    }
+
+    /// Whether the call gives this input a path or an address.
+    pub(crate) fn is_given(&self, name: &str) -> bool {
+        self.inputs.contains_key(name)
     }
 
     /// The path or the address that the plan gives an input, or the place where a checkout put it.

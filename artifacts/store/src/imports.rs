@@ -3,9 +3,8 @@
 
 use std::collections::BTreeSet;
 use std::io::Read;
-use std::path::Path;
 
-use arbiter_artifacts::{Artifact, Digest, Listing};
+use arbiter_artifacts::{Artifact, Digest};
 
 use crate::commit::Move;
 use crate::error::{At, StoreError};
@@ -15,26 +14,21 @@ use crate::{Batch, Store, files};
 const CHECKOUT: &str = "checkout";
 
 impl Store {
-    /// Adds the bytes of `file` to the batch, if `source`, which messages call `name`, gives them.
+    /// Adds the bytes of `file` to the batch, if `source` gives them.
     pub fn receive(
         &self,
         file: &Artifact,
-        (source, name): (impl Read, &Path),
+        source: impl Read,
         batch: &mut Batch,
     ) -> Result<(), StoreError> {
         let from = self.workspace()?.fresh_path();
         let copy = std::fs::File::create_new(&from).at(&from)?;
-        if Digest::of_copy(source.take(file.size), copy).at(name)? != (file.digest, file.size) {
-            return Err(StoreError::Refused(format!("{} changed as it was read", name.display())));
+        if Digest::of_copy(source.take(file.size), copy).at(&from)? != (file.digest, file.size) {
+            return Err(StoreError::Damaged(file.digest));
         }
         self.sharing.apply_to_object(&from)?;
         batch.contents.push(Move { from, to: self.object_path(file.digest) });
         Ok(())
-    }
-
-    /// Adds a folder's listing to the batch.
-    pub fn receive_listing(&self, listing: &Listing, batch: &mut Batch) -> Result<(), StoreError> {
-        self.add_bytes(&listing.to_bytes(), batch).map(drop)
     }
 
     /// The nodes whose results are on offer from this run; none unless it was checked out.

@@ -196,6 +196,11 @@ fn inputs_from_anywhere_land_inside_the_folder() {
     drop(author);
     assert_repeats(&lab, &id);
     assert_eq!(run(&lab, "--force").id(), id);
+    let file: Value = serde_json::from_str(&lab.read("work/plan.checkout")).unwrap();
+    lab.write(&format!("work/{}", file["inputs"]["up"]["path"].as_str().unwrap()), "edited");
+    run(&lab, "--out ../mine");
+    let manifest: Value = serde_json::from_str(&lab.read("mine/manifest.json")).unwrap();
+    assert_eq!(manifest["swapped"], json!(["swapped", "up"]));
     assert_eq!(server.requests().len(), requests);
 }
 

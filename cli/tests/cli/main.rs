@@ -24,9 +24,11 @@ mod lab;
 mod layout;
 mod leaks;
 mod loans;
+mod locks;
 mod losses;
 mod markers;
 mod paper;
+mod pushed_bundles;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]
@@ -39,3 +41,4 @@ mod strict;
 mod students;
 mod tabular;
 mod tabular_columns;
+mod troubles;

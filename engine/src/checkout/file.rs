@@ -55,6 +55,9 @@ pub(crate) struct Input {
     /// What it was read as when it had just been written, which stands for the run's input even if
     /// files of it are withheld or are now left out as litter. None if nothing was written.
     pub read_as: Option<Artifact>,
+    /// Whether the author gave it in place of the plan's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub swapped: bool,
 }
 
 impl Checkout {

@@ -202,9 +202,10 @@ impl Imports {
         })
     }
 
-    /// Whether the node is imported whatever other nodes give, so that it needs nothing of this machine.
-    pub fn is_certain(&self, node: &Node) -> bool {
-        self.certain.contains_key(&node.name)
+    /// The bundle's node, if this one is imported whatever others give. It then needs nothing of
+    /// this machine.
+    pub fn certain(&self, node: &Node) -> Option<&manifest::Node> {
+        self.certain.get(&node.name).map(|index| &self.manifest.nodes[*index])
     }
 
     /// The bundle's result for a node whose edges carry these artifacts.

@@ -1,15 +1,16 @@
 //! Pinning for a project that may be a checkout. An imported node needs no program, no fingerprint
 //! and no input's bytes, so only the others' are looked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use arbiter_artifacts::{Recipe, shortened};
+use arbiter_artifacts::{Artifact, Recipe, shortened};
 use arbiter_plan::Lock;
 use arbiter_store::{Batch, Store};
 
 use super::file::{CHECKOUT_FILE, Checkout};
 use super::imports::{Demand, Imports};
+use super::places::harmless;
 use crate::pins::{Pins, inputs_read};
 use crate::{EngineError, Project};
 
@@ -29,6 +30,7 @@ pub(crate) fn pin(
     let Some(checkout) = &project.checkout else { return take(demand.needed, read) };
     let Some(mut imports) = Imports::load(project, store)? else {
         let (mut pins, batch) = take(demand.needed, read)?;
+        note_swaps(checkout, &BTreeMap::new(), &mut pins);
         pins.remarks.extend(remarks(project, checkout));
         pins.remarks.push(format!(
             "the store {} does not hold the results that were checked out into {}, so none is imported",
@@ -43,7 +45,9 @@ pub(crate) fn pin(
         read.into_iter().partition(|name| {
             recorded(name).is_some_and(|(input, _)| {
                 let is_there = |path: &String| project.folder().join(path).exists();
-                input.read_as.is_none() && !input.path.as_ref().is_some_and(is_there)
+                !project.is_given(name)
+                    && input.read_as.is_none()
+                    && !input.path.as_ref().is_some_and(is_there)
             })
         });
     let (mut pins, mut batch) = take(&[], present.clone())?;
@@ -61,7 +65,8 @@ pub(crate) fn pin(
     loop {
         imports.settle(project, demand, &pins.inputs);
         let nodes = project.graph.nodes.iter().zip(demand.needed);
-        let own = Vec::from_iter(nodes.map(|(node, needed)| *needed && !imports.is_certain(node)));
+        let own =
+            Vec::from_iter(nodes.map(|(node, needed)| *needed && imports.certain(node).is_none()));
         let wanted = &inputs_read(project, &own) & &stand_ins;
         if let Some(name) = wanted.iter().find(|name| project.input_address(name).is_none()) {
             return Err(withheld(project, name, &own));
@@ -76,6 +81,7 @@ pub(crate) fn pin(
         }
     }
     pins.remarks.extend(remarks(project, checkout));
+    note_swaps(checkout, &imports.manifest.inputs, &mut pins);
     let recipes = imports.manifest.nodes.iter().map(|node| &node.recipe);
     let is_superseded = |it: &&Recipe| project.revisions.errata(&it.kind, it.code).is_some();
     let kinds = BTreeSet::from_iter(recipes.filter(is_superseded).map(|it| it.kind.as_str()));
@@ -88,6 +94,21 @@ pub(crate) fn pin(
     }
     pins.imports = Some(imports);
     Ok((pins, batch))
+}
+
+/// The plan's own files are not here to compare with, but the author's are, and it is known which
+/// of those were the plan's.
+fn note_swaps(checkout: &Checkout, authors: &BTreeMap<String, Artifact>, pins: &mut Pins) {
+    for (name, now) in &pins.inputs {
+        let Some(input) = checkout.inputs.get(name) else { continue };
+        let Some(authors) = authors.get(name).or(input.read_as.as_ref()) else { continue };
+        let is_moved = input.path.is_some()
+            && input.source.as_deref().is_some_and(|source| harmless(source) != input.path);
+        let is_swapped = if now == authors { input.swapped } else { is_moved && !input.swapped };
+        if is_swapped {
+            pins.swapped.insert(name.clone());
+        }
+    }
 }
 
 /// What the call gets that the user did not type.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Artifact, Entry, Listing, is_address, is_safe_relative_path};
-use arbiter_bundle::names::{LOCK, PLAN};
+use arbiter_bundle::names::{LOCK, PLAN, TIMESTAMP};
 
 use super::file::CHECKOUT_FILE;
 
@@ -27,7 +27,7 @@ pub(super) fn assign<'a>(
     paths.sort();
     let (mut places, mut written) = (BTreeMap::new(), BTreeMap::<&str, Artifact>::new());
     let mut taken = Taken::default();
-    [PLAN, LOCK, CHECKOUT_FILE].into_iter().for_each(|name| taken.insert(name));
+    [PLAN, LOCK, TIMESTAMP, CHECKOUT_FILE].into_iter().for_each(|name| taken.insert(name));
     for (path, name) in &paths {
         let artifact = manifest.inputs[*name];
         let holds_it = |outer: &str| {
@@ -61,7 +61,7 @@ pub(super) fn assign<'a>(
 
 /// The path without `.` and empty parts, unless it leaves the folder or is hidden. Git, shells and
 /// editors act on hidden files without being asked.
-fn harmless(source: &str) -> Option<String> {
+pub(super) fn harmless(source: &str) -> Option<String> {
     let parts = Vec::from_iter(source.split('/').filter(|part| !matches!(*part, "" | ".")));
     let is_local = !source.starts_with('/') && !is_address(source);
     let is_hidden = parts.iter().any(|part| part.starts_with('.'));

@@ -1,6 +1,6 @@
 //! Making a project of a bundle. Nothing of the bundle's is run, and nothing is written but the folder.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -8,18 +8,19 @@ use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::summary::{self, Summary};
 use arbiter_artifacts::{Artifact, Change, Digest, Entry, Form, is_address, to_json};
 use arbiter_bundle::names::{
-    ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY, WITHHELD,
+    ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SUMMARY, TIMESTAMP, WITHHELD,
 };
 use arbiter_bundle::{BundleError, Contents, Extract, Staging, Version, imported, withheld};
 use arbiter_exec::machine::variable;
 use arbiter_plan::{CompileOptions, Graph, Outside, compile, default_params};
 use arbiter_stage::Registry;
-use arbiter_store::{Access, Batch, Memo, Store};
+use arbiter_store::{Access, Memo, Store};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::file::{CHECKOUT_FILE, Checkout, FORMAT, Input, Override};
 use super::places;
+use crate::import::import_files;
 use crate::{EngineError, Project};
 
 const STORE: &str = ".arbiter";
@@ -86,7 +87,8 @@ pub fn checkout(
     let root = staging.path();
     fs::create_dir(&root).map_err(unwritten(&root))?;
     let write = |name: &str, bytes: &[u8]| fs::write(root.join(name), bytes);
-    for (name, bytes) in documents.iter().filter(|(name, _)| [PLAN, LOCK].contains(name)) {
+    for (name, bytes) in documents.iter().filter(|(name, _)| [PLAN, LOCK, TIMESTAMP].contains(name))
+    {
         write(name, bytes).map_err(unwritten(&root))?;
     }
     source.fill_store(&root, &documents)?;
@@ -165,9 +167,9 @@ impl Source<'_> {
     fn documents(&self) -> Result<Vec<(&'static str, Vec<u8>)>, BundleError> {
         let Self { id, manifest, contents, .. } = *self;
         let mut documents = Vec::new();
-        for name in [MANIFEST, PLAN, LOCK, ENVIRONMENT, SUMMARY, REPORT] {
+        for name in [MANIFEST, PLAN, LOCK, TIMESTAMP, ENVIRONMENT, SUMMARY, REPORT] {
             let bytes = match (contents.get(name), name) {
-                (None, LOCK | ENVIRONMENT) => continue,
+                (None, LOCK | TIMESTAMP | ENVIRONMENT) => continue,
                 (None, SUMMARY) => to_json(&Summary {
                     format: summary::FORMAT,
                     run: id,
@@ -199,24 +201,7 @@ impl Source<'_> {
 
     fn fill_store(&self, root: &Path, documents: &[(&str, Vec<u8>)]) -> Result<(), EngineError> {
         let store = Store::open(&root.join(STORE), Access::Write, &|| {})?;
-        let (mut batch, mut seen) = (Batch::default(), HashSet::new());
-        for (name, file) in self.manifest.files() {
-            if (self.stop)() {
-                return Err(EngineError::Interrupted);
-            }
-            if let Some(member) = self.contents.get(&name).filter(|_| seen.insert(file.digest)) {
-                let name = Path::new(&name);
-                store.receive(
-                    file,
-                    (member.reader().map_err(unwritten(name))?, name),
-                    &mut batch,
-                )?;
-            }
-        }
-        for listing in self.manifest.folders.values() {
-            store.receive_listing(listing, &mut batch)?;
-        }
-        store.commit(batch)?;
+        import_files(&store, self.manifest, self.contents, self.stop)?;
         store.save_run(self.id, documents)?;
         store.offer(self.id, &self.manifest.nodes.iter().map(|it| it.name.clone()).collect())?;
         Ok(store.save_visit(self.id, &root.join(PLAN))?)
@@ -252,8 +237,9 @@ impl Source<'_> {
                 local.insert(name.as_str(), source);
             }
             present.extend(version.map(|version| (name.as_str(), version)));
-            let source = source.map(str::to_owned);
-            inputs.insert(name.clone(), Input { source, path: None, read_as: None });
+            let (source, swapped) =
+                (source.map(str::to_owned), self.manifest.swapped.contains(name));
+            inputs.insert(name.clone(), Input { source, path: None, read_as: None, swapped });
         }
         let places = places::assign(self.manifest, &local);
         for (name, version) in present.into_iter().filter(|(name, _)| !places[name].is_shared) {
@@ -266,9 +252,7 @@ impl Source<'_> {
             let Some(place) = places.get(name.as_str()) else { continue };
             let path = root.join(&place.path);
             if path.exists() {
-                let read =
-                    store.snapshot(&path, &[], &mut Memo::default(), &mut Batch::default())?;
-                input.read_as = Some(read.0);
+                input.read_as = Some(store.measure(&path, &[], &mut Memo::default())?);
             }
             input.path = Some(place.path.clone());
         }
