@@ -23,4 +23,6 @@ pub use document::{DocumentError, from_json, json_digest, to_json};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
 pub use system::{file_id, lock};
-pub use text::{is_address, is_safe_relative_path, plain_text, printable, shortened};
+pub use text::{
+    LFS_POINTER, is_address, is_commit, is_safe_relative_path, plain_text, printable, shortened,
+};

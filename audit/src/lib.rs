@@ -6,6 +6,7 @@
 
 mod anchors;
 mod artifacts;
+mod bases;
 mod compare;
 mod documents;
 mod environment;
@@ -26,14 +27,15 @@ mod supplied;
 mod trouble;
 mod verified;
 
+pub use arbiter_artifacts::summary::Basis;
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_stage::{Level, Registry, Reporter};
 pub use junit::{is_junit, junit, junit_with_gates};
 pub use opened::{Expected, OpenRun, RunError};
-pub use options::{AuditError, Options};
+pub use options::{AuditError, Fetch, Options};
 pub use report::{
-    Anchor, Basis, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope,
-    Segments, Stamp, Status,
+    Anchor, Code, Finding, Gap, Judged, NodeReport, Outcome, Reason, Report, Scope, Segments,
+    Stamp, Status, Unmet,
 };
 pub use trouble::blames_machine;
 pub use verified::Verified;
@@ -60,7 +62,10 @@ pub fn audit(
         anchors::check_cover(contents, &mut report);
     }
     trouble::excuse(&mut report);
-    bundle.iter().for_each(|bundle| scope::describe(bundle, &mut report));
+    if let Some(bundle) = &bundle {
+        bases::require_gates(bundle, options, &mut report);
+        scope::describe(bundle, &mut report);
+    }
     Ok(report.finish(options.accept_other_code))
 }
 

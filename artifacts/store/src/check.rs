@@ -61,7 +61,8 @@ impl Store {
             match self.run(id).and_then(|run| run.documents().and_then(|_| run.manifest())) {
                 Ok(manifest) => {
                     let is_whole = self.run(id).is_ok_and(|run| run.origin().is_none());
-                    let withheld = self.run(id).map(|run| run.withheld()).unwrap_or_default();
+                    let mut absent = self.run(id).map(|run| run.withheld()).unwrap_or_default();
+                    absent.extend(manifest.referenced_files().map(|(place, _)| place));
                     let mut lost = BTreeSet::new();
                     for (place, artifact) in manifest.artifacts().chain(manifest.files()) {
                         if damaged.contains(&artifact.digest) {
@@ -71,7 +72,7 @@ impl Store {
                             );
                         } else if is_whole
                             && !present.contains(&artifact.digest)
-                            && !withheld.contains(&place)
+                            && !absent.contains(&place)
                         {
                             lost.insert(format!("{place} of run {} is missing", id.short()));
                         }

@@ -205,6 +205,24 @@ fn inputs_from_anywhere_land_inside_the_folder() {
 }
 
 #[test]
+fn an_input_by_reference_is_downloaded_only_for_a_node_that_must_read_it() {
+    let (server, _) = changing(b"1 2 3\n");
+    let (url, pin) = (server.address("/data"), arbiter_artifacts::Digest::of(b"1 2 3\n"));
+    let author = author();
+    let source = format!("{{ url: '{url}', blake3: '{pin}', bundle: reference }}");
+    author.edit("plan.yaml", "data/numbers.txt", &source);
+    let ((lab, id), requests) = (published(&author, &[]), server.requests().len());
+    assert_repeats(&lab, &id);
+    assert_eq!(run(&lab, "--set label=b --out ../mine").executed(), ["last"]);
+    for line in ["audit ../mine", "audit", "store check", "export --out ../again"] {
+        call(&lab, line).expect(0);
+    }
+    assert_eq!(server.requests().len(), requests);
+    assert_eq!(run(&lab, "--set rate=1").executed(), ["first", "middle", "last"]);
+    assert!(server.requests().len() > requests);
+}
+
+#[test]
 fn withheld_files_are_missed_only_by_a_node_that_must_read_them() {
     let author = author();
     let id = author.run().id();

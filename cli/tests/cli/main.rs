@@ -3,6 +3,7 @@
 mod addresses;
 #[cfg(feature = "models")]
 mod anchored;
+mod buckets;
 mod bystanders;
 mod caches;
 mod checkouts;
@@ -13,12 +14,16 @@ mod daily_loop;
 mod damage;
 mod environments;
 mod everyday;
+mod exposure;
 mod fake_slurm;
 mod faults;
 mod first_hour;
 mod fixtures;
 mod games;
 mod groups;
+#[path = "../../../artifacts/remote/tests/remote/hub_server.rs"]
+#[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
+mod hub_server;
 mod imports;
 mod lab;
 mod layout;
@@ -29,6 +34,7 @@ mod losses;
 mod markers;
 mod paper;
 mod pushed_bundles;
+mod references;
 mod report;
 #[allow(dead_code, reason = "the tests of `arbiter-remote` use the rest")]
 #[path = "../../../artifacts/remote/tests/remote/server.rs"]

@@ -178,6 +178,7 @@ impl Source<'_> {
                     metrics: Vec::new(),
                     gates: Vec::new(),
                     tables: Vec::new(),
+                    exposures: Vec::new(),
                 }),
                 (None, REPORT) => NO_PAGE.into(),
                 _ => self.document(name)?,

@@ -5,7 +5,7 @@ use std::path::Path;
 use arbiter_artifacts::table::Table;
 use arbiter_learn::{Architecture, WITHOUT_BURN};
 use arbiter_stage::{
-    Comparison, Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    Comparison, Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage,
     StageError,
 };
 
@@ -17,6 +17,7 @@ impl Stage for Sampling {
         Declaration::new("sample", Phase::Model, Level::Models, Denoiser::CODE)
             .parallel()
             .on_device()
+            .with_backend(arbiter_learn::BACKEND)
             .unavailable(WITHOUT_BURN);
 
     fn ports(&self) -> Ports {
@@ -24,6 +25,10 @@ impl Stage for Sampling {
             .input("model", PortType::Checkpoint)
             .output("samples", PortType::Table)
             .output("strip", PortType::Table)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing()
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -3,7 +3,7 @@
 
 use std::array::from_fn;
 
-use crate::vector::Vector;
+use crate::vector::{Arithmetic, Vector};
 
 /// Not an `Option`, so that a grid's addresses can be computed as vectors.
 const OFF_BOARD: usize = usize::MAX;
@@ -107,7 +107,7 @@ unsafe fn transform_lanes<V: Vector, const ADD: bool, const FROM: usize, const T
 }
 
 #[inline(always)]
-fn apply<V: Vector, const FROM: usize, const TO: usize>(
+pub(super) fn apply<V: Arithmetic, const FROM: usize, const TO: usize>(
     map: &[[f32; FROM]; TO],
     vectors: [V; FROM],
 ) -> [V; TO] {
