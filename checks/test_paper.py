@@ -67,7 +67,7 @@ def test_markdown_gives_each_cell_as_plain_text(show):
     cells = [tokens[at + 1] for at, token in enumerate(tokens) if token.type == "td_open"]
     assert {child.type for cell in cells for child in cell.children} == {"text"}
     texts = ["".join(child.content for child in cell.children) for cell in cells]
-    assert texts[::2][: len(HOSTILE)] == HOSTILE
+    assert texts[::2][: len(HOSTILE)] == [f"{text}‡" for text in HOSTILE]
     assert all(text.startswith("-0.5") and text.endswith("‡") for text in texts[1::2])
 
 

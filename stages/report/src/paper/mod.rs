@@ -19,7 +19,7 @@ const LONGEST_IN_TEX: usize = 1000;
 /// The mark of a number with this basis, and what that means.
 fn mark(basis: Basis) -> (&'static str, &'static str) {
     match basis {
-        Basis::Recomputed => ("", "an audit can recompute them"),
+        Basis::Recomputed => ("", "an audit computes them again"),
         Basis::Exposed => ("†", "the scored rows' answers could reach the predictions"),
         Basis::Asserted => ("‡", "stated by a command or an input, and not recomputable"),
         Basis::Recorded => ("§", "taken from the record, and not recomputed"),
@@ -31,7 +31,7 @@ impl Table {
     fn remarks(&self) -> Vec<String> {
         let bases = BTreeSet::from_iter(self.rows.iter().flatten().filter_map(|cell| cell.basis));
         let legend = bases.into_iter().map(|basis| match mark(basis) {
-            ("", meaning) => format!("Unmarked numbers have the basis {basis}: {meaning}."),
+            ("", meaning) => format!("Unmarked numbers are {basis}: {meaning}."),
             (sign, meaning) => format!("{sign} {basis}: {meaning}."),
         });
         let note = Some(self.note.trim().to_owned()).filter(|note| !note.is_empty());
@@ -116,10 +116,11 @@ impl Table {
 
 /// One line in which nothing is markup, a formula or a link.
 fn markdown(text: &str) -> String {
-    let mut line = String::new();
-    for character in printable(text.replace(['\n', '\r', '\t'], " ").trim()).chars() {
-        let ends_www = character == '.' && line.ends_with("www");
-        if ends_www || "\\`*_[]<>|&~$^#@:{}".contains(character) {
+    let (text, mut line) = (printable(text.replace(['\n', '\r', '\t'], " ").trim()), String::new());
+    for (at, character) in text.char_indices() {
+        let may_link = character == '.' && line.ends_with("www")
+            || character == ':' && !text[at..].starts_with(": ");
+        if may_link || "\\`*_[]<>|&~$^#@{}".contains(character) {
             line.push('\\');
         }
         line.push(character);

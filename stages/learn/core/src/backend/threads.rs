@@ -1,12 +1,9 @@
 //! Jobs on a set of pools that have one thread each.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
+use arbiter_artifacts::lock;
 use rayon::ThreadPool;
-
-pub(crate) fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The results of `work` on each job, in the jobs' order.
 pub(crate) fn share<J: Send, R: Send>(

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use arbiter_artifacts::lock;
 use arbiter_stage::StageError;
 use burn::tensor::Device;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::backend::failure::catching;
-use crate::backend::threads::{lock, on_each, share};
+use crate::backend::threads::{on_each, share};
 use crate::device::Choice;
 
 /// One or more devices, and the threads that feed them. Only training uses any but the first.

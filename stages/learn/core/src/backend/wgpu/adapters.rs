@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
 
+use arbiter_artifacts::lock;
 use arbiter_stage::StageError;
 use burn::backend::DispatchDevice;
 use burn::tensor::{Device, DeviceKind, DeviceType};
@@ -11,7 +12,6 @@ use super::launch::Wgpu;
 use super::self_test;
 use super::shader::BASICS;
 use crate::backend::failure::{abandon, catching};
-use crate::backend::threads::lock;
 
 /// Every adapter: discrete cards, then integrated ones, then the rest, with software last.
 /// Finding them loads every driver, so it is done once.
