@@ -6,8 +6,8 @@ use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, plain_text};
 
 use super::flow::{Flow, Names};
-use crate::Contents;
-use crate::names::{MANIFEST, PLAN};
+use crate::names::{MANIFEST, PLAN, RECEIPT};
+use crate::{Contents, imported};
 
 /// A line on what goes and, if the manifest shows things that are easily forgotten, one on those.
 pub(super) fn lines(
@@ -35,6 +35,10 @@ pub(super) fn lines(
     )];
     if let Some(inputs) = some("input", BTreeSet::from_iter(absent.values())) {
         lines[0] += &format!("; {inputs} by reference");
+    }
+
+    if let Some(nodes) = some("node", imported::nodes(&read(RECEIPT))) {
+        lines.push(format!("{nodes} came from someone else's bundle, as the receipt will say"));
     }
 
     let outside = manifest.nodes.iter().flat_map(|node| node.recipe.outside.keys());
