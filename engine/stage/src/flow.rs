@@ -130,6 +130,8 @@ pub struct Scoring {
     pub answers: Answers,
     /// The column that joins predictions to rows.
     pub id: String,
+    /// Its other names, the likeliest first. With any, the predictions may also be a TREC run.
+    pub id_aliases: &'static [&'static str],
     /// The inputs that hold predictions, each with the columns that are read. What any other input
     /// holds or has seen counts as known to the predictions, as the rows that fit a threshold are.
     pub predictions: BTreeMap<String, Columns>,
@@ -153,13 +155,18 @@ impl Scoring {
     /// Scores against the `answers` on the input `truth`, whose rows the column `id` tells apart.
     pub fn new(truth: &str, answers: Answers, id: &str) -> Self {
         let (truth, id) = (truth.to_owned(), id.to_lowercase());
-        Self { truth, answers, id, predictions: BTreeMap::new(), script: None }
+        Self { truth, answers, id, id_aliases: &[], predictions: BTreeMap::new(), script: None }
     }
 
     /// The `columns` of `input` are predictions.
     pub fn of(mut self, input: &str, columns: Columns) -> Self {
         self.predictions.insert(input.to_owned(), columns);
         self
+    }
+
+    /// The rows are queries, and a table that lacks the id's column may have one of `aliases`.
+    pub fn of_queries(self, aliases: &'static [&'static str]) -> Self {
+        Self { id_aliases: aliases, ..self }
     }
 
     /// The script on `input` defines the metrics.

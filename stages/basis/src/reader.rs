@@ -100,12 +100,15 @@ impl<'a> Reader<'a> {
         Ok(table)
     }
 
-    /// The values of the column `id`, or else the queries of what may be a TREC file.
-    pub fn ids(&self, file: Option<Artifact>, id: &str, or_trec: bool) -> Seen<HashSet<u64>> {
+    /// The values of the column `id` or the first of its `aliases`, or else a TREC file's queries.
+    pub fn ids(&self, file: Option<Artifact>, id: &str, aliases: &[&str]) -> Seen<HashSet<u64>> {
         let path = self.evidence.open(file.ok_or(Lacking)?.digest).ok_or(Lacking)?;
-        let column = Cells::read(&path, usize::MAX, &|name| name == id);
-        let ids = column.and_then(|mut table| table.columns.pop());
-        let ids = ids.or_else(|| or_trec.then(|| Cells::first_words(&path))?);
+        let table = Cells::read(&path, usize::MAX, &|name| name == id || aliases.contains(&name));
+        let ids = table.and_then(|mut table| {
+            let column = [id].iter().chain(aliases).find_map(|name| table.find(name))?;
+            Some(table.columns.swap_remove(column))
+        });
+        let ids = ids.or_else(|| (!aliases.is_empty()).then(|| Cells::first_words(&path))?);
         Ok(ids.map(|ids| Rc::new(set(&ids))))
     }
 

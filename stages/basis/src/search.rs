@@ -96,6 +96,7 @@ impl<'a, 'r> Search<'a, 'r> {
             files: graph.on(step, |port| port == scoring.truth),
             answers,
             id: scoring.id.clone(),
+            id_aliases: scoring.id_aliases,
             predicted: scoring.predictions.values().fold(Columns::none(), |all, it| all.or(it)),
         })
     }
@@ -138,7 +139,13 @@ impl<'a, 'r> Search<'a, 'r> {
         let (all, mut found) = (&self.known.graph.reads[step], None);
         for &file in all {
             let (answers, id) = (Vec::new(), "id".to_owned());
-            let question = Question { files: vec![file], answers, id, predicted: Columns::none() };
+            let question = Question {
+                files: vec![file],
+                answers,
+                id,
+                id_aliases: &[],
+                predicted: Columns::none(),
+            };
             let truth = self.truth(question)?;
             self.spend(all.len())?;
             let others = Vec::from_iter(all.iter().copied().filter(|other| *other != file));
@@ -265,7 +272,7 @@ impl<'a, 'r> Search<'a, 'r> {
     /// A view holds answers to some scored rows. Are they rows that this part predicts?
     fn in_part(&self, truth: usize, view: usize, judged: Match, part: Part) -> Option<Match> {
         let (known, truth, files) = (&self.known, &self.truths[truth], &self.known.graph.files);
-        let (guilty, Question { id, answers, .. }) = (&known.views[view], &truth.question);
+        let (guilty, Question { id, id_aliases, .. }) = (&known.views[view], &truth.question);
         if guilty.cuts.is_empty() || !matches!(judged.link, Link::Rows(_)) {
             return Some(judged);
         }
@@ -281,11 +288,12 @@ impl<'a, 'r> Search<'a, 'r> {
             return Some(judged).filter(|_| !lists.chain([part.1]).flatten().any(is_asked));
         }
         // Ids that a command made up say nothing of which rows these are.
-        if guilty.renamed.as_ref().is_some_and(|names| !names.contains_key(id)) {
+        let is_id = |name: &String| name == id || id_aliases.contains(&name.as_str());
+        if guilty.renamed.as_ref().is_some_and(|names| !names.keys().any(is_id)) {
             return Some(judged);
         }
-        let seen = self.reader.ids(files[guilty.start].artifact, id, false);
-        match (seen, self.reader.ids(files[part.0].artifact, id, answers.is_empty())) {
+        let seen = self.reader.ids(files[guilty.start].artifact, id, id_aliases);
+        match (seen, self.reader.ids(files[part.0].artifact, id, id_aliases)) {
             (Ok(Some(seen)), Ok(Some(predicted))) if seen.is_disjoint(&predicted) => None,
             (Ok(_), Ok(_)) => Some(judged),
             _ => Some(Match { is_sure: false, ..judged }),

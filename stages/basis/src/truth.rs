@@ -22,6 +22,7 @@ pub(crate) struct Question {
     /// The columns of answers, all of which must be seen; none if they are not known.
     pub answers: Vec<String>,
     pub id: String,
+    pub id_aliases: &'static [&'static str],
     /// The columns that are read of the predictions.
     pub predicted: Columns,
 }
