@@ -28,7 +28,7 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
             .map_or("not a key that you trust".to_owned(), |name| format!("trusted as {name}"));
         let covered = match signer.covers {
             Cover::Bundle => "every file",
-            Cover::Statement => "the manifest, the files that it lists, and a statement",
+            Cover::Statement => "the manifest, the files that it lists, the summary, the page",
             Cover::Manifest => "the manifest and the files that it lists",
         };
         let rest = match signer.unsigned.join(", ") {
