@@ -5,11 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arbiter_artifacts::{Digest, printable};
+use arbiter_artifacts::{Artifact, Digest, printable};
 use arbiter_bundle::BundleError;
 use arbiter_bundle::signatures::TrustedKeys;
 use arbiter_bundle::timestamp::Roots;
 use arbiter_stage::{Level, NoProgress, Progress};
+
+/// Downloads the input at an address, and gives the path of a copy that lasts as long as it does.
+pub type Fetch = dyn Fn(&str, &Artifact) -> Result<PathBuf, AuditError> + Send + Sync;
 
 /// What an auditor asks for. All of it comes from outside the bundle.
 #[derive(Clone)]
@@ -33,10 +36,16 @@ pub struct Options {
     pub timestamp_roots: Roots,
     /// The auditor's own copies of withheld files or folders, by name.
     pub supplied: Vec<(String, PathBuf)>,
+    /// What fetches the inputs that the bundle holds by reference. Without it, they are not read.
+    pub fetch: Option<Arc<Fetch>>,
     /// Whether commands and outside programs that the bundle names may be run.
     pub allow_commands: bool,
     /// Whether a page or a figure that this build draws differently may go unverified.
     pub accept_other_code: bool,
+    /// Whether an exposed criterion may count as met.
+    pub accept_exposed: bool,
+    /// Whether an asserted criterion may count as met.
+    pub accept_asserted: bool,
     /// The device that models are rerun on.
     pub device: String,
     /// How many cores reruns may keep busy.
@@ -57,8 +66,11 @@ impl Default for Options {
             trusted: TrustedKeys::default(),
             timestamp_roots: Roots::default(),
             supplied: Vec::new(),
+            fetch: None,
             allow_commands: false,
             accept_other_code: false,
+            accept_exposed: false,
+            accept_asserted: false,
             device: "cpu".to_owned(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             monitor: Arc::new(NoProgress),

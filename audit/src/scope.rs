@@ -1,11 +1,13 @@
 //! The closing account of an audit: what was checked, only hashed, and taken on trust.
 
+use std::collections::BTreeSet;
+
 use arbiter_artifacts::Change;
 use arbiter_bundle::names::{ENVIRONMENT, LOCK, RECEIPT, REPORT, SUMMARY};
 use arbiter_bundle::pin;
 use arbiter_stage::Level;
 
-use crate::report::{Anchor, Basis, Code, Report, Status, line, some_of};
+use crate::report::{Anchor, Code, Report, Status, line, some_of};
 use crate::{Verified, environment};
 
 /// Notes the params and the inputs that are not the plan's own.
@@ -71,7 +73,9 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
     ];
 
     let inputs = &bundle.manifest().inputs;
-    let asserted = report.metrics.iter().filter(|metric| metric.basis == Basis::Asserted).count();
+    let asserted = report.metrics.iter().filter(|metric| metric.asserted).count();
+    let exposed = Vec::from_iter(report.exposures.iter().map(|it| &it.node));
+    let scripts = BTreeSet::from_iter(report.metrics.iter().flat_map(|metric| &metric.scripts));
     let account = Vec::from_iter([RECEIPT, ENVIRONMENT].into_iter().filter(has));
     let trusted_signers = || report.signers.iter().filter(|it| it.trusted_as.is_some());
     let is_signed = trusted_signers().any(|it| !it.unsigned.contains(&RECEIPT));
@@ -81,6 +85,15 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
             .then(|| format!("that the inputs are genuine: {}", some_of(inputs.keys()))),
         (asserted > 0)
             .then(|| format!("{} that a command or an input stated", count(asserted, "metric"))),
+        (!exposed.is_empty()).then(|| {
+            format!(
+                "that answers which could reach the predictions went unused: {}",
+                some_of(&exposed)
+            )
+        }),
+        (!scripts.is_empty()).then(|| {
+            format!("that these scripts measure what they claim to: {}", some_of(&scripts))
+        }),
         listed(&account).map(|names| format!("how the run went, in {names}: {word}")),
         match stamp {
             Some(stamp) if stamp.trusted => None,
@@ -103,7 +116,13 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
         report.scope.hashed.push(line(&format!("{}: {rest}", node.name)));
     }
     report.scope.hashed.splice(0..0, lines(&hashed));
-    report.scope.trusted.splice(0..0, lines(&trusted));
+    let unread = report.references.iter().map(|(input, address)| {
+        line(&format!(
+            "that {address} serves input `{input}`, which is bundled by reference and was not read; \
+             --fetch checks it"
+        ))
+    });
+    report.scope.trusted.splice(0..0, lines(&trusted).into_iter().chain(unread));
     settle_level(bundle, report);
 }
 

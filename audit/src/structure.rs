@@ -93,6 +93,9 @@ fn match_nodes(manifest: &Manifest, graph: &Graph) -> Result<Vec<usize>, String>
         manifest.nodes.iter().map(|node| &node.name),
     )?;
     same_names("inputs", read.map(|edge| &edge.port), manifest.inputs.keys())?;
+    if graph.references_among(&manifest.inputs) != manifest.references {
+        return Err("its `references` are not the inputs that the plan pins as such".to_owned());
+    }
     if let Some(name) = manifest.swapped.iter().find(|name| !manifest.inputs.contains_key(*name)) {
         return Err(format!("it says that `{name}` was swapped, which is no input of it"));
     }

@@ -6,7 +6,8 @@ use arbiter_store::RemoteError;
 use reqwest::header::CONTENT_TYPE;
 
 use crate::address::{Address, Target};
-use crate::client::{Client, PATIENCE, Route};
+use crate::client::Client;
+use crate::connections::Route;
 use crate::fault::{Fault, wrong_call};
 use crate::web::failure;
 
@@ -23,9 +24,9 @@ pub fn request_timestamp(
     client.permits_url(url, true)?;
     let request = Request::new(lock).map_err(|error| wrong_call(error.to_string(), None))?;
     let ask = |_: &mut u64| {
-        let post = client.pool(&Route::to(url))?.post(url.clone());
+        let post = client.connections.pool(&Route::to(url))?.post(url.clone());
         let post = post.header(CONTENT_TYPE, "application/timestamp-query");
-        let reply = client.wait(PATIENCE, async {
+        let reply = client.wait(client.patience()?, async {
             let mut response = post.body(request.bytes.clone()).send().await.map_err(failure)?;
             let (status, mut reply) = (response.status(), Vec::new());
             if !status.is_success() {
