@@ -14,6 +14,7 @@ from referencing import Registry, Resource
 from safetensors import safe_open
 
 ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ["format-1", "stamped", "references"]
 DOCUMENTS = {
     "manifest.json": "manifest",
     "plan.lock": "lock",
@@ -61,12 +62,12 @@ def folder(tmp_path_factory, arbiter):
         arbiter(folder, "run", plan, "--frozen", "--lock", f"{name}.lock", "--out", name)
     withhold = ["--withhold", "notes", "--derived", "keep"]
     arbiter(folder, "export", "houses", "--out", "public", *withhold)
-    for name in ["format-1", "stamped"]:
+    for name in FIXTURES:
         shutil.unpack_archive(ROOT / "cli/tests/fixtures" / name / "bundle.zip", folder / name)
     return folder
 
 
-@pytest.fixture(params=["awkward", "houses", "students", "public", "format-1", "stamped"])
+@pytest.fixture(params=["awkward", "houses", "students", "public", *FIXTURES])
 def bundle(request, folder):
     return folder / request.param
 

@@ -91,15 +91,20 @@ def lock_of(manifest: dict[str, Any]) -> dict[str, Any]:
     return shared | {"nodes": [locked(node) for node in manifest["nodes"]]}
 
 
-def artifact_faults(bundle: Path, manifest: dict[str, Any]) -> Iterator[str]:
+def withheld_files(bundle: Path) -> set[str]:
     listed = bundle / "withheld.json"
-    withheld = json.loads(listed.read_bytes())["files"] if listed.exists() else []
+    return set(json.loads(listed.read_bytes())["files"] if listed.exists() else [])
+
+
+def artifact_faults(bundle: Path, manifest: dict[str, Any]) -> Iterator[str]:
+    withheld, references = withheld_files(bundle), manifest.get("references", {})
     waiting = [(f"inputs/{name}", artifact) for name, artifact in manifest["inputs"].items()]
     for node in manifest["nodes"]:
         waiting += [(output["file"], output["artifact"]) for output in node["outputs"].values()]
     while waiting:
         name, artifact = waiting.pop()
-        if name in withheld:
+        is_reference = name.startswith("inputs/") and name.split("/")[1] in references
+        if name in withheld or (is_reference and not (bundle / name).exists()):
             continue
         if artifact["form"] == "folder":
             listing = manifest["folders"][artifact["digest"]]
@@ -153,6 +158,7 @@ def signer(signature: Path, signed: Path) -> tuple[str, bytes] | None:
 def list_faults(bundle: Path, listed: dict[str, str]) -> Iterator[str]:
     present = {name for name in REQUIRED | OPTIONAL | {"plan.lock"} if (bundle / name).exists()}
     promised = {name for name in listed if name in OPTIONAL or name.startswith("signatures/")}
+    promised |= {name for name in listed if name.startswith("inputs/")} - withheld_files(bundle)
     for name in sorted(present | promised):
         if not has_digest(bundle / name, listed.get(name)):
             yield f"signed digest of {name}"
@@ -197,6 +203,8 @@ def faults(bundle: Path) -> list[str]:
     found += [f"sum of {name}" for name, its in sums if not has_digest(bundle / name, its)]
     if not set(manifest.get("swapped", [])) <= set(manifest["inputs"]):
         found.append("swapped")
+    if manifest["format"] != (2 if "references" in manifest else 1):
+        found.append("format")
     if digest((bundle / "plan.yaml").read_bytes()) != manifest["plan"]:
         found.append("digest of plan.yaml")
     if "lock" in manifest:

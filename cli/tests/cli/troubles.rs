@@ -66,6 +66,7 @@ fn a_replayed_command_that_finds_the_disk_full_is_not_checked() {
     lab.write("to", "/dev/full");
     let said = lab.call("audit bundle --level replay --allow-commands --json").expect(3);
     assert_eq!(said.json()["audits"][0]["unchecked"][0]["reason"], "machine");
+    lab.call("audit bundle --level replay --allow-commands --require-gates").expect(2);
 }
 
 #[test]

@@ -177,3 +177,22 @@ fn a_stored_bundle_with_a_signed_list_and_a_time_stamp_verifies() {
         }
     }
 }
+
+#[test]
+fn an_input_by_reference_that_was_signed_in_place_stays_in_the_bundle() {
+    let lab = Lab::empty();
+    let plan = format!(
+        "inputs: {{ rows: {{ url: 'https://example.invalid/rows', blake3: '{}', bundle: reference }} }}
+stages: {{ count: {{ in: {{ rows: inputs.rows }}, run: wc -l < in/rows > out/n, out: [n] }} }}",
+        Digest::of(b"a\nb\n")
+    );
+    std::fs::write(lab.path("plan.yaml"), plan).unwrap();
+    std::fs::write(lab.path("rows"), "a\nb\n").unwrap();
+    lab.succeed(&["run", "plan.yaml", "--input=rows=rows", "--out", "bundle", "--keep", "rows"]);
+    let [.., of_list] = lab.sign("author");
+    lab.export(&[]);
+    lab.audit(&TRUST, 0);
+    lab.remove("inputs/rows");
+    lab.rewrite_sums();
+    assert_says(&lab.assert_found(&TRUST, &[&format!("signature {of_list}")]), "taken out");
+}

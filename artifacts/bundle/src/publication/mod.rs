@@ -160,7 +160,8 @@ pub fn decide(
         refuse(folders.clone(), Refusal::Names)?;
     }
 
-    if request.leaves_references {
+    // What a signer has listed cannot be left out without a word.
+    if request.leaves_references && !has_list(&contents) {
         for (file, _) in manifest.referenced_files().filter(|(file, _)| !kept.contains(file)) {
             contents.remove(&file);
         }

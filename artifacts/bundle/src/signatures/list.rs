@@ -8,7 +8,7 @@ use crate::names::{
     DOCUMENTS, ENVIRONMENT, MANIFEST, SIGNATURES, SUMS, TIMESTAMP, WITHHELD, is_litter,
 };
 use crate::sums::{self, Sums};
-use crate::{Contents, Member};
+use crate::{Contents, Member, withheld};
 
 pub(super) const LIST_ENDING: &str = ".sums";
 
@@ -59,7 +59,21 @@ pub(super) fn check(
             }
         }
     }
-    Ok(())
+    match dropped_reference(list, contents) {
+        Some(name) => Err(format!("vouches for `{name}`, which was taken out")),
+        None => Ok(()),
+    }
+}
+
+/// A listed input that is absent and not withheld, and that nothing else misses since a bundle may
+/// hold it by reference.
+fn dropped_reference(list: &Sums, contents: &Contents) -> Option<String> {
+    let is_absent = |name: &String| contents.get(name).is_none();
+    list.keys().find(|name| is_absent(name))?;
+    let (manifest, withheld) =
+        (contents.manifest()?, withheld::names(contents).unwrap_or_default());
+    let mut files = manifest.referenced_files().map(|(name, _)| name);
+    files.find(|name| list.contains_key(name) && is_absent(name) && !withheld.contains(name))
 }
 
 fn lists(contents: &Contents) -> impl Iterator<Item = &Member> {

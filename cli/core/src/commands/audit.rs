@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arbiter_artifacts::{Digest, is_address, printable};
 use arbiter_audit::{
-    AuditError, Options, Report, Verified, audit, audit_path, blames_machine, is_junit, junit,
-    junit_with_gates,
+    AuditError, Options, Reason, Report, Verified, audit, audit_path, blames_machine, is_junit,
+    junit, junit_with_gates,
 };
 use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents, check_file, write_file};
@@ -256,6 +256,14 @@ impl Audit {
         let code = report.outcome.exit_code();
         if code == exit::FAILED || !self.require_gates || report.unmet.is_empty() {
             return code;
+        }
+        if report.unchecked.iter().any(|gap| gap.reason == Reason::Machine) {
+            print::error(
+                &format!("{bundle}: this machine failed, so no gate was judged"),
+                &[],
+                None,
+            );
+            return exit::WRONG_CALL;
         }
         let unmet = report.unmet.iter().take(20).map(|it| format!("{}: {}", it.gate, it.cause));
         let message = format!("{bundle}: not every gate is met, and --require-gates was given");
