@@ -304,3 +304,36 @@ fn nor_does_bundling_that_copy_by_reference() {
     lab.call("audit bundle --require-gates").expect(4).saying("unread inputs.resaved may repeat");
     lab.call("audit bundle --require-gates --fetch").expect(4).saying("it is exposed");
 }
+
+#[test]
+fn the_audit_names_a_criterions_measure_and_the_script_that_defines_it() {
+    let lab = lab(r"
+  fit: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, test.csv: test_csv.file } }
+  score: { uses: score.custom, in: { truth: split.test, predictions: fit.predictions.csv, script: inputs.metric } }
+  verdict:
+    uses: gate
+    gather: { a: score.metrics }
+    with: { criteria: [{ name: in every run, metric: cost, where: { n: [1] }, each: n, below: 1 }] }
+");
+    lab.run();
+    let said = lab.call("audit --require-gates").expect(0);
+    said.saying("cost, worst n=1 of 1; defined by the script inputs.metric");
+}
+
+#[test]
+fn a_selected_score_is_exposed_only_if_it_was_selected_on_its_own_rows() {
+    for (by, code) in [("trial", 0), ("score", 4)] {
+        let lab = lab(&r"
+  asked: { uses: table.csv, in: { table: split.validation }, with: { without: [target] } }
+  tune: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, test.csv: asked.file } }
+  trial: { SCORE, in: { truth: split.validation, predictions: tune.predictions.csv } }
+  fit: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+  best: { uses: select, gather: { scores: BY.metrics, candidates: score.metrics }, with: { metric: accuracy, best: max, choose: [n] } }
+  verdict: { uses: gate, in: { a: best.winner }, with: { criteria: [{ name: some, metric: accuracy, at_least: 0 }] } }
+".replace("BY", by));
+        lab.run();
+        let basis = if code == 0 { "recomputed" } else { "exposed" };
+        assert_eq!(audit(&lab, "--require-gates", code)["gates"][0]["basis"], basis);
+    }
+}

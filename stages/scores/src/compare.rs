@@ -1,8 +1,8 @@
 //! The `score.compare` kind.
 
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
-    StageError, closest,
+    Columns, Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports,
+    Stage, StageError, closest,
 };
 use arbiter_tables::quoted;
 use schemars::JsonSchema;
@@ -92,7 +92,10 @@ type Measurer = Box<dyn Fn(&Context, &'static str, &str) -> Measured>;
 
 impl Compare {
     /// The scorer `S` with this node's parameters, which thereby keep its defaults and its rules.
-    fn configured<S: Stage>(&self, measure: Measure<S>) -> Result<Measurer, Vec<ParamProblem>> {
+    fn configured<S: Stage>(
+        &self,
+        measure: Measure<S>,
+    ) -> Result<(Measurer, Flow), Vec<ParamProblem>> {
         let Ok(Value::Object(mut params)) = serde_json::to_value(self) else {
             unreachable!("parameters are a struct")
         };
@@ -107,13 +110,14 @@ impl Compare {
             };
             Vec::from_iter(strangers.map(problem))
         })?;
-        match scorer.validate() {
-            problems if !problems.is_empty() => Err(problems),
-            _ => Ok(Box::new(move |context, port, metric| measure(&scorer, context, port, metric))),
+        let (problems, flow) = (scorer.validate(), scorer.flow());
+        if !problems.is_empty() {
+            return Err(problems);
         }
+        Ok((Box::new(move |context, port, metric| measure(&scorer, context, port, metric)), flow))
     }
 
-    fn scorer(&self) -> Result<Measurer, Vec<ParamProblem>> {
+    fn scorer(&self) -> Result<(Measurer, Flow), Vec<ParamProblem>> {
         let problem = |message: String, hint: &str| {
             Err(vec![ParamProblem::new("metric", message).with_hint(hint)])
         };
@@ -154,6 +158,14 @@ impl Stage for Compare {
         ports.optional("script", PortType::File).output("metrics", PortType::Metrics)
     }
 
+    fn flow(&self) -> Flow {
+        // It is that of the metric's own scorer, with two sets of predictions.
+        let own = self.scorer().ok().and_then(|(_, flow)| flow.scoring);
+        let Some(mut scoring) = own else { return Flow::default() };
+        let read = scoring.predictions.remove("predictions").unwrap_or_else(Columns::all);
+        Flow::mixing().scores(scoring.of("a", read.clone()).of("b", read))
+    }
+
     fn validate(&self) -> Vec<ParamProblem> {
         let mut problems = self.scorer().err().unwrap_or_default();
         if self.bootstrap.are_off() {
@@ -178,7 +190,8 @@ impl Stage for Compare {
             }
             _ => {}
         }
-        let scorer = self.scorer().map_err(|_| StageError::new("its parameters are not valid"))?;
+        let (scorer, _) =
+            self.scorer().map_err(|_| StageError::new("its parameters are not valid"))?;
         let measure = |port: &'static str| {
             scorer(context, port, &self.metric).map_err(|it| it.at(format!("scoring `{port}`")))
         };

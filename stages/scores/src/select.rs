@@ -9,7 +9,8 @@ use std::path::Path;
 use arbiter_artifacts::table::{Table, column};
 use arbiter_artifacts::{Cell, Coordinate, plain_text};
 use arbiter_stage::{
-    Context, Declaration, Input, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Input, Level, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_stats::mean;
 use arbiter_tables::{load_metrics, quoted};
@@ -163,6 +164,10 @@ impl Stage for Select {
             .output("choice.json", PortType::File)
             .output("means", PortType::Table)
             .output_of("candidates", "winner", PortType::File)
+    }
+
+    fn flow(&self) -> Flow {
+        Flow::mixing().one_of("winner", "candidates").only("choice.json", &["scores"])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

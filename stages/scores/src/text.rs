@@ -4,7 +4,7 @@ use arbiter_artifacts::table::Table;
 use arbiter_artifacts::table::arrow::array::{Array, AsArray};
 use arbiter_artifacts::table::arrow::datatypes::DataType;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
 };
 use arbiter_tables::{Keep, column_name, keys, quoted};
 use schemars::JsonSchema;
@@ -201,6 +201,10 @@ impl Stage for Text {
 
     fn ports(&self) -> Ports {
         joined::ports()
+    }
+
+    fn flow(&self) -> Flow {
+        joined::flow(&self.id, &self.target, &[&self.prediction])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

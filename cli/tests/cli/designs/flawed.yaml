@@ -148,3 +148,46 @@
     out: [test.csv, features.csv]
   fit: { FIT, in: { model: inputs.model, test.csv: own.features.csv } }
   score: { SCORE, in: { truth: own.test.csv, predictions: fit.predictions.csv } }
+
+--- a model selected by test score | exposed | split.test (column target) -> trial[n=1] -> best -> score
+  fit: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, test.csv: test_csv.file } }
+  trial: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+  best: { uses: select, gather: { scores: trial.metrics, candidates: fit.predictions.csv }, with: { metric: accuracy, best: max, choose: [n] } }
+  score: { SCORE, in: { truth: split.test, predictions: best.winner } }
+
+--- settings selected by cross-validation on all rows | exposed | folds[fold=1].train (column target) -> inner[fold=1,n=1] -> trial[fold=1,n=1] -> best -> fit -> score
+  folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: data.table }, with: { folds: 2, fold: "${fold}" } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  inner: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, train: folds.train, test.csv: hidden.file } }
+  trial: { SCORE, in: { truth: folds.test, predictions: inner.predictions.csv } }
+  best: { uses: select, gather: { scores: trial.metrics }, with: { metric: accuracy, best: max, choose: [n] } }
+  fit: { FIT, in: { model: inputs.model, choice: best.choice.json, test.csv: test_csv.file } }
+  score: { SCORE, in: { truth: split.test, predictions: fit.predictions.csv } }
+
+--- out-of-fold predictions by models that saw their fold | exposed | folds[fold=1].test (column target) -> whole[fold=1] -> fit[fold=1] -> score
+  folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: data.table }, with: { folds: 2, fold: "${fold}" } }
+  whole: { uses: table.csv, in: { table: folds.test } }
+  fit: { FIT, in: { model: inputs.model, test.csv: whole.file } }
+  score: { SCORE, in: { truth: data.table }, gather: { predictions: fit.predictions.csv } }
+
+--- each fold's command predicts the rows that it trained on | clean | folds[fold=1].train (column target) -> seen[fold=1] -> fit[fold=1] -> score
+  folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: data.table }, with: { folds: 2, fold: "${fold}" } }
+  seen: { uses: table.csv, in: { table: folds.train } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, test.csv: seen.file, unused.csv: hidden.file } }
+  score: { SCORE, in: { truth: data.table }, gather: { predictions: fit.predictions.csv } }
+
+--- a comparison with an arm that read the labels | exposed | split.test (column target) -> fit -> score
+  fair: { FIT, in: { model: inputs.model, test.csv: test_csv.file } }
+  fit: { FIT, in: { model: inputs.model, labels: split.test, test.csv: test_csv.file } }
+  score: { uses: score.compare, in: { truth: split.test, a: fit.predictions.csv, b: fair.predictions.csv }, with: { metric: accuracy } }
+
+--- a metric's script, with the wrong column hidden | exposed | split.test (column target) -> hidden -> fit -> score
+  hidden: { uses: table.csv, in: { table: split.test }, with: { without: [flag] } }
+  fit: { FIT, in: { model: inputs.model, test.csv: hidden.file } }
+  score: { uses: score.custom, in: { truth: split.test, predictions: fit.predictions.csv, script: inputs.metric } }
+
+--- a ranker that reads the judgements | exposed | judged.qrels (every column) -> fit -> score
+  judged: { run: "printf 'q1 0 d1 1\\nq2 0 d2 1\\n' > out/qrels", out: [qrels] }
+  fit: { in: { q: judged.qrels }, run: "awk '{ print $1, \"Q0\", $3, 1, 1, \"x\" }' in/q > out/run", out: [run] }
+  score: { uses: score.ranking, in: { truth: judged.qrels, predictions: fit.run } }

@@ -123,3 +123,53 @@
   recode: { in: { t: whole.file }, run: "awk -F, 'NR == 1 { print \"id,target\"; next } { print $1 \",\" 1 - $5 }' in/t > out/truth.csv", out: [truth.csv] }
   fit: { FIT, in: { model: inputs.model, train.csv: train_csv.file, test.csv: test_csv.file } }
   score: { SCORE, in: { truth: recode.truth.csv, predictions: fit.predictions.csv } }
+
+--- cross-validation, scored fold by fold | clean
+  folds: { uses: table.folds, matrix: { fold: [1, 2, 3] }, in: { table: data.table }, with: { folds: 3, fold: "${fold}" } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train: folds.train, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: folds.test, predictions: fit.predictions.csv } }
+
+--- out-of-fold predictions of a built-in model | clean
+  folds: { uses: table.folds, matrix: { fold: [1, 2, 3] }, in: { table: data.table }, with: { folds: 3, fold: "${fold}" } }
+  net: { uses: model.mlp, in: { table: folds.train }, with: { target: target, task: classification, hidden: [] } }
+  fit: { uses: train, in: { model: net.checkpoint, data: folds.train }, with: { epochs: 1 } }
+  predict: { uses: predict, in: { model: fit.checkpoint, data: folds.test } }
+  score: { SCORE, in: { truth: data.table }, gather: { predictions: predict.predictions } }
+
+--- out-of-fold predictions, forward in time | clean
+  folds: { uses: table.folds, matrix: { fold: [1, 2, 3] }, in: { table: data.table }, with: { folds: 3, fold: "${fold}", time: id } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train: folds.train, test.csv: hidden.file } }
+  score: { SCORE, gather: { truth: folds.test, predictions: fit.predictions.csv } }
+
+--- out-of-fold predictions that a command stacks | undecided
+  folds: { uses: table.folds, matrix: { fold: [1, 2, 3] }, in: { table: data.table }, with: { folds: 3, fold: "${fold}" } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train: folds.train, test.csv: hidden.file } }
+  stack: { gather: { p: fit.predictions.csv }, run: "awk 'NR == 1 || FNR > 1' $(find in/p -type f,l) > out/all.csv", out: [all.csv] }
+  score: { SCORE, in: { truth: data.table, predictions: stack.all.csv } }
+
+--- nested cross-validation | clean
+  outer: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: data.table }, with: { folds: 2, fold: "${fold}" } }
+  inner: { uses: table.folds, matrix: { part: [1, 2] }, in: { table: outer.train }, with: { folds: 2, fold: "${part}" } }
+  asked: { uses: table.csv, in: { table: inner.test }, with: { without: [target] } }
+  try: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, train: inner.train, test.csv: asked.file } }
+  trial: { SCORE, in: { truth: inner.test, predictions: try.predictions.csv } }
+  best: { uses: select, gather: { scores: { from: trial.metrics, over: [part, n] } }, with: { metric: accuracy, best: max, choose: [n] } }
+  hidden: { uses: table.csv, in: { table: outer.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, choice: best.choice.json, train: outer.train, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: data.table }, gather: { predictions: fit.predictions.csv } }
+
+--- a checkpoint selected on validation rows | clean
+  net: { uses: model.mlp, matrix: { seed: [1, 2] }, in: { table: split.train }, with: { target: target, task: classification, hidden: [], seed: "${seed}" } }
+  fit: { uses: train, in: { model: net.checkpoint, data: split.train }, with: { epochs: 1 } }
+  tune: { uses: predict, in: { model: fit.checkpoint, data: split.validation } }
+  trial: { SCORE, in: { truth: split.validation, predictions: tune.predictions } }
+  best: { uses: select, gather: { scores: trial.metrics, candidates: fit.checkpoint }, with: { metric: accuracy, best: max, choose: [seed] } }
+  predict: { uses: predict, in: { model: best.winner, data: split.test } }
+  score: { SCORE, in: { truth: split.test, predictions: predict.predictions } }
+
+--- a metric's script that also reads a feature | clean
+  fit: { FIT, in: { model: inputs.model, train.csv: train_csv.file, test.csv: test_csv.file } }
+  score: { uses: score.custom, in: { truth: split.test, predictions: fit.predictions.csv, script: inputs.metric } }

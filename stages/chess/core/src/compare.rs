@@ -1,7 +1,8 @@
 //! `chess.compare`: whether one model finds the labelled moves better than another.
 
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage,
+    StageError,
 };
 use arbiter_stats::Paired;
 use schemars::JsonSchema;
@@ -31,6 +32,10 @@ impl Stage for Compare {
         let inputs = ["data", "a", "b"].into_iter();
         let ports = inputs.fold(Ports::new(), |ports, name| ports.input(name, PortType::Table));
         ports.output("metrics", PortType::Metrics)
+    }
+
+    fn flow(&self) -> Flow {
+        crate::score::scoring(&["a", "b"])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

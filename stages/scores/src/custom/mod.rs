@@ -4,6 +4,7 @@ mod allocator;
 mod budget;
 mod library;
 mod patterns;
+mod reads;
 mod results;
 mod rows;
 mod script;
@@ -12,7 +13,8 @@ use std::hash::{DefaultHasher, Hasher};
 
 pub use allocator::Metered;
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Answers, Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports,
+    Scoring, Stage, StageError,
 };
 use arbiter_stats::{jackknife, mean};
 use arbiter_tables::{Keep, column_name, quoted};
@@ -193,6 +195,12 @@ impl Stage for Custom {
 
     fn ports(&self) -> Ports {
         joined::ports().input("script", PortType::File)
+    }
+
+    fn flow(&self) -> Flow {
+        let scoring = Scoring::new(joined::PORTS[0], Answers::InScript(reads::of_truth), &self.id);
+        let scoring = scoring.of(joined::PORTS[1], arbiter_stage::Columns::all());
+        Flow::mixing().scores(scoring.defined_by("script"))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -8,7 +8,8 @@ mod query;
 use std::collections::BTreeSet;
 
 use arbiter_stage::{
-    Context, Declaration, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
+    Answers, Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, Ports, Scoring,
+    Stage, StageError,
 };
 use arbiter_tables::{Trec, column_name, quoted};
 use judged::Judged;
@@ -105,6 +106,13 @@ impl Stage for Ranking {
 
     fn ports(&self) -> Ports {
         joined::ports()
+    }
+
+    fn flow(&self) -> Flow {
+        let query = self.query.as_deref().unwrap_or(pairs::QUERIES[0]);
+        let scoring =
+            Scoring::new(joined::PORTS[0], Answers::Unknown, query).of_queries(pairs::QUERIES);
+        Flow::mixing().scores(scoring.of(joined::PORTS[1], arbiter_stage::Columns::all()))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

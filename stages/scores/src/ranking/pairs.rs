@@ -13,7 +13,7 @@ use crate::intervals::group_columns;
 use crate::stacked::{Choose, Stack, within_limit};
 
 /// The names that `ir_measures`, BEIR, PyTerrier and MS MARCO give these columns.
-const QUERIES: &[&str] = &["query_id", "query-id", "qid", "topic", "query"];
+pub(super) const QUERIES: &[&str] = &["query_id", "query-id", "qid", "topic", "query"];
 const DOCUMENTS: &[&str] =
     &["document_id", "doc_id", "corpus-id", "docno", "docid", "pid", "document", "doc"];
 const GRADES: &[&str] = &["relevance", "rel", "grade", "label", "score"];

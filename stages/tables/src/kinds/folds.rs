@@ -1,7 +1,7 @@
 //! The `table.folds` kind.
 
 use arbiter_stage::{
-    Context, Declaration, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
+    Context, Declaration, Flow, Level, ParamProblem, Phase, PortType, Ports, Stage, StageError,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -109,6 +109,13 @@ impl Stage for Folds {
     fn ports(&self) -> Ports {
         let ports = Ports::new().input("table", PortType::Table);
         PORTS.iter().fold(ports, |ports, name| ports.output(name, PortType::Table))
+    }
+
+    fn flow(&self) -> Flow {
+        let (fold, all) = (self.fold as u64, self.folds as u64);
+        let later = if self.time.is_some() { 0..0 } else { fold + 1..all + 1 };
+        let flow = Flow::mixing().numbered_by("fold").part("test", "table", fold);
+        flow.parts("train", "table", [0..fold, later])
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
