@@ -1,7 +1,7 @@
 """Times `arbiter runs` on a store of many runs, and prints a Markdown table.
 
 Usage: python3 bench/runs/run.py ARBITER [--runs 1000] [--repeats 7] [--keep DIR]
-Each run has 12 scorers of 15 metrics or so, a results table and a gate.
+Each run has 12 scorers with 252 metrics in all, a results table and a gate.
 """
 
 import argparse
