@@ -1,6 +1,6 @@
 //! Putting a bundle's run into a store.
 
-use std::path::Path;
+use std::collections::HashSet;
 
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
@@ -8,25 +8,17 @@ use arbiter_bundle::Contents;
 use arbiter_bundle::names::{DOCUMENTS, SUMS};
 use arbiter_store::{Batch, Store, StoreError, StoredRun};
 
-/// Records the run `id`, whose `contents` have been verified and lie on disk, with the files that
+use crate::EngineError;
+
+/// Records the run `id`, whose `contents` have been verified, with the files that
 /// it has. No node gets a record, so nothing becomes cached.
 pub fn import(
     store: &Store,
     id: Digest,
     manifest: &Manifest,
     contents: &Contents,
-) -> Result<StoredRun, StoreError> {
-    let (mut batch, mut memo) = (Batch::default(), store.memo(Path::new("")));
-    for (name, file) in manifest.files() {
-        let Some(path) = contents.get(&name).and_then(|member| member.path()) else { continue };
-        if store.snapshot(path, &[], &mut memo, &mut batch)?.0.digest != file.digest {
-            return Err(StoreError::Damaged(file.digest));
-        }
-    }
-    for listing in manifest.folders.values() {
-        store.add_bytes(&listing.to_bytes(), &mut batch)?;
-    }
-    store.commit(batch)?;
+) -> Result<StoredRun, EngineError> {
+    import_files(store, manifest, contents, &|| false)?;
     let mut documents = Vec::new();
     for name in DOCUMENTS.into_iter().filter(|name| *name != SUMS) {
         if let Some(member) = contents.get(name) {
@@ -34,5 +26,28 @@ pub fn import(
             documents.push((name, read?));
         }
     }
-    store.save_run(id, &documents)
+    Ok(store.save_run(id, &documents)?)
+}
+
+/// Copies the inputs and outputs that `contents` has, and hashes them again.
+pub(crate) fn import_files(
+    store: &Store,
+    manifest: &Manifest,
+    contents: &Contents,
+    stop: &dyn Fn() -> bool,
+) -> Result<(), EngineError> {
+    let (mut batch, mut seen) = (Batch::default(), HashSet::new());
+    for (name, file) in manifest.files() {
+        if stop() {
+            return Err(EngineError::Interrupted);
+        }
+        if let Some(member) = contents.get(&name).filter(|_| seen.insert(file.digest)) {
+            let unreadable = |source| StoreError::Io { path: name.clone().into(), source };
+            store.receive(file, member.reader().map_err(unreadable)?, &mut batch)?;
+        }
+    }
+    for listing in manifest.folders.values() {
+        store.add_bytes(&listing.to_bytes(), &mut batch)?;
+    }
+    Ok(store.commit(batch)?)
 }
