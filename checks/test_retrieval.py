@@ -38,6 +38,13 @@ def test_the_example_gives_a_small_bundle_whose_verdict_is_recomputed(
     assert [gate["passed"] for gate in audit["gates"]] == [True] * 3
     assert {number["basis"] for number in audit["gates"] + audit["metrics"]} == {"recomputed"}
 
+    # A co-author needs the model only once a node that reads it must run.
+    arbiter(tmp_path, "checkout", "bundle", "copy")
+    copy = tmp_path / "copy"
+    assert json.loads(arbiter(copy, "run", "plan.yaml", "--json"))["run"] == run
+    monkeypatch.setenv("ARBITER_OFFLINE", "0")
+    assert json.loads(arbiter(copy, "run", "plan.yaml", "--force", "--json"))["run"] == run
+
 
 def test_a_snapshot_of_huggingface_hub_has_the_files_that_the_address_gives(arbiter, tmp_path):
     names = ["config.json", "vocab.txt"]
