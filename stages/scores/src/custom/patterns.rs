@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use regex::{Captures, Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder};
 use rhai::{Array, Dynamic, Engine};
 
 use super::budget::Budget;
@@ -16,10 +16,28 @@ const GROUP_LIMIT: usize = 64;
 const COMPILED_LIMIT: usize = 4 << 20;
 /// The most memory that compiled patterns keep. A script may build a new one for each row.
 const CACHE_LIMIT: i64 = 64 << 20;
+/// Following this many states of a pattern over one byte is a step.
+const STATES_PER_STEP: u64 = 64;
+
+struct Pattern {
+    regex: Regex,
+    /// At most how many states a search follows for each byte of text.
+    width: u64,
+}
+
+/// The length of a pattern times every count in its braces, which nesting could multiply.
+fn unrolled_length(pattern: &str) -> u64 {
+    let count = |braced: &str| {
+        let inside = braced.split('}').next().unwrap_or_default();
+        let numbers = inside.split(',').map(|it| it.replace(|c: char| !c.is_ascii_digit(), ""));
+        numbers.filter_map(|it| it.parse().ok()).fold(1, u64::max)
+    };
+    pattern.split('{').skip(1).map(count).fold(pattern.len() as u64, u64::saturating_mul)
+}
 
 struct Patterns {
     budget: Rc<Budget>,
-    compiled: RefCell<BTreeMap<String, Rc<Regex>>>,
+    compiled: RefCell<BTreeMap<String, Rc<Pattern>>>,
     bytes: Cell<i64>,
 }
 
@@ -47,37 +65,34 @@ impl Patterns {
         outcome
     }
 
-    /// The compiled pattern, once a search of `text` is paid for.
-    fn regex(&self, text: &str, pattern: &str) -> Outcome<Rc<Regex>> {
-        self.budget.spend((text.len() * (1 + pattern.len() / 32) / 8) as u64)?;
+    /// The compiled pattern, once the worst case of a search of `text` is paid for.
+    fn pattern(&self, text: &str, source: &str) -> Outcome<Rc<Pattern>> {
         let mut compiled = self.compiled.borrow_mut();
         if self.bytes.get() > CACHE_LIMIT {
             self.cached(|| compiled.clear());
         }
-        if let Some(regex) = compiled.get(pattern) {
-            return Ok(regex.clone());
+        if !compiled.contains_key(source) {
+            let regex = self.cached(|| compile(source))?;
+            // No state takes less than 16 bytes.
+            let width = unrolled_length(source).min(COMPILED_LIMIT as u64 / 16) + 8;
+            self.cached(|| compiled.insert(source.to_owned(), Rc::new(Pattern { regex, width })));
         }
-        let mut add = || {
-            let regex = Rc::new(compile(pattern)?);
-            compiled.insert(pattern.to_owned(), regex.clone());
-            Ok::<_, String>(regex)
-        };
-        Ok(self.cached(&mut add)?)
+        let pattern = compiled[source].clone();
+        self.budget.spend(text.len() as u64 * pattern.width / STATES_PER_STEP)?;
+        Ok(pattern)
     }
 
-    /// Shows `visit` each match, or only the first.
-    fn each(
+    /// Shows `visit` each match that `search` finds in `text`.
+    fn each<'a, I: Iterator>(
         &self,
-        text: &str,
-        pattern: &str,
-        most: usize,
-        mut visit: impl FnMut(&Captures) -> Outcome<()>,
+        (pattern, text): (&'a Pattern, &'a str),
+        search: impl FnOnce(&'a Regex, &'a str) -> I,
+        mut visit: impl FnMut(&I::Item) -> Outcome<()>,
     ) -> Outcome<()> {
-        let regex = self.regex(text, pattern)?;
-        let mut matches = self.cached(|| regex.captures_iter(text).take(most));
+        let mut matches = self.cached(|| search(&pattern.regex, text));
         while let Some(found) = self.cached(|| matches.next()) {
-            // Each search may read the whole rest of the text.
-            self.budget.spend(text.len() as u64 / 256)?;
+            // Each search may read the whole rest of the text, though hardly any does.
+            self.budget.spend(text.len() as u64 * pattern.width / (64 * STATES_PER_STEP))?;
             visit(&found)?;
             self.cached(|| drop(found));
         }
@@ -86,27 +101,36 @@ impl Patterns {
     }
 
     fn find_all(&self, text: &str, pattern: &str, most: usize) -> Outcome<Array> {
-        let mut all = Array::new();
-        self.each(text, pattern, most, |found| {
-            all.push(found[0].into());
-            Ok(())
-        })?;
+        let (pattern, mut all) = (self.pattern(text, pattern)?, Array::new());
+        self.each(
+            (&pattern, text),
+            |regex, text| regex.find_iter(text).take(most),
+            |found| {
+                all.push(found.as_str().into());
+                Ok(())
+            },
+        )?;
         Ok(all)
     }
 
     fn captures(&self, text: &str, pattern: &str) -> Outcome<Dynamic> {
-        let mut groups = Dynamic::UNIT;
-        self.each(text, pattern, 1, |found| {
-            let texts = found.iter().map(|it| it.map_or(Dynamic::UNIT, |it| it.as_str().into()));
-            groups = Dynamic::from_array(texts.collect());
-            Ok(())
-        })?;
+        let (pattern, mut groups) = (self.pattern(text, pattern)?, Dynamic::UNIT);
+        self.each(
+            (&pattern, text),
+            |regex, text| regex.captures_iter(text).take(1),
+            |found| {
+                let texts =
+                    found.iter().map(|it| it.map_or(Dynamic::UNIT, |it| it.as_str().into()));
+                groups = Dynamic::from_array(texts.collect());
+                Ok(())
+            },
+        )?;
         Ok(groups)
     }
 
     fn replace(&self, text: &str, pattern: &str, new: &str) -> Outcome<String> {
         let (mut replaced, mut done, references) = (String::new(), 0, new.matches('$').count());
-        self.each(text, pattern, usize::MAX, |found| {
+        self.each((&*self.pattern(text, pattern)?, text), Regex::captures_iter, |found| {
             let whole = found.get_match();
             if replaced.len() + references * whole.len() > 4 * TEXT_LIMIT {
                 return Err(TOO_LARGE.into());
@@ -121,8 +145,7 @@ impl Patterns {
 
     fn split(&self, text: &str, pattern: &str) -> Outcome<Array> {
         let (mut pieces, mut done) = (Array::new(), 0);
-        self.each(text, pattern, usize::MAX, |found| {
-            let whole = found.get_match();
+        self.each((&*self.pattern(text, pattern)?, text), Regex::find_iter, |whole| {
             pieces.push(text[std::mem::replace(&mut done, whole.end())..whole.start()].into());
             Ok(())
         })?;
@@ -136,8 +159,8 @@ pub(super) fn register(engine: &mut Engine, budget: &Rc<Budget>) {
     let patterns = Rc::new(Patterns { budget: budget.clone(), compiled, bytes });
     let it = patterns.clone();
     engine.register_fn("regex_match", move |text: &str, pattern: &str| -> Outcome<bool> {
-        let regex = it.regex(text, pattern)?;
-        Ok(it.cached(|| regex.is_match(text)))
+        let pattern = it.pattern(text, pattern)?;
+        Ok(it.cached(|| pattern.regex.is_match(text)))
     });
     let it = patterns.clone();
     engine.register_fn("regex_find", move |text: &str, pattern: &str| -> Outcome<Dynamic> {

@@ -129,6 +129,7 @@ fn an_endless_loop_or_a_memory_bomb_is_refused() {
         (&format!("{long} let a = []; a.pad(9999, 0); a.map(|it| s + it)"), "64 MiB"),
         (&format!("{long} let t = s; s.replace('x', t)"), "1 MiB"),
         (&format!("{long} s.regex_replace(\"x\", s)"), "limit"),
+        (&format!("{long} s.regex_match(\"(x{{100}}){{100}}y\")"), "steps"),
         ("\"x\".regex_match(\"((x{999}){999}){999}\")", "not valid"),
     ] {
         refused(scoring(body), &[limit]);
