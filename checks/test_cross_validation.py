@@ -26,7 +26,7 @@ def test_the_data_is_what_its_script_draws(plans):
 
 
 def test_every_number_of_the_verdict_is_recomputed(arbiter, study):
-    report = json.loads(arbiter(study, "audit", "bundle", "--require-gates", "--json"))
+    [report] = json.loads(arbiter(study, "audit", "bundle", "--require-gates", "--json"))["audits"]
     assert [(gate["passed"], gate["basis"]) for gate in report["gates"]] == [
         (True, "recomputed")
     ] * 3

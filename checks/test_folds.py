@@ -129,3 +129,41 @@ def test_selection_and_out_of_fold_scores_are_those_of_a_grid_search(arbiter, tm
     for alpha, guess in guesses.items():
         ours = nodes[f"pooled[alpha={alpha}]"]["r2"]["value"]
         assert ours == pytest.approx(metrics.r2_score(target, guess), rel=1e-10)
+
+
+def test_the_winning_checkpoint_predicts(arbiter, tmp_path):
+    x = RANDOM.normal(size=90)
+    inputs = {
+        name: {"id": rows, "x": x[rows], "target": 2 * x[rows]}
+        for name, rows in zip(["train", "tune", "test"], np.split(np.arange(90), 3), strict=True)
+    }
+
+    def predict(model, data):
+        return {"uses": "predict", "in": {"model": model, "data": f"inputs.{data}"}}
+
+    net = {"target": "target", "task": "regression", "hidden": []}
+    stages = {
+        "net": {"uses": "model.mlp", "in": {"table": "inputs.train"}, "with": net},
+        "fit": {
+            "uses": "train",
+            "matrix": {"epochs": [1, 60, 2]},
+            "in": {"model": "net.checkpoint", "data": "inputs.train"},
+            "with": {"epochs": "${epochs}"},
+        },
+        "tuned": predict("fit.checkpoint", "tune"),
+        "score": {
+            "uses": "score.regression",
+            "in": {"truth": "inputs.tune", "predictions": "tuned.predictions"},
+        },
+        "best": {
+            "uses": "select",
+            "gather": {"scores": "score.metrics", "candidates": "fit.checkpoint"},
+            "with": {"metric": "mse", "best": "min", "choose": ["epochs"]},
+        },
+        "final": predict("best.winner", "test"),
+    }
+    run(arbiter, tmp_path, inputs, stages)
+    outputs = tmp_path / "bundle/outputs"
+    longest = (outputs / "fit/epochs=60/checkpoint.safetensors").read_bytes()
+    assert (outputs / "best/winner").read_bytes() == longest
+    arbiter(tmp_path, "audit", "bundle", "--level", "models")
