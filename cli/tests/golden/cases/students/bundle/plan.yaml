@@ -10,6 +10,12 @@ stages:
     with: { steps: 3, batch: 4 }
   predict: { uses: predict, in: { model: fit.checkpoint, data: games.dev } }
   score: { uses: chess.score, in: { predictions: predict.predictions, data: games.dev } }
+  gru: { uses: predict, matrix: { core: [gru] }, in: { model: net.checkpoint, data: games.dev } }
+  trained:
+    uses: chess.compare
+    matrix: { core: [gru] }
+    in: { data: games.dev, a: predict.predictions, b: gru.predictions }
+    with: { metric: nll }
   baselines:
     uses: chess.baselines
     matrix: { baseline: [uniform, frequent] }
