@@ -47,7 +47,7 @@ fn lab(stages: &str) -> Lab {
     );
     lab.write(
         "metric.rhai",
-        "fn score(row, guess) { #{ cost: if row.target == guess.prediction { 0.0 } else { row.x } } }",
+        "fn score(row, guess) { #{ cost: if row.target == guess.prediction { 0.0 } else { row.flag } } }",
     );
     lab
 }

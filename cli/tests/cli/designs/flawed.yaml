@@ -155,7 +155,7 @@
   best: { uses: select, gather: { scores: trial.metrics, candidates: fit.predictions.csv }, with: { metric: accuracy, best: max, choose: [n] } }
   score: { SCORE, in: { truth: split.test, predictions: best.winner } }
 
---- settings selected by cross-validation on all rows | exposed | folds[fold=1].train (column target) -> inner[fold=1,n=1] -> trial[fold=1,n=1] -> best -> fit -> score
+--- settings selected by cross-validation on all rows | exposed | folds[fold=1].test (column target) -> trial[fold=1,n=1] -> best -> fit -> score
   folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: data.table }, with: { folds: 2, fold: "${fold}" } }
   hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
   inner: { FIT, matrix: { n: [1, 2] }, in: { model: inputs.model, train: folds.train, test.csv: hidden.file } }
