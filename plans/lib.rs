@@ -55,6 +55,22 @@ pub const GENERAL: &[Example] = &[
         "train.py"
     ),
     folder!(
+        "cross-validation",
+        "Folds, selection, a refit and a paired test, for a paper; needs python3",
+        "plan.yaml",
+        "train.py",
+        "synthetic.csv"
+    ),
+    folder!(
+        "retrieval",
+        "Sentence embeddings against BM25; needs onnxruntime and tokenizers, downloads 23 MB",
+        "plan.yaml",
+        "rank.py",
+        "documents.tsv",
+        "queries.tsv",
+        "relevance.qrels"
+    ),
+    folder!(
         "resume",
         "A script that resumes from its checkpoint; needs python3",
         "plan.yaml",

@@ -181,7 +181,7 @@ fn verdict(report: &Report) -> String {
             let (value, outcome) = (print::number(recorded.value), word(recorded.passed));
             basis += &format!("; recorded {value}, {outcome}");
         }
-        let mut measure = item.measure.clone() + &caveats(item);
+        let mut measure = item.measure.clone() + caveats(item).as_str();
         if !gate.unread.is_empty() {
             measure += &format!("; not read: {}", gate.unread.join(", "));
         }

@@ -36,6 +36,9 @@ pub(crate) struct Push {
     /// Also send what the cache seems to have, which mends any damage there
     #[arg(long)]
     force: bool,
+    /// Also send results that were imported from someone else's bundle
+    #[arg(long)]
+    imported: bool,
     #[command(flatten)]
     withholding: Withholding,
 }
@@ -46,9 +49,12 @@ impl Push {
         cache.check_writable()?;
         let mut options = PushOptions::default();
         (options.without_inputs, options.force) = (self.without_inputs, self.force);
+        options.imported = self.imported;
         options.request = self.withholding.request();
-        // No run's name has either character.
-        let is_bundle = |name: &String| Path::new(name).exists() || name.contains(['/', '.']);
+        let is_bundle = |name: &String| {
+            app.is_bundle_path(Path::new(name))
+                || name.contains(['/', '.']) && !app.is_run_name(name)
+        };
         let moved = match self.runs.iter().filter(|name| is_bundle(name)).count() {
             0 => {
                 let store = app.store(Access::Read)?;
