@@ -218,13 +218,6 @@ fn make(
         (None, Err(why)) => {
             *lacked() = Some(why);
             let input = output.file.strip_prefix("inputs/").and_then(|it| it.split('/').next());
-            let is_a_model = |name: &&str| {
-                let address = manifest.references.get(*name);
-                let is_in_folder = output.file.matches('/').count() > 1;
-                address
-                    .is_some_and(|it| is_of_a_model(if is_in_folder { &output.file } else { it }))
-            };
-            let input = input.filter(|name| !is_a_model(name));
             wanted.borrow_mut().extend(input.map(|name| format!("inputs.{name}")));
             Err(StageError::new("it is not at hand"))
         }
@@ -246,15 +239,6 @@ fn make(
         .and_then(|summary| contain(|| reporter.page(&view, summary)));
     let page = lacked().take().map_or(page, |why| Err(Unmade::Needs(why)));
     Made { summary, page, lacked: evidence, wanted: wanted.take() }
-}
-
-/// Whether a file by reference is named as a model's files are, and so need not be searched for the
-/// scored rows. Whoever would misname a table so could as well bundle it in a form that hides them.
-fn is_of_a_model(name: &str) -> bool {
-    const ENDINGS: &str = ".bin .ckpt .gguf .model .nnue .onnx .pt .pth .safetensors config.json \
-        merges.txt special_tokens_map.json tokenizer.json vocab.json vocab.txt";
-    let name = name.split('?').next().unwrap_or_default();
-    ENDINGS.split(' ').any(|ending| name.ends_with(ending))
 }
 
 fn contain<T>(work: impl FnOnce() -> Result<T, StageError>) -> Result<T, Unmade> {

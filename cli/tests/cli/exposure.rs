@@ -298,7 +298,7 @@ fn nor_does_bundling_that_copy_by_reference() {
     let pin = arbiter_artifacts::Digest::of(rows.as_bytes());
     let server = Server::start(move |_| reply(200, &[], rows.as_bytes()));
     let input =
-        format!("{{ url: '{}', blake3: '{pin}', bundle: reference }}", server.address("/a"));
+        format!("{{ url: '{}', blake3: '{pin}', bundle: reference }}", server.address("/a.onnx"));
     lab.edit("plan.yaml", "resaved.csv", &input);
     lab.run_with(&["--out", "bundle"]);
     lab.call("audit bundle --require-gates").expect(4).saying("unread inputs.resaved may repeat");

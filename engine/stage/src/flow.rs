@@ -128,6 +128,9 @@ pub struct Scoring {
     pub truth: String,
     /// Where in those rows the answers are.
     pub answers: Answers,
+    /// Where that is unknown: lists of names, of each of which the first that the truth has holds
+    /// a part of the answers.
+    pub likely: Vec<Vec<String>>,
     /// The column that joins predictions to rows.
     pub id: String,
     /// Its other names, the likeliest first. With any, the predictions may also be a TREC run.
@@ -155,7 +158,14 @@ impl Scoring {
     /// Scores against the `answers` on the input `truth`, whose rows the column `id` tells apart.
     pub fn new(truth: &str, answers: Answers, id: &str) -> Self {
         let (truth, id) = (truth.to_owned(), id.to_lowercase());
-        Self { truth, answers, id, id_aliases: &[], predictions: BTreeMap::new(), script: None }
+        let (likely, predictions) = Default::default();
+        Self { truth, answers, likely, id, id_aliases: &[], predictions, script: None }
+    }
+
+    /// If the answers are unknown, a part of them is in the first of `names` that the truth has.
+    pub fn likely_in(mut self, names: &[&str]) -> Self {
+        self.likely.push(names.iter().map(|name| name.to_lowercase()).collect());
+        self
     }
 
     /// The `columns` of `input` are predictions.

@@ -16,6 +16,8 @@ pub(crate) struct Selection {
     sure: Vec<u64>,
     /// Rows that its columns do not tell apart, and how many of them it holds.
     some_of: Vec<(Vec<usize>, usize)>,
+    /// Whether it is of this table alone, and has some row more often than the table does.
+    pub repeats: bool,
 }
 
 impl Selection {
@@ -34,7 +36,8 @@ impl Selection {
                 None => {}
             }
         }
-        Self { sure, some_of: some_of.into_values().collect() }
+        let repeats = counts.values().any(|(held, all)| held > all);
+        Self { sure, some_of: some_of.into_values().collect(), repeats }
     }
 
     /// Whether two selections from one table must share a row.
@@ -56,16 +59,21 @@ pub(crate) struct Taken {
     pub table: usize,
     /// The table's name of each column that was taken, by the output's.
     pub columns: BTreeMap<String, String>,
+    /// The output's columns that only number its rows, or name their part.
+    pub labels: Vec<String>,
     pub selection: Selection,
 }
 
-/// Whether a new column only numbers rows, of which there are `rows`, or names their part.
-fn is_label(name: &str, cells: &[u64], rows: usize) -> bool {
+/// Whether a new column of `output` only numbers rows, of which there were `rows`, or names their part.
+fn is_label(output: &Cells, column: usize, rows: usize) -> bool {
+    let (name, values) = (output.names[column].as_str(), set(&output.columns[column]));
     if ["split", "part", "subset", "partition", "fold"].contains(&name) {
-        return set(cells).len() <= 1;
+        return values.len() <= 1;
     }
-    let is_id = name.is_empty() || is_named_like_an_id(name);
-    is_id && are_distinct(cells) && set(cells).is_subset(&numbers_to(rows + 1))
+    // A number may recur only with its whole row, or it could be an answer.
+    (name.is_empty() || is_named_like_an_id(name))
+        && values.len() == set(&output.keys(0..output.names.len())).len()
+        && values.is_subset(&numbers_to(rows.max(output.rows) + 1))
 }
 
 /// Columns of an output, each with the column of one table that it may copy.
@@ -78,7 +86,7 @@ fn pairs(output: &Cells, tables: &[&Cells]) -> Option<(Vec<Pairs>, Vec<usize>)> 
     for (column, (name, cells)) in output.names.iter().zip(&output.columns).enumerate() {
         let named = tables.iter().enumerate();
         let mut sources = Vec::from_iter(named.filter_map(|(at, it)| Some((at, it.find(name)?))));
-        if sources.is_empty() && is_label(name, cells, tables.iter().map(|it| it.rows).sum()) {
+        if sources.is_empty() && is_label(output, column, tables.iter().map(|it| it.rows).sum()) {
             continue;
         }
         if sources.is_empty() {
@@ -104,6 +112,8 @@ fn pairs(output: &Cells, tables: &[&Cells]) -> Option<(Vec<Pairs>, Vec<usize>)> 
 /// What `output` took from each of `tables` that it needs. None if some cell is no copy.
 pub(crate) fn taken(output: &Cells, tables: &[&Cells]) -> Option<Vec<Taken>> {
     let (pairs, needed) = pairs(output, tables)?;
+    let labels = (0..output.names.len()).filter(|column| needed.binary_search(column).is_err());
+    let labels = Vec::from_iter(labels.map(|column| output.names[column].clone()));
     let mut order = Vec::from_iter((0..tables.len()).filter(|at| !pairs[*at].is_empty()));
     order.sort_by_key(|at| std::cmp::Reverse(pairs[*at].len()));
     let mut covered = vec![vec![false; output.rows]; output.names.len()];
@@ -131,8 +141,12 @@ pub(crate) fn taken(output: &Cells, tables: &[&Cells]) -> Option<Vec<Taken>> {
             };
             let (columns, selection) =
                 (pairs.iter().map(names).collect(), Selection::new(&theirs, &ours));
-            all.push(Taken { table: at, columns, selection });
+            all.push(Taken { table: at, columns, labels: labels.clone(), selection });
         }
+    }
+    // A join repeats the rows that it looks up.
+    if all.len() > 1 {
+        all.iter_mut().for_each(|it| it.selection.repeats = false);
     }
     let is_whole = needed.iter().all(|column| !covered[*column].contains(&false));
     (is_whole && !all.is_empty()).then_some(all)
@@ -140,13 +154,16 @@ pub(crate) fn taken(output: &Cells, tables: &[&Cells]) -> Option<Vec<Taken>> {
 
 /// Whether `output` holds every row of each of `parts` once, and no other.
 pub(crate) fn is_stack(output: &Cells, parts: &[&Cells]) -> bool {
+    // The column with no name is the index that pandas adds.
+    let named = Vec::from_iter((0..output.names.len()).filter(|at| !output.names[*at].is_empty()));
     let mut theirs = Vec::new();
     for part in parts {
-        let columns: Option<Vec<usize>> = output.names.iter().map(|it| part.find(it)).collect();
+        let columns: Option<Vec<usize>> =
+            named.iter().map(|at| part.find(&output.names[*at])).collect();
         let Some(columns) = columns else { return false };
         theirs.extend(part.keys(columns));
     }
-    let mut ours = output.keys(0..output.names.len());
+    let mut ours = output.keys(named);
     ours.sort_unstable();
     theirs.sort_unstable();
     ours == theirs

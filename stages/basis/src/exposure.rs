@@ -23,7 +23,8 @@ pub(crate) fn too_large(node: &str) -> Exposure {
 pub(crate) fn describe(step: usize, found: &Found, search: &Search) -> Exposure {
     let (graph, view) = (search.known.graph, &search.known.views[found.view]);
     let name = |step: usize| shortened(graph.steps[step].name, NAME).to_string();
-    let answers = &search.truths[found.truth].question.answers;
+    let question = &search.truths[found.truth].question;
+    let answers = &question.likely;
     let listed = shortened(&answers.join(", "), NAME).to_string();
     let columns = match answers.len() {
         0 => "every column".to_owned(),
@@ -35,9 +36,10 @@ pub(crate) fn describe(step: usize, found: &Found, search: &Search) -> Exposure 
     for step in found.trail.steps() {
         path += &format!(" -> {}", step.map_or("...".to_owned(), name));
     }
-    let hide = match answers.is_empty() {
-        true => "the answers".to_owned(),
-        false => format!("`{listed}`"),
+    let hide = match answers.last() {
+        None => "the answers".to_owned(),
+        Some(last) if question.answers.is_empty() => format!("`{}`", shortened(last, NAME)),
+        Some(_) => format!("`{listed}`"),
     };
     let cure = match found.is_sure {
         true => cure(found, search, &hide),
@@ -68,6 +70,10 @@ fn cure(found: &Found, search: &Search, hide: &str) -> String {
     let is_other_split = own.is_some_and(|own| {
         own.cuts.iter().zip(&view.cuts).any(|(one, other)| one.division() != other.division())
     });
+    let maker = match found.link {
+        Link::Source(maker) => Some(maker),
+        _ => own.and_then(|own| graph.writer(own.start)),
+    };
     match (found.link, found.reader.1) {
         (Link::Sibling(writer), _) => format!(
             "`{}` wrote both the answers and what the predictions come from; let it write one \
@@ -87,15 +93,19 @@ fn cure(found: &Found, search: &Search, hide: &str) -> String {
         (_, Use::Features) => format!(
             "the model takes {hide} for a feature; make that its `target`, or list it under `ignore`"
         ),
-        (Link::Source(maker), _) if maker == found.reader.0 => format!(
+        _ if maker == Some(found.reader.0) => format!(
             "`{reader}` read the answers, and did more than copy cells; split first, fit on the \
              training part, and give it the other rows without {hide}"
+        ),
+        _ if own.is_some_and(|own| own.repeats()) => format!(
+            "rows were repeated before the split, so `{reader}` may read copies of scored rows; \
+             split first, and oversample only the training part"
         ),
         _ if is_other_split => format!(
             "`{reader}` reads a part of another split of the same rows; take the training and the \
              scored rows from one split"
         ),
-        _ if view.cuts.is_empty() => format!(
+        _ if view.cuts.is_empty() && own.is_none_or(|own| !own.cuts.is_empty()) => format!(
             "`{reader}` reads the whole table; split first, and give it only the training part"
         ),
         _ => {

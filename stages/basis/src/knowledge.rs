@@ -276,7 +276,13 @@ impl<'a> Knowledge<'a> {
             };
             let renamed = BTreeMap::from_iter(taken.columns.iter().filter_map(source));
             let columns = Columns::only(renamed.values());
-            let view = View { columns, renamed: Some(Rc::new(renamed)), ..view.clone() };
+            let earlier = taken.columns.iter();
+            let earlier =
+                earlier.filter_map(|(name, was)| Some((name.clone(), *view.made_up.get(was)?)));
+            let made_up =
+                taken.labels.iter().map(|it| (it.clone(), output)).chain(earlier).collect();
+            let (renamed, copy_of) = (Some(Rc::new(renamed)), Some(held.view));
+            let view = View { columns, renamed, made_up, copy_of, ..view.clone() };
             *held = Held { view: self.add(view.cut(cut.clone(), output)), trail: Trail::default() };
         }
         holds

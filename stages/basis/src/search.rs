@@ -1,6 +1,7 @@
 //! Looks through what a scorer's predictions have seen for the answers of its truth.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::successors;
 use std::rc::Rc;
 
 use arbiter_stage::{Answers, Columns, Scoring};
@@ -9,7 +10,7 @@ use crate::copies::is_stack;
 use crate::knowledge::Knowledge;
 use crate::reader::{Lacking, Reader};
 use crate::truth::{Link, Match, Question, Truth};
-use crate::views::{Sighted, Sighting, Trail, Use};
+use crate::views::{MOST_CUTS, Sighted, Sighting, Trail, Use, View};
 
 /// The most comparisons in one analysis, so that a stranger's plan cannot make it take long.
 const MOST_WORK: usize = 200_000_000;
@@ -92,13 +93,31 @@ impl<'a, 'r> Search<'a, 'r> {
         };
         answers.sort();
         answers.dedup();
+        let files = graph.on(step, |port| port == scoring.truth);
+        let likely = match files.first() {
+            Some(file) if answers.is_empty() => {
+                scoring.likely.iter().filter_map(|names| self.first_held(*file, names)).collect()
+            }
+            _ => answers.clone(),
+        };
         self.truth(Question {
-            files: graph.on(step, |port| port == scoring.truth),
+            files,
             answers,
+            likely,
             id: scoring.id.clone(),
             id_aliases: scoring.id_aliases,
             predicted: scoring.predictions.values().fold(Columns::none(), |all, it| all.or(it)),
         })
+    }
+
+    /// The first of `names` that is a column of `file` or, before it is made, of what it will copy.
+    fn first_held(&mut self, file: usize, names: &[String]) -> Option<String> {
+        let (known, files) = (&self.known, &self.known.graph.files);
+        let view = &known.views[known.facts[file].holds.first()?.view];
+        let made = files[file].artifact;
+        let header = self.reader.header(made.or(files[view.root].artifact)).ok()??;
+        let is_kept = |name: &str| made.is_some() || view.source_of(name).is_some();
+        names.iter().find(|name| header.contains(name) && is_kept(name)).cloned()
     }
 
     /// Whether a scorer's predictions, or what it fits itself, had the answers.
@@ -142,6 +161,7 @@ impl<'a, 'r> Search<'a, 'r> {
             let question = Question {
                 files: vec![file],
                 answers,
+                likely: Vec::new(),
                 id,
                 id_aliases: &[],
                 predicted: Columns::none(),
@@ -273,9 +293,10 @@ impl<'a, 'r> Search<'a, 'r> {
     fn in_part(&self, truth: usize, view: usize, judged: Match, part: Part) -> Option<Match> {
         let (known, truth, files) = (&self.known, &self.truths[truth], &self.known.graph.files);
         let (guilty, Question { id, id_aliases, .. }) = (&known.views[view], &truth.question);
-        if guilty.cuts.is_empty() || !matches!(judged.link, Link::Rows(_)) {
-            return Some(judged);
-        }
+        let own = match judged.link {
+            Link::Rows(own) if !guilty.cuts.is_empty() => &known.views[own],
+            _ => return Some(judged),
+        };
         if !self.reader.evidence.has_run() {
             // It will predict the rows that it was given without their answers.
             let lists = self.below(part.1, |_| true).into_iter().map(|it| &*known.batches[it]);
@@ -287,16 +308,36 @@ impl<'a, 'r> Search<'a, 'r> {
             };
             return Some(judged).filter(|_| !lists.chain([part.1]).flatten().any(is_asked));
         }
-        // Ids that a command made up say nothing of which rows these are.
+        // Ids that a command made up tell which rows these are only if the truth has the same.
+        // Views that share their list of names come from one file, and so are numbered alike.
         let is_id = |name: &String| name == id || id_aliases.contains(&name.as_str());
-        if guilty.renamed.as_ref().is_some_and(|names| !names.keys().any(is_id)) {
-            return Some(judged);
-        }
-        let seen = self.reader.ids(files[guilty.start].artifact, id, id_aliases);
-        match (seen, self.reader.ids(files[part.0].artifact, id, id_aliases)) {
-            (Ok(Some(seen)), Ok(Some(predicted))) if seen.is_disjoint(&predicted) => None,
-            (Ok(_), Ok(_)) => Some(judged),
-            _ => Some(Match { is_sure: false, ..judged }),
+        let is_numbered_alike = |view: &View| {
+            let names = view.renamed.as_ref().zip(own.renamed.as_ref());
+            names.is_some_and(|(one, other)| Rc::ptr_eq(one, other))
+                || view.made_up.get(id).is_some_and(|it| own.made_up.get(id) == Some(it))
+        };
+        let keeps_ids = |view: &View| view.renamed.as_ref().is_none_or(|it| it.keys().any(is_id));
+        let has_ids = |view: &&View| match keeps_ids(own) {
+            true => keeps_ids(view),
+            false => !own.repeats() && is_numbered_alike(view),
+        };
+        let wider = successors(Some(guilty), |view| view.copy_of.map(|it| &known.views[it]));
+        let seen = Vec::from_iter(wider.take(MOST_CUTS).find(has_ids).map(|view| view.start));
+        let ids = |file: usize| self.reader.ids(files[file].artifact, id, id_aliases);
+        let are_apart = |tables: Vec<usize>| -> Result<bool, Lacking> {
+            let Some(predicted) = ids(part.0)? else { return Ok(false) };
+            for table in &tables {
+                if !ids(*table)?.is_some_and(|it| it.is_disjoint(&predicted)) {
+                    return Ok(false);
+                }
+            }
+            Ok(!tables.is_empty())
+        };
+        // Failing that, the truth's own folds may tell.
+        match are_apart(seen).and_then(|it| Ok(it || are_apart(truth.sharing(guilty, known))?)) {
+            Ok(true) => None,
+            Ok(false) => Some(judged),
+            Err(Lacking) => Some(Match { is_sure: false, ..judged }),
         }
     }
 }

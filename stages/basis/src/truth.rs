@@ -21,6 +21,8 @@ pub(crate) struct Question {
     pub files: Vec<usize>,
     /// The columns of answers, all of which must be seen; none if they are not known.
     pub answers: Vec<String>,
+    /// The same or, if they are not known, the columns that the truth's header suggests.
+    pub likely: Vec<String>,
     pub id: String,
     pub id_aliases: &'static [&'static str],
     /// The columns that are read of the predictions.
@@ -131,7 +133,14 @@ impl Truth {
     /// Whether a view is of the truth's table, and without its answers.
     pub fn is_question(&self, view: &View, known: &Knowledge) -> bool {
         let own = self.own.get(&known.graph.files[view.root].identity).and_then(|it| it.first());
-        own.is_some_and(|own| !has(view, &known.views[*own], &self.question.answers))
+        own.is_some_and(|own| !has(view, &known.views[*own], &self.question.likely))
+    }
+
+    /// The tables of the truth that may share a row with `view`.
+    pub fn sharing(&self, view: &View, known: &Knowledge) -> Vec<usize> {
+        let own = self.own.get(&known.graph.files[view.root].identity).into_iter().flatten();
+        let own = own.map(|own| &known.views[*own]);
+        own.filter(|own| view.overlaps(own)).map(|own| own.start).collect()
     }
 
     fn compare(&self, seen: &View, known: &Knowledge, reader: &mut Reader) -> Option<Match> {
@@ -140,7 +149,8 @@ impl Truth {
         let root = &graph.files[seen.root];
         if let Some(own) = self.own.get(&root.identity) {
             let holds = |own: &&usize| {
-                has(seen, &known.views[**own], answers) && seen.overlaps(&known.views[**own])
+                let own = &known.views[**own];
+                has(seen, own, &self.question.likely) && seen.overlaps(own)
             };
             return sure(Link::Rows(*own.iter().find(holds)?));
         }
@@ -292,8 +302,11 @@ impl Truth {
                 it.len() > 1 && needed.iter().all(|name| it.iter().any(|it| it == name))
             })
         };
-        let Some(their_names) = header(files[0]) else { return false };
-        let Some(our_names) = header(files[1]) else { return false };
+        // An audit demands every file that is asked for here, and the smaller may settle it.
+        let first = usize::from(files[1].map(|it| it.size) < files[0].map(|it| it.size));
+        let Some(one) = header(files[first]) else { return false };
+        let Some(other) = header(files[1 - first]) else { return false };
+        let (their_names, our_names) = if first == 0 { (one, other) } else { (other, one) };
         (!needed.is_empty() || our_names.iter().all(|name| their_names.contains(name)))
             && matches!(
                 files.map(|file| reader.table(file)),

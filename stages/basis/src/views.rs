@@ -10,7 +10,7 @@ use arbiter_stage::Columns;
 use crate::copies::Selection;
 
 /// The most divisions of a table that are remembered. Forgetting one can only show more overlap.
-const MOST_CUTS: usize = 32;
+pub(crate) const MOST_CUTS: usize = 32;
 
 /// One narrowing of a table's rows.
 #[derive(Clone)]
@@ -54,6 +54,10 @@ pub(crate) struct View {
     pub columns: Columns,
     /// The root's name of each column, by its present one, once a command has copied it.
     pub renamed: Option<Rc<BTreeMap<String, String>>>,
+    /// The file that first had each column of row numbers, by its present name.
+    pub made_up: BTreeMap<String, usize>,
+    /// The view from which a command copied it.
+    pub copy_of: Option<usize>,
     /// See [`arbiter_stage::Flow::naming`].
     pub naming: Rc<str>,
 }
@@ -62,7 +66,8 @@ impl View {
     /// All of a file.
     pub fn whole(file: usize) -> Self {
         let (cuts, columns) = (Vec::new(), Columns::all());
-        Self { root: file, start: file, cuts, columns, renamed: None, naming: Rc::from("") }
+        let ((renamed, made_up, copy_of), naming) = (Default::default(), Rc::from(""));
+        Self { root: file, start: file, cuts, columns, renamed, made_up, copy_of, naming }
     }
 
     /// The root's name of the column that is now called `name`, if the view has it.
@@ -85,10 +90,16 @@ impl View {
 
     /// Fewer rows, which the file `start` holds.
     pub fn cut(mut self, cut: Cut, start: usize) -> Self {
-        if self.cuts.len() < MOST_CUTS {
+        // The copies of one row may fall in any parts.
+        if self.cuts.len() < MOST_CUTS && !self.repeats() {
             self.cuts.push(cut);
         }
         Self { start, ..self }
+    }
+
+    /// Whether a command has repeated some of its rows, as oversampling does.
+    pub fn repeats(&self) -> bool {
+        matches!(self.cuts.last(), Some(Cut::Copied(_, rows)) if rows.repeats)
     }
 
     /// Whether two views of one table may share a row.

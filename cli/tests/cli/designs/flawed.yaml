@@ -191,3 +191,33 @@
   judged: { run: "printf 'q1 0 d1 1\\nq2 0 d2 1\\n' > out/qrels", out: [qrels] }
   fit: { in: { q: judged.qrels }, run: "awk '{ print $1, \"Q0\", $3, 1, 1, \"x\" }' in/q > out/run", out: [run] }
   score: { uses: score.ranking, in: { truth: judged.qrels, predictions: fit.run } }
+
+--- oversampling before the split | undecided | parts.train (column target) -> fit -> score
+  over: { in: { all.csv: inputs.data }, run: "(cat in/all.csv; grep '1$' in/all.csv) | cut -d, -f2- > out/more.csv", out: [more.csv] }
+  rows: { uses: table.read, in: { file: over.more.csv }, with: { row_id: id } }
+  parts: { uses: table.split, in: { table: rows.table }, with: { parts: *parts } }
+  hidden: { uses: table.csv, in: { table: parts.test }, with: { without: [target] } }
+  fit: { in: { train: parts.train, t: hidden.file }, run: "awk -F, 'NR == 1 { for (i = 1; i <= NF; i++) if ($i == \"id\") c = i; print \"id,prediction\"; next } { print $c \",1\" }' in/t > out/p.csv", out: [p.csv] }
+  score: { SCORE, in: { truth: parts.test, predictions: fit.p.csv } }
+
+--- oversampling before the folds | undecided | folds[fold=1].train (column target) -> fit[fold=1] -> score
+  over:
+    in: { all.csv: inputs.data }
+    run: |
+      (cat in/all.csv; grep '1$' in/all.csv) | awk -F, -v OFS=, '{ $1 = NR == 1 ? "row_id" : NR } 1' > out/more.csv
+    out: [more.csv]
+  folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: over.more.csv }, with: { folds: 2, fold: "${fold}" } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { in: { model: inputs.model, train: folds.train, t: hidden.file }, run: sh in/model in/t | sed 1s/id/row_id/ > out/p.csv, out: [p.csv] }
+  score: { SCORE, in: { truth: over.more.csv }, gather: { predictions: fit.p.csv }, with: { id: row_id } }
+
+--- learning to rank, with the wrong column hidden | exposed | split.test (columns id, target) -> hidden -> fit -> score
+  hidden: { uses: table.csv, in: { table: split.test }, with: { without: [flag] } }
+  fit: { in: { t: hidden.file }, run: "sed 1s/x/score/ in/t | cut -d, -f1-3 > out/run.csv", out: [run.csv] }
+  score: { uses: score.ranking, in: { truth: split.test, predictions: fit.run.csv }, with: { query: site, document: id, relevance: target } }
+
+--- a metric's script with a function of its own, and the wrong column hidden | exposed | split.test (column target) -> hidden -> fit -> score
+  script: { run: "echo 'fn hit(a, b) { a.target == b.prediction } fn score(row, guess) { #{ hit: hit(row, guess) } }' > out/metric.rhai", out: [metric.rhai] }
+  hidden: { uses: table.csv, in: { table: split.test }, with: { without: [flag] } }
+  fit: { FIT, in: { model: inputs.model, test.csv: hidden.file } }
+  score: { uses: score.custom, in: { truth: split.test, predictions: fit.predictions.csv, script: script.metric.rhai } }

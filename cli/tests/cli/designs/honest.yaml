@@ -173,3 +173,54 @@
 --- a metric's script that also reads a feature | clean
   fit: { FIT, in: { model: inputs.model, train.csv: train_csv.file, test.csv: test_csv.file } }
   score: { uses: score.custom, in: { truth: split.test, predictions: fit.predictions.csv, script: inputs.metric } }
+
+--- out-of-fold predictions of rows that a script numbered | undecided
+  bare: { uses: table.csv, in: { table: data.table }, with: { without: [id] } }
+  load: { in: { t: bare.file }, run: "awk '{ print (NR == 1 ? \"id\" : NR) \",\" $0 }' in/t > out/all.csv", out: [all.csv] }
+  folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: load.all.csv }, with: { folds: 2, fold: "${fold}" } }
+  whole: { uses: table.csv, in: { table: folds.train } }
+  features: { in: { t: whole.file }, run: "cut -d, -f2- in/t > out/train.csv", out: [train.csv] }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train.csv: features.train.csv, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: load.all.csv }, gather: { predictions: fit.predictions.csv } }
+
+--- folds by a script that numbers the rows | undecided
+  bare: { uses: table.csv, in: { table: data.table }, with: { without: [id] } }
+  own:
+    matrix: { fold: [0, 1] }
+    in: { t: bare.file }
+    run: |
+      awk '{ print (NR == 1 ? "id" : NR) "," $0 }' in/t > all
+      awk "NR == 1 || NR % 2 != ${fold}" all > out/train.csv
+      awk "NR == 1 || NR % 2 == ${fold}" all > out/test.csv
+    out: [train.csv, test.csv]
+  hidden: { uses: table.csv, in: { table: own.test.csv }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train.csv: own.train.csv, test.csv: hidden.file } }
+  score: { SCORE, gather: { truth: own.test.csv, predictions: fit.predictions.csv } }
+
+--- a splitting script that oversamples the training part, and writes pandas' index | undecided
+  own:
+    in: { all.csv: inputs.data }
+    run: |
+      awk '{ print (NR == 1 ? "" : NR - 2) "," $0 }' in/all.csv > all
+      (sed -n 1,41p all; sed -n 2,11p all) > out/train.csv
+      sed -n '1p;42,$p' in/all.csv > out/test.csv
+    out: [train.csv, test.csv]
+  hidden: { uses: table.csv, in: { table: own.test.csv }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train.csv: own.train.csv, test.csv: hidden.file } }
+  score: { SCORE, in: { truth: own.test.csv, predictions: fit.predictions.csv } }
+
+--- out-of-fold predictions stacked with pandas' index | undecided
+  folds: { uses: table.folds, matrix: { fold: [1, 2] }, in: { table: data.table }, with: { folds: 2, fold: "${fold}" } }
+  hidden: { uses: table.csv, in: { table: folds.test }, with: { without: [target] } }
+  fit: { FIT, in: { model: inputs.model, train: folds.train, test.csv: hidden.file } }
+  stack:
+    gather: { p: fit.predictions.csv }
+    run: |
+      awk 'NR == 1 { print "," $0 } FNR > 1 { print (FNR - 2) "," $0 }' $(find in/p -type f,l) > out/all.csv
+    out: [all.csv]
+  score: { SCORE, in: { truth: data.table, predictions: stack.all.csv } }
+
+--- learning to rank, with the grades hidden | clean
+  fit: { in: { train: split.train, t: test_csv.file }, run: "sed 1s/x/score/ in/t | cut -d, -f1-3 > out/run.csv", out: [run.csv] }
+  score: { uses: score.ranking, in: { truth: split.test, predictions: fit.run.csv }, with: { query: site, document: id, relevance: target } }

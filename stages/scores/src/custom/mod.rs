@@ -200,7 +200,7 @@ impl Stage for Custom {
     fn flow(&self) -> Flow {
         let scoring = Scoring::new(joined::PORTS[0], Answers::InScript(reads::of_truth), &self.id);
         let scoring = scoring.of(joined::PORTS[1], arbiter_stage::Columns::all());
-        Flow::mixing().scores(scoring.defined_by("script"))
+        Flow::mixing().scores(scoring.likely_in(&["target"]).defined_by("script"))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -110,8 +110,14 @@ impl Stage for Ranking {
 
     fn flow(&self) -> Flow {
         let query = self.query.as_deref().unwrap_or(pairs::QUERIES[0]);
-        let scoring =
+        let mut scoring =
             Scoring::new(joined::PORTS[0], Answers::Unknown, query).of_queries(pairs::QUERIES);
+        for (own, usual) in [(&self.document, pairs::DOCUMENTS), (&self.relevance, pairs::GRADES)] {
+            scoring = match own {
+                Some(name) => scoring.likely_in(&[name.as_str()]),
+                None => scoring.likely_in(usual),
+            };
+        }
         Flow::mixing().scores(scoring.of(joined::PORTS[1], arbiter_stage::Columns::all()))
     }
 

@@ -14,9 +14,9 @@ use crate::stacked::{Choose, Stack, within_limit};
 
 /// The names that `ir_measures`, BEIR, PyTerrier and MS MARCO give these columns.
 pub(super) const QUERIES: &[&str] = &["query_id", "query-id", "qid", "topic", "query"];
-const DOCUMENTS: &[&str] =
+pub(super) const DOCUMENTS: &[&str] =
     &["document_id", "doc_id", "corpus-id", "docno", "docid", "pid", "document", "doc"];
-const GRADES: &[&str] = &["relevance", "rel", "grade", "label", "score"];
+pub(super) const GRADES: &[&str] = &["relevance", "rel", "grade", "label", "score"];
 /// The columns as they are held, under names that no column of groups has.
 pub(super) const NAMES: [&str; 3] = ["the query", "the document", "the number"];
 
