@@ -52,6 +52,11 @@ impl<'a> Listed<'a> {
         Ok(Self { pairs, by_query: ByQuery::new(&queries, numbers), queries, documents })
     }
 
+    /// The id of a query that has rows here.
+    fn name(&self, query: usize) -> Option<&'a str> {
+        self.by_query.of(query).next().map(|row| self.queries[row])
+    }
+
     fn twice(&self, row: usize, how: &str) -> StageError {
         let (query, document) = (quoted(self.queries[row]), quoted(self.documents[row]));
         let port = self.pairs.port;
@@ -72,6 +77,11 @@ fn twins<'a>(ours: &[&'a str], theirs: &[&'a str]) -> Option<(&'a str, &'a str)>
     let alike = BTreeMap::from_iter(ours.iter().map(|id| (likeness(id), *id)));
     let mut strangers = theirs.iter().filter(|id| !known.contains(id));
     strangers.find_map(|id| Some((*id, *alike.get(&likeness(id))?)))
+}
+
+/// Whether an id would change if it were read as a number, as `007` would.
+fn is_padded(id: &&str) -> bool {
+    id.len() > 1 && id.starts_with('0') && id.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 impl<'a> Judged<'a> {
@@ -145,15 +155,23 @@ impl<'a> Judged<'a> {
         Ok(Query { hits: hits.filter(|hit| hit.grade > 0.0).collect(), grades, least })
     }
 
-    /// Refuses results that may have found nothing only because their ids are spelt otherwise.
-    pub fn demand_same_ids(&self) -> Result<(), StageError> {
-        let Some((theirs, ours)) = twins(&self.truth.documents, &self.run.documents) else {
-            return Ok(());
-        };
-        let (port, theirs, ours) = (self.run.pairs.port, quoted(theirs), quoted(ours));
-        Err(StageError::new(format!(
-            "`{port}` finds nothing relevant, and its document {theirs} looks like {ours} of `truth`"
-        ))
-        .with_hint("spell the ids alike in both"))
+    /// Refuses results that may score less only because ids are spelt otherwise. A collection may
+    /// have documents that merely look alike, so those are suspect only if nothing relevant was
+    /// found, or if one side alone has leading zeros.
+    pub fn demand_same_ids(&self, has_hit: bool) -> Result<(), StageError> {
+        let (truth, run) = (&self.truth, &self.run);
+        let unanswered = (0..self.count()).filter(|query| run.by_query.of(*query).len() == 0);
+        let unjudged = self.count()..self.count() + self.unjudged();
+        let ours = Vec::from_iter(unanswered.filter_map(|query| truth.name(query)));
+        let theirs = Vec::from_iter(unjudged.filter_map(|query| run.name(query)));
+        let mut found = twins(&ours, &theirs).map(|pair| ("query", pair));
+        let padded = [truth, run].map(|side| side.documents.iter().any(is_padded));
+        if found.is_none() && (!has_hit || padded[0] != padded[1]) {
+            found = twins(&truth.documents, &run.documents).map(|pair| ("document", pair));
+        }
+        let Some((what, (theirs, ours))) = found else { return Ok(()) };
+        let (port, theirs, ours) = (run.pairs.port, quoted(theirs), quoted(ours));
+        Err(StageError::new(format!("`{port}`: the {what} {theirs} looks like {ours} of `truth`"))
+            .with_hint("spell the ids alike in both; if they are two, list both in `truth`"))
     }
 }

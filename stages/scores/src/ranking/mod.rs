@@ -73,9 +73,7 @@ impl Ranking {
             });
             columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
         }
-        if !has_hit {
-            judged.demand_same_ids()?;
-        }
+        judged.demand_same_ids(has_hit)?;
         let counts = [
             ("queries", judged.count()),
             ("unanswered_queries", judged.unanswered()),

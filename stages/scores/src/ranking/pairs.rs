@@ -72,6 +72,21 @@ fn filled(table: &Table, name: &str, is_sound: fn(f64) -> bool) -> Result<Vec<f6
     cells.map(|(row, cell)| cell.filter(|it| is_sound(*it)).ok_or_else(|| lack(row))).collect()
 }
 
+/// Whether `score` only ever rises with `rank` within a query, as a distance does.
+fn is_distance(table: &Table, query: &str) -> bool {
+    let Ok(ranks) = numbers(table, "rank") else { return false };
+    let (Ok(scores), Ok(queries)) = (numbers(table, "score"), table.array(query)) else {
+        return false;
+    };
+    let rises = |row: usize| {
+        let slope = (ranks[row]? - ranks[row - 1]?) * (scores[row]? - scores[row - 1]?);
+        let counts = slope != 0.0 && *queries.slice(row - 1, 1) == *queries.slice(row, 1);
+        counts.then_some(slope > 0.0)
+    };
+    let mut steps = (1..table.rows()).filter_map(rises);
+    steps.next() == Some(true) && steps.all(|rises| rises)
+}
+
 impl Ranking {
     fn grades(&self, table: &Table, ids: [&str; 2]) -> Result<Vec<f64>, StageError> {
         let groups = group_columns(self.group.as_ref());
@@ -90,8 +105,12 @@ impl Ranking {
         filled(table, name, f64::is_finite)
     }
 
-    fn scores(&self, table: &Table) -> Result<Vec<f64>, StageError> {
+    fn scores(&self, table: &Table, query: &str) -> Result<Vec<f64>, StageError> {
         let by_rank = match (&self.score, &self.rank) {
+            (None, None) if is_distance(table, query) => {
+                return Err(StageError::new("the columns `score` and `rank` give opposite orders")
+                    .with_hint("set `rank: rank` if the score is a distance, or `score: score`"));
+            }
             (None, None) => {
                 ["score", "rank"].map(|it| column_name(table, it).is_ok()) == [false, true]
             }
@@ -110,7 +129,15 @@ impl Ranking {
             values = match format {
                 Trec::Qrels if self.all_relevant => vec![1.0; table.rows()],
                 Trec::Qrels => filled(&table, "relevance", f64::is_finite)?,
-                Trec::Run => table.get("score")?,
+                Trec::Run => match self.rank.as_deref() {
+                    None => table.get("score")?,
+                    Some("score") => self.scores(&table, ids[0])?,
+                    Some(_) => {
+                        let hint = "set `rank: score` if lower is better, or else leave `rank` out";
+                        let error = StageError::new("a TREC run is ordered by its scores alone");
+                        return Err(error.with_hint(hint));
+                    }
+                },
             };
         } else {
             let rows = Rows::choosing(path, &ReadOptions::default(), choose)?;
@@ -122,7 +149,7 @@ impl Ranking {
             ];
             values = match format {
                 Trec::Qrels => self.grades(&table, ids)?,
-                Trec::Run => self.scores(&table)?,
+                Trec::Run => self.scores(&table, ids[0])?,
             };
         }
         let mut columns = vec![(NAMES[2], column(values))];

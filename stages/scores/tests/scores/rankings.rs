@@ -70,3 +70,26 @@ fn intervals_rest_on_groups_of_queries() {
     let split = truth.replace("b,u", "b,v");
     refused(rank(json!({"group": "user"}), &split, RUN), &["`q1` has several values"]);
 }
+
+#[test]
+fn ids_that_lost_their_zeros_are_refused_though_others_match() {
+    let mrr = |truth, run| rank(json!({}), truth, run);
+    let run = "qid,docno,score\n7,8,1\n100,200,1\n";
+    refused(mrr("007 0 8 1\n100 0 200 1\n", run), &["the query `7` looks like `007`"]);
+    refused(mrr("7 0 008 1\n100 0 200 1\n", run), &["the document `8` looks like `008`"]);
+    near(mrr("7 0 008 1\n7 0 8 0\n100 0 200 1\n", run).unwrap()["mrr"].value, 0.5);
+}
+
+#[test]
+fn a_distance_is_not_taken_for_a_score() {
+    let mrr = |params, run| rank(params, "1 0 a 1\n", run);
+    let table = "qid,docno,rank,score\n1,a,1,0.1\n1,b,2,0.5\n2,a,1,0.7\n";
+    refused(mrr(json!({}), table), &["opposite orders"]);
+    near(mrr(json!({"rank": "rank"}), table).unwrap()["mrr"].value, 1.0);
+    near(mrr(json!({"score": "score"}), table).unwrap()["mrr"].value, 0.5);
+    let agreeing = "qid,docno,rank,score\n2,a,1,0.1\n1,b,2,0.5\n1,a,1,0.7\n";
+    near(mrr(json!({}), agreeing).unwrap()["mrr"].value, 1.0);
+    let trec = "1 Q0 a 1 0.1 x\n1 Q0 b 2 0.5 x\n";
+    refused(mrr(json!({"rank": "distance"}), trec), &["`rank: score`"]);
+    near(mrr(json!({"rank": "score"}), trec).unwrap()["mrr"].value, 1.0);
+}
