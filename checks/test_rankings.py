@@ -130,6 +130,11 @@ def test_text_scores_agree_with_counts_of_words(arbiter, tmp_path):
     counter = CountVectorizer(analyzer=words).fit(given + [it for row in answers for it in row])
     exact, f1 = [], []
     for accepted, said in zip(answers, given, strict=True):
+        if not said.strip() and "".join(accepted).strip():
+            # SQuAD's script would accept silence for an answer such as "A".
+            exact.append(False)
+            f1.append(0)
+            continue
         accepted = [it for it in accepted if words(it)] or [""]
         exact.append(words(said) in map(words, accepted))
         ours, *counts = counter.transform([said, *accepted]).toarray()

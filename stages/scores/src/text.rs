@@ -6,7 +6,7 @@ use arbiter_artifacts::table::arrow::datatypes::DataType;
 use arbiter_stage::{
     Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, Ports, Stage, StageError,
 };
-use arbiter_tables::{Keep, column_name, keys, quoted};
+use arbiter_tables::{Keep, borrowed_key, column_name, keys, quoted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -119,6 +119,21 @@ fn texts(table: &Table, name: &str) -> Result<Vec<String>, StageError> {
     Ok(cells.into_iter().map(Option::unwrap_or_default).collect())
 }
 
+/// Whether a column holds fractions or truth values, which do not say how they were spelt.
+fn is_unspelt(table: &Table, name: &str) -> Result<bool, StageError> {
+    let cells = match table.array(column_name(table, name)?)?.data_type() {
+        DataType::List(item) => item.data_type().clone(),
+        cells => cells.clone(),
+    };
+    Ok(cells.is_floating() || cells == DataType::Boolean)
+}
+
+/// Whether two texts spell one number or truth value, as `1.5` and `1.50` do.
+fn are_one_value(one: &str, other: &str) -> bool {
+    let (Some(one), Some(other)) = (borrowed_key(one), borrowed_key(other)) else { return false };
+    one == other || one.parse::<f64>().is_ok_and(|number| other.parse::<f64>() == Ok(number))
+}
+
 impl Text {
     /// Each row's accepted answers.
     fn answers(&self, table: &Table) -> Result<Vec<Vec<String>>, StageError> {
@@ -147,6 +162,10 @@ impl Text {
 
     /// One row's exact match and token F1.
     fn score(&self, answers: &[String], given: &str) -> [f64; 2] {
+        // Normalising leaves nothing of the answer `A`, but silence is still not that answer.
+        if given.trim().is_empty() {
+            return [f64::from(answers.iter().all(|answer| answer.trim().is_empty())); 2];
+        }
         let given = self.normalize.apply(given);
         let answers = answers.iter().map(|answer| self.normalize.apply(answer));
         let words = sorted_words(&given);
@@ -172,9 +191,13 @@ impl Text {
         let (truth, given) = joined::join(context, [joined::PORTS[0], port], columns)?;
         let answers = self.answers(&truth.table).map_err(|error| truth.at_port(error))?;
         let texts = texts(&given.table, &self.prediction).map_err(|error| given.at_port(error))?;
+        let by_value =
+            is_unspelt(&truth.table, &self.target)? || is_unspelt(&given.table, &self.prediction)?;
         let mut scores = [Vec::new(), Vec::new()];
         for (row, accepted) in answers.iter().enumerate() {
-            let [exact, f1] = self.score(accepted, &texts[given.row(row)]);
+            let text = &texts[given.row(row)];
+            let is_same = by_value && accepted.iter().any(|answer| are_one_value(answer, text));
+            let [exact, f1] = if is_same { [1.0; 2] } else { self.score(accepted, text) };
             scores[0].push(exact);
             scores[1].push(f1);
         }

@@ -37,6 +37,18 @@ fn no_answer_is_matched_only_by_no_prediction() {
         gives(json!({}), none, json!("Paris"), [0.0, 0.0]);
     }
     gives(json!({}), json!(["Paris", ""]), json!(""), [0.0, 0.0]);
+    gives(json!({}), json!("A"), json!(""), [0.0, 0.0]);
+    gives(json!({}), json!("A"), json!("a."), [1.0, 1.0]);
+}
+
+#[test]
+fn a_stored_number_or_truth_value_matches_each_of_its_spellings() {
+    gives(json!({}), json!(1.5), json!("1.50"), [1.0, 1.0]);
+    gives(json!({}), json!([2.5, 3.0]), json!("3.0"), [1.0, 1.0]);
+    gives(json!({}), json!("2.50"), json!(2.5), [1.0, 1.0]);
+    gives(json!({"normalize": "spacing"}), json!(true), json!("True"), [1.0, 1.0]);
+    gives(json!({}), json!(1.5), json!("1.51"), [0.0, 0.0]);
+    gives(json!({}), json!("1.5"), json!("1.50"), [0.0, 0.0]);
 }
 
 #[test]
