@@ -20,6 +20,9 @@ use serde_json::Value;
 
 use crate::axes::{choices, node_name, same};
 
+/// Means this near, relative to their size, are equal: in binary, that of 0.8 and 0.9 is not 0.85.
+const ROUNDING: f64 = 1e-14;
+
 /// Chooses the settings with the best metric. It takes the mean of the gathered `scores` over every
 /// axis that it does not choose, such as folds and seeds. Among equal means the first in the matrix
 /// wins, and an undefined one never does.
@@ -181,9 +184,10 @@ impl Stage for Select {
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let settings = self.settings(context)?;
         let sign = if matches!(self.best, Best::Min) { 1.0 } else { -1.0 };
-        let losses = settings.iter().map(|setting| sign * mean(&setting.scores) + 0.0).enumerate();
-        let best = losses.filter(|it| it.1.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1));
-        let Some((best, _)) = best else {
+        let losses = Vec::from_iter(settings.iter().map(|setting| sign * mean(&setting.scores)));
+        let least = losses.iter().copied().filter(|it| it.is_finite()).fold(f64::NAN, f64::min);
+        let is_least = |loss: &f64| (loss - least).abs() <= ROUNDING * least.abs();
+        let Some(best) = losses.iter().position(is_least) else {
             let message = format!("every setting has an undefined {}", quoted(&self.metric));
             return Err(StageError::new(message).with_hint("choose by another metric"));
         };

@@ -61,3 +61,13 @@ fn a_winner_may_be_a_folder() {
     assert!(winner.join("empty").is_dir() && winner.join("latest").is_symlink());
     assert_eq!(fs::metadata(winner.join("run")).unwrap().permissions().mode() & 0o100, 0o100);
 }
+
+#[test]
+fn rounding_does_not_break_a_tie() {
+    let mut node = lab().node("select", json!({"metric": "hits", "best": "max", "choose": ["k"]}));
+    for (k, fold, hits) in [(1, 1, 0.85), (1, 2, 0.85), (2, 1, 0.8), (2, 2, 0.9)] {
+        let text = format!("name,value\nhits,{hits}\n");
+        node = node.gathering("scores", &json!({"fold": fold, "k": k}), text);
+    }
+    assert_eq!(node.run().text("choice.json"), "{\"k\":1}\n");
+}
