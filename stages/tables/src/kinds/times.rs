@@ -14,8 +14,20 @@ fn in_order(value: f64) -> Option<i64> {
     (!value.is_nan()).then_some(if bits < 0 { bits ^ i64::MAX } else { bits })
 }
 
+/// A time that starts with its year, such as `2024-01` or `2024/1/31 9:30:00 UTC`, in ISO 8601.
+fn in_full(cell: &str) -> String {
+    let cell = cell.trim().trim_end_matches(" UTC");
+    let (date, clock) = cell.split_once([' ', 'T', 't']).unwrap_or((cell, "00:00:00"));
+    let zero = if clock.find(':') == Some(1) { "0" } else { "" };
+    match Vec::from_iter(date.split(['-', '/']))[..] {
+        [year, month] => format!("{year}-{month:0>2}-01T{zero}{clock}"),
+        [year, month, day] => format!("{year}-{month:0>2}-{day:0>2}T{zero}{clock}"),
+        _ => cell.to_owned(),
+    }
+}
+
 /// The times in one part of a table, which has `before` rows above it. They are numbers, dates or
-/// timestamps, or text in ISO 8601, where a time without a zone is taken for UTC.
+/// timestamps, or text that starts with the year, where a time without a zone is taken for UTC.
 pub(super) fn times(part: &Table, name: &str, before: usize) -> Result<Vec<i64>, StageError> {
     let name = column_name(part, name)?;
     let cells = part.array(name)?;
@@ -24,11 +36,8 @@ pub(super) fn times(part: &Table, name: &str, before: usize) -> Result<Vec<i64>,
     };
     let times = match cells.data_type() {
         DataType::Utf8 => {
-            let with_day = |cell: Option<&str>| {
-                let cell = cell?.trim();
-                Some(if cell.len() == "2024-01".len() { format!("{cell}-01") } else { cell.into() })
-            };
-            let texts = column(part.get::<Option<&str>>(name)?.into_iter().map(with_day));
+            let texts =
+                column(part.get::<Option<&str>>(name)?.into_iter().map(|it| it.map(in_full)));
             let moments = cast(&texts, &DataType::Timestamp(TimeUnit::Microsecond, None));
             whole(&moments.map_err(TableError::from)?)?
         }
@@ -44,5 +53,8 @@ pub(super) fn times(part: &Table, name: &str, before: usize) -> Result<Vec<i64>,
         Some(cell) => format!("row {row} of column {name} holds {}, not a time", quoted(&cell)),
         None => format!("row {row} has no value in column {name}"),
     })
-    .with_hint("write times as numbers, or as 2024-01-31 or 2024-01-31T09:30:00"))
+    .with_hint(
+        "write times as 2024-01-31 or 2024-01-31T09:30:00, or as numbers; if those are spelt as \
+         007 is, list the column under `numbers` of `table.read`",
+    ))
 }

@@ -52,6 +52,14 @@ fn forward_folds_train_on_the_past_alone() {
     let params = json!({"folds": 2, "time": "time"});
     for times in [
         ["10", "-2.5", "9", "3", "100", "3"],
+        [
+            "2024/10/1",
+            "2023/12/31",
+            "2024-9-2",
+            "2024/3/1 9:30:00",
+            "2025-1",
+            "2024-03-01 09:30:00 UTC",
+        ],
         ["2024-10", "2023-12", "2024-09", "2024-03", "2025-01", "2024-03"],
         [
             "2024-01-03",
@@ -73,6 +81,7 @@ fn forward_folds_train_on_the_past_alone() {
 
     let of = |times: &[&str]| fold(&with_times(times), params.clone(), 1);
     refused(of(&["01/02/2024", "01/03/2024", "01/04/2024"]), &["row 1", "`01/02/2024`"]);
+    refused(of(&["1/2/24", "1/3/24", "1/4/24"]), &["row 1", "`1/2/24`"]);
     refused(of(&["1", "", "3"]), &["row 2 has no value"]);
     refused(of(&["1", "1", "1", "1", "2", "3"]), &["too few distinct times"]);
     refused(of(&[]), &["time"]);
