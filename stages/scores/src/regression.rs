@@ -113,7 +113,10 @@ impl Regression {
         };
         let has_sign = matches!(metric, "bias" | "explained_variance" | "pearson");
         let marks = if has_sign { errors } else { sizes };
-        Ok((Measurement { value, spread, marks, count: None, range: None }, design))
+        Ok((
+            Measurement { value, spread, marks, count: None, range: None, is_binary: false },
+            design,
+        ))
     }
 }
 

@@ -55,8 +55,14 @@ impl Paired {
         (self.effective_count - 1.0).max(1.0)
     }
 
+    /// With no spread, the degrees of freedom do nothing. A score that rests on a few observations,
+    /// such as a rare class's, is then held to a sign test of so many.
     fn least_p_value(&self) -> f64 {
-        libm::exp2(1.0 - self.differing as f64).clamp(f64::MIN_POSITIVE, 1.0)
+        let mut count = self.differing as f64;
+        if self.is_rounding(self.variance.sqrt()) {
+            count = count.min(self.effective_count);
+        }
+        libm::exp2(1.0 - count).clamp(f64::MIN_POSITIVE, 1.0)
     }
 
     /// The two-sided p-value of there being no difference.

@@ -65,7 +65,8 @@ impl Scorer<'_> {
             // Each micro average is the accuracy, and so is the weighted recall.
             _ => Measurement::of_mean(self.design, self.hits(), Some(1.0)),
         };
-        Ok(Measurement { value: row.value.unwrap_or(f64::NAN), ..measurement })
+        let is_binary = classes.len() == 2 && matches!(metric, "brier" | "average_precision");
+        Ok(Measurement { value: row.value.unwrap_or(f64::NAN), is_binary, ..measurement })
     }
 
     fn by_row(&self, mark: impl Fn(usize, usize) -> f64) -> Vec<f64> {
@@ -91,7 +92,7 @@ impl Scorer<'_> {
     fn balanced(&self, marks: Vec<f64>, spread: Option<Spread>) -> Measurement {
         let count = self.decisions.as_ref().map(Decisions::balanced_count);
         let spread = spread.unwrap_or(Spread::Unknown);
-        Measurement { value: f64::NAN, spread, marks, count, range: Some(1.0) }
+        Measurement { value: f64::NAN, spread, marks, count, range: Some(1.0), is_binary: false }
     }
 
     fn of_classes<'b>(

@@ -172,7 +172,7 @@ impl Custom {
                 };
                 let marks = (0..columns[0].len()).map(mark).collect();
                 let count = Some(JACKKNIFE_LIMIT as f64);
-                Measurement { value: value[0], spread, marks, count, range: None }
+                Measurement { value: value[0], spread, marks, count, range: None, is_binary: false }
             }
             Some(&(_, Some(at), _)) => {
                 let range = is_binary(&columns[at]).then_some(1.0);

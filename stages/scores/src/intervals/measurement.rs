@@ -43,13 +43,15 @@ pub(crate) struct Measurement {
     pub count: Option<f64>,
     /// The width of the score's range, if it has one.
     pub range: Option<f64>,
+    /// Whether it follows a definition for two classes, which is not that for more.
+    pub is_binary: bool,
 }
 
 impl Measurement {
     /// The mean of a value in each row.
     pub fn of_mean(design: &Design, values: Vec<f64>, range: Option<f64>) -> Self {
         let spread = Spread::of_means(design, std::slice::from_ref(&values), |means| means[0]);
-        Self { value: mean(&values), spread, marks: values, count: None, range }
+        Self { value: mean(&values), spread, marks: values, count: None, range, is_binary: false }
     }
 
     /// This system as `a`, beside `b` on the same rows.
@@ -59,6 +61,12 @@ impl Measurement {
         sample: Option<&Sample>,
         context: &Context,
     ) -> Result<Paired, StageError> {
+        if self.is_binary != b.is_binary {
+            let message = "one of `a` and `b` has two classes and the other has not, and this \
+                           metric is defined otherwise for two";
+            return Err(StageError::new(message)
+                .with_hint("give both a column of probabilities for the same classes"));
+        }
         let variance = match (&self.spread, &b.spread, sample) {
             (Spread::Effects(a), Spread::Effects(b), _) => {
                 sum(a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)))

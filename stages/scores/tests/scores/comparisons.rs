@@ -99,3 +99,25 @@ fn a_metric_or_a_parameter_that_does_not_apply_is_refused() {
     refused(with(json!({"metric": "f1"})), &["`f1_macro`"]);
     refused(with(json!({"metric": "mae", "positive": 1})), &["`positive` does not apply"]);
 }
+
+#[test]
+fn ranking_one_rare_row_first_proves_nothing() {
+    // By chance alone, one ranking in 20 puts that row first.
+    let truth = table("target", 20, |row| usize::from(row == 0).to_string());
+    let a = table("probability", 20, |row| if row == 0 { "0.9" } else { "0.1" }.to_owned());
+    let b = table("probability", 20, |_| "0.25".to_owned());
+    let scores = compare(json!({"metric": "roc_auc"}), [&truth, &a, &b]).unwrap();
+    near(scores["difference"].value, 0.5);
+    assert!(scores["p_value"].value.unwrap() > 0.05);
+}
+
+#[test]
+fn scores_with_two_definitions_are_not_subtracted() {
+    let truth = table("target", 20, |row| (row % 2).to_string());
+    let a = table("probability", 20, |_| "0.25".to_owned());
+    let b = table("probability_0,probability_1,probability_2", 20, |_| "0.75,0.25,0".to_owned());
+    let of = |metric: &str| compare(json!({"metric": metric}), [&truth, &a, &b]);
+    refused(of("brier"), &["defined otherwise"]);
+    refused(of("average_precision"), &["defined otherwise"]);
+    assert_eq!(of("log_loss").unwrap()["p_value"].value, Some(1.0));
+}
