@@ -12,11 +12,10 @@ mod revisions;
 mod transfers;
 mod version;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 pub use app::{App, Loaded, OpenRun};
-use arbiter_engine::CHECKOUT_FILE;
 use arbiter_learn::{Families, Family};
 use arbiter_plans::Example;
 use arbiter_scores::Metered;
@@ -109,10 +108,7 @@ pub fn main(extension: Extension) -> ExitCode {
     let interface = (extension.augment)(interface);
     let matches = interface.clone().get_matches();
     let Arguments { store, json } = parse(&matches);
-    let from_environment = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
-    // A checkout has a store of its own, which keeps a stranger's results out of the usual one.
-    let from_environment = from_environment.filter(|_| !Path::new(CHECKOUT_FILE).exists());
-    let store_folder = store.or(from_environment.map(PathBuf::from));
+    let store_folder = store.or_else(|| commands::plan::default_store(&matches));
     let app = App { registry, families, interface, store_folder, json };
     let run =
         || (extension.run)(&matches, &app).unwrap_or_else(|| parse::<Command>(&matches).run(&app));

@@ -85,6 +85,19 @@ fn a_checkout_runs_nothing_and_gives_the_authors_run_with_the_authors_overrides(
 }
 
 #[test]
+fn a_checkout_runs_nothing_when_its_plan_is_named_from_another_folder() {
+    let (lab, id) = published(&author(), &[]);
+    for (folder, plan) in [(".", "work"), (".", "work/plan.yaml"), ("work/code", "../plan.yaml")] {
+        let line = format!("run {plan} --json");
+        let said = lab.call_in(folder, &line, &[("ARBITER_STORE", "usual")]).expect(0);
+        assert_eq!((said.executed(), said.id()), (Vec::new(), id.clone()));
+        said.saying("has its own store");
+    }
+    assert!(!lab.path("usual").exists() && !lab.path(".arbiter").exists());
+    assert!(!call(&lab, "run .").expect(0).stderr.contains("has its own store"));
+}
+
+#[test]
 fn a_change_reruns_only_what_follows_from_it_and_gives_the_run_that_the_author_would_get() {
     let author = author();
     let (lab, id) = published(&author, &["--set", "factor=4"]);

@@ -20,7 +20,7 @@ pub(crate) mod machine;
 mod name;
 mod paper;
 pub(crate) mod paths;
-mod plan;
+pub(crate) mod plan;
 pub(crate) mod predict;
 mod preview;
 pub(crate) mod publishing;

@@ -1,12 +1,14 @@
 //! The arguments of every command that takes a plan.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use arbiter_engine::Project;
+use arbiter_engine::{CHECKOUT_FILE, Project};
+use clap::ArgMatches;
 
 use crate::app::App;
 use crate::failure::Failure;
+use crate::print;
 
 #[derive(clap::Args)]
 pub(super) struct PlanArguments {
@@ -48,6 +50,32 @@ impl Overrides {
         };
         self.inputs.iter().map(input).collect()
     }
+}
+
+/// The store that counts unless `--store` names one, if that is not `.arbiter`. A checkout has its
+/// own, which keeps a stranger's results out of the usual one. With any other, the stranger's
+/// commands would run, so it counts both in the checkout's folder and for its plan.
+pub(crate) fn default_store(matches: &ArgMatches) -> Option<PathBuf> {
+    if let Some(store) = store_of_checkout(matches) {
+        let shown = print::shell_word(&print::path(&store));
+        print::note(&format!(
+            "that plan was checked out, and has its own store; from here, other commands need \
+             --store {shown}"
+        ));
+        return Some(store);
+    }
+    let named = std::env::var_os("ARBITER_STORE").filter(|folder| !folder.is_empty());
+    named.filter(|_| !Path::new(CHECKOUT_FILE).exists()).map(PathBuf::from)
+}
+
+/// The store beside the command's plan, if that was checked out into another folder than this one.
+fn store_of_checkout(matches: &ArgMatches) -> Option<PathBuf> {
+    let plan = matches.subcommand()?.1.try_get_one::<PathBuf>("plan").ok()??;
+    let file =
+        if plan.is_dir() { plan.join(CHECKOUT_FILE) } else { plan.with_extension("checkout") };
+    let store = file.with_file_name(".arbiter");
+    let here = Path::new(".arbiter").canonicalize().ok();
+    (file.exists() && Some(store.canonicalize().ok()?) != here).then_some(store)
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
