@@ -105,3 +105,12 @@ fn a_name_moves_with_a_word_and_keeps_its_run_from_gc() {
     }
     assert_eq!(listed(&lab, "--where rate=12"), json!([]));
 }
+
+#[test]
+fn a_word_that_names_both_a_run_and_a_stage_is_not_guessed_at() {
+    let lab = three_runs();
+    lab.call("name fit ten").expect(0);
+    lab.call("show fit --format csv").expect(2).saying("`latest fit` for the stage");
+    lab.call("show latest fit --format csv").expect(0).saying("loss,27,");
+    lab.call("show fit fit --format csv").expect(0).saying("loss,30,");
+}

@@ -98,6 +98,7 @@ impl Show {
         Ok(match &self.subjects[..] {
             [run, what] => (Some(run), Some(what)),
             [word] => {
+                refuse_two_meanings(app, word)?;
                 let path = Path::new(word);
                 let is_bundle = path.join("manifest.json").exists()
                     || path.is_file() && arbiter_bundle::Contents::open(path).is_ok();
@@ -202,4 +203,19 @@ fn show_log(app: &App, node: &str, log: &Path) -> Result<(), Failure> {
     reader
         .split(b'\n')
         .try_for_each(|line| print::line(&preview::text_line(&line.map_err(unreadable)?)))
+}
+
+/// Runs and stages get the same names, such as `baseline`, and a guess would print other numbers
+/// than were meant.
+fn refuse_two_meanings(app: &App, word: &str) -> Result<(), Failure> {
+    let Some(named) = app.store(Access::Read).ok().and_then(|store| store.named(word)) else {
+        return Ok(());
+    };
+    let has_stage = |run: OpenRun| run.manifest.nodes.iter().any(|node| node.stage == word);
+    if !app.open_run(None).is_ok_and(has_stage) {
+        return Ok(());
+    }
+    let message = format!("`{word}` names both a run and a stage of the latest run");
+    let hint = format!("write `{}` for the run, or `latest {word}` for the stage", named.short());
+    Err(Failure::call(message).hint(hint.as_str()))
 }
