@@ -65,6 +65,8 @@ fn an_audit_that_does_not_need_a_referenced_input_says_so_and_passes() {
     assert!(!call(&lab, &hub, &format!("{replay} --fetch")).expect(0).stdout.contains("not read"));
     call(&lab, &Hub::start(None, b"abd"), "audit bundle --fetch").expect(2).saying("pinned to");
 
+    lab.call("get bundle inputs.model").expect(2).saying("it lies at hf://lab/tiny@");
+    lab.call("export bundle --out kept.zip --keep model").expect(2).saying("here by reference");
     lab.call("export --out kept.zip --keep model").expect(0);
     lab.call("audit kept.zip --level replay --allow-commands").expect(0);
 }

@@ -68,6 +68,9 @@ pub enum Refusal {
     /// A cache would serve these nodes' results as if the user had computed them.
     #[error("nothing is pushed, because these nodes came from someone else's bundle")]
     Imported(Vec<String>),
+    /// These files are to be kept, and the run only refers to them.
+    #[error("nothing is published, because these files are to be kept and are here by reference")]
+    Referenced(Vec<String>),
 }
 
 impl Refusal {
@@ -79,6 +82,7 @@ impl Refusal {
             | Self::WithheldBefore(files)
             | Self::Undecided(files)
             | Self::Imported(files)
+            | Self::Referenced(files)
             | Self::Names(files) => files,
         }
     }
@@ -101,6 +105,9 @@ impl Refusal {
             }
             Self::Imported(_) => {
                 "compute them with `arbiter run --force`, or vouch for them with `arbiter push --imported`"
+            }
+            Self::Referenced(_) => {
+                "leave out --keep; or get them first: in a checkout, `arbiter run --force` downloads them"
             }
             Self::Names(_) => {
                 "allow that with --keep-names; to hide the names, give the plan one archive in place of the folder"
@@ -167,6 +174,11 @@ pub fn decide(
         refuse(folders.clone(), Refusal::Names)?;
     }
 
+    if request.leaves_references {
+        let files = manifest.referenced_files().map(|(file, _)| file);
+        let is_absent = |file: &String| contents.get(file).is_none() && !already.contains(file);
+        refuse(files.filter(|file| kept.contains(file) && is_absent(file)), Refusal::Referenced)?;
+    }
     // What a signer has listed cannot be left out without a word.
     if request.leaves_references && !has_list(&contents) {
         for (file, _) in manifest.referenced_files().filter(|(file, _)| !kept.contains(file)) {

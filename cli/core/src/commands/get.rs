@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
+use arbiter_artifacts::printable;
 use arbiter_engine::Wanted;
 use arbiter_store::Access;
 use serde_json::json;
@@ -46,6 +47,13 @@ impl Get {
         {
             let message = format!("{} lies in the bundle or the store", print::path(&path));
             return Err(Failure::call(message).hint("name a place outside it with --out"));
+        }
+        let referenced = run.manifest.referenced_files();
+        let mut absent = referenced.filter(|(file, _)| run.contents.get(file).is_none());
+        if let Some((_, name)) = absent.find(|it| what.strip_prefix("inputs.") == Some(it.1)) {
+            let message = format!("input `{name}` is bundled by reference, and is not here");
+            let hint = format!("it lies at {}", printable(&run.manifest.references[name]));
+            return Err(Failure::call(message).hint(hint.as_str()));
         }
         run.fetch(&wanted.files())?;
         run.note_imports();
