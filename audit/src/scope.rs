@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use arbiter_artifacts::Change;
 use arbiter_bundle::names::{ENVIRONMENT, LOCK, RECEIPT, REPORT, SUMMARY};
-use arbiter_bundle::pin;
+use arbiter_bundle::{imported, pin};
 use arbiter_stage::Level;
 
 use crate::report::{Anchor, Code, Report, Status, line, some_of};
 use crate::{Verified, environment};
 
-/// Notes the params and the inputs that are not the plan's own.
+/// Notes the params and the inputs that are not the plan's own, and the commits that inputs came from.
 pub(crate) fn note_changes(bundle: &Verified, report: &mut Report) {
     let (manifest, graph) = (bundle.manifest(), &bundle.structure.graph);
     let mut changed = Vec::new();
@@ -19,8 +19,12 @@ pub(crate) fn note_changes(bundle: &Verified, report: &mut Report) {
         changed.extend(change.map(|it| format!("the run overrode the plan's default: {it}")));
     }
     let receipt = environment::receipt(&bundle.files, report);
+    let commits = imported::commits(&receipt);
     for (name, input) in &manifest.inputs {
         let Some(Some(source)) = graph.inputs.get(name) else { continue };
+        report.scope.trusted.extend(commits.get(name).map(|commit| {
+            line(&format!("that input `{name}` is from commit {commit}, as the receipt says"))
+        }));
         let file = format!("inputs/{name}");
         let is_pinned = pin::is_obeyed(source, input, bundle.files.intact.get(&file));
         let is_pinned =

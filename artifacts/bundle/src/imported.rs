@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Digest, to_json};
+use arbiter_artifacts::{Digest, is_commit, to_json};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -55,10 +55,24 @@ pub fn notes(id: Digest, manifest: &Manifest, receipt: &[u8]) -> Vec<Notes> {
     manifest.nodes.iter().map(|node| of_node(&node.name)).collect()
 }
 
+/// The commit that a receipt gives for each input from a branch or a tag. It is only a claim.
+pub fn commits(receipt: &Value) -> BTreeMap<String, String> {
+    let all = receipt["commits"].as_object().into_iter().flatten();
+    let of_input = |(name, commit): (&String, &Value)| {
+        Some((name.clone(), commit.as_str().filter(|it| is_commit(it))?.to_owned()))
+    };
+    all.filter_map(of_input).collect()
+}
+
 /// The receipt of a checkout, in place of the author's: no node ran here.
 pub fn receipt(id: Digest, manifest: &Manifest, authors: &[u8]) -> Vec<u8> {
     let nodes = manifest.nodes.iter().zip(notes(id, manifest, authors));
     let nodes =
         nodes.map(|(node, notes)| json!({ "name": node.name, "status": "cached", "notes": notes }));
-    to_json(&json!({ "format": 1, "run": id, "nodes": Vec::from_iter(nodes) }))
+    let mut receipt = json!({ "format": 1, "run": id, "nodes": Vec::from_iter(nodes) });
+    let commits = commits(&serde_json::from_slice(authors).unwrap_or_default());
+    if !commits.is_empty() {
+        receipt["commits"] = json!(commits);
+    }
+    to_json(&receipt)
 }

@@ -224,6 +224,17 @@ impl Downloader for Downloads {
         self.find(store, &address, locked)
             .map_err(|fault| fault.doing(&format!("download {address}")))
     }
+
+    fn commit(&self, store: &Store, address: &str, input: &Artifact) -> Option<String> {
+        let address = Address::parse(address).ok()?;
+        if !matches!(&address.target, Target::Hub(hub) if !hub.is_fixed()) {
+            return None;
+        }
+        // It may have been downloaded before it was pinned.
+        let names = [address.identity(), Address { pin: None, ..address }.identity()];
+        let notes = names.into_iter().filter_map(|name| store.download(name));
+        notes.filter(|note| note.artifact == *input).find_map(|note| note.validator)
+    }
 }
 
 /// Downloads an input that a bundle holds by reference into the empty folder `scratch`, and gives its

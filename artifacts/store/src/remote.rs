@@ -55,6 +55,12 @@ pub trait Downloader: Send + Sync {
         address: &str,
         locked: Option<&Artifact>,
     ) -> Result<Option<Artifact>, RemoteError>;
+
+    /// The commit at which the branch or the tag in `address` gave `input`, if the store has a note
+    /// of that. Nothing is asked of the network.
+    fn commit(&self, _store: &Store, _address: &str, _input: &Artifact) -> Option<String> {
+        None
+    }
 }
 
 /// A record as it travels between machines.

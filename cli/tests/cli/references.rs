@@ -121,6 +121,25 @@ fn a_reference_needs_a_commit() {
 }
 
 #[test]
+fn the_commit_behind_a_branch_is_told_to_auditors_and_co_authors() {
+    let hub = Hub::start(None, b"abc");
+    let lab = Lab::with_plan(&format!("inputs: {{ model: 'hf://lab/tiny@main' }}\n{STAGES}"));
+    let claim = format!("input `model` is from commit {COMMIT}");
+    for bundle in ["first", "cached"] {
+        call(&lab, &hub, &format!("run plan.yaml --out {bundle}")).expect(0);
+        lab.call(&format!("audit {bundle}")).expect(0).saying(&claim);
+    }
+    call(&lab, &hub, "run plan.yaml --input model=hf://lab/tiny@main --out given").expect(0);
+    assert!(!lab.read("given/receipt.json").contains(COMMIT));
+
+    lab.call("checkout first work").expect(0).saying(&format!("the author had commit {COMMIT}"));
+    for (bundle, options) in [("same", ""), ("forced", "--force")] {
+        lab.call_in("work", &format!("run plan.yaml {options} --out ../{bundle}"), &[]).expect(0);
+        lab.call(&format!("audit {bundle}")).expect(0).saying(&claim);
+    }
+}
+
+#[test]
 fn a_local_snapshot_and_a_remote_cache_give_the_run_of_the_hub() {
     let hub = Hub::start(None, b"abc");
     let (lab, id) = author(&hub);

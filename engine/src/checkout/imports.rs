@@ -41,6 +41,8 @@ pub(crate) struct Imports {
     pub manifest: Manifest,
     /// Whether the call asks for just that run, which then counts whatever code made it.
     pub is_same_run: bool,
+    /// The commits that the author's receipt gives for inputs.
+    pub commits: BTreeMap<String, String>,
     notes: Vec<Notes>,
     /// The nodes on offer, by their recipes without what comes from a machine.
     offered: HashMap<Key, usize>,
@@ -89,8 +91,10 @@ impl Imports {
                 is_complete = false;
             }
         }
+        let receipt = run.document(RECEIPT)?;
         Ok(Some(Self {
-            notes: imported::notes(run.id(), &manifest, &run.document(RECEIPT)?),
+            commits: imported::commits(&serde_json::from_slice(&receipt).unwrap_or_default()),
+            notes: imported::notes(run.id(), &manifest, &receipt),
             chosen: chosen(project, checkout),
             run,
             manifest,

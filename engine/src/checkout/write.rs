@@ -40,6 +40,8 @@ pub struct CheckedOut {
     pub targets: Vec<String>,
     /// Where each input lies, or belongs if it was withheld. None for one that keeps its address.
     pub inputs: BTreeMap<String, Option<String>>,
+    /// The commit that the author's receipt gives for each input from a branch or a tag.
+    pub commits: BTreeMap<String, String>,
     /// The inputs that the bundle lacks, whole or in part.
     pub lacking: Vec<String>,
     /// Whether the run was frozen.
@@ -106,12 +108,14 @@ pub fn checkout(
     let absent = manifest.files().filter(|(name, _)| contents.get(name).is_none());
     let lacking = absent
         .filter_map(|(name, _)| Some(name.strip_prefix("inputs/")?.split('/').next()?.to_owned()));
+    let receipt = source.document(RECEIPT).unwrap_or_default();
     Ok(CheckedOut {
         run: id,
         nodes: manifest.nodes.len(),
         params: file.assignments(),
         targets: file.targets,
         inputs: file.inputs.into_iter().map(|(name, input)| (name, input.path)).collect(),
+        commits: imported::commits(&serde_json::from_slice(&receipt).unwrap_or_default()),
         lacking: BTreeSet::from_iter(lacking).into_iter().collect(),
         frozen: manifest.lock.is_some(),
         problems,

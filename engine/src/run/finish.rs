@@ -41,6 +41,9 @@ struct Receipt<'a> {
     /// The inputs that were given in place of the plan's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     given: Vec<&'a str>,
+    /// The commit behind each input for which the plan names a branch or a tag.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    commits: BTreeMap<String, String>,
     damaged: &'a BTreeSet<Digest>,
     nodes: Vec<&'a NodeReport>,
 }
@@ -96,12 +99,12 @@ impl Execution<'_> {
                 documents.extend(self.options.lock.clone().map(|lock| (LOCK, lock)));
                 documents.extend(stamp.map(|stamp| (TIMESTAMP, stamp)));
                 documents.extend(environment());
-                documents.push((RECEIPT, self.receipt(id, progress)));
+                documents.push((RECEIPT, self.receipt(id, &pins, progress)));
                 self.store.save_run(id, &documents)?
             }
         };
         let fresh = || {
-            let receipt = (RECEIPT, self.receipt(id, progress));
+            let receipt = (RECEIPT, self.receipt(id, &pins, progress));
             environment().into_iter().chain([receipt]).collect()
         };
         self.hand_over(run, &manifest, &fresh)
@@ -299,8 +302,25 @@ impl Execution<'_> {
         Ok(vec![(SUMMARY, to_json(&summary)), (REPORT, page.into_bytes())])
     }
 
-    fn receipt(&self, run: Digest, progress: &RunState) -> Vec<u8> {
+    /// An address that the call gave is recorded nowhere, and so neither is its commit.
+    fn commit(&self, pins: &Pins, name: &str) -> Option<String> {
+        let (project, input) = (self.project, pins.inputs.get(name)?);
+        let downloaded = || {
+            let address = project.input_address(name).filter(|_| !project.is_given(name))?;
+            project.downloader.as_ref()?.commit(self.store, address, input)
+        };
+        let authors = || {
+            let imports = pins.imports.as_ref()?;
+            let is_same = project.checkout.as_ref()?.inputs.contains_key(name)
+                && imports.manifest.inputs.get(name) == Some(input);
+            imports.commits.get(name).filter(|_| is_same).cloned()
+        };
+        downloaded().or_else(authors)
+    }
+
+    fn receipt(&self, run: Digest, pins: &Pins, progress: &RunState) -> Vec<u8> {
         let started = jiff::Timestamp::try_from(self.started).unwrap_or_default();
+        let commit = |name: &String| Some((name.clone(), self.commit(pins, name)?));
         to_json(&Receipt {
             format: 1,
             run,
@@ -313,6 +333,7 @@ impl Execution<'_> {
             jobs: self.options.jobs,
             executor: self.cluster.map(|_| "slurm"),
             given: self.project.replaced().map(|(name, _)| name).collect(),
+            commits: pins.inputs.keys().filter_map(commit).collect(),
             damaged: &progress.damaged,
             nodes: progress.reports.iter().flatten().collect(),
         })

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 
 /// Only what is listed here leaves the machine. The store's receipt also has the names of hosts and
 /// caches, paths, and the values that earlier runs had.
-const RUN: [&str; 10] = [
+const RUN: [&str; 11] = [
     "format", "run", "arbiter", "started", "seconds", "system", "device", "jobs", "executor",
-    "given",
+    "given", "commits",
 ];
 const NODE: [&str; 3] = ["name", "status", "seconds"];
 /// The notes that are text. Any note that is a number is published.

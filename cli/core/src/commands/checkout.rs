@@ -66,7 +66,8 @@ impl Checkout {
                 (Some(path), true) => format!("withheld, whole or in part; it belongs at {path}"),
                 (None, _) => "not in the bundle; it is downloaded if a node needs it".to_owned(),
             };
-            facts.push(("input", format!("{name}: {place}")));
+            let commit = made.commits.get(name).map(|it| format!("; the author had commit {it}"));
+            facts.push(("input", format!("{name}: {place}{}", commit.unwrap_or_default())));
         }
         if made.frozen {
             facts.push(("lock", "plan.lock".to_owned()));
