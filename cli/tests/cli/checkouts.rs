@@ -266,6 +266,24 @@ fn a_bundle_without_its_summary_or_some_files_of_a_folder_gives_its_run_too() {
     call(&lab, "runs").saying("withheld");
     call(&lab, "export --out ../again").expect(0);
     assert!(!lab.path("again/summary.json").exists());
+
+    lab.write("work/code/new.txt", "added");
+    call(&lab, "run plan.yaml").expect(2).saying("lacks `private.txt`");
+    assert_eq!(run(&lab, "--input code=code").executed(), ["first"]);
+    lab.write("work/code/private.txt", "another");
+    assert_eq!(run(&lab, "").executed(), ["first"]);
+}
+
+#[test]
+fn a_download_that_is_not_what_the_author_had_is_named() {
+    let (server, replace) = changing(b"1 2 3\n");
+    let author = author();
+    author.edit("plan.yaml", "data/numbers.txt", &format!("'{}'", server.address("/data")));
+    author.run();
+    author.call("export --out study.zip --withhold data --derived keep").expect(0);
+    let lab = co_author(&author);
+    replace(b"4 5 6\n");
+    run(&lab, "--set rate=1").saying("input `data` is not the author's");
 }
 
 #[test]

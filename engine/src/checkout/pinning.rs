@@ -59,6 +59,7 @@ pub(crate) fn pin(
     for name in &stand_ins {
         pins.inputs.insert((*name).to_owned(), imports.manifest.inputs[*name]);
     }
+    refuse_incomplete(project, checkout, &imports, &pins)?;
     stand_ins.retain(|name| !matches!(store.holds(&pins.inputs[*name]), Ok(true)));
 
     // A download may not be what the author had, and then fewer nodes are imported.
@@ -74,6 +75,7 @@ pub(crate) fn pin(
         let is_settled = wanted.is_empty();
         stand_ins = &stand_ins - &wanted;
         let (more, copies) = take(if is_settled { &own } else { &[] }, wanted)?;
+        pins.remarks.extend(more.inputs.iter().filter_map(|(name, it)| moved(&imports, name, it)));
         pins.absorb(more);
         batch.absorb(copies);
         if is_settled {
@@ -94,6 +96,46 @@ pub(crate) fn pin(
     }
     pins.imports = Some(imports);
     Ok((pins, batch))
+}
+
+/// An edited folder no longer stands for the author's. Without the files that the bundle withheld
+/// of it, a node would compute on part of the data, and nothing would show that.
+fn refuse_incomplete(
+    project: &Project,
+    checkout: &Checkout,
+    imports: &Imports,
+    pins: &Pins,
+) -> Result<(), EngineError> {
+    for place in imports.run.withheld() {
+        let inside = place.strip_prefix("inputs/").and_then(|it| it.split_once('/'));
+        let Some((name, file)) = inside else { continue };
+        let written = checkout.inputs.get(name).filter(|input| input.read_as.is_some());
+        let Some(folder) = written.and_then(|input| input.path.as_ref()) else { continue };
+        let authors = imports.manifest.inputs.get(name);
+        let is_edited = pins.inputs.get(name).is_some_and(|now| Some(now) != authors);
+        let folder = project.folder().join(folder);
+        if is_edited && !project.is_given(name) && !folder.join(file).exists() {
+            return Err(EngineError::call(
+                format!(
+                    "input `{name}` was edited, and lacks `{file}`, which the bundle withholds"
+                ),
+                format!("put it there or, to do without, give --input {name}={}", folder.display()),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Says so if a download is not what the author had.
+fn moved(imports: &Imports, name: &str, now: &Artifact) -> Option<String> {
+    let authors = imports.manifest.inputs.get(name).filter(|authors| *authors != now)?;
+    let commit = imports.commits.get(name).map(|commit| format!(", from commit {commit}"));
+    Some(format!(
+        "input `{name}` is not the author's: its address gives {}, and the author had {}{}",
+        now.digest.short(),
+        authors.digest.short(),
+        commit.unwrap_or_default(),
+    ))
 }
 
 /// The plan's own files are not here to compare with, but the author's are, and it is known which
