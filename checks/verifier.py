@@ -178,10 +178,8 @@ def signature_faults(bundle: Path) -> Iterator[str]:
         found = signer(file, bundle / "manifest.json")
         if not found:
             yield f"signature {file.name}"
-        elif found[0] not in listers:
-            lacks_statement = (
-                found[0] == file.stem and not file.with_suffix(".intoto.jsonl").exists()
-            )
+        elif found[0] == file.stem and found[0] not in listers:
+            lacks_statement = not file.with_suffix(".intoto.jsonl").exists()
             if found[1] == b"sha256" or lacks_statement:
                 yield f"stripped signature {file.name}"
 

@@ -32,7 +32,18 @@ pub(crate) fn check_run(
     for (name, cause) in &checked.invalid {
         report.find(Code::Signature, name, format!("it {cause}"));
     }
-    if checked.signers.iter().any(|signer| signer.trusted_as.is_some()) {
+    let trusted = Vec::from_iter(checked.signers.iter().filter(|it| it.trusted_as.is_some()));
+    let is_covered = trusted.iter().any(|signer| signer.covers == Cover::Bundle);
+    for (name, key) in &checked.doubtful {
+        let message = "it was made by hand with `-O hashalg=sha256`, or else the signed list of all \
+                       files was taken out; its signer can settle that with `arbiter sign`";
+        if !is_covered && trusted.iter().any(|signer| signer.fingerprint == *key) {
+            report.leave(Reason::Unsigned, name, message);
+        } else {
+            report.note(format!("{name}: {message}"));
+        }
+    }
+    if !trusted.is_empty() {
         report.anchors.push(Anchor::Signature);
     } else if !options.trusted.is_empty() && checked.invalid.is_empty() {
         let message = match some_of(checked.signers.iter().map(|signer| &signer.fingerprint)) {

@@ -235,7 +235,8 @@ pub enum Reason {
     NewerRule,
     /// The auditor's machine failed, or ran short of space, memory or open files.
     Machine,
-    /// A signature was demanded, and the document is neither covered by it nor made again.
+    /// A signature was demanded, and the document is neither covered by it nor made again, or the
+    /// signature may have lost a part.
     Unsigned,
 }
 

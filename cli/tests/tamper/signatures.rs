@@ -28,10 +28,10 @@ fn ending(lab: &Lab, ending: &str) -> String {
 }
 
 /// Signs a file of the bundle as `ssh-keygen -Y sign` does.
-fn sign_by_hand(lab: &Lab, file: &str, name: &str) {
+fn sign_by_hand(lab: &Lab, hash: HashAlg, file: &str, name: &str) {
     lab.make_key("author");
     let key = PrivateKey::from_openssh(std::fs::read(lab.path("author")).unwrap()).unwrap();
-    let signature = key.sign("arbiter", HashAlg::Sha512, &lab.read(file)).unwrap();
+    let signature = key.sign("arbiter", hash, &lab.read(file)).unwrap();
     lab.write(name, signature.to_pem(LineEnding::LF).unwrap());
 }
 
@@ -80,7 +80,9 @@ fn no_part_of_a_signature_can_be_taken_out_whatever_the_rest_is_called() {
                 lab.write(if is_renamed { &other } else { name }, honest.read(name));
             }
         }
-        lab.audit(&BYTES, 1);
+        // Under another name, a signature of the manifest may have been made by hand.
+        let is_doubtful = is_renamed && [0b01, 0b11].contains(&kept);
+        lab.audit(&BYTES, if is_doubtful { 3 } else { 1 });
     }
 }
 
@@ -118,17 +120,28 @@ fn an_older_bundles_page_cannot_be_edited_by_deleting_its_statement() {
 #[test]
 fn a_signature_of_the_manifest_alone_counts_where_the_page_is_made_again() {
     let lab = Lab::houses();
-    sign_by_hand(&lab, "manifest.json", "signatures/author.sig");
+    sign_by_hand(&lab, HashAlg::Sha512, "manifest.json", "signatures/author.sig");
     assert_eq!(lab.audit(&TRUST, 0)["signers"][0]["covers"], "manifest");
     let gaps = listed(&lab.audit(&BYTES, 3)["unchecked"], "reason");
     assert_eq!(gaps, ["unsigned summary.json", "unsigned report.html"]);
 }
 
 #[test]
+fn a_signature_made_by_hand_with_sha256_is_no_finding_and_no_full_anchor() {
+    let lab = Lab::houses();
+    sign_by_hand(&lab, HashAlg::Sha256, "manifest.json", "signatures/author.sig");
+    assert!(lab.audit(&[], 0)["notes"].to_string().contains("hashalg=sha256"));
+    let gaps = listed(&lab.audit(&TRUST, 3)["unchecked"], "reason");
+    assert_eq!(gaps, ["unsigned signatures/author.sig"]);
+    lab.sign("author");
+    lab.audit(&TRUST, 0);
+}
+
+#[test]
 fn a_copy_of_the_sums_signed_by_hand_covers_every_file_and_survives_withholding() {
     let lab = Lab::houses();
     lab.write("signatures/me.sums", lab.read("B3SUMS"));
-    sign_by_hand(&lab, "B3SUMS", "signatures/me.sshsig");
+    sign_by_hand(&lab, HashAlg::Sha512, "B3SUMS", "signatures/me.sshsig");
     assert_eq!(lab.audit(&BYTES, 0)["signers"][0]["unsigned"], json!([]));
     lab.export(&["--withhold", "sales", "--derived", "keep"]);
     assert_eq!(listed(&lab.audit(&BYTES, 3)["unchecked"], "reason"), ["withheld inputs/sales"]);

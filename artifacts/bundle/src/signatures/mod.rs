@@ -34,7 +34,7 @@ const LIST_SIGNATURE_ENDING: &str = ".sshsig";
 const SIGNATURE_SIZE: u64 = 16 << 10;
 /// A signature of the manifest under this hash says that its key signed a list too. The name of
 /// the hash is signed, and is the only such field that `ssh-keygen -Y verify` lets us choose.
-/// Signatures without a list have always used OpenSSH's default, SHA-512.
+/// OpenSSH's default is SHA-512, but a signer may have chosen this one by hand.
 const WITH_LIST: HashAlg = HashAlg::Sha256;
 /// The files that the manifest has no digest of.
 const BEYOND_MANIFEST: [&str; 6] = [SUMMARY, REPORT, RECEIPT, ENVIRONMENT, TIMESTAMP, WITHHELD];
@@ -108,6 +108,9 @@ pub struct Checked {
     pub signers: Vec<Signer>,
     /// The files that are not valid, each with a clause that says why.
     pub invalid: Vec<(String, String)>,
+    /// The valid signatures of the manifest that may have lost their list, or been made by hand with
+    /// the hash that marks one. Each comes with its key's fingerprint.
+    pub doubtful: Vec<(String, String)>,
 }
 
 /// Checks every signature, whoever made it. What is signed is compared only with the files for
@@ -123,7 +126,7 @@ pub fn check(
     let files = Vec::from_iter(files);
     if files.len() > limits::SIGNATURES {
         let cause = format!("holds more than the limit of {} files", limits::SIGNATURES);
-        return Checked { signers: Vec::new(), invalid: vec![(SIGNATURES.to_owned(), cause)] };
+        return Checked { invalid: vec![(SIGNATURES.to_owned(), cause)], ..Checked::default() };
     }
     let mut checker = Checker {
         contents,
@@ -240,10 +243,17 @@ impl<'a> Checker<'a> {
     }
 
     fn finish(mut self) -> Checked {
+        let mut doubtful = Vec::new();
         // A part that is there and invalid has been reported.
         if self.invalid.is_empty() {
             for (name, key, promised) in self.promised {
-                if self.signers[&key].1.covers < promised {
+                let (public, signer) = &self.signers[&key];
+                if signer.covers >= promised {
+                    continue;
+                }
+                if name != file_of(public, SIGNATURE_ENDING) {
+                    doubtful.push((name, key));
+                } else {
                     let part = match promised {
                         Cover::Bundle => "a signed list of all files",
                         _ => "a statement",
@@ -253,7 +263,7 @@ impl<'a> Checker<'a> {
             }
         }
         let signers = self.signers.into_values().map(|(_, signer)| signer).collect();
-        Checked { signers, invalid: self.invalid }
+        Checked { signers, invalid: self.invalid, doubtful }
     }
 }
 
