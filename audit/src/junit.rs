@@ -72,7 +72,8 @@ fn suite(name: &str, report: &Report, gates: bool) -> TestSuite {
         ("anchored", anchored),
         ("reached", &*report.reached.to_string()),
     ]);
-    let scope = || report.scope.lines().map(|(label, told)| (label, text(told)));
+    let shortfall = report.scope.shortfall.as_deref().map(|why| ("shortfall", why));
+    let scope = || report.scope.lines().chain(shortfall).map(|(label, told)| (label, text(told)));
     suite.add_properties(scope().map(|(label, told)| Property::new(label, told)));
     suite.set_system_out(String::from_iter(scope().map(|(label, it)| format!("{label}: {it}\n"))));
     let case = |subject: &str, status| {

@@ -145,16 +145,17 @@ fn settle_level(bundle: &Verified, report: &mut Report) {
     let level_of =
         |index| bundle.planned(index).declaration().map_or(Level::Results, |it| it.level);
     let nodes = report.nodes.iter().enumerate();
-    let nodes = Vec::from_iter(nodes.map(|(index, it)| (level_of(index), is_rerun(it.status))));
+    let nodes = Vec::from_iter(nodes.map(|(index, it)| (level_of(index), it.status)));
     let is_reached = |level: &Level| {
         *level <= report.level
-            && nodes.iter().all(|(of, is_rerun)| of > level || *is_rerun)
+            && nodes.iter().all(|(of, status)| of > level || is_rerun(*status))
             && (*level == Level::Results || nodes.iter().any(|(of, _)| of == level))
     };
     let reached = [Level::Replay, Level::Models, Level::Results].into_iter().find(is_reached);
     let (asked, reached) = (report.level, reached.unwrap_or(Level::Bytes));
     let between = Vec::from_iter(nodes.iter().filter(|(of, _)| (*of > reached) && *of <= asked));
-    let left = between.iter().filter(|(_, is_rerun)| !is_rerun).count();
+    let sampled = between.iter().filter(|(_, status)| *status == Status::SpotChecked).count();
+    let left = between.iter().filter(|(_, status)| !is_rerun(*status)).count() - sampled;
     report.reached = reached;
     report.scope.shortfall = (reached < asked).then(|| match (between.len(), asked) {
         (0, Level::Models) => {
@@ -162,7 +163,12 @@ fn settle_level(bundle: &Verified, report: &mut Report) {
         }
         (0, _) => "nothing was replayed, as no node of the plan is for that level".to_owned(),
         (all, _) => {
-            format!("not rerun in full: {left} of {} for `{asked}`", count(all, "further node"))
+            let (passed, all) = (count(sampled, "node"), count(all, "further node"));
+            let parts = [
+                (sampled, format!("level `{asked}` was only sampled: {passed} passed a spot check")),
+                (left, format!("not rerun in full: {left} of {all} for `{asked}`")),
+            ];
+            Vec::from_iter(parts.into_iter().filter(|it| it.0 > 0).map(|it| it.1)).join("; ")
         }
     });
 }

@@ -79,6 +79,17 @@ fn junit_passes_only_the_nodes_that_were_rerun() {
     };
     assert_eq!(["fit[seed=1]", "count", "verdict"].map(is_skipped), [true, true, false]);
     assert_has(&xml, &["only hashed: 4 nodes not rerun", "<property name=\"taken on trust\""]);
+    audited(&lab, &["--level", "models", "--junit", "audit.xml"]);
+    assert_has(&fs::read_to_string(lab.path("audit.xml")).unwrap(), &["shortfall: no model was run"]);
+}
+
+#[test]
+fn the_last_line_says_when_no_node_was_rerun() {
+    let lab = Lab::empty();
+    fs::write(lab.path("plan.yaml"), "stages: { one: { run: echo 1 > out/n, out: [n] } }").unwrap();
+    lab.succeed(&["run", "plan.yaml", "--out", "bundle"]);
+    assert!(audited(&lab, &[]).ends_with("; no node was rerun\n"));
+    assert!(audited(&lab, &["--level", "replay", "--allow-commands"]).ends_with("unanchored\n"));
 }
 
 #[test]

@@ -72,7 +72,9 @@ fn an_honest_training_passes_and_the_audit_says_how_much_it_replayed() {
     assert!(caught_in(&lab).is_empty());
     let text = lab.succeed(&["audit", "bundle", "--level", "replay", "--spot", "1"]);
     assert!(text.contains("1 of 4 segments") && text.contains("probability 25%"), "{text}");
-    assert!(text.trim_end().lines().last().unwrap().contains("spot check"), "{text}");
+    let last = "Audit verified at level models, unanchored; \
+                level `replay` was only sampled: 1 node passed a spot check\n";
+    assert!(text.ends_with(last), "{text}");
     let whole = lab.audit(&["--level", "replay"], 0);
     let fit = &whole["nodes"][2];
     assert_eq!((&fit["status"], &fit["segments"]["chance"]), (&"identical".into(), &1.0.into()));

@@ -207,7 +207,7 @@ fn outcome(report: &Report) -> String {
         Outcome::Incomplete => {
             let only_drawings = report.unchecked.iter().all(|gap| gap.reason == Reason::OtherCode);
             let cure = if report.unchecked.iter().any(|gap| gap.reason == Reason::Machine) {
-                "; this machine failed, so check TMPDIR and `ulimit -n`, and audit again"
+                "; this machine failed, so check TMPDIR, `ulimit -n` and permissions, and audit again"
             } else if only_drawings {
                 "; `--accept other_code` allows that"
             } else {
@@ -219,16 +219,15 @@ fn outcome(report: &Report) -> String {
             )
         }
         Outcome::Verified => {
+            let mut statuses = report.nodes.iter().map(|node| node.status);
+            let only_hashed = statuses.all(|it| matches!(it, Status::Hashed | Status::InvariantsHold));
             let caveats = [
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
-                (
-                    report.nodes.iter().any(|node| node.status == Status::SpotChecked),
-                    ", with only a spot check of training",
-                ),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
                 (report.exposures.iter().any(|it| !it.undecided), "; some scores are exposed"),
                 (level == Level::Bytes, "; no number was recomputed, nor the summary or the page"),
+                (level > Level::Bytes && only_hashed, "; no node was rerun"),
             ];
             let caveats: String =
                 caveats.iter().filter(|(holds, _)| *holds).map(|(_, text)| *text).collect();
