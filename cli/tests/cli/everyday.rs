@@ -90,7 +90,7 @@ fn a_failed_gate_is_a_result_unless_gates_are_required() {
         (&json!("good"), &json!(false), &json!(true))
     );
     lab.start(&["--require-gates"]).finish().expect(4);
-    lab.run_with(&["--require-gates", "--set", "score=0.75"]);
+    lab.run_with(&["--require-gates", "--set", "score=0.75"]).saying("1 asserted; `audit");
     lab.start(&["--require-gates", "head"]).finish().expect(4).saying("the run has no gate");
 }
 

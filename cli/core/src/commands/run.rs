@@ -75,7 +75,7 @@ pub(crate) struct Run {
     /// After a failure, go on with the nodes that do not depend on it
     #[arg(short, long)]
     keep_going: bool,
-    /// Exit with 4 unless the run has gates and all of them pass
+    /// Exit with 4 unless the run has gates and all of them pass, even if exposed or asserted
     #[arg(long)]
     require_gates: bool,
     /// Refuse to run if anything differs from the lock that `arbiter freeze` wrote
@@ -170,6 +170,13 @@ impl Run {
                 if summary.gates.is_empty() { "the run has no gate" } else { "a gate failed" };
             print::error(&format!("{cause}, and --require-gates was given"), &[], None);
             return Ok(exit::GATE_FAILED);
+        }
+        let doubts = results::doubts(summary.gates.iter());
+        if self.require_gates && !doubts.is_empty() {
+            print::note(&format!(
+                "every criterion passed{doubts}; `audit --require-gates` refuses such criteria \
+                 unless the auditor gives --accept"
+            ));
         }
         Ok(exit::SUCCESS)
     }
