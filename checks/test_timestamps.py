@@ -92,7 +92,7 @@ def test_without_a_root_the_date_is_taken_on_trust(arbiter, study, authority):
 
 def test_an_unknown_authority_of_the_same_name_is_refused(arbiter, study, authority):
     bundle, _ = publish(arbiter, study, Authority(study.parent / "forger", key="p256"))
-    assert_refused(arbiter, bundle, [authority.root], "root that you gave")
+    assert_refused(arbiter, bundle, [authority.root], "name has another key")
     audit(arbiter, bundle, authority.root, study.parent / "forger/root.pem")
 
 

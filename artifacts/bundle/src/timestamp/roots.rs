@@ -84,6 +84,12 @@ impl Roots {
         ) {
             Ok(_) => Ok(()),
             Err(webpki::Error::UnknownIssuer) => Err("is under no root that you gave".to_owned()),
+            Err(
+                webpki::Error::InvalidSignatureForPublicKey
+                | webpki::Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_),
+            ) => Err("has no valid chain to a root that you gave: a certificate with its issuer's \
+                      name has another key, or signs in a way that is not supported"
+                .to_owned()),
             Err(error) => Err(format!("has no valid chain to a root that you gave: {error}")),
         }
     }
