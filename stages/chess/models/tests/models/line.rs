@@ -65,6 +65,10 @@ impl Line {
     pub fn fit(&self, node: &Node) -> Result<(), StageError> {
         let options: Train =
             serde_json::from_value(serde_json::json!(node.stage.params())).unwrap();
+        fit(self, self.checkpoint(), &options, &node.context)
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
         let (architecture, vocabulary, lineage) = ("line".into(), ().into(), Digest::of(b""));
         let header = Header {
             format: FORMAT,
@@ -74,7 +78,7 @@ impl Line {
             step: 0,
             untrained: Vec::new(),
         };
-        fit(self, Checkpoint { header, tensors: self.start() }, &options, &node.context)
+        Checkpoint { header, tensors: self.start() }
     }
 }
 

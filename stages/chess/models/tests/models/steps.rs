@@ -1,6 +1,8 @@
 //! Gradients and optimisers, against calculations by hand.
 
-use arbiter_models::{Compute, Record, Tensors, Train, Trainer};
+use arbiter_artifacts::Digest;
+use arbiter_models::{Compute, Record, Tensors, Train, Trainer, fit};
+use arbiter_stage::Context;
 use arbiter_testkit::assert_close;
 use serde_json::{Value, json};
 
@@ -132,4 +134,12 @@ pub fn assert_overflow_names_its_step(compute: &Compute) {
 #[test]
 fn a_loss_that_is_not_finite_names_its_step() {
     assert_overflow_names_its_step(&cpu());
+}
+
+#[test]
+fn a_network_that_is_not_exact_is_not_trained_under_the_keys_of_every_device() {
+    let (line, options) = (Line::default(), Train { must_be_exact: true, ..Train::default() });
+    let error = fit(&line, line.checkpoint(), &options, &Context::new(Digest::of(b"")));
+    assert!(error.unwrap_err().to_string().contains("its network is not"));
+    assert!(serde_json::from_value::<Train>(json!({ "must_be_exact": false })).is_err());
 }

@@ -21,6 +21,10 @@ pub fn fit<N: Network>(
     options: &Train,
     context: &Context,
 ) -> Result<(), StageError> {
+    if options.must_be_exact && !N::EXACT {
+        return Err(StageError::new("the model's family is `EXACT`, but its network is not")
+            .with_hint("set `Network::EXACT` too, or leave out `Architecture::EXACT`"));
+    }
     let data = Source::open(network, context.input("data")?, "data")?;
     let (budget, declared) = (options.budget(data.rows)?, network.tensors());
     if options.segments.is_some() {

@@ -51,7 +51,8 @@ impl Stage for TrainKind {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let Model { architecture, checkpoint } = Model::on_port(context, &self.families)?;
-        architecture.train(checkpoint, &self.options, context)
+        let options = Train { must_be_exact: self.families.are_exact(), ..self.options.clone() };
+        architecture.train(checkpoint, &options, context)
     }
 
     fn segments(&self, context: &Context) -> Result<usize, StageError> {

@@ -65,6 +65,10 @@ pub struct Train {
     pub segments: Option<usize>,
     /// How many rows are held in memory and shuffled together. A larger table is streamed.
     pub shuffle_rows: usize,
+    /// Whether the outputs have the same key on every device, so that only an exact network may make
+    /// them. This is no parameter: the kind `train` sets it from its families.
+    #[serde(skip)]
+    pub must_be_exact: bool,
 }
 
 /// How gradients become changes to the weights.
@@ -112,6 +116,7 @@ impl Default for Train {
             keep: Vec::new(),
             segments: None,
             shuffle_rows: 1 << 20,
+            must_be_exact: false,
         }
     }
 }
