@@ -165,7 +165,10 @@ fn settle_level(bundle: &Verified, report: &mut Report) {
         (all, _) => {
             let (passed, all) = (count(sampled, "node"), count(all, "further node"));
             let parts = [
-                (sampled, format!("level `{asked}` was only sampled: {passed} passed a spot check")),
+                (
+                    sampled,
+                    format!("level `{asked}` was only sampled: {passed} passed a spot check"),
+                ),
                 (left, format!("not rerun in full: {left} of {all} for `{asked}`")),
             ];
             Vec::from_iter(parts.into_iter().filter(|it| it.0 > 0).map(|it| it.1)).join("; ")

@@ -80,7 +80,10 @@ fn junit_passes_only_the_nodes_that_were_rerun() {
     assert_eq!(["fit[seed=1]", "count", "verdict"].map(is_skipped), [true, true, false]);
     assert_has(&xml, &["only hashed: 4 nodes not rerun", "<property name=\"taken on trust\""]);
     audited(&lab, &["--level", "models", "--junit", "audit.xml"]);
-    assert_has(&fs::read_to_string(lab.path("audit.xml")).unwrap(), &["shortfall: no model was run"]);
+    assert_has(
+        &fs::read_to_string(lab.path("audit.xml")).unwrap(),
+        &["shortfall: no model was run"],
+    );
 }
 
 #[test]

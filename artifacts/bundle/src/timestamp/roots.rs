@@ -87,9 +87,11 @@ impl Roots {
             Err(
                 webpki::Error::InvalidSignatureForPublicKey
                 | webpki::Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_),
-            ) => Err("has no valid chain to a root that you gave: a certificate with its issuer's \
+            ) => {
+                Err("has no valid chain to a root that you gave: a certificate with its issuer's \
                       name has another key, or signs in a way that is not supported"
-                .to_owned()),
+                    .to_owned())
+            }
             Err(error) => Err(format!("has no valid chain to a root that you gave: {error}")),
         }
     }

@@ -220,7 +220,8 @@ fn outcome(report: &Report) -> String {
         }
         Outcome::Verified => {
             let mut statuses = report.nodes.iter().map(|node| node.status);
-            let only_hashed = statuses.all(|it| matches!(it, Status::Hashed | Status::InvariantsHold));
+            let only_hashed =
+                statuses.all(|it| matches!(it, Status::Hashed | Status::InvariantsHold));
             let caveats = [
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
