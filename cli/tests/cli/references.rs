@@ -65,6 +65,8 @@ fn an_audit_that_does_not_need_a_referenced_input_says_so_and_passes() {
     assert!(!call(&lab, &hub, &format!("{replay} --fetch")).expect(0).stdout.contains("not read"));
     call(&lab, &Hub::start(None, b"abd"), "audit bundle --fetch").expect(2).saying("pinned to");
 
+    lab.call("get bundle inputs.model").expect(2).saying("it lies at hf://lab/tiny@");
+    lab.call("export bundle --out kept.zip --keep model").expect(2).saying("here by reference");
     lab.call("export --out kept.zip --keep model").expect(0);
     lab.call("audit kept.zip --level replay --allow-commands").expect(0);
 }
@@ -116,6 +118,25 @@ fn a_reference_needs_a_commit() {
     lab.call("check plan.yaml").expect(2).saying("needs a whole commit id");
     lab.edit("plan.yaml", "reference", "link");
     lab.call("check plan.yaml").expect(2).saying("`copy` or `reference`");
+}
+
+#[test]
+fn the_commit_behind_a_branch_is_told_to_auditors_and_co_authors() {
+    let hub = Hub::start(None, b"abc");
+    let lab = Lab::with_plan(&format!("inputs: {{ model: 'hf://lab/tiny@main' }}\n{STAGES}"));
+    let claim = format!("input `model` is from commit {COMMIT}");
+    for bundle in ["first", "cached"] {
+        call(&lab, &hub, &format!("run plan.yaml --out {bundle}")).expect(0);
+        lab.call(&format!("audit {bundle}")).expect(0).saying(&claim);
+    }
+    call(&lab, &hub, "run plan.yaml --input model=hf://lab/tiny@main --out given").expect(0);
+    assert!(!lab.read("given/receipt.json").contains(COMMIT));
+
+    lab.call("checkout first work").expect(0).saying(&format!("the author had commit {COMMIT}"));
+    for (bundle, options) in [("same", ""), ("forced", "--force")] {
+        lab.call_in("work", &format!("run plan.yaml {options} --out ../{bundle}"), &[]).expect(0);
+        lab.call(&format!("audit {bundle}")).expect(0).saying(&claim);
+    }
 }
 
 #[test]
