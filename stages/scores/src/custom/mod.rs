@@ -172,7 +172,7 @@ impl Custom {
                 };
                 let marks = (0..columns[0].len()).map(mark).collect();
                 let count = Some(JACKKNIFE_LIMIT as f64);
-                Measurement { value: value[0], spread, marks, count, range: None }
+                Measurement { value: value[0], spread, marks, count, range: None, is_binary: false }
             }
             Some(&(_, Some(at), _)) => {
                 let range = is_binary(&columns[at]).then_some(1.0);
@@ -200,7 +200,7 @@ impl Stage for Custom {
     fn flow(&self) -> Flow {
         let scoring = Scoring::new(joined::PORTS[0], Answers::InScript(reads::of_truth), &self.id);
         let scoring = scoring.of(joined::PORTS[1], arbiter_stage::Columns::all());
-        Flow::mixing().scores(scoring.defined_by("script"))
+        Flow::mixing().scores(scoring.likely_in(&["target"]).defined_by("script"))
     }
 
     fn validate(&self) -> Vec<ParamProblem> {

@@ -73,9 +73,7 @@ impl Ranking {
             });
             columns.iter_mut().zip(values).for_each(|(column, value)| column.push(value));
         }
-        if !has_hit {
-            judged.demand_same_ids()?;
-        }
+        judged.demand_same_ids(has_hit)?;
         let counts = [
             ("queries", judged.count()),
             ("unanswered_queries", judged.unanswered()),
@@ -110,8 +108,14 @@ impl Stage for Ranking {
 
     fn flow(&self) -> Flow {
         let query = self.query.as_deref().unwrap_or(pairs::QUERIES[0]);
-        let scoring =
+        let mut scoring =
             Scoring::new(joined::PORTS[0], Answers::Unknown, query).of_queries(pairs::QUERIES);
+        for (own, usual) in [(&self.document, pairs::DOCUMENTS), (&self.relevance, pairs::GRADES)] {
+            scoring = match own {
+                Some(name) => scoring.likely_in(&[name.as_str()]),
+                None => scoring.likely_in(usual),
+            };
+        }
         Flow::mixing().scores(scoring.of(joined::PORTS[1], arbiter_stage::Columns::all()))
     }
 
