@@ -157,7 +157,7 @@ fn a_listing_that_is_not_its_folders() {
 fn a_later_format_cannot_be_checked_and_cannot_escape_an_anchor() {
     let lab = Lab::houses();
     let published = lab.id();
-    lab.replace("manifest.json", "\"format\": 1", "\"format\": 2");
+    lab.replace("manifest.json", "\"format\": 1", "\"format\": 99");
     lab.rewrite_sums();
     assert_eq!(lab.audit(&[], 3)["unchecked"][0]["reason"], "newer_format");
     lab.assert_found(&["--expect", &published], &["anchor manifest.json"]);

@@ -43,6 +43,7 @@ pub(super) fn engine(budget: &Rc<Budget>) -> Engine {
     engine.disable_symbol("eval");
     maths(&mut engine);
     comparisons(&mut engine);
+    in_place(&mut engine);
     bounded(&mut engine, budget);
     engine.register_fn("parse_json", |text: &str| -> Outcome<Dynamic> {
         Ok(from_json(serde_json::from_str(text).map_err(|error| format!("not JSON: {error}"))?))
@@ -120,6 +121,56 @@ fn comparisons(engine: &mut Engine) {
             refuse!(operator, EMPTY, (): i64, f64);
         }
     }
+    // It also compares fractions loosely, so that `1e-17 > 0` would be false.
+    macro_rules! exactly {
+        ($($operator:tt)*) => {$(
+            engine.register_fn(stringify!($operator), |x: f64, y: f64| x $operator y);
+            engine.register_fn(stringify!($operator), |x: f64, y: i64| x $operator (y as f64));
+            engine.register_fn(stringify!($operator), |x: i64, y: f64| (x as f64) $operator y);
+        )*};
+    }
+    exactly!(== != < <= > >=);
+}
+
+/// Rhai's forms of these change their value and return nothing, so that `a.trim() == b.trim()` would
+/// hold for any two texts. These return the value too.
+fn in_place(engine: &mut Engine) {
+    engine.register_fn("trim", |text: &mut ImmutableString| {
+        *text = text.trim().into();
+        text.clone()
+    });
+    macro_rules! replacing {
+        ($($old:ty, $new:ty;)*) => {$(
+            engine.register_fn("replace", |text: &mut ImmutableString, old: $old, new: $new| {
+                let (old, new) = (old.to_string(), new.to_string());
+                if text.matches(&old).count() * new.len() > TEXT_LIMIT {
+                    return Outcome::Err(TOO_LARGE.into());
+                }
+                *text = text.replace(&old, &new).into();
+                Ok(text.clone())
+            });
+        )*};
+    }
+    replacing!(&str, &str; &str, char; char, &str; char, char;);
+    engine.register_fn("reverse", |items: &mut Array| {
+        items.reverse();
+        items.clone()
+    });
+    engine.register_fn("sort", |items: &mut Array| -> Outcome<Array> {
+        let number = |it: &Dynamic| it.as_float().or_else(|_| it.as_int().map(|x| x as f64)).ok();
+        if items.iter().all(Dynamic::is_int) {
+            items.sort_by_key(|it| it.as_int().ok());
+        } else if let Some(numbers) = items.iter().map(number).collect::<Option<Vec<f64>>>() {
+            let mut pairs = Vec::from_iter(numbers.into_iter().zip(items.drain(..)));
+            pairs.sort_by(|one, other| one.0.total_cmp(&other.0));
+            items.extend(pairs.into_iter().map(|pair| pair.1));
+        } else if items.iter().all(|it| it.is_string() || it.is_char() || it.is_bool()) {
+            items.sort_by_cached_key(Dynamic::to_string);
+        } else {
+            return Err("`sort` takes a list of numbers, or one of texts".into());
+        }
+        Ok(items.clone())
+    });
 }
 
 /// Replaces the functions that could fill the memory within one operation.
@@ -138,12 +189,5 @@ fn bounded(engine: &mut Engine, budget: &Rc<Budget>) {
             Ok(())
         },
     );
-    engine.register_fn("replace", |text: &mut ImmutableString, old: char, new: &str| {
-        if text.matches(old).count() * new.len() > TEXT_LIMIT {
-            return Outcome::Err(TOO_LARGE.into());
-        }
-        *text = text.replace(old, new).into();
-        Ok(())
-    });
     engine.register_fn("to_json", |_: &mut Map| Outcome::<()>::Err("there is no `to_json`".into()));
 }

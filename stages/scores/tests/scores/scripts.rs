@@ -71,6 +71,28 @@ fn scripts_have_regular_expressions_lists_and_json() {
 }
 
 #[test]
+fn tidied_values_are_compared_and_so_are_tiny_numbers() {
+    let holds = |claim: &str| {
+        let body =
+            format!("let a = \" x \"; let b = \"y\"; let l = [3, 1.5, 2]; #{{ holds: {claim} }}");
+        scoring(&body).unwrap()["holds"].value == Some(1.0)
+    };
+    for claim in ["a.trim() == b.trim()", "a.replace('x', 'z') == b.replace(\"q\", \"\")"] {
+        assert!(!holds(claim), "{claim}");
+    }
+    for claim in [
+        "a.trim() == \"x\"",
+        "b.replace('y', \"zz\") == \"zz\"",
+        "l.sort() == [1.5, 2, 3]",
+        "l.reverse() == [2, 1.5, 3]",
+        "\"b a\".split(\" \").sort() == [\"a\", \"b\"]",
+        "1e-17 > 0",
+    ] {
+        assert!(holds(claim), "{claim}");
+    }
+}
+
+#[test]
 fn maths_has_the_bits_of_libm() {
     let x = |row: usize| 0.37 + row as f64 / 7.0;
     let truth = table("x,power,log,sin", 2000, |row| {
