@@ -10,6 +10,7 @@ use burn_wgpu::{CubeBackend, CubeTensor};
 
 /// Contiguous values, row-major. A clone shares them.
 #[derive(Clone, Default)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost every kernel an allocation")]
 pub(crate) enum Buffer {
     /// An optional input that was not given, or a gradient that nothing needs.
     #[default]
