@@ -1,4 +1,4 @@
-"""The recipes of docs/signing.md and docs/auditing.md, run as they are written."""
+"""The recipes of docs/signing.md and docs/auditing-in-ci.md, run as they are written."""
 
 import os
 import re
@@ -14,7 +14,7 @@ PLAN = "stages: { say: { run: echo hello > out/word, out: [word] } }"
 
 
 def block(page, heading, language):
-    section = re.split(rf"\n#+ {heading}\n", (DOCS / page).read_text())[1]
+    section = re.split(rf"(?m)^#+ {heading}\n", (DOCS / page).read_text())[1]
     return re.search(rf"```{language}\n(.*?)```", section, re.DOTALL)[1]
 
 
@@ -58,7 +58,7 @@ def test_openssh_alone_signs_an_unsigned_bundle_and_checks_either_signature(home
 @pytest.mark.parametrize("key, code", [(".ssh/id_ed25519", 0), ("forger", 1), (None, 1)])
 def test_the_workflow_audits_a_pull_requests_bundles_as_data(home, arbiter, key, code):
     """GitHub takes the workflow of `pull_request_target` from the default branch."""
-    workflow = yaml.safe_load(block("auditing.md", "In CI", "yaml"))
+    workflow = yaml.safe_load(block("auditing-in-ci.md", "Auditing in CI", "yaml"))
     # YAML 1.1 reads the key `on` as true.
     assert "pull_request_target" in workflow[True] and "pull_request" not in workflow[True]
     steps = workflow["jobs"]["audit"]["steps"]

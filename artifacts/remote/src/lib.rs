@@ -1,4 +1,4 @@
-//! Downloads and remote caches for Arbiter. `docs/clusters-and-caches.md` describes them.
+//! Downloads and remote caches, as `docs/downloads.md` and `docs/remote-cache.md` describe them.
 //!
 //! Every function blocks, and may be called from many threads. Nothing starts until the first
 //! request is made. Whatever arrives is hashed before it enters a store, and no message shows a

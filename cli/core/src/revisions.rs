@@ -1,4 +1,4 @@
-//! The revisions of the built-in kinds. `docs/architecture.md` says how to start a new one.
+//! The revisions of the built-in kinds. `docs/revisions.md` says how to start a new one.
 
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::summary::Summary;

@@ -9,7 +9,7 @@ const INTRODUCTION: &str = "\
 
 A stage names one of these after `uses:`, and gives its parameters under `with`. Ports are listed as they are
 with the default parameters; `NAME` stands for a name that a parameter gives. \"Rerun at\" is the lowest level of
-an [audit](auditing.md#audit) that reruns the kind.
+an [audit](auditing.md#levels) that reruns the kind.
 
 `arbiter stages --markdown` writes this page from the code, and `arbiter stages KIND` prints one entry.";
 
