@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import yaml
+
 PAGE = Path(__file__).resolve().parent.parent / "docs/tutorial.md"
 
 
@@ -40,3 +42,10 @@ def test_the_tutorial_does_what_it_says(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.search(r"damaged.*outputs/fit/seed=1/model=forest/predictions.csv", done.stdout)
     assert 'failures="0"' in (tmp_path / "audit.xml").read_text()
+
+
+def test_the_tutorial_describes_the_stages_that_its_plan_has(plans):
+    first_cells = re.findall(r"^\| (`.*?`) \|", PAGE.read_text(), re.MULTILINE)
+    described = re.findall(r"`(.*?)`", " ".join(first_cells))
+    plan = yaml.safe_load((plans / "scikit-learn/plan.yaml").read_text())
+    assert described == list(plan["stages"])
