@@ -123,7 +123,7 @@ def test_the_students_study_has_one_run_id_here_and_on_the_cluster(
     _, local = students_run
     assert result["run"] == local
     jobs = [node for node in result["nodes"] if "job" in node.get("notes", {})]
-    assert {node["name"].partition("[")[0] for node in jobs} == {"games", "fit", "guess"}
+    assert {node["name"].partition("[")[0] for node in jobs} == {"games", "fit", "predict"}
     assert {node["notes"]["on"] for node in jobs} == set(NODES)
     assert list(lab.states().values()) == ["COMPLETED"] * 19
     arbiter(lab.folder, "audit", "bundle", "--expect", local)

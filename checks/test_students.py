@@ -41,7 +41,7 @@ def legal_moves(row):
 
 
 def recomputed(bundle, arm, seed):
-    guesses = {row["id"]: row for row in rows(bundle, f"guess/arm={arm}/seed={seed}/predictions")}
+    guesses = {row["id"]: row for row in rows(bundle, f"predict/arm={arm}/seed={seed}/predictions")}
     pairs = [(row, guesses[row["id"]]) for row in rows(bundle, "games/dev")]
     return {
         "agreement": fmean(row["move"] == guess["move"] for row, guess in pairs),
@@ -100,7 +100,7 @@ def test_labels_are_what_stockfish_tells_python_chess(bundle):
 
 
 def test_predictions_cover_exactly_the_legal_moves(bundle):
-    guesses = rows(bundle, "guess/arm=circuit/seed=17/predictions")
+    guesses = rows(bundle, "predict/arm=circuit/seed=17/predictions")
     expected = {row["id"]: legal_moves(row) for row in rows(bundle, "games/dev")}
     assert {guess["id"]: sorted(guess["legal_moves"]) for guess in guesses} == expected
 

@@ -32,13 +32,13 @@ stages:
     in: { model: net.checkpoint, data: games.train }
     with: { epochs: 3, batch: 64, optimizer: adam, lr: 1e-3, clip: 1, seed: "${seed}" }
 
-  guess:
+  predict:
     uses: predict
     in: { model: fit.checkpoint, data: games.dev }
 
   score:
     uses: chess.score
-    in: { predictions: guess.predictions, data: games.dev }
+    in: { predictions: predict.predictions, data: games.dev }
 
   baselines:
     uses: chess.baselines

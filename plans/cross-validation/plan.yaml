@@ -89,7 +89,7 @@ stages:
     in: { truth: split.test, predictions: baseline.predictions.csv }
     with: { target: risen }
 
-  versus:
+  compare:
     uses: score.compare
     matrix: { metric: [accuracy, roc_auc] }
     in: { truth: split.test, a: refit.predictions.csv, b: baseline.predictions.csv }
@@ -97,7 +97,7 @@ stages:
 
   verdict:
     uses: gate
-    gather: { versus: versus.metrics }
+    gather: { compare: compare.metrics }
     with:
       criteria:
         - name: the neighbours are more accurate, by the whole interval
@@ -134,7 +134,7 @@ stages:
 
   tests:
     uses: report.table
-    gather: { versus: versus.metrics }
+    gather: { compare: compare.metrics }
     with:
       title: Neighbours minus logistic regression, paired by batch
       labels: { roc_auc: ROC AUC }

@@ -23,18 +23,18 @@ stages:
     in: { train: split.train, test: split.test }
     with: { columns: [heat, pressure] }
 
-  lessons:
+  train_csv:
     uses: table.csv
     in: { table: split.train }
 
-  questions: # the trainer never sees the test's answers
+  test_csv: # the trainer never sees the test's answers
     uses: table.csv
     in: { table: split.test }
     with: { without: [defect] }
 
   fit:
     matrix: { features: [linear, quadratic], seed: [1, 2, 3] }
-    in: { train.py: inputs.trainer, train.csv: lessons.file, test.csv: questions.file }
+    in: { train.py: inputs.trainer, train.csv: train_csv.file, test.csv: test_csv.file }
     with: { epochs: 30, rate: 0.02 }
     tools: [python3]
     run: python3 in/train.py

@@ -46,14 +46,14 @@ stages:
     uses: score.ranking
     in: { truth: inputs.judgments, predictions: minilm.run.txt }
 
-  versus: # paired over the questions
+  compare: # paired over the questions
     uses: score.compare
     in: { truth: inputs.judgments, a: minilm.run.txt, b: bm25.run.txt }
     with: { metric: ndcg@10 }
 
   verdict:
     uses: gate
-    in: { versus: versus.metrics, minilm: score_minilm.metrics }
+    in: { compare: compare.metrics, minilm: score_minilm.metrics }
     with:
       criteria:
         - name: the embeddings' gain in nDCG@10 is above 0 at the low end of its interval

@@ -25,18 +25,18 @@ stages:
     in: { table: data.table }
     with: { parts: { train: 0.7, test: 0.3 }, stratify: malignant, seed: "${seed}" }
 
-  lessons:
+  train_csv:
     uses: table.csv
     in: { table: split.train }
 
-  questions: # the trainer never sees the test's answers
+  test_csv: # the trainer never sees the test's answers
     uses: table.csv
     in: { table: split.test }
     with: { without: [malignant] }
 
   fit: # inherits `seed`: six nodes
     matrix: { model: [linear, forest] }
-    in: { train.py: inputs.trainer, train.csv: lessons.file, test.csv: questions.file }
+    in: { train.py: inputs.trainer, train.csv: train_csv.file, test.csv: test_csv.file }
     run: python3 in/train.py
     out: [predictions.csv]
 
