@@ -1,7 +1,7 @@
 """The ranker's study with Stockfish as teacher, read back with Python's libraries.
 
 The published budget has its full size. The large one and the matches are cut down, so only the
-first gate is demanded here.
+published budget's criteria must pass here.
 """
 
 import json
@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from safetensors.numpy import load_file
+from scipy import stats
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 from sklearn.calibration import calibration_curve
@@ -97,11 +98,43 @@ def test_the_gates_follow_from_the_predictions_and_the_games(bundle):
         assert counts.total() == SMALLER["games"]
         assert found["unfinished"] == counts.pop(None, 0)
         scores.append(fmean(counts.elements()))
-    values = [agreement(bundle, f"ranker_{budget}_guess") for budget in ["published", "large"]]
+    values = [agreement(bundle, f"ranker_{budget}_predict") for budget in ["published", "large"]]
     gates = rows(bundle, "verdict/gates")
-    assert [gate["value"] for gate in gates] == pytest.approx([*values, min(scores)], rel=1e-12)
+    expected = [*values, min(scores)]
+    assert [gate["value"] for gate in gates[:3]] == pytest.approx(expected, rel=1e-12)
     assert values[0] >= 0.40 and gates[0]["passed"]
     assert "unfinished" in (bundle / "report.html").read_text()
+
+
+def lead(bundle, budget, seed):
+    """The ranker's agreement minus the GRU's, its jackknife error over games, and their number."""
+
+    def hits(model):
+        some = cases(bundle, "published/dev", f"{model}_{budget}_predict", seed)
+        return np.array([logits.argmax() == label for logits, label in some], dtype=float)
+
+    gains = hits("ranker") - hits("gru")
+    games = np.array([row["game"] for row in rows(bundle, "published/dev")])
+    without = [gains[games != game].mean() for game in set(games)]
+    return gains.mean(), np.std(without) * (len(without) - 1) ** 0.5, len(without)
+
+
+@pytest.mark.parametrize(("budget", "criterion"), [("published", 3), ("large", 4)])
+def test_the_rankers_lead_is_gated_on_an_interval_that_counts_games(bundle, budget, criterion):
+    lows = []
+    for seed in SEEDS:
+        difference, error, games = lead(bundle, budget, seed)
+        found = {row["name"]: row for row in rows(bundle, f"{budget}_compare/seed={seed}/metrics")}
+        assert found["groups"]["value"] == games
+        assert found["difference"]["value"] == pytest.approx(difference, rel=1e-12)
+        lows.append(found["difference"]["low"])
+        # A few games are short, which takes a little from the degrees of freedom.
+        assert difference - lows[-1] == pytest.approx(
+            stats.t.ppf(0.975, games - 1) * error, rel=0.02
+        )
+    gate = rows(bundle, "verdict/gates")[criterion]
+    assert gate["value"] == min(lows)
+    assert gate["passed"] or budget == "large"
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -109,8 +142,8 @@ def test_the_temperature_is_scipys_and_the_bins_are_scikit_learns(bundle, seed):
     def nll(temperature, some):
         return fmean(-log_softmax(logits / temperature)[label] for logits, label in some)
 
-    tune = cases(bundle, "large/dev", "tuning_guess", seed)
-    dev = cases(bundle, "published/dev", "ranker_large_guess", seed)
+    tune = cases(bundle, "large/dev", "tuning_predict", seed)
+    dev = cases(bundle, "published/dev", "ranker_large_predict", seed)
     best = minimize_scalar(nll, args=(tune,), bounds=(0.1, 10), options={"xatol": 1e-6}).x
     found = metrics(bundle, f"calibration/seed={seed}")
     assert found["temperature"] == pytest.approx(best, abs=1e-4)
@@ -130,7 +163,7 @@ def test_the_temperature_is_scipys_and_the_bins_are_scikit_learns(bundle, seed):
 
 def test_the_large_ranker_answers_with_its_temperature(arbiter, bundle):
     fen = rows(bundle, "published/dev")[7]["fen"]
-    logits, _ = cases(bundle, "published/dev", "ranker_large_guess", 17)[7]
+    logits, _ = cases(bundle, "published/dev", "ranker_large_predict", 17)[7]
     shares = softmax(logits / metrics(bundle, "calibration/seed=17")["temperature"])
     moves = sorted(move.uci() for move in chess.Board(fen).legal_moves)
     line = json.loads(arbiter(bundle.parent, "predict", bundle, "--fen", fen, "--json"))

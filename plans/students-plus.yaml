@@ -93,15 +93,26 @@ stages:
     in: { model: gru.checkpoint, data: published.train }
     with: { epochs: 3, batch: 64, optimizer: adam, lr: 1e-3, clip: 1, seed: "${seed}" }
 
-  ranker_large_guess: { uses: predict, in: { model: ranker_large.checkpoint, data: published.dev } }
-  ranker_published_guess: { uses: predict, in: { model: ranker_published.checkpoint, data: published.dev } }
-  gru_large_guess: { uses: predict, in: { model: gru_large.checkpoint, data: published.dev } }
-  gru_published_guess: { uses: predict, in: { model: gru_published.checkpoint, data: published.dev } }
+  ranker_large_predict: { uses: predict, in: { model: ranker_large.checkpoint, data: published.dev } }
+  ranker_published_predict: { uses: predict, in: { model: ranker_published.checkpoint, data: published.dev } }
+  gru_large_predict: { uses: predict, in: { model: gru_large.checkpoint, data: published.dev } }
+  gru_published_predict: { uses: predict, in: { model: gru_published.checkpoint, data: published.dev } }
 
-  ranker_large_score: { uses: chess.score, in: { predictions: ranker_large_guess.predictions, data: published.dev } }
-  ranker_published_score: { uses: chess.score, in: { predictions: ranker_published_guess.predictions, data: published.dev } }
-  gru_large_score: { uses: chess.score, in: { predictions: gru_large_guess.predictions, data: published.dev } }
-  gru_published_score: { uses: chess.score, in: { predictions: gru_published_guess.predictions, data: published.dev } }
+  ranker_large_score: { uses: chess.score, in: { predictions: ranker_large_predict.predictions, data: published.dev } }
+  ranker_published_score: { uses: chess.score, in: { predictions: ranker_published_predict.predictions, data: published.dev } }
+  gru_large_score: { uses: chess.score, in: { predictions: gru_large_predict.predictions, data: published.dev } }
+  gru_published_score: { uses: chess.score, in: { predictions: gru_published_predict.predictions, data: published.dev } }
+
+  # The ranker's lead, paired by position. One game's positions are alike, so a game is one observation.
+  large_compare:
+    uses: score.compare
+    in: { truth: published.dev, a: ranker_large_predict.predictions, b: gru_large_predict.predictions }
+    with: &agreement { metric: exact_match, normalize: spacing, target: move, prediction: move, group: game }
+
+  published_compare:
+    uses: score.compare
+    in: { truth: published.dev, a: ranker_published_predict.predictions, b: gru_published_predict.predictions }
+    with: *agreement
 
   baselines:
     uses: chess.baselines
@@ -109,7 +120,7 @@ stages:
     in: { train: published.train, data: published.dev }
     with: { baseline: "${baseline}" }
 
-  tuning_guess:
+  tuning_predict:
     uses: predict
     in: { model: ranker_large.checkpoint, data: large.dev }
 
@@ -117,9 +128,9 @@ stages:
     uses: chess.calibrate
     in:
       tune: large.dev
-      tune_predictions: tuning_guess.predictions
+      tune_predictions: tuning_predict.predictions
       data: published.dev
-      predictions: ranker_large_guess.predictions
+      predictions: ranker_large_predict.predictions
 
   match:
     uses: arena.play
@@ -147,11 +158,25 @@ stages:
       published: ranker_published_score.metrics
       large: ranker_large_score.metrics
       match: match_score.metrics
+      published_lead: published_compare.metrics
+      large_lead: large_compare.metrics
     with:
       criteria:
         - { name: agreement at the published budget, metric: agreement, from: published, at_least: 0.40 }
         - { name: agreement at the large budget, metric: agreement, from: large, at_least: 0.48 }
         - { name: score against material in every seed, metric: score, from: match, each: seed, at_least: 0.75 }
+        - name: the ranker leads the GRU at the published budget, by the whole interval in every seed
+          metric: difference
+          from: published_lead
+          end: low
+          each: seed
+          above: 0
+        - name: the ranker leads the GRU at the large budget, by the whole interval in every seed
+          metric: difference
+          from: large_lead
+          end: low
+          each: seed
+          above: 0
 
   results:
     uses: report.table
@@ -176,6 +201,17 @@ stages:
         gru_published: GRU, published budget
         uniform: uniform move
         frequent: frequent move
+
+  compare_results:
+    uses: report.table
+    gather: { large: large_compare.metrics, published: published_compare.metrics }
+    with:
+      title: The ranker's agreement minus the GRU's, with 95% intervals
+      note: The test is paired by position, and counts each game as one observation.
+      by: seed
+      metrics:
+        - { name: difference, from: published, label: published budget, format: percent }
+        - { name: difference, from: large, label: large budget, format: percent }
 
   match_results:
     uses: report.table
