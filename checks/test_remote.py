@@ -209,6 +209,8 @@ def test_an_input_comes_by_s3_or_https_and_gives_the_run_of_the_local_file(s3, u
     https = f"data={s3.https}/public/some%20data.bin{pin}"
     for name, source in [("s3", f"data=s3://public/some data.bin{pin}"), ("https", https)]:
         reader = user(name, **READER, SSL_CERT_FILE=str(s3.certificate)).with_plan(COPY)
+        # Beside a `data.bin` of other bytes, the manifest would record the input as swapped.
+        (reader.folder / "data.bin").unlink()
         assert reader.json("run", "plan.yaml", "--input", source)["run"] == run
 
     wary = user("wary").with_plan(COPY)
