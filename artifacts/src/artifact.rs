@@ -65,6 +65,16 @@ impl PortType {
         matches!(self, Self::Table | Self::Metrics | Self::Gates | Self::Sheet)
     }
 
+    /// Whether the summary lists what the port carries.
+    pub fn is_in_summary(self) -> bool {
+        matches!(self, Self::Metrics | Self::Gates | Self::Sheet)
+    }
+
+    /// Whether the report shows what the port carries.
+    pub fn is_in_report(self) -> bool {
+        self.is_in_summary() || self == Self::Figure
+    }
+
     /// What a kind's output of this type adds to the port's name to make a file name.
     pub fn extension(self) -> &'static str {
         match self {

@@ -21,6 +21,11 @@ pub struct Coordinate {
 /// A place in a matrix, with the axes in the order declared.
 pub type Cell = Vec<Coordinate>;
 
+/// The stage in a node's name: `fit` of `fit[seed=1]`.
+pub fn stage_of(node: &str) -> &str {
+    node.split_once('[').map_or(node, |(stage, _)| stage)
+}
+
 /// How one value of an axis is written.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spelling {

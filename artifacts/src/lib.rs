@@ -16,13 +16,13 @@ pub mod table;
 mod text;
 
 pub use artifact::{Artifact, Entry, Form, Listing, ListingError, PortType};
-pub use cell::{Cell, Coordinate, Spelling};
-pub use checkpoint::FORMAT;
+pub use cell::{Cell, Coordinate, Spelling, stage_of};
 pub use digest::{Digest, Key, NotADigest};
 pub use document::{DocumentError, from_json, json_digest, to_json};
 pub use encoding::sorted;
 pub use recipe::{Change, Gathered, Params, Read, Recipe};
 pub use system::{file_id, lock};
 pub use text::{
-    LFS_POINTER, is_address, is_commit, is_safe_relative_path, plain_text, printable, shortened,
+    LFS_POINTER, count, is_address, is_commit, is_safe_relative_path, plain_text, prefixes,
+    printable, shortened,
 };

@@ -71,7 +71,7 @@ pub struct Exposure {
 impl Exposure {
     /// Whether two are of one stage, and both decided or both not. A listing shows such ones once.
     pub fn is_like(&self, other: &Self) -> bool {
-        let [one, another] = [self, other].map(|it| (it.node.split('[').next(), it.undecided));
+        let [one, another] = [self, other].map(|it| (crate::stage_of(&it.node), it.undecided));
         one == another
     }
 }

@@ -32,6 +32,16 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
+/// `1 node`, `2 nodes`.
+pub fn count(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The folders that a `/`-separated path lies in, from the top, and then the path itself.
+pub fn prefixes(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+}
+
 /// Whether a `/`-separated path stays below the folder it is joined to, on any system.
 pub fn is_safe_relative_path(path: &str) -> bool {
     path.len() <= 2048

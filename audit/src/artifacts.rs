@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing};
+use arbiter_artifacts::{Artifact, Digest, Entry, Form, Listing, lock};
 use arbiter_bundle::Member;
 use tempfile::TempDir;
 
@@ -83,7 +83,7 @@ impl Artifacts {
         {
             return Ok(path.to_owned());
         }
-        let mut laid_out = self.laid_out.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut laid_out = lock(&self.laid_out);
         if let Some(path) = laid_out.get(&artifact.digest) {
             return Ok(path.clone());
         }

@@ -2,9 +2,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
-use arbiter_artifacts::PortType;
+use arbiter_artifacts::lock;
 use arbiter_artifacts::manifest::{Manifest, Output};
 use arbiter_artifacts::summary::{FORMAT, Summary};
 use arbiter_bundle::names::{REPORT, SUMMARY};
@@ -138,11 +138,9 @@ pub(crate) fn check(
         (_, Err(Unmade::Needs(_))) => {
             // A withheld table must not hide what the rest still shows, such as a failed gate.
             let mut manifest = bundle.manifest().clone();
-            let is_listed =
-                |it| matches!(it, PortType::Metrics | PortType::Gates | PortType::Sheet);
             for node in &mut manifest.nodes {
                 node.outputs.retain(|_, it| {
-                    !is_listed(it.port_type) || bundle.artifacts.require(&it.artifact).is_ok()
+                    !it.port_type.is_in_summary() || bundle.artifacts.require(&it.artifact).is_ok()
                 });
             }
             if let Ok(summary) = make(bundle, &manifest, reporter, checked).summary {
@@ -208,7 +206,7 @@ fn make(
     }
     // The page may pass over a file that cannot be opened, so its success proves nothing.
     let (absent, wanted) = (Mutex::new(None), RefCell::new(BTreeSet::new()));
-    let lacked = || absent.lock().unwrap_or_else(PoisonError::into_inner);
+    let lacked = || lock(&absent);
     let open = |output: &Output| match (
         instead.get(&output.file),
         bundle.artifacts.require(&output.artifact),

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::DocumentError;
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Digest, Form};
+use arbiter_artifacts::{Digest, DocumentError, Form, prefixes};
 use arbiter_bundle::names::{
     self, ENVIRONMENT, LOCK, MANIFEST, PLAN, RECEIPT, REPORT, SIGNATURES, SUMMARY, SUMS, TIMESTAMP,
     WITHHELD,
@@ -93,8 +92,7 @@ pub(crate) fn check(
 impl Checker<'_> {
     fn missing(&mut self, name: &str) {
         let irregular = self.contents.irregular();
-        let folders = name.match_indices('/').map(|(end, _)| &name[..end]);
-        if !folders.chain([name]).any(|place| irregular.contains_key(place)) {
+        if !prefixes(name).any(|place| irregular.contains_key(place)) {
             self.report.find(Code::Missing, name, "it is not in the bundle");
         }
     }

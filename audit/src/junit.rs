@@ -17,23 +17,11 @@ pub fn is_junit(bytes: &[u8]) -> bool {
 }
 
 /// One suite for each named audit: a failure for each finding, a skipped case for each thing that
-/// could not be checked or was only hashed, and a passed case for each node that was rerun. An audit that could not be
-/// made, given as its error message, is one case in error.
+/// could not be checked or was only hashed, and a passed case for each node that was rerun. An audit
+/// that could not be made, given as its error message, is one case in error.
+///
+/// With `gates`, each gate is a case too, and a verdict that was not recomputed is a failure.
 pub fn junit<'a>(
-    audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
-) -> Vec<u8> {
-    document(audits, false)
-}
-
-/// As [`junit`], for a caller who demands a passing verdict: each gate is a case too, and a verdict
-/// that was not recomputed is a failure.
-pub fn junit_with_gates<'a>(
-    audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
-) -> Vec<u8> {
-    document(audits, true)
-}
-
-fn document<'a>(
     audits: impl IntoIterator<Item = (&'a str, Result<&'a Report, &'a str>)>,
     gates: bool,
 ) -> Vec<u8> {

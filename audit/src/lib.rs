@@ -30,7 +30,7 @@ mod verified;
 pub use arbiter_artifacts::summary::Basis;
 use arbiter_bundle::{BundleError, Contents};
 use arbiter_stage::{Level, Registry, Reporter};
-pub use junit::{is_junit, junit, junit_with_gates};
+pub use junit::{is_junit, junit};
 pub use opened::{Expected, OpenRun, RunError};
 pub use options::{AuditError, Fetch, Options};
 pub use report::{

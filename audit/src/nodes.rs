@@ -195,7 +195,7 @@ fn follow_sources(rerun: &Rerun, index: usize, checked: &mut [Checked]) -> Resul
     this.is_recomputed &= sources().all(|(source, port)| {
         let recorded = &bundle.manifest().nodes[source];
         let is_result = |port_type| matches!(port_type, PortType::Metrics | PortType::Gates);
-        let is_stated = matches!(bundle.planned(source).work, Work::Command(_));
+        let is_stated = bundle.planned(source).command().is_some();
         // What `select` passes on is of no type, and may be metrics.
         let is_result =
             recorded.phase == Phase::Report || is_result(recorded.outputs[port].port_type);

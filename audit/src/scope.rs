@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use arbiter_artifacts::Change;
+use arbiter_artifacts::{Change, count};
 use arbiter_bundle::names::{ENVIRONMENT, LOCK, RECEIPT, REPORT, SUMMARY};
 use arbiter_bundle::{imported, pin};
 use arbiter_stage::Level;
@@ -199,8 +199,4 @@ fn stages(
         rest => format!("{first} and {}", count(rest, "more stage")),
     };
     (!nodes.is_empty()).then(|| (count(nodes.len(), "node"), names))
-}
-
-fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -47,5 +47,5 @@ pub use run::{
     RunProgress, Shell, run, serve, shell,
 };
 pub use select::{find_nodes, find_output, names_metric};
-pub use status::{Forecast, Prospect, status, status_observed};
+pub use status::{Forecast, Prospect, status};
 pub use tensorboard::CurveFolder;

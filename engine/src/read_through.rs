@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Mutex, MutexGuard};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Artifact, Change, Digest, Form, Key, PortType, Recipe, lock};
+use arbiter_artifacts::{Artifact, Change, Digest, Form, Key, Recipe, lock};
 use arbiter_store::{Batch, Offer, Outputs, Record, RemoteCache, RemoteError, Store, StoreError};
 
 use crate::environments::Environments;
@@ -199,12 +199,8 @@ impl<'a> ReadThrough<'a> {
         whole: bool,
     ) -> Result<(), StoreError> {
         let Some(cache) = self.cache else { return Ok(()) };
-        let is_shown = |port_type| {
-            use PortType::{Figure, Gates, Metrics, Sheet};
-            matches!(port_type, Metrics | Gates | Sheet | Figure)
-        };
         let outputs = || manifest.nodes.iter().flat_map(|node| node.outputs.values());
-        let needed = outputs().filter(|output| whole || is_shown(output.port_type));
+        let needed = outputs().filter(|output| whole || output.port_type.is_in_report());
         self.fetch(needed.map(|output| &output.artifact))?;
         let lacking = self.store.lacking(outputs().map(|output| &output.artifact))?;
         self.store.set_origin(id, (!lacking.is_empty()).then(|| cache.name()))

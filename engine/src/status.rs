@@ -12,7 +12,7 @@ use crate::history::{History, Reason};
 use crate::pins::Pins;
 use crate::read_through::{Found, Hit, ReadThrough};
 use crate::run::jobs_of;
-use crate::{Device, EngineError, NoRunProgress, Node, Project, RunProgress};
+use crate::{Device, EngineError, Node, Project, RunProgress};
 
 /// What a run would do with a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -45,17 +45,8 @@ pub struct Forecast {
 
 /// What running `targets` would do. It reads a remote cache's records, and runs only the plan's
 /// fingerprints, a profile's `setup`, and Python or R to ask where their packages are.
+/// The observer is told if the remote cache fails.
 pub fn status(
-    project: &Project,
-    store: &Store,
-    targets: &[String],
-    device: &Device,
-) -> Result<Vec<Forecast>, EngineError> {
-    status_observed(project, store, targets, device, &NoRunProgress)
-}
-
-/// The same as [`status`], with an observer that is told if the remote cache fails.
-pub fn status_observed(
     project: &Project,
     store: &Store,
     targets: &[String],

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Digest, from_json, printable, to_json};
+use arbiter_artifacts::{Digest, from_json, prefixes, printable, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{REPORT, SUMMARY, WITHHELD};
@@ -89,11 +89,6 @@ pub fn resolve(manifest: &Manifest, name: &str) -> Result<Vec<String>, UnknownNa
     }
     let files = manifest.files().map(|(file, _)| file);
     let files: Vec<String> =
-        files.filter(|file| places_of(file).any(|it| places.contains(it))).collect();
+        files.filter(|file| prefixes(file).any(|it| places.contains(it))).collect();
     if files.is_empty() { Err(UnknownName(name.to_owned())) } else { Ok(files) }
-}
-
-/// A file's name, and those of the folders that it lies in.
-pub(crate) fn places_of(file: &str) -> impl Iterator<Item = &str> {
-    file.match_indices('/').map(|(end, _)| &file[..end]).chain([file])
 }

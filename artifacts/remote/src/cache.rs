@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
-use arbiter_artifacts::{Artifact, Digest, Form, Key, is_address};
+use arbiter_artifacts::{Artifact, Digest, Form, Key, is_address, lock};
 use arbiter_bundle::limits::DOCUMENT;
 use arbiter_store::{Batch, Offer, RemoteCache, RemoteError, Store, open_sealed};
 use serde::{Deserialize, Serialize};
@@ -331,7 +331,7 @@ struct Turn<'a> {
 impl<'a> Turn<'a> {
     fn take(cache: &'a Cache, digests: BTreeSet<Digest>) -> Self {
         let (under_way, changed) = &cache.under_way;
-        let all = under_way.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = lock(under_way);
         let free = changed.wait_while(all, |all| !all.is_disjoint(&digests));
         free.unwrap_or_else(PoisonError::into_inner).extend(&digests);
         Self { cache, digests }
@@ -341,7 +341,7 @@ impl<'a> Turn<'a> {
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
         let (under_way, changed) = &self.cache.under_way;
-        let mut all = under_way.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(under_way);
         all.retain(|digest| !self.digests.contains(digest));
         changed.notify_all();
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use arbiter_artifacts::lock;
 use arbiter_store::RemoteError;
 use tokio::runtime::Runtime;
 use url::Url;
@@ -212,7 +213,7 @@ pub(crate) fn each<T: Sync, R: Send, E: Send>(
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some(result) = items.get(index).map(&work) else { return };
             has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
-            results.lock().unwrap_or_else(PoisonError::into_inner).insert(index, result);
+            lock(&results).insert(index, result);
         }
     };
     std::thread::scope(|scope| {

@@ -1,9 +1,10 @@
 //! Which machines may be asked, and the pools of connections to them.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
+use arbiter_artifacts::lock;
 use arbiter_store::RemoteError;
 use url::{Host, Url};
 
@@ -62,7 +63,7 @@ impl Connections {
 
     /// The connections for a route. They follow no redirect.
     pub fn pool(&self, route: &Route) -> Result<reqwest::Client, RemoteError> {
-        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = lock(&self.pools);
         if let Some(pool) = pools.get(route) {
             return Ok(pool.clone());
         }

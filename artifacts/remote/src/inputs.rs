@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use arbiter_artifacts::{Artifact, Digest, Form};
+use arbiter_artifacts::{Artifact, Digest, Form, lock};
 use arbiter_bundle::limits::DOCUMENT;
 use arbiter_store::{Access, Batch, Download, Downloader, RemoteError, Store};
 
@@ -50,7 +50,7 @@ impl Downloads {
             return Ok(Some(*locked));
         }
         let name = address.identity();
-        let is_first = self.seen.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+        let is_first = lock(&self.seen).insert(name);
         let is_due = self.refresh && is_first && !address.is_fixed();
         let earlier = || store.download(name).filter(|it| !was_taken_in(store, address, it));
         let held = || earlier().filter(|it| !is_due && holds(store, &it.artifact));

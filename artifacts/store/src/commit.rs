@@ -109,7 +109,9 @@ impl Store {
             let link = workspace.fresh_path();
             let is_linked =
                 files::size(&it.from) >= LARGE && fs::hard_link(&it.from, &link).is_ok();
-            early().extend(is_linked.then(|| (it.to.clone(), link)));
+            if is_linked {
+                early().insert(it.to.clone(), link);
+            }
             is_linked
         }));
         let result = self.commit(batch).and_then(|()| {

@@ -56,7 +56,9 @@ impl Store {
                 lacking.push(*artifact);
             } else if artifact.form == Form::Folder {
                 for (_, file) in self.listing(artifact.digest)?.files() {
-                    lacking.extend((!self.has_object(file)?).then_some(*file));
+                    if !self.has_object(file)? {
+                        lacking.push(*file);
+                    }
                 }
             }
         }

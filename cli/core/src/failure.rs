@@ -1,8 +1,9 @@
 //! Errors and exit codes.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
+use arbiter_artifacts::lock;
 use arbiter_audit::RunError;
 use arbiter_bundle::BundleError;
 use arbiter_bundle::publication::Refusal;
@@ -66,7 +67,7 @@ impl Failure {
 /// error or a finding there, so nothing is printed unless one reaches this far.
 pub(crate) fn contain_panics(command: impl FnOnce() -> Outcome) -> Outcome {
     static LAST: Mutex<String> = Mutex::new(String::new());
-    let last = || LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let last = || lock(&LAST);
     std::panic::set_hook(Box::new(move |panic| *last() = panic.to_string().replace('\n', " ")));
     catch_unwind(AssertUnwindSafe(command))
         .unwrap_or_else(|_| Err(Failure::new(exit::FAILED, format!("internal error: {}", last()))))

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+pub use arbiter_artifacts::count;
 use arbiter_artifacts::printable;
 use comfy_table::{CellAlignment, Table};
 use serde::Serialize;
@@ -122,11 +123,6 @@ pub fn number(value: Option<f64>) -> String {
             format!("{value:.*}", (4.0 - value.abs().log10().floor()).clamp(1.0, 6.0) as usize)
         }
     }
-}
-
-/// `1 node`, `2 nodes`.
-pub fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn bytes(count: u64) -> String {

@@ -234,7 +234,7 @@ fn an_honest_bundle_of_a_corrected_kind_is_superseded_with_both_verdicts() {
     assert!(today.value == Some(20.0) && !today.passed && recorded.passed);
     let changed = report.metrics.iter().filter(|metric| metric.recorded.is_some());
     assert_eq!(changed.map(|metric| metric.item.value).collect::<Vec<_>>(), [Some(20.0); 2]);
-    let xml = String::from_utf8(junit([("tables", Ok(&report))])).unwrap();
+    let xml = String::from_utf8(junit([("tables", Ok(&report))], false)).unwrap();
     assert_eq!(xml.matches("type=\"superseded\"").count(), 2);
     assert!(xml.contains("failures=\"0\"") && xml.matches("\"heights[seed=1]\"").count() == 1);
 }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{Manifest, Source};
-use arbiter_artifacts::{Artifact, Change, Digest, DocumentError, Params, Recipe, from_json};
+use arbiter_artifacts::{
+    Artifact, Change, Digest, DocumentError, Params, Recipe, from_json, stage_of,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -145,7 +147,7 @@ impl Lock {
             let changes =
                 node.recipe.changes_since(&old.recipe).into_iter().map(|change| change.to_string());
             let rewired = (node.reads != old.reads).then(|| "it reads other outputs".to_owned());
-            let stage = node.name.split('[').next().unwrap_or_default();
+            let stage = stage_of(&node.name);
             for change in changes.chain(rewired) {
                 if said.insert((stage, change.clone())) {
                     drift.push(format!("node `{}`: {change}", node.name));

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use arbiter_artifacts::manifest::{self, Manifest};
-use arbiter_artifacts::{Artifact, Digest, Key, PortType, Recipe};
+use arbiter_artifacts::{Artifact, Digest, Key, Recipe};
 use arbiter_bundle::imported::{self, Notes};
 use arbiter_bundle::names::{ENVIRONMENT, RECEIPT};
 use arbiter_environment::{Published, RunEnvironment};
@@ -257,8 +257,7 @@ impl Imports {
 }
 
 fn is_shown(node: &Node) -> bool {
-    use PortType::{Figure, Gates, Metrics, Sheet};
-    node.outputs.values().any(|slot| matches!(slot.port_type, Metrics | Gates | Sheet | Figure))
+    node.outputs.values().any(|slot| slot.port_type.is_in_report())
 }
 
 /// A variable that has been set since the checkout, and a program whose path the user gives, are

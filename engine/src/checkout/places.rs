@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Artifact, Entry, Listing, is_address, is_safe_relative_path};
+use arbiter_artifacts::{Artifact, Entry, Listing, is_address, is_safe_relative_path, prefixes};
 use arbiter_bundle::names::{LOCK, PLAN, TIMESTAMP};
 
 use super::file::CHECKOUT_FILE;
@@ -66,11 +66,6 @@ pub(super) fn harmless(source: &str) -> Option<String> {
     let is_local = !source.starts_with('/') && !is_address(source);
     let is_hidden = parts.iter().any(|part| part.starts_with('.'));
     Some(parts.join("/")).filter(|path| is_local && !is_hidden && is_safe_relative_path(path))
-}
-
-/// A path's folders, and then the path.
-fn prefixes(path: &str) -> impl Iterator<Item = &str> {
-    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
 }
 
 /// What a folder holds at `path`, as an artifact of its own.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arbiter_artifacts::summary::{Basis, Metric, Summary};
-use arbiter_artifacts::{Artifact, Digest, Params};
+use arbiter_artifacts::{Artifact, Digest, Params, stage_of};
 use arbiter_bundle::imported;
 use arbiter_bundle::names::{MANIFEST, RECEIPT, SUMMARY};
 use arbiter_stats::Summation;
@@ -111,7 +111,7 @@ impl Listed {
         for key in keys {
             let mut by_stage = BTreeMap::<&str, Vec<&Metric>>::new();
             for metric in metrics.iter().filter(|it| names_metric(key, &it.node, &it.name)) {
-                by_stage.entry(metric.node.split('[').next()?).or_default().push(metric);
+                by_stage.entry(stage_of(&metric.node)).or_default().push(metric);
             }
             for (stage, metrics) in by_stage {
                 let stages = self.found.entry((*key).to_owned()).or_default();

@@ -251,7 +251,7 @@ impl Computation<'_> {
 
     /// The folder of the latest attempt that wrote something, and gave no outputs.
     pub fn kept(&self) -> Option<PathBuf> {
-        matches!(self.node.work, Work::Command(_)).then(|| self.attempts.kept().pop())?
+        self.node.command().and_then(|_| self.attempts.kept().pop())
     }
 
     fn failure(&self, error: ExecError<StoreError>, log: Option<PathBuf>) -> AttemptError {

@@ -156,7 +156,9 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             let sources: Vec<usize> = node.edges().filter_map(|edge| edge.node).collect();
             sources.iter().for_each(|source| readers[*source].push(index));
             states.push(State::Waiting(sources.len()));
-            ready.extend(sources.is_empty().then_some(Reverse(index)));
+            if sources.is_empty() {
+                ready.push(Reverse(index));
+            }
         }
         let free_cores = execution.options.jobs.max(1);
         let (queue, twins) = (VecDeque::new(), HashMap::new());
@@ -405,7 +407,9 @@ impl<'a, 'b> Scheduler<'a, 'b> {
         for &reader in &self.readers[index] {
             if let State::Waiting(unfinished) = &mut self.states[reader] {
                 *unfinished -= 1;
-                self.ready.extend((*unfinished == 0).then_some(Reverse(reader)));
+                if *unfinished == 0 {
+                    self.ready.push(Reverse(reader));
+                }
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use arbiter_engine::{Prospect, status};
+use arbiter_engine::{NoRunProgress, Prospect, status};
 use arbiter_store::{Access, Store};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -32,7 +32,8 @@ fn status_says_what_would_run_and_why() {
     let mut lab = Lab::with_plan(CHAIN_OF_THREE);
     lab.run();
     lab.set("factor", 3);
-    let forecasts = status(&lab.project(), &lab.store(Access::Read), &[], &device("flex")).unwrap();
+    let (project, store) = (lab.project(), lab.store(Access::Read));
+    let forecasts = status(&project, &store, &[], &device("flex"), &NoRunProgress).unwrap();
     let said: Vec<_> = forecasts.iter().map(|it| (it.status, it.reason.text.as_str())).collect();
     let expected = [
         (Prospect::Cached, ""),

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Digest, FORMAT};
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::summary::{FORMAT, Summary};
 use arbiter_stage::{
     Context, Declaration, Kind, Level, ParamProblem, Phase, PortType, Ports, Registry, Reporter,
     RunView, Stage, StageError,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Digest, plain_text};
+use arbiter_artifacts::{Digest, count, plain_text};
 
 use super::flow::{Flow, Names};
 use crate::names::{MANIFEST, PLAN, RECEIPT};
@@ -59,10 +59,6 @@ pub(super) fn lines(
         lines.push(format!("its manifest also shows {}", shown.join("; ")));
     }
     lines
-}
-
-fn count(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// ``the inputs `a`, `b` ``; none if there are no names.

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::{Manifest, Node, Source};
-use arbiter_artifacts::{Artifact, PortType};
+use arbiter_artifacts::{Artifact, PortType, prefixes};
 
 use crate::names::{REPORT, SUMMARY};
-use crate::withheld::places_of;
 
 /// Files of a bundle, by name.
 pub(super) type Names = BTreeSet<String>;
@@ -53,7 +52,7 @@ impl<'a> Flow<'a> {
         public: &Names,
         passes: impl Fn(&Node, PortType) -> bool,
     ) -> (Names, Names) {
-        let mut places: Names = files.iter().flat_map(|it| places_of(it)).map(Into::into).collect();
+        let mut places: Names = files.iter().flat_map(|it| prefixes(it)).map(Into::into).collect();
         let (mut sources, mut siblings) = (Names::new(), Names::new());
         let private =
             |place: &str| self.files_at(place).filter(|it| !public.contains(*it)).cloned();
@@ -75,7 +74,7 @@ impl<'a> Flow<'a> {
     /// they show any of that.
     pub fn descendants(&self, files: &Names) -> Names {
         let mut found = self.copies(files);
-        let touched: BTreeSet<&str> = found.iter().flat_map(|name| places_of(name)).collect();
+        let touched: BTreeSet<&str> = found.iter().flat_map(|name| prefixes(name)).collect();
         let read = self.manifest.artifacts().filter(|(place, _)| touched.contains(place.as_str()));
         let tainted: BTreeSet<_> = read.map(|(_, artifact)| artifact.digest).collect();
         let (mut downstream, mut is_shown) = (BTreeSet::new(), false);

@@ -1,8 +1,9 @@
 //! One bucket, in whichever region it turns out to lie.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use arbiter_artifacts::lock;
 use object_store::aws::{AmazonS3Builder, AwsCredential};
 use object_store::{ObjectStore, RetryConfig, StaticCredentialProvider};
 
@@ -70,7 +71,7 @@ impl Connection {
         client: &Client,
         request: impl Fn(Arc<dyn ObjectStore>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let (tried, store) = self.current.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let (tried, store) = lock(&self.current).clone();
         let mut result = request(store);
         if let Err(Fault::Misdirected(_, named)) = &result {
             let region = match named.clone().filter(|region| is_region(region)) {
@@ -79,8 +80,7 @@ impl Connection {
             };
             if let Some(region) = region.filter(|region| *region != tried) {
                 let store = build(&self.builder, &region)?;
-                *self.current.lock().unwrap_or_else(PoisonError::into_inner) =
-                    (region, store.clone());
+                *lock(&self.current) = (region, store.clone());
                 result = request(store);
             }
         }

@@ -1,9 +1,10 @@
 //! Sends `object_store`'s requests to S3. It adds a limit on silence, and tells it of the refusals
 //! that another try, or another region, can mend.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use arbiter_artifacts::lock;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use http::header::CONTENT_LENGTH;
@@ -89,7 +90,7 @@ impl Service {
             let last_moved = last_moved.clone();
             reqwest::Body::wrap_stream(stream::iter((0..body.len()).step_by(PIECE)).map(
                 move |at| {
-                    *last_moved.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+                    *lock(&last_moved) = Instant::now();
                     Ok::<Bytes, HttpError>(body.slice(at..body.len().min(at + PIECE)))
                 },
             ))
@@ -97,7 +98,7 @@ impl Service {
         let request = self.pool.request(head.method, head.uri.to_string());
         let mut answer = std::pin::pin!(request.headers(head.headers).body(body).send());
         let response = loop {
-            let silent = last_moved.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+            let silent = lock(&last_moved).elapsed();
             let left = self.patience.checked_sub(silent).ok_or_else(|| silence(self.patience))?;
             if let Ok(result) = tokio::time::timeout(left, &mut answer).await {
                 break result.map_err(broken)?;

@@ -2,9 +2,10 @@
 //! `ARBITER_OFFLINE` hold for its requests too.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use arbiter_artifacts::lock;
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpClient, SharedHttpConnector, http_client_fn,
 };
@@ -42,11 +43,11 @@ impl Transport {
     }
 
     pub fn take_trouble(&self) -> Option<Fault> {
-        self.trouble.lock().unwrap_or_else(PoisonError::into_inner).take()
+        lock(&self.trouble).take()
     }
 
     fn note(&self, trouble: Option<Fault>) {
-        *self.trouble.lock().unwrap_or_else(PoisonError::into_inner) = trouble;
+        *lock(&self.trouble) = trouble;
     }
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse, Fault> {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arbiter_artifacts::{Digest, is_address, printable};
 use arbiter_audit::{
     AuditError, Options, Reason, Report, Verified, audit, audit_path, blames_machine, is_junit,
-    junit, junit_with_gates,
+    junit,
 };
 use arbiter_bundle::signatures::KeyError;
 use arbiter_bundle::{BundleError, Contents, check_file, write_file};
@@ -288,7 +288,7 @@ impl Audit {
             let results = audits.iter().map(|it| {
                 (&*it.bundle, it.report.as_ref().ok_or(it.error.as_deref().unwrap_or_default()))
             });
-            let xml = if self.require_gates { junit_with_gates(results) } else { junit(results) };
+            let xml = junit(results, self.require_gates);
             write_file(path, &xml, &|earlier| self.may_replace(earlier))?;
         }
         if app.json {

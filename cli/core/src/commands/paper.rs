@@ -1,6 +1,5 @@
 //! `arbiter show --format`.
 
-use arbiter_artifacts::PortType;
 use arbiter_engine::{find_nodes, find_output};
 use arbiter_report::paper::{Table, results};
 use arbiter_tables::{ReadOptions, Rows};
@@ -58,7 +57,7 @@ fn tables(
     };
     if let Some((what, _)) = what.zip(port) {
         let (.., output) = find_output(&run.manifest, what)?;
-        if !matches!(output.port_type, PortType::Sheet | PortType::Metrics | PortType::Gates) {
+        if !output.port_type.is_in_summary() {
             let table = Rows::open(run.file(output)?, &ReadOptions::default())?.read_all()?;
             return Ok(vec![Table::of_rows(what, &table, rows.unwrap_or(usize::MAX))?]);
         }

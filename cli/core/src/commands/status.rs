@@ -40,7 +40,7 @@ impl Status {
         } else {
             self.device.resolve()?
         };
-        let nodes = arbiter_engine::status_observed(
+        let nodes = arbiter_engine::status(
             &project,
             &app.store(Access::Read)?,
             &self.targets,

@@ -3,20 +3,17 @@
 use std::collections::BTreeMap;
 
 use arbiter_artifacts::summary::Metric;
+use arbiter_artifacts::{printable, stage_of};
 
 use crate::print;
 
 /// A stage with more nodes than this is a sweep.
 pub(super) const FEW_NODES: usize = 50;
 
-fn stage_of(metric: &Metric) -> &str {
-    metric.node.split('[').next().unwrap_or_default()
-}
-
 /// A table for each sweep, and the metrics of the other stages.
 pub(super) fn sum_up<'a>(metrics: &[&'a Metric]) -> (Vec<String>, Vec<&'a Metric>) {
     let (mut tables, mut others) = (Vec::new(), Vec::new());
-    for stage in metrics.chunk_by(|one, other| stage_of(one) == stage_of(other)) {
+    for stage in metrics.chunk_by(|one, other| stage_of(&one.node) == stage_of(&other.node)) {
         match stage.chunk_by(|one, other| one.node == other.node).count() {
             nodes if nodes > FEW_NODES => tables.push(table(stage, nodes)),
             _ => others.extend(stage),
@@ -34,7 +31,7 @@ fn table(metrics: &[&Metric], nodes: usize) -> String {
     }
     let header = ["metric", "lowest", "median", "highest", "lowest at", "highest at", ""];
     let rows = Vec::from_iter(by_name.iter().map(|metrics| row(metrics)));
-    let stage = arbiter_artifacts::printable(stage_of(metrics[0]));
+    let stage = printable(stage_of(&metrics[0].node));
     format!("{stage}: {nodes} nodes, which --all lists\n{}", print::table(&header, &rows))
 }
 
@@ -46,7 +43,7 @@ fn row(metrics: &[&Metric]) -> Vec<String> {
     let median = (!values.is_empty()).then(|| arbiter_stats::median(&mut values));
     let ends = [defined.first(), defined.last()];
     let [lowest, highest] = ends.map(|end| print::number(end.map(|(value, _)| *value)));
-    let axes = |metric: &Metric| metric.node[stage_of(metric).len()..].to_owned();
+    let axes = |metric: &Metric| metric.node[stage_of(&metric.node).len()..].to_owned();
     let [lowest_at, highest_at] = ends.map(|end| end.map(|(_, it)| axes(it)).unwrap_or_default());
     let mut remarks = Vec::new();
     if defined.len() < metrics.len() {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use arbiter_artifacts::manifest::{Node, Output, Source};
-use arbiter_artifacts::{Form, PortType, printable, shortened};
+use arbiter_artifacts::{Form, PortType, printable, shortened, stage_of};
 use arbiter_engine::{Question, Step, Trail};
 use arbiter_stage::StageError;
 use serde_json::{Value, json};
@@ -102,10 +102,7 @@ fn stage(steps: &[Step]) -> String {
     let steps = || steps.iter().rev();
     let mut facts = vec![("nodes", some(steps().map(|step| step.name.to_owned())))];
     let source = |Source { node, port }: &Source| {
-        format!(
-            "{}.{port}",
-            node.as_deref().and_then(|it| it.split('[').next()).unwrap_or("inputs")
-        )
+        format!("{}.{port}", node.as_deref().map_or("inputs", stage_of))
     };
     facts.push(("reads", some(steps().flat_map(|it| it.reads.values().flatten()).map(source))));
     let is_set = |value: &Value| !(value.is_null() || *value == json!([]) || *value == json!({}));

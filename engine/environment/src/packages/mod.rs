@@ -8,7 +8,9 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use arbiter_artifacts::lock;
 
 /// What was read about files or folders, for as long as each has not changed.
 pub(crate) struct Cache<K, T>(Mutex<HashMap<(K, Stamp), Entry<T>>>);
@@ -27,7 +29,7 @@ impl<K: Eq + Hash, T> Cache<K, T> {
     /// What `read` gives, or gave for this key since `source` last changed.
     pub fn get(&self, key: K, source: &Path, read: impl FnOnce() -> T) -> Arc<T> {
         let changed = source.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         let cell = all.entry((key, changed)).or_default().clone();
         drop(all);
         cell.get_or_init(|| Arc::new(read())).clone()

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use arbiter_artifacts::{printable, shortened};
+use arbiter_artifacts::{count, printable, shortened};
 use arbiter_stage::closest;
 use serde::Serialize;
 
@@ -109,9 +109,8 @@ impl fmt::Display for Problems {
             }
             writeln!(f)?;
         }
-        let count = self.problems.len() + self.unlisted;
-        let plural = if count == 1 { "" } else { "s" };
-        write!(f, "{count} problem{plural} in {}", printable(&self.file))?;
+        let problems = count(self.problems.len() + self.unlisted, "problem");
+        write!(f, "{problems} in {}", printable(&self.file))?;
         match self.unlisted {
             0 => Ok(()),
             _ => write!(f, "; the first {MOST_LISTED} are shown"),

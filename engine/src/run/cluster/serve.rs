@@ -17,7 +17,7 @@ use super::ticket::{self, ID, PROGRESS, REPORT, Report, TICKET, Ticket, Verdict,
 use crate::environments::{Environments, Jobs};
 use crate::pins::Pins;
 use crate::run::compute::{AttemptError, Computation, Made, Notes};
-use crate::{Device, EngineError, Failure, Node, Project, Reason, RunOptions, RunProgress, Work};
+use crate::{Device, EngineError, Failure, Node, Project, Reason, RunOptions, RunProgress};
 
 /// How often a worker tells the run how far it is.
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
@@ -202,9 +202,7 @@ impl Assignment<'_> {
         let (programs, variables) = (pins.programs_of(node), exported_by_setup());
         match computation.execute(&Action { programs, variables, ..ticket.action.clone() }) {
             // Slurm signals every process of a job, and a command may answer that by exiting with 0.
-            Ok(_) if stop() && matches!(node.work, Work::Command(_)) => {
-                Err(AttemptError::Stopped(None))
-            }
+            Ok(_) if stop() && node.command().is_some() => Err(AttemptError::Stopped(None)),
             Err(AttemptError::Failed(failure)) if stop() => Err(AttemptError::Stopped(failure.log)),
             other => other,
         }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use arbiter_artifacts::checkpoint::{Checkpoint, Header};
-use arbiter_artifacts::{Digest, FORMAT, printable};
+use arbiter_artifacts::checkpoint::{Checkpoint, FORMAT, Header};
+use arbiter_artifacts::{Digest, printable};
 use arbiter_stage::{Comparison, Context, StageError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use arbiter_artifacts::checkpoint::{Checkpoint, Header};
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::checkpoint::{Checkpoint, FORMAT, Header};
 use arbiter_artifacts::table::Table;
-use arbiter_artifacts::{Digest, FORMAT};
 use arbiter_chess::{LabelledPosition, Position};
 use arbiter_models::{
     Compute, Network, Student, Tensors, Train, Trainer, Weights, draw_tensors, fit,

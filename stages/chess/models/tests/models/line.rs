@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use arbiter_artifacts::checkpoint::{Checkpoint, Header};
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::checkpoint::{Checkpoint, FORMAT, Header};
 use arbiter_artifacts::table::{Table, TableWriter, column};
-use arbiter_artifacts::{Digest, FORMAT};
 use arbiter_models::burn::tensor::Tensor;
 use arbiter_models::{Declared, Loss, Network, Pass, Start, Tensors, Train, draw_tensors, fit};
 use arbiter_stage::StageError;

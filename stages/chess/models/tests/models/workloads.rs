@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use arbiter_artifacts::checkpoint::{Checkpoint, Header};
-use arbiter_artifacts::{Digest, FORMAT};
+use arbiter_artifacts::Digest;
+use arbiter_artifacts::checkpoint::{Checkpoint, FORMAT, Header};
 use arbiter_models::layers::Dropout;
 use arbiter_models::{
     Compute, Declared, Loss, Network, Pass, Start, Train, Trainer, Weights, draw_tensors, fit,
