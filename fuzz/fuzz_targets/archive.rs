@@ -3,11 +3,10 @@
 
 use arbiter_artifacts::is_safe_relative_path;
 use arbiter_bundle::{BundleError, Contents};
-use arbiter_fuzz::assert_printable;
+use arbiter_fuzz::{assert_printable, file_of};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, bytes).unwrap();
+    let file = file_of(bytes);
     match Contents::open(file.path()) {
         Ok(contents) => assert!(contents.members().all(|(name, _)| is_safe_relative_path(name))),
         // That would blame the auditor's machine for what the archive did.
