@@ -14,7 +14,7 @@ from referencing import Registry, Resource
 from safetensors import safe_open
 
 ROOT = Path(__file__).resolve().parent.parent
-FIXTURES = ["format-1", "stamped", "references"]
+FIXTURES = ["format-1", "format-2", "stamped", "references"]
 DOCUMENTS = {
     "manifest.json": "manifest",
     "plan.lock": "lock",

@@ -31,13 +31,14 @@ const FOLDERS: [&str; 11] = [
 ];
 
 /// What the folder of a run holds.
-pub(crate) const RUN_FILES: [&str; 11] = [
+pub(crate) const RUN_FILES: [&str; 12] = [
     "checkout",
     "environment.json",
     "index",
     "manifest.json",
     "origin",
     "plan.lock",
+    "plan.lock.tsr",
     "plan.yaml",
     "receipt.json",
     "report.html",
