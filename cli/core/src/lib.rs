@@ -58,6 +58,9 @@ struct Arguments {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Options of every command")]
     json: bool,
+    /// Stop, as after Ctrl-C, once standard input is closed
+    #[arg(long, hide = true)]
+    attached: bool,
 }
 
 /// What a field of study, such as chess, adds to the command.
@@ -107,7 +110,10 @@ pub fn main(extension: Extension) -> ExitCode {
             .long_version(version);
     let interface = (extension.augment)(interface);
     let matches = interface.clone().get_matches();
-    let Arguments { store, json } = parse(&matches);
+    let Arguments { store, json, attached } = parse(&matches);
+    if attached {
+        progress::interrupt_at_end_of_input();
+    }
     let store_folder = store.or_else(|| commands::plan::default_store(&matches));
     let app = App { registry, families, interface, store_folder, json };
     let run =

@@ -52,6 +52,14 @@ pub(crate) fn catch_interrupts() -> Arc<AtomicBool> {
     interrupted
 }
 
+/// Lets a caller that is killed, such as a notebook's kernel, take this process with it.
+pub(crate) fn interrupt_at_end_of_input() {
+    std::thread::spawn(|| {
+        let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+        let _ = signal_hook::low_level::raise(SIGINT);
+    });
+}
+
 impl Display {
     /// Also takes over Ctrl-C: the first asks the run to stop, and the second ends the process.
     pub fn new(graph: &Graph) -> Self {

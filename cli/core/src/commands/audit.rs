@@ -127,6 +127,9 @@ struct Audited {
     bundle: String,
     #[serde(flatten)]
     report: Option<Report>,
+    /// The report as it is printed without `--json`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<String>,
 }
@@ -189,16 +192,16 @@ impl Audit {
                 None => self.audit_one(app, name, &options),
             });
             bar.finish_and_clear();
-            let mut audited = Audited { bundle, report: None, error: None };
+            let mut audited = Audited { bundle, report: None, text: None, error: None };
             match result {
                 Ok(report) => {
+                    let text = findings::text(&audited.bundle, &report, self.gives_anchor());
                     if !app.json {
                         let gap = if index == 0 { "" } else { "\n" };
-                        let text = findings::text(&audited.bundle, &report, self.gives_anchor());
                         print::line(&format!("{gap}{text}"))?;
                     }
                     codes.push(self.exit_code(&audited.bundle, &report));
-                    audited.report = Some(report);
+                    (audited.report, audited.text) = (Some(report), Some(text));
                 }
                 Err(failure) if names.len() == 1 || options.monitor.interrupted() => {
                     return Err(failure);

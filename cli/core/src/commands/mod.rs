@@ -26,6 +26,7 @@ mod preview;
 pub(crate) mod publishing;
 mod pull;
 mod push;
+mod read;
 mod remote;
 mod report;
 mod results;
@@ -80,6 +81,8 @@ pub(crate) enum Command {
     Completions(completions::Completions),
     #[command(hide = true)]
     Worker(worker::Worker),
+    #[command(hide = true)]
+    Read(read::Read),
 }
 
 impl Command {
@@ -114,6 +117,7 @@ impl Command {
             Self::Store(command) => command.run(app),
             Self::Completions(command) => command.run(app),
             Self::Worker(command) => command.run(app),
+            Self::Read(command) => command.run(app),
         }
     }
 }

@@ -104,6 +104,7 @@ struct Document<'a> {
     passed: Option<bool>,
     gates: &'a [Gate],
     report: Option<String>,
+    store: String,
     damaged: &'a [Digest],
     nodes: &'a [NodeReport],
 }
@@ -137,7 +138,7 @@ impl Run {
         let outcome = outcome?;
         report_nodes(&outcome.nodes);
         if app.json {
-            self.print_json(&outcome)?;
+            self.print_json(app, &outcome)?;
         }
         let Some((run, summary)) = &outcome.run else {
             if !display.interrupted() {
@@ -215,13 +216,14 @@ impl Run {
         Ok(options)
     }
 
-    fn print_json(&self, outcome: &RunOutcome) -> Result<(), Failure> {
+    fn print_json(&self, app: &App, outcome: &RunOutcome) -> Result<(), Failure> {
         let (run, summary) = outcome.run.as_ref().map(|(run, summary)| (run, summary)).unzip();
         print::json(&Document {
             run: run.map(StoredRun::id),
             passed: summary.and_then(|summary| summary.passed),
             gates: summary.map_or(&[], |summary| &summary.gates),
             report: run.map(|run| self.report_path(run).to_string_lossy().into_owned()),
+            store: app.store_folder().to_string_lossy().into_owned(),
             damaged: &outcome.damaged,
             nodes: &outcome.nodes,
         })

@@ -1,10 +1,11 @@
 //! `arbiter tensorboard`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::Form;
-use arbiter_artifacts::manifest::{Node, Output};
-use arbiter_artifacts::table::Table;
+use arbiter_artifacts::manifest::{COMMAND, Node, Output};
+use arbiter_artifacts::table::{Table, column};
 use arbiter_engine::CurveFolder;
 use arbiter_stage::StageError;
 use arbiter_tables::{column_name, numbers};
@@ -59,9 +60,27 @@ impl Tensorboard {
     }
 }
 
-/// Writes the curves of every node that has a log. One that cannot be read is named and left out.
+/// Writes the curves of every node that has a log.
 pub(super) fn export(run: &OpenRun, root: &Path) -> Result<Vec<Exported>, Failure> {
     let mut exported = Vec::new();
+    each_log(run, &mut |node, log, curves| {
+        let outputs = log.file.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let folder = CurveFolder::new(root, outputs, node.key);
+        let path = print::path(folder.path());
+        let written = folder.export((0..curves.steps.len()).map(|row| curves.row(row)));
+        written.map_err(|error| Failure::call(format!("cannot write to {path}: {error}")))?;
+        let node = arbiter_artifacts::printable(&node.name);
+        exported.push(Exported { node, folder: path, steps: curves.steps.len() });
+        Ok(())
+    })?;
+    Ok(exported)
+}
+
+type Visit<'a> = &'a mut dyn FnMut(&Node, &Output, &Curves) -> Result<(), Failure>;
+
+/// Visits the curves of every node that has a log. One that cannot be read is named and left out.
+pub(super) fn each_log(run: &OpenRun, visit: Visit) -> Result<(), Failure> {
+    let mut noted = BTreeSet::new();
     for (node, log) in run.manifest.nodes.iter().filter_map(|node| Some((node, log_of(node)?))) {
         let name = arbiter_artifacts::printable(&node.name);
         let curves = arbiter_tables::load(run.file(log)?).and_then(|table| Curves::of(&table));
@@ -72,20 +91,17 @@ pub(super) fn export(run: &OpenRun, root: &Path) -> Result<Vec<Exported>, Failur
                 continue;
             }
         };
-        for column in &curves.texts {
+        // A kind's texts are digests. A command's may be a mistake, and are named once for a stage.
+        let texts = curves.texts.iter().filter(|_| node.recipe.kind == COMMAND);
+        for column in texts.filter(|it| noted.insert((&node.stage, (*it).clone()))) {
             let column = arbiter_artifacts::printable(column);
             print::message(&format!(
                 "`{column}` in the log of {name} holds text, so it has no curve"
             ));
         }
-        let outputs = log.file.rsplit_once('/').map_or("", |(folder, _)| folder);
-        let folder = CurveFolder::new(root, outputs, node.key);
-        let path = print::path(folder.path());
-        let written = folder.export((0..curves.steps.len()).map(|row| curves.row(row)));
-        written.map_err(|error| Failure::call(format!("cannot write to {path}: {error}")))?;
-        exported.push(Exported { node: name, folder: path, steps: curves.steps.len() });
+        visit(node, log, &curves)?;
     }
-    Ok(exported)
+    Ok(())
 }
 
 fn log_of(node: &Node) -> Option<&Output> {
@@ -93,7 +109,7 @@ fn log_of(node: &Node) -> Option<&Output> {
     logs.find(|output| output.artifact.form != Form::Folder)
 }
 
-struct Curves {
+pub(super) struct Curves {
     steps: Vec<u64>,
     columns: Vec<(String, Vec<Option<f64>>)>,
     /// The columns that are left out.
@@ -120,6 +136,13 @@ impl Curves {
             columns: columns.collect::<Result<_, StageError>>()?,
             texts: texts.into_iter().map(|(name, _)| name.to_owned()).collect(),
         })
+    }
+
+    /// Writes them as Parquet, with the column `step` first.
+    pub fn write(&self, path: &Path) -> Result<(), StageError> {
+        let steps = ("step", column(self.steps.iter().map(|&step| Some(step as i64))));
+        let figures = self.columns.iter().map(|(name, it)| (&**name, column(it.iter().copied())));
+        Ok(Table::new(std::iter::once(steps).chain(figures))?.write(path)?)
     }
 
     fn row(&self, row: usize) -> (u64, Vec<(&str, f64)>) {
