@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from scipy import optimize, special
 from sklearn import metrics
 
 NAMES = np.array([f"label{number}" for number in range(30)])
@@ -48,7 +49,16 @@ def scored(request, arbiter, tmp_path_factory):
         "in": {port: f"inputs.{port}" for port in files},
         "with": {"sets": {"six": SET}, "curves": 30},
     }
-    (folder / "plan.yaml").write_text(json.dumps({"inputs": files, "stages": {"score": stage}}))
+    smooth = {**stage, "with": {"smooth": True}}
+    sides = {side: "inputs.predictions" for side in "ab"}
+    fitted = {"a_thresholds": "score.thresholds", "b_thresholds": "smooth.thresholds"}
+    compare = {
+        "uses": "score.compare",
+        "in": {"truth": "inputs.data", **sides, **fitted},
+        "with": {"metric": "f1_macro.six", "sets": {"six": SET}},
+    }
+    stages = {"score": stage, "smooth": smooth, "compare": compare}
+    (folder / "plan.yaml").write_text(json.dumps({"inputs": files, "stages": stages}))
     arbiter(folder, "run", "plan.yaml", "--out", "bundle")
     arbiter(folder, "audit", "bundle")
     outputs = folder / "bundle/outputs/score"
@@ -57,6 +67,8 @@ def scored(request, arbiter, tmp_path_factory):
         for name in ["metrics", "labels", "thresholds", "curves"]
     }
     found["csv"] = list(csv.DictReader((outputs / "thresholds.csv").read_text().splitlines()))
+    for name, table in [("smooth", "smooth/thresholds"), ("compare", "compare/metrics")]:
+        found[name] = pa.parquet.read_table(outputs.parent / f"{table}.parquet").to_pylist()
     return tune, data, found
 
 
@@ -83,6 +95,45 @@ def test_thresholds_are_the_best_on_the_tuning_rows(scored):
         f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-300))[:-1]
         agree(metrics.f1_score(truth[:, label], scores[:, label] >= threshold), f1[at > 0].max())
     assert [float(row["threshold"]) for row in found["csv"]] == list(thresholds(found, "per_label"))
+
+
+def platt(true, score):
+    """The calibrated scores, under a standard normal prior around the line that changes nothing."""
+    logits = special.logit(score.clip(1e-7, 1 - 1e-7))
+
+    def cost(line):
+        scaled = line[0] * logits + line[1]
+        return (np.logaddexp(0, scaled) - scaled * true).sum() + ((line - [1, 0]) ** 2).sum() / 2
+
+    slope, intercept = optimize.minimize(cost, [1, 0]).x
+    return special.expit(slope * logits + intercept)
+
+
+def test_smooth_thresholds_have_the_best_expected_f1(scored):
+    (truth, scores), _, found = scored
+    for label, row in enumerate(found["smooth"][:15]):
+        listed = scores[:, label] > 0
+        score = scores[listed, label]
+        expected = platt(truth[listed, label], score)
+        support = expected.sum() + truth[~listed, label].sum()
+        given = score >= np.append(score, row["threshold"])[:, None]
+        f1 = 2 * (given @ expected) / (given.sum(axis=1) + support)
+        assert f1[-1] == pytest.approx(f1.max(), abs=1e-5)
+
+
+def test_a_paired_difference_is_near_a_bootstrap_of_rows(scored):
+    _, (truth, scores), found = scored
+    fitted = [[row["threshold"] for row in found[name]] for name in ["thresholds", "smooth"]]
+    sides, truth = [(scores >= own)[:, :6] for own in fitted], truth[:, :6]
+    ours = {row["name"]: row for row in found["compare"]}
+    for name, given in zip("ab", sides, strict=True):
+        agree(ours[name]["value"], metrics.f1_score(truth, given, average="macro"))
+    draws = np.random.default_rng(0).integers(len(truth), size=(2000, len(truth)))
+    support = truth[draws].sum(1)
+    a, b = (2 * (it & truth)[draws].sum(1) / (it[draws].sum(1) + support) for it in sides)
+    theirs = np.quantile((a - b).mean(axis=1), [0.025, 0.975])
+    interval = [ours["difference"][end] for end in ["low", "high"]]
+    assert interval == pytest.approx(theirs, abs=0.15 * np.ptp(theirs))
 
 
 def test_averages(scored):

@@ -1,5 +1,7 @@
 //! The `score.compare` kind.
 
+use std::collections::BTreeMap;
+
 use arbiter_stage::{
     Columns, Context, Declaration, Flow, Level, MetricRow, ParamProblem, Phase, PortType, Ports,
     Stage, StageError, closest,
@@ -11,6 +13,7 @@ use serde_json::Value;
 
 use crate::custom::Custom;
 use crate::intervals::{Design, GroupColumns, Intervals, Measurement};
+use crate::multilabel::{Multilabel, THRESHOLD_PORTS};
 use crate::names::{Scorer, built_in, comparable, scorer_of};
 use crate::ranking::Ranking;
 use crate::text::{Normalize, Text};
@@ -18,7 +21,8 @@ use crate::{Classification, Regression};
 
 /// Tests the difference between two systems' scores on the same rows. Ports `a` and `b` each hold
 /// predictions for `truth`, as the scorer that has the `metric` reads them. For a metric of your own,
-/// wire its `script`.
+/// wire its `script`. For predictions of many labels, give `sets`, and wire each side's `thresholds`
+/// from its `score.multilabel` to `a_thresholds` and `b_thresholds`.
 ///
 /// Writes `metrics`: `difference` (a minus b) with its paired interval, its two-sided `p_value`, and
 /// the scores `a` and `b`. Rows of one group count as one observation.
@@ -26,7 +30,7 @@ use crate::{Classification, Regression};
 #[serde(deny_unknown_fields)]
 pub(crate) struct Compare {
     /// A metric of `score.classification`, `score.regression`, `score.ranking`, `score.text` or the
-    /// script, such as `accuracy`, `rmse`, `ndcg@10` or `token_f1`.
+    /// script, such as `accuracy`, `rmse`, `ndcg@10` or `token_f1`. With `sets`, it is `f1_macro.SET`.
     metric: String,
     /// The column, in all tables, that tells rows apart. By default `id`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -76,6 +80,12 @@ pub(crate) struct Compare {
     /// As for `score.custom`.
     #[serde(skip_serializing_if = "Option::is_none")]
     text: Option<Vec<String>>,
+    /// As for `score.multilabel`, which it chooses as the scorer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sets: Option<BTreeMap<String, Vec<String>>>,
+    /// As for `score.multilabel`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    truth: Option<String>,
     /// The column of `truth`, or a list of them, whose equal values mark rows that are not
     /// independent. The test counts a group as one observation. By default it is the `group` of each
     /// split upstream; `[]` treats rows as independent.
@@ -122,6 +132,13 @@ impl Compare {
             Err(vec![ParamProblem::new("metric", message).with_hint(hint)])
         };
         let metric = quoted(&self.metric);
+        if let Some(sets) = &self.sets {
+            if !self.metric.strip_prefix("f1_macro.").is_some_and(|set| sets.contains_key(set)) {
+                let hint = "with `sets`, the metric is `f1_macro.` and a set's name";
+                return problem(format!("{metric} is not the mean F1 of one of `sets`"), hint);
+            }
+            return self.configured(Multilabel::measure);
+        }
         match (scorer_of(&self.metric), built_in(&self.metric)) {
             (_, Some("max_error")) => problem(
                 "`max_error` cannot be compared, since more rows can only raise it".to_owned(),
@@ -155,6 +172,7 @@ impl Stage for Compare {
     fn ports(&self) -> Ports {
         let tables = ["truth", "a", "b"].into_iter();
         let ports = tables.fold(Ports::new(), |ports, name| ports.gathered(name, PortType::Table));
+        let ports = THRESHOLD_PORTS.iter().fold(ports, |all, it| all.optional(it, PortType::Table));
         ports.optional("script", PortType::File).output("metrics", PortType::Metrics)
     }
 
@@ -162,6 +180,7 @@ impl Stage for Compare {
         // It is that of the metric's own scorer, with two sets of predictions.
         let own = self.scorer().ok().and_then(|(_, flow)| flow.scoring);
         let Some(mut scoring) = own else { return Flow::default() };
+        scoring.truth = "truth".to_owned();
         let read = scoring.predictions.remove("predictions").unwrap_or_else(Columns::all);
         Flow::mixing().scores(scoring.of("a", read.clone()).of("b", read))
     }
@@ -189,6 +208,12 @@ impl Stage for Compare {
                 return Err(StageError::new(message).with_hint(hint));
             }
             _ => {}
+        }
+        for port in THRESHOLD_PORTS {
+            if context.optional(port).is_some() != self.sets.is_some() {
+                return Err(StageError::new(format!("`sets` and the port `{port}` go together"))
+                    .with_hint("to compare predictions of many labels, give `sets` and wire each side's `thresholds` from `score.multilabel`"));
+            }
         }
         let (scorer, _) =
             self.scorer().map_err(|_| StageError::new("its parameters are not valid"))?;

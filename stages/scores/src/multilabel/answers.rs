@@ -30,9 +30,9 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    pub fn read(context: &Context) -> Result<Self, StageError> {
+    pub fn read(context: &Context, port: &str) -> Result<Self, StageError> {
         let read = || {
-            let table = load_columns(context.input("vocabulary")?, |_| Keep::Text)?;
+            let table = load_columns(context.input(port)?, |_| Keep::Text)?;
             let names = table.display(column_name(&table, "label")?)?;
             let groups = match column_name(&table, "group") {
                 Ok(column) => table.display(column)?,
@@ -59,7 +59,7 @@ impl Labels {
             }
             Ok(labels)
         };
-        read().map_err(|error| error.at("`vocabulary`"))
+        read().map_err(|error| error.at(format!("`{port}`")))
     }
 
     /// Letter case counts only where two labels of the vocabulary differ in nothing else.
@@ -212,6 +212,26 @@ impl Answers {
             answer.guesses.sort_by(|one, other| other.probability.total_cmp(&one.probability));
         }
         Ok((Self { ids: truth.ids()?, by_label }, truth))
+    }
+
+    /// For each row, those of `labels` that it has or is given: each one's place in `labels`,
+    /// whether the row has it, and whether it is given.
+    pub fn decisions(
+        &self,
+        labels: &[usize],
+        threshold: impl Fn(usize) -> f64,
+    ) -> Vec<Vec<(usize, bool, bool)>> {
+        let mut rows = vec![Vec::new(); self.ids.len()];
+        for (place, label) in labels.iter().enumerate() {
+            let answer = &self.by_label[*label];
+            answer.rows.iter().for_each(|row| rows[*row as usize].push((place, true, false)));
+            for guess in answer.given(threshold(*label)) {
+                let row = &mut rows[guess.row as usize];
+                row.pop_if(|_| guess.right);
+                row.push((place, guess.right, true));
+            }
+        }
+        rows
     }
 }
 

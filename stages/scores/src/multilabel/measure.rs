@@ -197,16 +197,7 @@ impl<'a> Scores<'a> {
 
     /// The interval of a set's mean F1, with the thresholds as they were fitted.
     fn interval(&self, labels: &[usize], sample: &Sample) -> Option<Interval> {
-        let mut rows = vec![Vec::new(); self.answers.ids.len()];
-        for (place, label) in labels.iter().enumerate() {
-            let answer = &self.answers.by_label[*label];
-            answer.rows.iter().for_each(|row| rows[*row as usize].push((place, true, false)));
-            for guess in answer.given(self.threshold(*label)) {
-                let row = &mut rows[guess.row as usize];
-                row.pop_if(|_| guess.right);
-                row.push((place, guess.right, true));
-            }
-        }
+        let rows = self.answers.decisions(labels, |label| self.threshold(label));
         let decisions =
             Decisions::new(sample, labels.len(), false, |row| rows[row].iter().copied());
         decisions.of_average(decisions::Measure::F1, Average::All)

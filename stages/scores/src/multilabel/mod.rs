@@ -1,13 +1,16 @@
 //! The `score.multilabel` kind.
 
 mod answers;
+mod calibration;
 mod lists;
 mod measure;
 mod options;
+mod paired;
 mod tables;
 mod thresholds;
 
 pub(crate) use options::Multilabel;
+pub(crate) use paired::THRESHOLD_PORTS;
 use std::collections::BTreeSet;
 
 use answers::{Answers, Labels};
@@ -78,7 +81,7 @@ impl Stage for Multilabel {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let mut labels = Labels::read(context)?;
+        let mut labels = Labels::read(context, "vocabulary")?;
         let ports = ["tune", "tune_predictions"];
         let (tune, _) = Answers::read(context, ports, &self.truth, &[], &mut labels)?;
         let thresholds = Thresholds::fit(&tune, self);

@@ -28,6 +28,10 @@ pub struct Multilabel {
     pub(super) fixed: f64,
     /// A label that fewer rows of `tune` have takes the global threshold as its own.
     pub(super) least_tune_support: u64,
+    /// Whether a label's own threshold has the best expected F1 after Platt scaling on `tune`, rather
+    /// than the best observed F1. That varies less when few rows have the label.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) smooth: bool,
     /// Named lists of labels. Each gets its mean F1 with an interval, and its labels their own F1.
     pub(super) sets: BTreeMap<String, Vec<String>>,
     /// Another classifier's F1 by label, to show beside ours.
@@ -54,6 +58,7 @@ impl Default for Multilabel {
             thresholds: Method::PerLabel,
             fixed: 0.5,
             least_tune_support: 1,
+            smooth: false,
             sets: BTreeMap::new(),
             published: BTreeMap::new(),
             curves: 25,

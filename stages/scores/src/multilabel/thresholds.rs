@@ -1,8 +1,9 @@
 //! The probabilities from which a label is given, fitted on the tuning rows.
 
 use super::answers::{Answer, Answers};
+use super::calibration::best_expected;
 use super::options::{Method, Multilabel};
-use crate::metrics::{Curve, Point};
+use crate::metrics::Curve;
 
 /// The global threshold is a multiple of one over this.
 const STEPS: usize = 1000;
@@ -19,9 +20,14 @@ impl Thresholds {
     pub fn fit(tune: &Answers, options: &Multilabel) -> Self {
         let own = |answer: &Answer| {
             let support = answer.rows.len() as u64;
-            let curve =
-                (support >= options.least_tune_support).then(|| answer.curve(tune.ids.len()));
-            (support, curve.as_ref().and_then(best_between))
+            let lowest_given = if support < options.least_tune_support {
+                None
+            } else if options.smooth {
+                best_expected(answer)
+            } else {
+                answer.curve(tune.ids.len()).best_f1_above(0.0).map(|point| point.threshold)
+            };
+            (support, lowest_given.map(|score| middle_of_gap(answer, score)))
         };
         let fitted = tune.by_label.iter().map(own).collect();
         Self { fixed: options.fixed, global: global(tune).unwrap_or(options.fixed), fitted }
@@ -40,14 +46,11 @@ impl Thresholds {
     }
 }
 
-/// Half-way from the best point to the next score below it. Every threshold in that gap decides
-/// the tuning rows alike, and the middle leaves the most room for other rows.
-fn best_between(curve: &Curve) -> Option<f64> {
-    let Point { threshold, .. } = curve.best_f1_above(0.0)?;
-    let mut scores = curve.points().iter().map(|point| point.threshold);
-    let below = scores.find(|score| *score < threshold).filter(|score| *score > 0.0);
-    let middle = below.map(|below| (threshold + below) / 2.0).filter(|it| Some(*it) > below);
-    Some(middle.unwrap_or(threshold))
+/// Half-way from `score` to the next score below it. Every threshold in that gap decides the tuning
+/// rows alike, and the middle leaves the most room for other rows.
+fn middle_of_gap(answer: &Answer, score: f64) -> f64 {
+    let below = answer.guesses.get(answer.given(score).len()).map(|guess| guess.probability);
+    below.map(|below| (score + below) / 2.0).filter(|it| Some(*it) > below).unwrap_or(score)
 }
 
 fn global(tune: &Answers) -> Option<f64> {

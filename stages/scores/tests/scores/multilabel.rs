@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use arbiter_stage::StageError;
-use arbiter_testkit::{Node, refused};
+use arbiter_testkit::{Node, assert_near, refused};
 use serde_json::{Value, json};
 
-use crate::fixtures::{lab, near};
+use crate::fixtures::{Scores, lab, metrics, near, table};
 
 const VOCABULARY: &str = "label,group\nfork,theme\npin,theme\n=Sicilian,opening\n";
 /// `fork` is best given from 0.4 (F1 0.8), and `pin` from 0.9 (F1 1). No row has the opening.
@@ -187,4 +187,68 @@ fn true_labels_that_are_spelt_apart_from_the_vocabulary_are_refused() {
     refused(with_two_words("absolute_pin", "fork"), &["`absolute_pin` looks like `absolute pin`"]);
     let numbered = [("data", "id,labels\nw,0 1\nx,0\ny,2\nz,\n")];
     refused(score(json!({}), &numbered), &["(`0`, `1`, `2`) is in `vocabulary` (`fork`, `pin`"]);
+}
+
+#[test]
+fn a_smooth_threshold_is_not_moved_by_a_lucky_run_of_rows() {
+    // The probabilities are even from 0 to 1, and true: of each 20 rows at 0.05, one has the label.
+    // Giving it from t then has the F1 (1 - t²) / (1.5 - t), which is best at (3 - √5) / 2.
+    let probability = |row: usize| ((row / 20) as f64 + 0.5) / 100.0;
+    let is_lucky = |row: usize| (0.25..0.29).contains(&probability(row));
+    let is_unlucky = |row: usize| (0.05..0.25).contains(&probability(row)) && row % 20 < 3;
+    let has = |row: usize| {
+        let is_due = ((row % 20) as f64 + 0.5) / 20.0 < probability(row);
+        is_lucky(row) || is_due && !is_unlucky(row)
+    };
+    let tune = table("labels", 2000, |row| if has(row) { "fork" } else { "" }.to_owned());
+    let given = table("labels,probabilities", 2000, |row| format!("fork,{}", probability(row)));
+    let threshold = |smooth: bool| {
+        let changed = [("tune", &*tune), ("tune_predictions", &given)];
+        let scored = score(json!({ "smooth": smooth }), &changed).unwrap();
+        scored.table("thresholds").get::<f64>("threshold").unwrap()[0]
+    };
+    near(threshold(false), 0.25);
+    assert_near(threshold(true), 0.382, 0.02);
+}
+
+#[test]
+fn a_smooth_threshold_parts_rows_that_the_scores_separate() {
+    let given = "id,labels,probabilities\na,fork,1\nb,fork,0.001\nc,fork,0.99\nd,,\n";
+    let scored = score(json!({ "smooth": true }), &[("tune_predictions", given)]).unwrap();
+    near(scored.table("thresholds").get::<f64>("threshold").unwrap()[0], (0.99 + 0.001) / 2.0);
+}
+
+/// The predictions above at thresholds of 0.3 and 0.8, against the same at `b`.
+fn compare(params: Value, b: Option<&str>) -> Scores {
+    let a = "label,threshold\nfork,0.3\npin,0.8\n";
+    let mut files =
+        vec![("truth", DATA), ("a", PREDICTIONS), ("b", PREDICTIONS), ("a_thresholds", a)];
+    files.extend(b.map(|b| ("b_thresholds", b)));
+    metrics("score.compare", params, &files)
+}
+
+#[test]
+fn two_classifiers_are_compared_each_at_its_own_thresholds() {
+    let sets = json!({ "tactics": ["fork", "pin", "skewer"] });
+    let params = json!({ "metric": "f1_macro.tactics", "sets": sets });
+    let scores = compare(params, Some("label,threshold\npin,0.7\nfork,0.2\n")).unwrap();
+    // For `b`, fork has two hits and a false alarm, and pin one of each. Neither knows skewer.
+    near(scores["a"].value, (0.5 + 1.0) / 3.0);
+    near(scores["b"].value, (0.8 + 2.0 / 3.0) / 3.0);
+    // They differ on two rows, which cannot be significant.
+    assert!(scores["p_value"].value.unwrap() >= 0.5);
+}
+
+#[test]
+fn a_comparison_needs_a_set_and_both_sides_thresholds() {
+    let params = |metric: &str| json!({ "metric": metric, "sets": { "all": ["fork"] } });
+    let good = Some("label,threshold\nfork,0.2\npin,0.7\n");
+    refused(compare(params("f1_macro.al"), good), &["is not the mean F1 of one of `sets`"]);
+    refused(compare(params("f1_macro.all"), None), &["`sets` and the port `b_thresholds`"]);
+    refused(
+        compare(json!({ "metric": "f1_macro" }), good),
+        &["`sets` and the port `a_thresholds`"],
+    );
+    let zero = Some("label,threshold\nfork,0.2\npin,0\n");
+    refused(compare(params("f1_macro.all"), zero), &["`b_thresholds`", "row 2 needs a threshold"]);
 }
