@@ -13,7 +13,7 @@ mod vocabulary;
 
 use arbiter_learn::Family;
 use arbiter_stage::Kind;
-pub use features::{Features, Shape};
+pub use features::{Features, Shape, View};
 pub use mirror::survives_reflection;
 pub use prediction::LabelPrediction;
 pub use question::{Input, Question, reflected_rows};
@@ -25,6 +25,7 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<kinds::Split>(),
         Kind::of::<kinds::Labels>(),
         Kind::of::<kinds::Reflect>(),
+        Kind::of::<kinds::Reweigh>(),
         Kind::of::<classifier::kinds::OwnModel>(),
         Kind::of::<classifier::kinds::PublishedModel>(),
     ]

@@ -107,6 +107,21 @@ pub fn reflected_rows(table: &Table) -> Result<Vec<bool>, TableError> {
     if table.has("reflected") { table.get("reflected") } else { Ok(vec![false; table.rows()]) }
 }
 
+/// The column that `themes.reweigh` adds.
+pub(crate) const THEME_WEIGHT: &str = "theme_weight";
+
+/// What each row of a table of puzzles counts for in the loss on themes.
+pub(crate) fn theme_weights(table: &Table) -> Result<Vec<f32>, StageError> {
+    if !table.has(THEME_WEIGHT) {
+        return Ok(vec![1.0; table.rows()]);
+    }
+    let weights = table.get::<f64>(THEME_WEIGHT)?;
+    if !weights.iter().all(|weight| (0.0..=1e6).contains(weight)) {
+        return Err(StageError::new(format!("each `{THEME_WEIGHT}` must be from 0 to 1e6")));
+    }
+    Ok(weights.into_iter().map(|weight| weight as f32).collect())
+}
+
 pub(crate) fn wrong_table(error: TableError) -> StageError {
     StageError::from(error).with_hint("wire puzzles from `chess.puzzles` through `themes.split`")
 }

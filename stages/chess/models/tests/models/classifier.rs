@@ -12,6 +12,11 @@ use crate::fixtures::lab;
 const PUBLISHED: &str = "model.published_classifier";
 const OURS: &str = "model.classifier";
 
+/// Sizes that turn on all that the defaults leave off.
+fn detailed() -> Value {
+    json!({ "detailed": true, "candidates": 12, "policy": 1, "opening_towers": 2 })
+}
+
 fn write(lab: &Lab, table: Table) -> PathBuf {
     let path = lab.fresh();
     table.write(&path).unwrap();
@@ -62,8 +67,10 @@ fn our_diagram_accounts_for_every_parameter() {
     for (input, labels) in
         [("board", &["fork"][..]), ("position", &["fork", "Slav"]), ("line", &["pin"])]
     {
-        let node = model(&lab, OURS, json!({ "input": input }), labels);
-        assert_eq!(drawn_parameters(&node), parameters(&node));
+        for sizes in [json!({}), detailed()] {
+            let node = model(&lab, OURS, json!({ "input": input, "sizes": sizes }), labels);
+            assert_eq!(drawn_parameters(&node), parameters(&node));
+        }
     }
 }
 
@@ -170,6 +177,60 @@ mod running {
     }
 
     #[test]
+    fn a_rows_weight_multiplies_its_loss_on_themes_alone() {
+        let lab = lab();
+        let start = model(&lab, OURS, small(OURS, "position"), &LABELS);
+        let rows = Table::read(&puzzles(&lab, 30, 1, false).0).unwrap();
+        let [plain, tripled] = [1.0_f64, 3.0].map(|weight| {
+            let weights = ("theme_weight", column(vec![weight; rows.rows()]));
+            let data = write(&lab, Table::new(rows.columns().chain([weights])).unwrap());
+            let log = lab.training(&start, &data, json!({ "steps": 1 })).run().table("log");
+            ["theme_loss", "opening_loss"].map(|part| log.get::<f32>(part).unwrap()[0])
+        });
+        assert_close(&tripled, &[3.0 * f64::from(plain[0]), f64::from(plain[1])], 1e-5);
+    }
+
+    #[test]
+    fn a_policy_learns_from_solutions_and_predicts_without_them() {
+        let lab = lab();
+        let mut params = small(OURS, "position");
+        params["sizes"]["policy"] = 1.into();
+        let (start, data) = (model(&lab, OURS, params, &LABELS), puzzles(&lab, 1000, 1, false).0);
+        let trained = lab.training(&start, &data, json!({ "steps": 100, "lr": 0.01 })).run();
+        let losses = trained.table("log").get::<f32>("policy_loss").unwrap();
+        // At first it is a guess among eight candidates and one slot for all other moves.
+        assert!((losses[0] - 2.197).abs() < 0.2 && losses[99] < 0.7 * losses[0], "{losses:?}");
+
+        let rows = Table::read(&data).unwrap().slice(0, 20);
+        let cut = rows.get::<Vec<&str>>("moves").unwrap().into_iter().map(|line| vec![line[0]]);
+        let others = rows.columns().filter(|(name, _)| *name != "moves");
+        let unsolved = Table::new(others.chain([("moves", column(cut))])).unwrap();
+        let [with, without] = [rows.slice(0, 20), unsolved]
+            .map(|rows| probabilities(&lab.prediction(&trained, &write(&lab, rows)).run()));
+        assert_eq!(with, without);
+    }
+
+    #[test]
+    fn the_towers_for_openings_are_averaged() {
+        let lab = lab();
+        let start = model(&lab, OURS, json!({ "sizes": detailed() }), &LABELS);
+        // With no weights in its last layer, a tower answers with the sigmoid of its bias.
+        start.edit_checkpoint("checkpoint", |it| {
+            for (tower, bias) in [("openings", 0.0), ("openings_2", libm::logf(3.0))] {
+                for (part, value) in [("weight", 0.0), ("bias", bias)] {
+                    it.tensors
+                        .get_mut(&format!("{tower}.output.{part}"))
+                        .unwrap()
+                        .values
+                        .fill(value);
+                }
+            }
+        });
+        let rows = probabilities(&lab.prediction(&start, &puzzles(&lab, 3, 1, false).0).run());
+        assert!((rows[0]["Slav"] - (0.5 + 0.75) / 2.0).abs() < 1e-6);
+    }
+
+    #[test]
     fn reflected_rows_never_move_the_published_networks_openings() {
         let lab = lab();
         let start = model(&lab, PUBLISHED, small(PUBLISHED, "board"), &LABELS);
@@ -206,7 +267,11 @@ mod running {
         let lab = lab();
         let data = puzzles(&lab, 80, 1, false).0;
         let few = write(&lab, Table::read(&data).unwrap().slice(60, 9));
-        for (kind, params) in [(OURS, json!({})), (PUBLISHED, small(PUBLISHED, "board"))] {
+        for (kind, params) in [
+            (OURS, json!({})),
+            (OURS, json!({ "sizes": detailed() })),
+            (PUBLISHED, small(PUBLISHED, "board")),
+        ] {
             let start = model(&lab, kind, params, &LABELS);
             let [one, four] = [1, 4].map(|cores| {
                 let node = lab.training(&start, &data, json!({ "steps": 2, "shards": 3 }));

@@ -119,20 +119,23 @@ impl Architecture for Classifier {
     }
 
     fn parts(&self) -> &'static [&'static str] {
-        match self.0.design {
+        match &self.0.design {
             Design::Published { .. } => &[],
+            Design::Towers { input, sizes } if sizes.has_policy(*input) => {
+                &["theme_loss", "opening_loss", "policy_loss"]
+            }
             Design::Towers { .. } => &["theme_loss", "opening_loss"],
         }
     }
 
     fn vocabulary(&self) -> Value {
         let labels = Vec::from_iter(self.0.labels.labels());
-        match self.0.design {
+        match &self.0.design {
             Design::Published { .. } => json!({ "labels": labels, "symbols": ".PNBRQKpnbrqk" }),
-            Design::Towers { input, .. } => {
+            Design::Towers { input, sizes } => {
                 let facts = Facts::columns();
                 let facts = json!({ "moves": facts.moves, "position": facts.position });
-                json!({ "labels": labels, "features": Shape::of(input), "facts": facts })
+                json!({ "labels": labels, "features": Shape::of(sizes.view(*input)), "facts": facts })
             }
         }
     }

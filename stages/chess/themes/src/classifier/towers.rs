@@ -7,7 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::diagram::Row;
-use crate::{Input, Shape, Vocabulary};
+use crate::features::CANDIDATES;
+use crate::{Input, Shape, View, Vocabulary};
+
+/// How many openings, the first of the vocabulary, the further members of an ensemble judge. The
+/// many rare ones would take most of their time.
+const COMMON_OPENINGS: usize = 128;
 
 /// The sizes of our own network.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +33,29 @@ pub(super) struct TowerSizes {
     /// The share of training rows that are shown without the opponent's move and the move number,
     /// so that the model can judge a bare FEN too.
     pub(super) bare: f64,
+    /// Whether the features include mating nets, each move's relation to the opponent's, and the counts
+    /// that tell the phase of the game.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) detailed: bool,
+    /// The most legal moves that the input `position` describes.
+    #[serde(skip_serializing_if = "is_count::<CANDIDATES>")]
+    pub(super) candidates: usize,
+    /// If above 0, a `position` model also learns which move is the solution, with this weight in the
+    /// loss, and pools the moves by the probabilities that it predicts. Only training sees the solution.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub(super) policy: f64,
+    /// The number of towers for openings. Each is trained on its own loss, and their probabilities are
+    /// averaged. Those after the first judge only the 128 commonest openings.
+    #[serde(skip_serializing_if = "is_count::<1>")]
+    pub(super) opening_towers: usize,
+}
+
+fn is_count<const N: usize>(count: &usize) -> bool {
+    *count == N
+}
+
+fn is_zero(weight: &f64) -> bool {
+    *weight == 0.0
 }
 
 impl Default for TowerSizes {
@@ -40,6 +68,10 @@ impl Default for TowerSizes {
             opening_dropout: 0.2,
             feature_dropout: 0.1,
             bare: 0.1,
+            detailed: false,
+            candidates: CANDIDATES,
+            policy: 0.0,
+            opening_towers: 1,
         }
     }
 }
@@ -61,7 +93,20 @@ impl TowerSizes {
         ];
         let units = units.map(|(name, units)| ParamProblem::outside(name, units, 1..=2048));
         let shares = shares.map(|(name, share)| ParamProblem::outside(name, share, 0.0..=0.9));
-        units.into_iter().chain(shares).collect()
+        let others = [
+            ParamProblem::outside("sizes.candidates", self.candidates, 1..=32),
+            ParamProblem::outside("sizes.policy", self.policy, 0.0..=100.0),
+            ParamProblem::outside("sizes.opening_towers", self.opening_towers, 1..=8),
+        ];
+        units.into_iter().chain(shares).chain(others).collect()
+    }
+
+    pub fn view(&self, input: Input) -> View {
+        View { input, candidates: self.candidates, detailed: self.detailed }
+    }
+
+    pub fn has_policy(&self, input: Input) -> bool {
+        input == Input::Position && self.policy > 0.0
     }
 }
 
@@ -70,7 +115,7 @@ pub(super) struct Tower {
     pub(super) first: Linear,
     pub(super) second: Linear,
     pub(super) output: Linear,
-    pub(super) name: &'static str,
+    pub(super) name: String,
     pub(super) labels: usize,
     pub(super) units: [usize; 2],
 }
@@ -84,25 +129,32 @@ pub(super) struct Moves {
     pub(super) pooled: Linear,
 }
 
+/// What tells the solution among the moves, and pools them by it.
+pub(super) struct Policy {
+    pub(super) score: Linear,
+    pub(super) pooled: Linear,
+}
+
 pub(super) struct Towers {
     pub(super) sizes: TowerSizes,
     pub(super) input: Input,
     pub(super) shape: Shape,
     pub(super) themes: Tower,
     pub(super) moves: Option<Moves>,
-    pub(super) openings: Option<Tower>,
+    pub(super) policy: Option<Policy>,
+    pub(super) openings: Vec<Tower>,
 }
 
 const SPARSE_START: Start = Start::Uniform(0.05);
 
 impl Tower {
-    fn new(name: &'static str, inputs: usize, units: [usize; 2], labels: usize) -> Self {
+    fn new(name: &str, inputs: usize, units: [usize; 2], labels: usize) -> Self {
         let layer = |part, inputs, outputs| Linear::new(&format!("{name}.{part}"), inputs, outputs);
         Self {
             first: layer("first", inputs, units[0]).starting(SPARSE_START),
             second: layer("second", units[0], units[1]),
             output: layer("output", units[1], labels),
-            name,
+            name: name.to_owned(),
             labels,
             units,
         }
@@ -118,11 +170,16 @@ impl Tower {
         tensors
     }
 
-    fn diagram(&self, features: String, between: Vec<Row>) -> impl Iterator<Item = Row> {
+    fn diagram(
+        &self,
+        group: &'static str,
+        features: String,
+        between: Vec<Row>,
+    ) -> impl Iterator<Item = Row> {
         let first = Row::new("sparse", features, self.units[0], count(&[&self.first]));
         let last = [
             Row::new("dense", "ReLU", self.units[1], count(&[&self.second])),
-            Row::new(self.name, "a sigmoid for each", self.labels, count(&[&self.output])),
+            Row::new(group, "a sigmoid for each", self.labels, count(&[&self.output])),
         ];
         let block = format!("tower for {}", self.name);
         [first].into_iter().chain(between).chain(last).map(move |row| row.in_block(&block, 1))
@@ -135,22 +192,33 @@ fn count(layers: &[&Linear]) -> usize {
 
 impl Towers {
     pub fn new(sizes: &TowerSizes, input: Input, labels: &Vocabulary) -> Self {
-        let (shape, width) = (Shape::of(input), sizes.moves);
+        let (shape, width) = (Shape::of(sizes.view(input)), sizes.moves);
         let moves = || Moves {
             first: Linear::new("moves.first", shape.each_move, width).starting(SPARSE_START),
             context: Linear::new("moves.context", sizes.themes[0], width).without_bias(),
             second: Linear::new("moves.second", width, width),
             pooled: Linear::new("moves.pooled", 2 * width, sizes.themes[1]).without_bias(),
         };
-        let openings = labels.openings.len();
+        let policy = || Policy {
+            score: Linear::new("policy.score", width, 1).without_bias(),
+            pooled: Linear::new("policy.pooled", width, sizes.themes[1]).without_bias(),
+        };
+        let all = labels.openings.len();
+        let opening_tower = |number: usize| {
+            let (name, labels) = match number {
+                1 => ("openings".to_owned(), all),
+                _ => (format!("openings_{number}"), all.min(COMMON_OPENINGS)),
+            };
+            Tower::new(&name, shape.opening, sizes.openings, labels)
+        };
         Self {
             sizes: sizes.clone(),
             input,
             shape,
             themes: Tower::new("themes", shape.overview, sizes.themes, labels.themes.len()),
             moves: (shape.moves > 0).then(moves),
-            openings: (openings > 0)
-                .then(|| Tower::new("openings", shape.opening, sizes.openings, openings)),
+            policy: sizes.has_policy(input).then(policy),
+            openings: (1..=sizes.opening_towers).filter(|_| all > 0).map(opening_tower).collect(),
         }
     }
 
@@ -158,7 +226,8 @@ impl Towers {
         let moves =
             self.moves.iter().flat_map(|it| [&it.first, &it.context, &it.second, &it.pooled]);
         let towers = [&self.themes].into_iter().chain(&self.openings).flat_map(Tower::tensors);
-        towers.chain(moves.flat_map(Linear::tensors)).collect()
+        let policy = self.policy.iter().flat_map(|it| [&it.score, &it.pooled]);
+        towers.chain(moves.chain(policy).flat_map(Linear::tensors)).collect()
     }
 
     pub fn diagram(&self) -> Vec<Row> {
@@ -173,10 +242,24 @@ impl Towers {
                 Row::new("mean and maximum", joined, self.sizes.themes[1], count(&[pooled])),
             ]
         });
+        let policy = self.policy.iter().flat_map(|Policy { score, pooled }| {
+            let (scored, joined) = ("a softmax over the moves", "added to the next layer's sum");
+            [
+                Row::new("policy", scored, moves + 1, count(&[score])),
+                Row::new("mean under the policy", joined, self.sizes.themes[1], count(&[pooled])),
+            ]
+        });
         let features = format!("{overview} features of the input `{}`; ReLU", self.input);
         let openings = self.openings.iter().flat_map(|tower| {
-            tower.diagram(format!("{opening} features of the earliest board; ReLU"), Vec::new())
+            tower.diagram(
+                "openings",
+                format!("{opening} features of the earliest board; ReLU"),
+                Vec::new(),
+            )
         });
-        self.themes.diagram(features, between.collect()).chain(openings).collect()
+        self.themes
+            .diagram("themes", features, between.chain(policy).collect())
+            .chain(openings)
+            .collect()
     }
 }

@@ -69,6 +69,21 @@ pub(super) fn for_themes(board: &Board, marks: &mut Marks) {
     }
 }
 
+/// While few pieces are traded or developed, how far the two armies have mingled: the blocks of
+/// 2 × 2 squares, counted by their rank and by each side's pieces in them. Lichess ends the opening by
+/// such counts, on the board as White sees it.
+pub(super) fn for_phases(board: &Board, marks: &mut Marks) {
+    let at_home = |side: Color| (board.by_color(side) & side.backrank()).count() >= 4;
+    let is_early = officers(board).count() > 10 && Color::ALL.into_iter().all(at_home);
+    let block = |at: u32| {
+        let squares = Bitboard(0x0303 << (at / 7 * 8 + at % 7));
+        let [white, black] = Color::ALL.map(|side| number(board.by_color(side) & squares, 4));
+        [within(at as i32 / 7, 0, 6), white, black]
+    };
+    marks.mark_if(is_early, []);
+    marks.tally(block(0), (0..if is_early { 49 } else { 0 }).map(block));
+}
+
 /// Pieces and pawn structure.
 pub(super) fn for_openings(board: &Board, marks: &mut Marks) {
     pieces(board, marks);

@@ -30,6 +30,10 @@ pub(super) fn rank(square: Square) -> Pick {
     (square.rank().to_usize(), 8)
 }
 
+fn combined<const N: usize>(picks: [Pick; N]) -> Pick {
+    picks.iter().fold((0, 1), |(place, size), (at, of)| (place * of + at, size * of))
+}
+
 /// One row. Each call takes the next columns, so all rows of a sort must make the same calls.
 #[derive(Default)]
 pub(super) struct Marks {
@@ -45,14 +49,19 @@ impl Marks {
 
     /// The same, with none set unless `applies`.
     pub fn mark_if<const N: usize>(&mut self, applies: bool, picks: [Pick; N]) {
-        let (place, size) =
-            picks.iter().fold((0, 1), |(place, size), (at, of)| (place * of + at, size * of));
+        let (place, size) = combined(picks);
         self.group(size, applies.then_some(place));
     }
 
     /// A column for each square.
     pub fn squares(&mut self, squares: Bitboard) {
         self.group(64, squares.into_iter().map(Square::to_usize));
+    }
+
+    /// A column for each combination of alternatives, set once for each of `all`. `like` gives the
+    /// numbers of alternatives.
+    pub fn tally<const N: usize>(&mut self, like: [Pick; N], all: impl Iterator<Item = [Pick; N]>) {
+        self.group(combined(like).1, all.map(|picks| combined(picks).0));
     }
 
     /// A column for each of `steps`, set if it lies between 0 and `value`. Unlike with a pick, near

@@ -3,23 +3,45 @@
 //! A checkpoint's weights mean nothing under other definitions, so a released one never changes.
 
 mod board;
+mod candidates;
 mod line;
 mod marks;
+mod net;
 
 use arbiter_chess::{Fact, Facts};
 use arbiter_stage::StageError;
 use line::Ply;
 use marks::{Marks, flag, within};
 use serde::Serialize;
+use shakmaty::uci::UciMove;
 use shakmaty::{CastlingSide, Color, Position as _};
 
 use crate::{Input, Question};
 
-/// The most legal moves that `position` describes, and how many may be there just for checking.
-const CANDIDATES: usize = 8;
+/// The most legal moves that `position` describes by default, and how many of so many may be there
+/// just for checking.
+pub(crate) const CANDIDATES: usize = 8;
 const CHECKS: usize = 5;
 /// The most moves of the solver that `line` describes: the first ones, and the last.
 const STEPS: usize = 4;
+
+/// An input, and how closely it is described.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct View {
+    /// What may be seen.
+    pub input: Input,
+    /// The most legal moves that `position` describes.
+    pub candidates: usize,
+    /// Whether to add mating nets, each move's relation to the opponent's, and the counts that tell
+    /// the phase of the game.
+    pub detailed: bool,
+}
+
+impl From<Input> for View {
+    fn from(input: Input) -> Self {
+        Self { input, candidates: CANDIDATES, detailed: false }
+    }
+}
 
 /// How large an input's rows are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -38,18 +60,19 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// The shape of every question's features under `input`.
-    pub fn of(input: Input) -> Self {
+    /// The shape of every question's features under `view`.
+    pub fn of(view: impl Into<View>) -> Self {
+        let view = view.into();
         let start = arbiter_chess::Position::default().fen();
         let question = Question::new(&start, &["e2e4", "e7e5"]).expect("the moves are legal");
-        let rows = Rows::of(&question, input, true);
+        let rows = Rows::of(&question, view, true);
         let facts = Facts::columns();
         let [position, each_move] = [facts.position, facts.moves]
             .map(|groups| groups.iter().map(|(_, size)| size).sum::<usize>());
         let marks = [rows.overview.columns, rows.steps.first().map_or(0, |step| step.columns)];
-        let (overview, each_move, moves) = match input {
+        let (overview, each_move, moves) = match view.input {
             Input::Board => (marks[0], 0, 0),
-            Input::Position => (marks[0] + position, each_move, CANDIDATES),
+            Input::Position => (marks[0] + position, marks[1] + each_move, view.candidates),
             Input::Line => (marks[0] + position, marks[1] + each_move, STEPS),
         };
         Self { overview, each_move, moves, opening: rows.opening.columns, marks }
@@ -62,13 +85,18 @@ struct Rows {
     /// How many of the overview's marks a FEN without history or clocks would give too.
     bare: usize,
     facts: Vec<Facts>,
+    candidates: Vec<UciMove>,
     steps: Vec<Marks>,
     opening: Marks,
 }
 
 impl Rows {
-    fn of(question: &Question, input: Input, with_opening: bool) -> Self {
-        let mut rows = Self::default();
+    fn of(question: &Question, view: View, with_opening: bool) -> Self {
+        let (mut rows, input) = (Self::default(), view.input);
+        if view.detailed {
+            let known = if input == Input::Board { question.given() } else { &question.position };
+            board::for_phases(known.rules().board(), &mut rows.overview);
+        }
         if with_opening {
             rows.describe_opening(question, input);
         }
@@ -88,7 +116,7 @@ impl Rows {
             let mate = rows.play_solution(question, &mut plies);
             line::solution(&start, &plies[1..], mate, &mut rows.overview);
         } else {
-            rows.facts.push(Facts::of_sharpest(&question.position, CHECKS, CANDIDATES));
+            rows.describe_candidates(question, view);
         }
         rows.bare = rows.overview.set.len();
         let number = move_number(question.position.rules());
@@ -98,6 +126,22 @@ impl Rows {
             line::last_move(ply, &mut rows.overview);
         }
         rows
+    }
+
+    fn describe_candidates(&mut self, question: &Question, view: View) {
+        let (chess, checks) = (question.position.rules(), view.candidates * CHECKS / CANDIDATES);
+        let facts = Facts::of_sharpest(&question.position, checks, view.candidates);
+        self.candidates.extend(facts.moves().map(|it| candidates::described(it, chess.turn())));
+        self.facts.push(facts);
+        if !view.detailed {
+            return;
+        }
+        candidates::nets(chess, &mut self.overview);
+        let setter = question.earlier.as_ref().map(|(_, played)| played.uci());
+        for candidate in &self.candidates {
+            let played = candidate.to_move(chess).expect("facts describe legal moves");
+            self.steps.push(candidates::details(chess, played, setter));
+        }
     }
 
     /// Adds the solution to `plies`, describes the solver's moves, and tells if it ends in mate.
@@ -146,6 +190,7 @@ pub struct Features {
     overview: Box<[u16]>,
     bare: usize,
     facts: Box<[Facts]>,
+    candidates: Box<[UciMove]>,
     steps: Box<[Box<[u16]>]>,
     opening: Box<[u16]>,
 }
@@ -159,20 +204,26 @@ fn entries<'a>(marks: &'a [u16], facts: &'a [Fact], first: usize) -> impl Iterat
 }
 
 impl Features {
-    /// What `input` sees of `question`. The input `line` needs a solution.
-    pub fn of(question: &Question, input: Input, with_opening: bool) -> Result<Self, StageError> {
-        if input == Input::Line && question.solution.is_empty() {
+    /// What `view` shows of `question`. The input `line` needs a solution.
+    pub fn of(
+        question: &Question,
+        view: impl Into<View>,
+        with_opening: bool,
+    ) -> Result<Self, StageError> {
+        let view = view.into();
+        if view.input == Input::Line && question.solution.is_empty() {
             return Err(StageError::new("there is no solution line, which the input `line` needs")
                 .with_hint(
                     "give the opponent's move and the solution, or ask a `position` model",
                 ));
         }
-        let Rows { overview, bare, facts, steps, opening } =
-            Rows::of(question, input, with_opening);
+        let Rows { overview, bare, facts, candidates, steps, opening } =
+            Rows::of(question, view, with_opening);
         Ok(Self {
             overview: overview.set[..].into(),
             bare,
             facts: facts.into(),
+            candidates: candidates.into(),
             steps: steps.iter().map(|step| step.set[..].into()).collect(),
             opening: opening.set[..].into(),
         })
@@ -184,11 +235,23 @@ impl Features {
         entries(marks, self.facts.first().map_or(&[], Facts::position), shape.marks[0])
     }
 
-    /// A row for each of the sharpest legal moves or, in a line, for each move of the solver.
-    pub fn moves(&self, shape: &Shape) -> impl Iterator<Item = impl Iterator<Item = Entry>> {
-        self.facts.iter().flat_map(Facts::moves).enumerate().map(|(at, facts)| {
-            entries(self.steps.get(at).map_or(&[], |step| step), facts, shape.marks[1])
+    /// A row for each of the sharpest legal moves or, in a line, for each move of the solver. If
+    /// `bare`, the legal moves lack their relation to the opponent's move.
+    pub fn moves(
+        &self,
+        shape: &Shape,
+        bare: bool,
+    ) -> impl Iterator<Item = impl Iterator<Item = Entry>> {
+        let hidden = if bare && !self.candidates.is_empty() { candidates::HISTORY } else { 0 };
+        self.facts.iter().flat_map(Facts::moves).enumerate().map(move |(at, facts)| {
+            let marks: &[u16] = self.steps.get(at).map_or(&[], |step| step);
+            entries(&marks[marks.partition_point(|it| *it < hidden)..], facts, shape.marks[1])
         })
+    }
+
+    /// The legal moves that [`Self::moves`] describes, in its order. Only `position` has any.
+    pub fn candidates(&self) -> &[UciMove] {
+        &self.candidates
     }
 
     /// The row from which the opening is told, if it was asked for.

@@ -12,7 +12,7 @@ use arbiter_tables::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Tagged, visit_training_rows};
+use super::{Tagged, visit_rows};
 use crate::Question;
 use crate::vocabulary::{GROUPS, LONGEST_LABEL, MOST_LABELS, progress};
 
@@ -94,7 +94,7 @@ fn vocabulary(labels: &[(String, Tally)], rows: usize) -> Result<Table, StageErr
 fn pairs(labels: &[&(String, Tally)], context: &Context) -> Result<Table, StageError> {
     let places: BTreeMap<&str, usize> = labels.iter().map(|it| it.0.as_str()).zip(0..).collect();
     let mut counts = vec![vec![0_u64; labels.len()]; labels.len()];
-    visit_training_rows(context, |rows| {
+    visit_rows(context, "train", |rows| {
         for row in rows {
             let own: Vec<usize> = row.labels().filter_map(|it| places.get(it).copied()).collect();
             own.iter().for_each(|one| own.iter().for_each(|other| counts[*one][*other] += 1));
@@ -138,7 +138,7 @@ impl Stage for Labels {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let (mut tallies, mut with_opening) = (BTreeMap::new(), 0);
-        let rows = visit_training_rows(context, |rows| {
+        let rows = visit_rows(context, "train", |rows| {
             with_opening += rows.iter().filter(|row| !row.openings.is_empty()).count();
             rows.iter().try_for_each(|row| {
                 let place = |error: StageError| error.at(format_args!("puzzle {}", quoted(row.id)));

@@ -2,12 +2,14 @@
 
 mod labels;
 mod reflect;
+mod reweigh;
 mod split;
 
 use arbiter_artifacts::table::{Table, TableReader, column};
 use arbiter_stage::{Context, StageError};
 pub(crate) use labels::Labels;
 pub(crate) use reflect::Reflect;
+pub(crate) use reweigh::Reweigh;
 pub(crate) use split::Split;
 
 /// The most tags of one puzzle. Lichess's have up to about 15, and pairs of them are counted.
@@ -70,13 +72,14 @@ impl<'a> Tagged<'a> {
     }
 }
 
-/// Hands the rows on the port `train` to `visit`, a part at a time, and counts them.
-fn visit_training_rows(
+/// Hands the rows on `port` to `visit`, a part at a time, and counts them.
+fn visit_rows(
     context: &Context,
+    port: &str,
     mut visit: impl FnMut(Vec<Tagged>) -> Result<(), StageError>,
 ) -> Result<usize, StageError> {
     let mut visit_all = || {
-        let (reader, mut done) = (TableReader::open(context.input("train")?)?, 0);
+        let (reader, mut done) = (TableReader::open(context.input(port)?)?, 0);
         for part in reader.parts()? {
             context.advance(done as u64, reader.rows() as u64)?;
             let part = part?;
@@ -85,5 +88,5 @@ fn visit_training_rows(
         }
         Ok(done)
     };
-    visit_all().map_err(|error: StageError| error.at("port `train`"))
+    visit_all().map_err(|error: StageError| error.at(format!("port `{port}`")))
 }

@@ -13,7 +13,7 @@ use arbiter_tables::quoted;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Tagged, visit_training_rows};
+use super::{Tagged, visit_rows};
 use crate::{Question, mirror};
 
 /// Adds the left-right mirror images of training rows whose combination of themes is rare.
@@ -136,7 +136,7 @@ impl Stage for Reflect {
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
         let mut counts = BTreeMap::<Digest, u64>::new();
-        visit_training_rows(context, |rows| {
+        visit_rows(context, "train", |rows| {
             if let Some(row) = rows.iter().find(|row| row.reflected) {
                 return Err(StageError::new(format!("{} is a reflection already", quoted(row.id))));
             }
@@ -150,7 +150,7 @@ impl Stage for Reflect {
         };
         let mut writer = TableWriter::create(context.output("train")?, &Tagged::to_table(&[])?)?;
         let (mut examples, mut reflected, mut castling) = (Examples::default(), 0, 0);
-        let originals = visit_training_rows(context, |rows| {
+        let originals = visit_rows(context, "train", |rows| {
             let mut images = Vec::new();
             for row in rows.iter().filter(is_chosen) {
                 match Image::of(row)? {

@@ -1,14 +1,18 @@
 //! What each input sees, and what it must not.
 
-use arbiter_themes::{Features, Input, LabelPrediction, Question, Shape};
+use std::collections::BTreeSet;
+
+use arbiter_themes::{Features, Input, LabelPrediction, Question, Shape, View};
 
 use crate::fixtures::random_puzzle;
 
 const ENDING: &str = "6k1/p4ppp/8/8/8/8/5PPP/3R2K1 b - - 0 30";
 
-fn seen(input: Input, fen: &str, moves: &str) -> Features {
+const DETAILED: View = View { input: Input::Position, candidates: 12, detailed: true };
+
+fn seen(view: impl Into<View>, fen: &str, moves: &str) -> Features {
     let question = Question::new(fen, &Vec::from_iter(moves.split_whitespace())).unwrap();
-    Features::of(&question, input, true).unwrap()
+    Features::of(&question, view, true).unwrap()
 }
 
 #[test]
@@ -27,6 +31,7 @@ fn only_the_line_sees_the_solution() {
     assert!(one == other && one == seen(Input::Position, ENDING, "a7a5"));
     assert_ne!(one, seen(Input::Position, ENDING, "a7a6"));
     assert_ne!(short, long);
+    assert_eq!(seen(DETAILED, ENDING, "a7a5 d1d8"), seen(DETAILED, ENDING, "a7a5"));
     let error = Features::of(&Question::new(ENDING, &["a7a5"]).unwrap(), Input::Line, true);
     assert!(error.unwrap_err().to_string().contains("no solution line"));
 }
@@ -41,18 +46,65 @@ fn a_bare_fen_looks_like_a_puzzle_without_its_history() {
 }
 
 #[test]
+fn the_moves_of_a_bare_fen_tell_nothing_of_the_opponents() {
+    let shape = Shape::of(DETAILED);
+    let puzzle = seen(DETAILED, ENDING, "a7a5");
+    let bare = seen(DETAILED, "6k1/5ppp/8/p7/8/8/5PPP/3R2K1 w - - 0 1", "");
+    assert!(puzzle.moves(&shape, true).flatten().eq(bare.moves(&shape, false).flatten()));
+    assert!(puzzle.moves(&shape, false).flatten().ne(bare.moves(&shape, false).flatten()));
+}
+
+#[test]
+fn with_room_for_all_the_candidates_are_the_legal_moves() {
+    // Black may castle on both sides, promote with and without a capture, and take en passant.
+    let fen = "r3k2r/p6p/8/8/3pP3/8/1p6/N4K2 b kq e3 0 30";
+    let features = seen(View { candidates: 32, ..DETAILED }, fen, "");
+    let mut found = Vec::from_iter(features.candidates().iter().map(ToString::to_string));
+    found.sort();
+    let legal = Question::new(fen, &[]).unwrap().position().legal_moves();
+    assert_eq!(found, Vec::from_iter(legal.iter().map(|it| it.as_str())));
+}
+
+#[test]
+fn a_detail_tells_checks_that_mate_next_move_from_near_misses() {
+    let columns = |(fen, check): (&str, &str)| {
+        let features = seen(DETAILED, fen, "");
+        let at = features.candidates().iter().position(|it| it.to_string() == check).unwrap();
+        let shape = Shape::of(DETAILED);
+        let row = features.moves(&shape, false).nth(at).unwrap();
+        BTreeSet::from_iter(row.map(|(column, _)| column))
+    };
+    // A deflection, a ladder of rooks for Black, and blocks that only delay.
+    let mates = [
+        ("r5k1/5ppp/8/8/8/8/4QPPP/4R1K1 w - - 0 30", "e2e8"),
+        ("k7/8/8/8/1r6/r7/6K1/8 b - - 0 30", "b4b2"),
+        ("6k1/2b2ppp/8/8/8/8/5PPP/R5K1 w - - 0 30", "a1a8"),
+    ];
+    // The same with a flight on h7, a rank to spare, and a block that the king guards.
+    let misses = [
+        ("r5k1/5pp1/7p/8/8/8/4QPPP/4R1K1 w - - 0 30", "e2e8"),
+        ("k7/8/8/1r6/r7/6K1/8/8 b - - 0 30", "b5b3"),
+        ("6k1/4bppp/8/8/8/8/5PPP/R5K1 w - - 0 30", "a1a8"),
+    ];
+    let shared = mates.map(columns).into_iter().reduce(|all, one| &all & &one).unwrap();
+    let telling = misses.map(columns).iter().fold(shared, |left, miss| &left - miss);
+    assert!(!telling.is_empty());
+}
+
+#[test]
 fn themes_are_judged_alike_for_both_colours() {
     let shape = Shape::of(Input::Line);
     let white = seen(Input::Line, ENDING, "a7a5 d1d8");
     let black = seen(Input::Line, "3r2k1/5ppp/8/8/8/8/P4PPP/6K1 w - - 0 30", "a2a4 d8d1");
     assert!(white.overview(&shape, true).eq(black.overview(&shape, true)));
-    assert!(white.moves(&shape).flatten().eq(black.moves(&shape).flatten()));
+    assert!(white.moves(&shape, false).flatten().eq(black.moves(&shape, false).flatten()));
 }
 
 #[test]
 fn every_row_fits_its_shape() {
     let fits = |row: Vec<(u32, f32)>, size| row.iter().all(|(column, _)| (*column as usize) < size);
-    for input in [Input::Board, Input::Position, Input::Line] {
+    let inputs = [Input::Board, Input::Position, Input::Line];
+    for input in inputs.into_iter().flat_map(|input| [input.into(), View { input, ..DETAILED }]) {
         let shape = Shape::of(input);
         for seed in 0..400 {
             let [fen, moves, ..] = random_puzzle(seed, 2 + seed as usize % 12);
@@ -62,8 +114,8 @@ fn every_row_fits_its_shape() {
             let features = seen(input, &fen, &moves);
             assert!(fits(features.overview(&shape, false).collect(), shape.overview));
             assert!(fits(features.opening().unwrap().collect(), shape.opening));
-            assert!(fits(features.moves(&shape).flatten().collect(), shape.each_move));
-            assert!(features.moves(&shape).count() <= shape.moves);
+            assert!(fits(features.moves(&shape, false).flatten().collect(), shape.each_move));
+            assert!(features.moves(&shape, false).count() <= shape.moves);
         }
     }
 }
@@ -71,7 +123,7 @@ fn every_row_fits_its_shape() {
 #[test]
 fn a_position_that_is_already_mate_has_no_moves_to_describe() {
     let features = seen(Input::Position, "3R2k1/5ppp/8/p7/8/8/5PPP/6K1 b - - 1 31", "");
-    assert_eq!(features.moves(&Shape::of(Input::Position)).count(), 0);
+    assert_eq!(features.moves(&Shape::of(Input::Position), false).count(), 0);
 }
 
 #[test]

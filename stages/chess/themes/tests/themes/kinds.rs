@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use arbiter_artifacts::table::Table;
-use arbiter_testkit::{Lab, Node};
+use arbiter_testkit::{Lab, Node, assert_near};
 use arbiter_themes::{Input, Question, Vocabulary};
 use serde_json::{Value, json};
 
@@ -193,4 +193,30 @@ fn every_reflected_line_is_legal() {
     let rows = Vec::from_iter((0..200).map(|seed| random_puzzle(seed, 8)));
     let table = on("themes.reflect", json!({ "rows": "all" }), &rows).run().table("train");
     assert!(Question::map_rows(&table, Ok).unwrap().len() > 300);
+}
+
+/// Rows that have these themes, each so many times.
+fn themed(counts: &[(&str, usize)]) -> Table {
+    let rows =
+        counts.iter().flat_map(|(themes, count)| vec![row([ENDING, "a7a5", themes, ""]); *count]);
+    puzzles(&Vec::from_iter(rows))
+}
+
+#[test]
+fn rows_are_weighted_by_how_common_their_rarest_theme_should_be() {
+    let (train, fair) =
+        ([("short", 25), ("pin short", 75)], [("new short", 75), ("pin short", 25)]);
+    let weights = |power: f64| {
+        let node = lab().node("themes.reweigh", json!({ "power": power }));
+        let node =
+            node.given_table("train", &themed(&train)).given_table("reference", &themed(&fair));
+        let weights = node.run().cells::<f64>("train", "theme_weight");
+        [weights[0], weights[99]]
+    };
+    // With 5 rows added to each count, the ratios are 80/30 and 30/80.
+    let mean = 0.25 * 8.0 / 3.0 + 0.75 * 3.0 / 8.0;
+    for (found, expected) in weights(1.0).into_iter().zip([8.0 / 3.0 / mean, 3.0 / 8.0 / mean]) {
+        assert_near(found, expected, 1e-12);
+    }
+    assert_eq!(weights(0.0), [1.0, 1.0]);
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use arbiter_artifacts::table::Table;
 use arbiter_learn::burn::tensor::Tensor;
-use arbiter_learn::layers::operations::{add, binary_cross_entropy};
+use arbiter_learn::layers::operations::{add, binary_cross_entropy, cross_entropy, scale};
 use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, upload};
 use arbiter_stage::StageError;
 
 use crate::classifier::{Classifier, Layers};
-use crate::question::reflected_rows;
+use crate::question::{reflected_rows, theme_weights};
 use crate::{Features, Input, Question, Vocabulary, survives_reflection};
 
 /// A classifier with its layers built.
@@ -34,6 +34,18 @@ pub(super) struct Example {
     /// The places of its labels.
     labels: Box<[u16]>,
     reflected: bool,
+    /// What it counts for in the loss on themes.
+    weight: f32,
+    /// The place of the solution's first move among the candidates, or their number if it is none of
+    /// them. It is a target, and no network is shown it.
+    answer: Option<u8>,
+}
+
+/// All that a network makes of some rows.
+pub(super) struct Outputs {
+    /// Those of the themes come first. Where several cover a label, their probabilities are averaged.
+    pub labels: Vec<Logits>,
+    policy: Option<Tensor<2>>,
 }
 
 /// The logits of some consecutive labels, for some rows. Any others have probability 0.
@@ -61,15 +73,15 @@ impl ClassifierNetwork {
     }
 
     pub fn see(&self, question: &Question, reflected: bool) -> Result<Seen, StageError> {
-        if let Layers::Published(_) = self.layers {
+        let Layers::Towers(towers) = &self.layers else {
             return Ok(Seen::Symbols(question.symbols()));
-        }
+        };
         let with_opening = !reflected && self.labels.may_have_opening(question, self.input);
-        Features::of(question, self.input, with_opening).map(Seen::Features)
+        Features::of(question, towers.sizes.view(self.input), with_opening).map(Seen::Features)
     }
 
     /// `rows`, of which there is at least one, are from [`Self::see`].
-    pub fn logits<'a>(&self, pass: &Pass, rows: impl Iterator<Item = &'a Seen>) -> Vec<Logits> {
+    pub fn outputs<'a>(&self, pass: &Pass, rows: impl Iterator<Item = &'a Seen>) -> Outputs {
         let (mut boards, mut features) = (Vec::new(), Vec::new());
         rows.for_each(|row| match row {
             Seen::Symbols(symbols) => boards.push(symbols),
@@ -78,14 +90,17 @@ impl ClassifierNetwork {
         let rows = (0..boards.len() + features.len()).collect();
         match &self.layers {
             Layers::Published(network) => {
-                vec![Logits { rows, first: 0, values: network.forward(pass, &boards) }]
+                let labels =
+                    vec![Logits { rows, first: 0, values: network.forward(pass, &boards) }];
+                Outputs { labels, policy: None }
             }
             Layers::Towers(towers) => {
-                let themes = Logits { rows, first: 0, values: towers.themes(pass, &features) };
-                let (first, openings) =
-                    (self.labels.themes.len(), towers.openings(pass, &features));
-                let openings = openings.map(|(rows, values)| Logits { rows, first, values });
-                [themes].into_iter().chain(openings).collect()
+                let (themes, first) = (towers.themes(pass, &features), self.labels.themes.len());
+                let mut labels = vec![Logits { rows, first: 0, values: themes.logits }];
+                let openings =
+                    towers.openings.iter().filter_map(|it| towers.openings(pass, it, &features));
+                labels.extend(openings.map(|(rows, values)| Logits { rows, first, values }));
+                Outputs { labels, policy: themes.policy }
             }
         }
     }
@@ -98,6 +113,8 @@ impl ClassifierNetwork {
         let (mut targets, mut weights) = (vec![0.0; size], vec![scale; size]);
         let cells = targets.chunks_mut(width).zip(weights.chunks_mut(width));
         for (example, (targets, weights)) in rows.iter().map(|row| examples[*row]).zip(cells) {
+            let themes = self.labels.themes.len().saturating_sub(first);
+            weights[..themes].iter_mut().for_each(|it| *it *= example.weight);
             if example.reflected {
                 weights
                     .iter_mut()
@@ -113,6 +130,13 @@ impl ClassifierNetwork {
         }
         binary_cross_entropy(values, &targets, &weights)
     }
+}
+
+/// The cross-entropy of the solution's first move, summed over the rows that have one.
+fn policy_loss(logits: Tensor<2>, examples: &[&Example], scale: f32) -> Tensor<1> {
+    let targets = Vec::from_iter(examples.iter().map(|it| it.answer.map_or(0, u32::from)));
+    let weights = examples.iter().map(|it| it.answer.map_or(0.0, |_| scale * it.weight));
+    cross_entropy(logits, &targets, &Vec::from_iter(weights))
 }
 
 impl Network for ClassifierNetwork {
@@ -131,14 +155,22 @@ impl Network for ClassifierNetwork {
         let labels = rows.get::<Vec<&str>>("labels").map_err(|error| {
             StageError::from(error).with_hint("a classifier learns from a table of `themes.split`")
         })?;
-        let mut truth = labels.into_iter().zip(reflected_rows(rows)?);
+        let mut truth = labels.into_iter().zip(reflected_rows(rows)?).zip(theme_weights(rows)?);
         Question::map_rows(rows, |question| {
-            let (labels, reflected) = truth.next().unwrap_or_default();
+            let ((labels, reflected), weight) = truth.next().unwrap_or_default();
             let mut labels =
                 Vec::from_iter(labels.iter().filter_map(|it| self.places.get(*it).copied()));
             labels.sort_unstable();
             labels.dedup();
-            Ok(Example { seen: self.see(&question, reflected)?, labels: labels.into(), reflected })
+            let seen = self.see(&question, reflected)?;
+            let answer = match (&seen, question.solution.first()) {
+                (Seen::Features(features), Some(answer)) => {
+                    let (all, answer) = (features.candidates(), answer.uci());
+                    Some(all.iter().position(|it| *it == answer).unwrap_or(all.len()) as u8)
+                }
+                _ => None,
+            };
+            Ok(Example { seen, labels: labels.into(), reflected, weight, answer })
         })
     }
 
@@ -151,11 +183,20 @@ impl Network for ClassifierNetwork {
             }
             Layers::Towers(_) => examples.len(),
         };
-        let logits = self.logits(pass, examples.iter().map(|example| &example.seen)).into_iter();
-        let scale = 1.0 / terms as f32;
-        let mut parts = Vec::from_iter(logits.map(|it| self.cross_entropy(it, examples, scale)));
-        let total = parts.iter().cloned().reduce(add).expect("every row has logits");
-        parts.resize_with(self.parts.len(), || upload(vec![0.0], pass.device()));
+        let outputs = self.outputs(pass, examples.iter().map(|example| &example.seen));
+        let share = 1.0 / terms as f32;
+        let mut losses =
+            outputs.labels.into_iter().map(|it| self.cross_entropy(it, examples, share));
+        let themes = losses.next().expect("every row has logits");
+        let openings = losses.reduce(add);
+        let mut total = openings.iter().cloned().fold(themes.clone(), add);
+        let mut parts = vec![themes, openings.unwrap_or_else(|| upload(vec![0.0], pass.device()))];
+        if let (Layers::Towers(towers), Some(logits)) = (&self.layers, outputs.policy) {
+            let policy = policy_loss(logits, examples, share);
+            total = add(total, scale(policy.clone(), towers.sizes.policy as f32));
+            parts.push(policy);
+        }
+        parts.truncate(self.parts.len());
         Loss { total, parts, weight: terms as f64 }
     }
 }

@@ -58,13 +58,19 @@ impl LabelPredictor {
         let seen = seen.collect::<Result<Vec<_>, _>>()?;
         let labels = &self.network.labels;
         let mut all = vec![vec![0.0; labels.size()]; block.len()];
-        for Logits { rows, first, values } in
-            self.network.logits(&self.weights.inference(), seen.iter())
-        {
+        let outputs = self.network.outputs(&self.weights.inference(), seen.iter());
+        // By the label's place: how many towers have judged it.
+        let mut votes = vec![0.0_f32; labels.size()];
+        for Logits { rows, first, values } in outputs.labels {
             let width = values.dims()[1];
+            let votes = &mut votes[first..][..width];
+            votes.iter_mut().for_each(|count| *count += 1.0);
             let probabilities = download(activate(values, Activation::Sigmoid))?;
             for (row, probabilities) in rows.into_iter().zip(probabilities.chunks(width)) {
-                all[row][first..][..width].copy_from_slice(probabilities);
+                let means = all[row][first..].iter_mut().zip(&*votes);
+                for ((mean, votes), probability) in means.zip(probabilities) {
+                    *mean += (probability - *mean) / votes;
+                }
             }
         }
         let prediction = |((id, _), all): (&(&'a str, Question), Vec<f32>)| {
