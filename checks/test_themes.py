@@ -47,8 +47,10 @@ def boards(row):
 def ours(arbiter, plans, tmp_path_factory):
     """One file serves as both inputs."""
     folder = tmp_path_factory.mktemp("themes")
-    sizes = "sizes={themes: [64, 64], moves: 16, openings: [32, 16]}"
-    settings = [sizes, "batch=128", "epochs=2", "ablation_steps=5"]
+    small = "themes: [64, 64], moves: 16, openings: [32, 16]"
+    more = "detailed: true, candidates: 12, policy: 1, opening_towers: 2"
+    settings = [f"sizes={{{small}, {more}}}", f"baseline_sizes={{{small}}}", "seeds=[17, 29]"]
+    settings += ["batch=128", "epochs=2", "baseline_epochs=1", "ablation_steps=5"]
     run(
         arbiter, folder, plans / "themes.yaml", ["train", "eval"], "puzzles-eval.csv.zst", *settings
     )
@@ -72,8 +74,19 @@ def test_our_plan_learns_declares_its_gates_and_passes_its_audit(arbiter, ours):
     for name in ["position", "line", "board"]:
         losses = [row["loss"] for row in rows(ours, f"fit/input={name}/log")]
         assert fmean(losses[-10:]) < 0.8 * fmean(losses[:10])
-    assert len(json.loads((ours / "summary.json").read_text())["gates"]) == 4
+    assert len(json.loads((ours / "summary.json").read_text())["gates"]) == 8
+    assert "exposed" not in arbiter(ours.parent, "audit", ours)
     audit_without_burn(ours)
+
+
+def test_a_comparison_starts_from_the_scorers_own_figures(ours):
+    def metrics(node):
+        return {row["name"]: row["value"] for row in rows(ours, f"{node}/metrics")}
+
+    paired = metrics("over_position/input=line,seed=17,set=study_themes")
+    for side, name in [("a", "line"), ("b", "position")]:
+        assert paired[side] == metrics(f"score/input={name}")["f1_macro.study_themes"]
+    assert paired["difference"] > 0 and paired["p_value"] < 0.001
 
 
 def test_no_board_is_on_two_sides_even_after_reflection(ours):

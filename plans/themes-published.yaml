@@ -67,14 +67,14 @@ stages:
     uses: predict
     in: { model: fit.checkpoint, data: split.tune }
 
-  guess:
+  predict:
     uses: predict
     in: { model: fit.checkpoint, data: split.test }
 
   score:
     uses: score.multilabel
     in:
-      predictions: guess.predictions
+      predictions: predict.predictions
       data: split.test
       tune_predictions: tune.predictions
       tune: split.tune

@@ -10,12 +10,22 @@ description: >-
 
 params:
   train_rows: 500000
-  epochs: 3
+  epochs: 8
   batch: 1024
+  seeds: [17, 29, 43] # of `position`; every other model has the seed 17
   segments: 4 # for `audit --spot`; each adds three times the checkpoint to the bundle
+  sizes: # `arbiter stages model.classifier` lists them
+    detailed: true
+    candidates: 12
+    policy: 1.0
+    theme_dropout: 0.2
+    opening_towers: 4
+    opening_dropout: 0.3
+    feature_dropout: 0.15
+  baseline_sizes: {} # the kind's defaults
+  baseline_epochs: 3
   ablation_share: 0.15 # of the training rows
   ablation_steps: 800
-  sizes: {} # `arbiter stages model.classifier` lists them
 
 # Both may be one file: the rows held out from it are then left out of training.
 # It is downloaded once. To use files of your own: --input train=PATH --input eval=PATH
@@ -41,9 +51,15 @@ stages:
     uses: themes.labels
     in: { train: split.train }
 
-  reflect:
-    uses: themes.reflect
-    in: { train: split.train }
+  # The seeds are ranked on tuning rows that neither the weights nor their thresholds have seen.
+  tune_parts:
+    uses: table.split
+    in: { table: split.tune }
+    with: { parts: { fit: 0.5, choose: 0.5 } }
+
+  reweigh: # a training file may hold too few puzzles that have only common themes
+    uses: themes.reweigh
+    in: { train: split.train, reference: tune_parts.fit }
 
   net:
     uses: model.classifier
@@ -53,10 +69,12 @@ stages:
 
   fit:
     uses: train
-    in: { model: net.checkpoint, data: reflect.train, validation: split.tune }
+    cores: 1 # the trainings run side by side
+    in: { model: net.checkpoint, data: reweigh.train, validation: split.tune }
     with: &training
       epochs: "${epochs}"
       batch: "${batch}"
+      shards: 1
       optimizer: adamw
       lr: 4e-3
       weight_decay: 0.1
@@ -70,14 +88,14 @@ stages:
     uses: predict
     in: { model: fit.checkpoint, data: split.tune }
 
-  guess:
+  predict:
     uses: predict
     in: { model: fit.checkpoint, data: split.test }
 
   score:
     uses: score.multilabel
     in:
-      predictions: guess.predictions
+      predictions: predict.predictions
       data: split.test
       tune_predictions: tune.predictions
       tune: split.tune
@@ -86,7 +104,8 @@ stages:
       describe: { input: "${input}" }
       least_tune_support: 3
       least_support: 20
-      sets:
+      smooth: true
+      sets: &sets
         study_themes:
           [pawnEndgame, endgame, middlegame, queenEndgame, rookEndgame, opening, short, bishopEndgame,
            queenRookEndgame, crushing, mate, advantage, backRankMate, long, mateIn2]
@@ -101,27 +120,191 @@ stages:
           English_Opening: 0.15, French_Defense: 0.13, Caro-Kann_Defense: 0.13, Queens_Pawn_Game: 0.13,
           Scandinavian_Defense: 0.11, Kings_Indian_Defense: 0.08 }
 
+  # `position` with each seed. The seed 17 is the same node as above, and is trained once.
+  seed_net:
+    uses: model.classifier
+    matrix: { seed: "${seeds}" }
+    in: { vocabulary: labels.vocabulary }
+    with: { input: position, sizes: "${sizes}", seed: "${seed}" }
+
+  seed_fit:
+    uses: train
+    cores: 1
+    in: { model: seed_net.checkpoint, data: reweigh.train, validation: split.tune }
+    with: { <<: *training, seed: "${seed}" }
+
+  seed_tune:
+    uses: predict
+    in: { model: seed_fit.checkpoint, data: split.tune }
+
+  seed_predict:
+    uses: predict
+    in: { model: seed_fit.checkpoint, data: split.test }
+
+  seed_score:
+    uses: score.multilabel
+    in:
+      predictions: seed_predict.predictions
+      data: split.test
+      tune_predictions: seed_tune.predictions
+      tune: split.tune
+      vocabulary: labels.vocabulary
+    with: &position_scoring { <<: *scoring, describe: { input: position } }
+
+  choice_tune:
+    uses: predict
+    in: { model: seed_fit.checkpoint, data: tune_parts.fit }
+
+  choice_predict:
+    uses: predict
+    in: { model: seed_fit.checkpoint, data: tune_parts.choose }
+
+  choice_score:
+    uses: score.multilabel
+    in:
+      predictions: choice_predict.predictions
+      data: tune_parts.choose
+      tune_predictions: choice_tune.predictions
+      tune: tune_parts.fit
+      vocabulary: labels.vocabulary
+    with: *position_scoring
+
+  best: # the seed to use, by a measure that is steadier than F1
+    uses: select
+    gather: { scores: choice_score.metrics, candidates: seed_fit.checkpoint }
+    with: { metric: area_macro.study_themes, best: max, choose: [seed] }
+
+  best_tune:
+    uses: predict
+    in: { model: best.winner, data: split.tune }
+
+  best_predict:
+    uses: predict
+    in: { model: best.winner, data: split.test }
+
+  best_score:
+    uses: score.multilabel
+    in:
+      predictions: best_predict.predictions
+      data: split.test
+      tune_predictions: best_tune.predictions
+      tune: split.tune
+      vocabulary: labels.vocabulary
+    with: *position_scoring
+
+  # The baseline: the network's defaults, trained briefly, with the study's reflection.
+  reflect:
+    uses: themes.reflect
+    in: { train: split.train }
+
+  baseline_net:
+    uses: model.classifier
+    in: { vocabulary: labels.vocabulary }
+    with: { input: position, sizes: "${baseline_sizes}", seed: 17 }
+
+  baseline_fit:
+    uses: train
+    cores: 1
+    in: { model: baseline_net.checkpoint, data: reflect.train, validation: split.tune }
+    with: { <<: *training, epochs: "${baseline_epochs}" }
+
+  baseline_tune:
+    uses: predict
+    in: { model: baseline_fit.checkpoint, data: split.tune }
+
+  baseline_predict:
+    uses: predict
+    in: { model: baseline_fit.checkpoint, data: split.test }
+
+  baseline_score:
+    uses: score.multilabel
+    in:
+      predictions: baseline_predict.predictions
+      data: split.test
+      tune_predictions: baseline_tune.predictions
+      tune: split.tune
+      vocabulary: labels.vocabulary
+    with: *position_scoring
+
+  # Paired tests of each seed of `position` against the other models, each at its own thresholds.
+  over_baseline:
+    uses: score.compare
+    matrix: { set: [study_themes, study_openings] }
+    in:
+      truth: split.test
+      a: seed_predict.predictions
+      b: baseline_predict.predictions
+      a_thresholds: seed_score.thresholds
+      b_thresholds: baseline_score.thresholds
+    with: &comparing { metric: "f1_macro.${set}", sets: *sets }
+
+  over_board:
+    uses: score.compare
+    matrix: { input: [board], set: [study_themes] }
+    in:
+      truth: split.test
+      a: seed_predict.predictions
+      b: predict.predictions
+      a_thresholds: seed_score.thresholds
+      b_thresholds: score.thresholds
+    with: *comparing
+
+  over_position:
+    uses: score.compare
+    matrix: { input: [line], set: [study_themes] }
+    in:
+      truth: split.test
+      a: predict.predictions
+      b: seed_predict.predictions
+      a_thresholds: score.thresholds
+      b_thresholds: seed_score.thresholds
+    with: *comparing
+
   verdict:
     uses: gate
-    gather: { scores: score.metrics }
+    gather:
+      seeds: seed_score.metrics
+      inputs: score.metrics
+      over_baseline: over_baseline.metrics
+      over_board: over_board.metrics
+      over_position: over_position.metrics
     with:
       criteria:
         - name: position, mean F1 over the study's 15 themes
           metric: f1_macro.study_themes
-          where: { input: position }
-          at_least: 0.86
+          from: seeds
+          at_least: 0.89
         - name: position, mean F1 over the study's 10 openings
           metric: f1_macro.study_openings
-          where: { input: position }
-          at_least: 0.45
-        - name: position is behind the study on none of the 25
+          from: seeds
+          at_least: 0.58
+        - name: position is behind the study on none of the 25, with any seed
           metric: behind_published
-          where: { input: position }
+          from: seeds
+          each: seed
           at_most: 0
         - name: line, mean F1 over the study's 15 themes
           metric: f1_macro.study_themes
+          from: inputs
           where: { input: line }
           at_least: 0.95
+        - &lead
+          name: position leads the baseline on the themes, with every seed
+          from: over_baseline
+          metric: difference
+          where: { set: study_themes }
+          end: low
+          each: seed
+          above: 0
+        - <<: *lead
+          name: position leads the baseline on the openings, with every seed
+          where: { set: study_openings }
+        - <<: *lead
+          name: position leads board on the themes, with every seed
+          from: over_board
+        - <<: *lead
+          name: line leads every seed of position on the themes
+          from: over_position
 
   # The two remedies against imbalance, alone and together, on a part of the training rows.
   ablation_rows:
@@ -143,10 +326,11 @@ stages:
     uses: model.classifier
     matrix: { input: [position], weights: [false, true] }
     in: { vocabulary: ablation_labels.vocabulary }
-    with: { input: "${input}", sizes: "${sizes}", positive_weights: "${weights}", seed: 17 }
+    with: { input: "${input}", sizes: "${baseline_sizes}", positive_weights: "${weights}", seed: 17 }
 
   ablation_fit:
     uses: train
+    cores: 1
     in: { model: ablation_net.checkpoint, data: ablation_reflect.train }
     with: { <<: *training, epochs: null, steps: "${ablation_steps}", batch: 256, segments: null }
 
@@ -154,14 +338,14 @@ stages:
     uses: predict
     in: { model: ablation_fit.checkpoint, data: split.tune }
 
-  ablation_guess:
+  ablation_predict:
     uses: predict
     in: { model: ablation_fit.checkpoint, data: split.test }
 
   ablation_score:
     uses: score.multilabel
     in:
-      predictions: ablation_guess.predictions
+      predictions: ablation_predict.predictions
       data: split.test
       tune_predictions: ablation_tune.predictions
       tune: split.tune
@@ -173,14 +357,48 @@ stages:
     gather: { scores: score.metrics, sizes: net.metrics }
     with:
       title: Mean F1 on the scoring half, at thresholds from the tuning half
-      note: The study published 0.709 over the 15 themes and 0.170 over the 10 openings, on other rows.
+      note: >-
+        The seed is 17. The study published 0.709 over the 15 themes and 0.170 over the 10 openings,
+        on other rows, with the input `board` and without our features.
       metrics:
-        - { name: f1_macro.study_themes, label: 15 themes, decimals: 3 }
-        - { name: f1_macro.study_openings, label: 10 openings, decimals: 3 }
-        - { name: f1_macro.theme, label: all themes, decimals: 3 }
+        - &themes { name: f1_macro.study_themes, label: 15 themes, decimals: 3 }
+        - &openings { name: f1_macro.study_openings, label: 10 openings, decimals: 3 }
+        - &all_themes { name: f1_macro.theme, label: all themes, decimals: 3 }
         - { name: f1_macro.opening, label: all openings, decimals: 3 }
         - { name: behind_published, label: behind the study on }
         - parameters
+
+  by_seed:
+    uses: report.table
+    gather: { scores: seed_score.metrics }
+    in: { chosen: best_score.metrics, baseline: baseline_score.metrics }
+    with:
+      title: The input position, by seed
+      by: seed
+      labels: { chosen: the seed chosen on tuning rows }
+      metrics: [*themes, *openings, *all_themes]
+
+  leads:
+    uses: report.sheet
+    gather:
+      over_baseline: over_baseline.metrics
+      over_board: over_board.metrics
+      over_position: over_position.metrics
+    with:
+      title: Paired differences of mean F1, with 95% intervals
+      where: { name: difference }
+      labels:
+        port: comparison
+        over_baseline: position minus the baseline
+        over_board: position minus board
+        over_position: line minus position
+      columns:
+        - port
+        - set
+        - seed
+        - { name: value, label: difference, decimals: 3 }
+        - { name: low, decimals: 3 }
+        - { name: high, decimals: 3 }
 
   averages:
     uses: report.table
@@ -212,11 +430,11 @@ stages:
     gather: { scores: ablation_score.metrics }
     with:
       title: Reflection and positive weights, on a part of the training rows
-      note: One seed each, and the same number of steps.
+      note: The baseline's network, with one seed each and the same number of steps.
       metrics:
-        - { name: f1_macro.study_themes, label: 15 themes, decimals: 3 }
-        - { name: f1_macro.study_openings, label: 10 openings, decimals: 3 }
-        - { name: f1_macro.theme, label: all themes, decimals: 3 }
+        - *themes
+        - *openings
+        - *all_themes
         - { name: f1_macro_fixed.theme, label: all themes at 0.5, decimals: 3 }
 
   by_label:
@@ -351,4 +569,5 @@ stages:
     with:
       title: Loss on the tuning half
       y: validation_loss
-      y_label: cross-entropy, summed over labels
+      y_label: cross-entropy, summed over labels and towers
+      note: That of `position` includes the loss on the solution's first move.
