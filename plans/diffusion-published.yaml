@@ -54,14 +54,14 @@ stages:
       clip: 5
       segments: "${segments[size]}"
 
-  draw:
+  sample:
     uses: sample
     in: { model: fit.checkpoint }
     with: { count: "${samples[size]}", posterior: d3pm, greedy_end: true }
 
   score:
     uses: diffusion.score
-    in: { samples: draw.samples, train: positions.train }
+    in: { samples: sample.samples, train: positions.train }
 
   random: # two kings and up to 19 other pieces, anywhere
     uses: diffusion.random
@@ -163,5 +163,5 @@ stages:
 
   strip:
     uses: report.boards
-    in: { boards: draw.strip }
+    in: { boards: sample.strip }
     with: { title: "The first sample being denoised", caption: step, across: 6 }

@@ -8,6 +8,7 @@ use arbiter_stage::ParamProblem;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::potentials::Potentials;
 use crate::process::{Masked, Process, Uniform};
 use crate::{GamePhase, Tokens};
 
@@ -72,6 +73,12 @@ pub(crate) struct DenoiserModel {
     hidden: usize,
     /// The channels of the whole position.
     overview: usize,
+    /// Under masking, shows the board from the side to move, and adds learned terms that lead
+    /// straight to a hidden square's logits: for each piece at each offset, for each piece along a
+    /// line, and for the counts of pieces. It builds on the draft of the side to move, so sample from
+    /// it with at least 73 `steps`, a `doubt` and `greedy_end: false`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub potentials: bool,
     /// Decides the first weights.
     pub seed: u64,
 }
@@ -90,21 +97,34 @@ pub(crate) enum Noise {
 
 impl Default for DenoiserModel {
     fn default() -> Self {
-        let noise = Noise::Masked;
-        Self { noise, width: 48, blocks: 3, spread: 32, hidden: 64, overview: 96, seed: 0 }
+        Self {
+            noise: Noise::Masked,
+            width: 48,
+            blocks: 3,
+            spread: 32,
+            hidden: 64,
+            overview: 96,
+            potentials: false,
+            seed: 0,
+        }
     }
 }
 
 impl DenoiserModel {
     pub(crate) fn problems(&self) -> Vec<ParamProblem> {
-        let ranges = [
+        let unmasked = || {
+            ParamProblem::new("potentials", "`potentials` needs masked noise")
+                .with_hint("set `noise: masked`, or leave `potentials` out")
+        };
+        let problems = [
+            (self.potentials && self.noise != Noise::Masked).then(unmasked),
             ParamProblem::outside("width", self.width, 2..=512),
             ParamProblem::outside("blocks", self.blocks, 1..=24),
             ParamProblem::outside("spread", self.spread, 1..=512),
             ParamProblem::outside("hidden", self.hidden, 1..=1024),
             ParamProblem::outside("overview", self.overview, 2..=1024),
         ];
-        ranges.into_iter().flatten().collect()
+        problems.into_iter().flatten().collect()
     }
 
     pub(crate) fn process(&self) -> Process {
@@ -165,6 +185,7 @@ impl DenoiserModel {
             shortcut: head("shortcut", SHORTCUT_FEATURES, Tokens::values_at(0))
                 .without_bias()
                 .starting(Start::Constant(0.0)),
+            potentials: self.potentials.then(Potentials::new),
             tail_heads: TAIL.map(|(name, places)| {
                 head(name, overview, places.len() * Tokens::values_at(places.start))
             }),
@@ -183,6 +204,7 @@ pub(crate) struct BoardNetwork {
     pub(crate) square_head: Linear,
     /// From counts straight to the squares' logits, where what never happens is learned soonest.
     pub(crate) shortcut: Linear,
+    pub(crate) potentials: Option<Potentials>,
     pub(crate) tail_heads: [Linear; TAIL.len()],
     pub(crate) phases: Linear,
     pub(crate) process: Process,
@@ -244,6 +266,8 @@ impl BoardNetwork {
         let maps = [&self.squares, &self.overview, &self.square_head, &self.shortcut, &self.phases];
         let maps = maps.into_iter().chain(&self.tail_heads).flat_map(Linear::tensors);
         let blocks = self.blocks.iter().flat_map(Block::tensors);
-        maps.chain(self.pairs.tensors()).chain(blocks).chain(self.steering.tensors()).collect()
+        let potentials = self.potentials.iter().flat_map(Potentials::tensors);
+        let layers = maps.chain(self.pairs.tensors()).chain(blocks).chain(self.steering.tensors());
+        layers.chain(potentials).collect()
     }
 }

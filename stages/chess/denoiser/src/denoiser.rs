@@ -85,6 +85,9 @@ impl Architecture for Denoiser {
 
     fn parts(&self) -> &'static [&'static str] {
         match &self.0 {
+            Design::Board(model) if model.potentials => {
+                &["square_loss", "side_loss", "other_loss", "gate_loss", "phase_loss"]
+            }
             Design::Board(model) if model.noise == Noise::Masked => {
                 &["square_loss", "side_loss", "other_loss", "phase_loss"]
             }

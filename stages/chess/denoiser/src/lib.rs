@@ -10,6 +10,7 @@ mod board;
 mod denoiser;
 mod kinds;
 mod phase;
+mod potentials;
 pub mod process;
 #[cfg(feature = "models")]
 mod run;
@@ -28,6 +29,7 @@ mod sampling;
 mod table;
 mod tokens;
 mod transformer;
+mod view;
 
 use arbiter_learn::Family;
 use arbiter_stage::Kind;

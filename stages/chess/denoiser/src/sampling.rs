@@ -9,6 +9,8 @@ use serde_json::Value;
 use crate::process::{MOST_STEPS, Posterior, Route};
 use crate::{Denoiser, GamePhase, MOST_SAMPLES};
 
+/// The greatest `min_probability`. Even of 151 symbols, the likeliest is above it.
+const MOST_TRUNCATED: f64 = 0.005;
 /// The most boards in a strip.
 const FRAMES: usize = 12;
 
@@ -37,6 +39,13 @@ pub struct Sampling {
     pub steps: Option<usize>,
     /// Under masking, how many squares are hidden again together.
     pub remask: usize,
+    /// Under masking, a token that is hidden again is drawn afresh only if the network gives it a
+    /// probability below this, from 0 to 1. Otherwise it is kept. By default it is always drawn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<f64>,
+    /// A symbol that the network gives a probability below this is never drawn, from 0 to 0.005.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_probability: Option<f64>,
     /// Under uniform noise, how the network's guess becomes a step back in time. By default `d3pm`
     /// for the published transformer, and `mixture` for `model.denoiser`.
     pub posterior: Option<Posterior>,
@@ -56,6 +65,8 @@ impl Default for Sampling {
             guidance: 1.0,
             steps: None,
             remask: 8,
+            doubt: None,
+            min_probability: None,
             posterior: None,
             temperature: 1.0,
             greedy_end: true,
@@ -85,6 +96,10 @@ impl Sampling {
             self.steps.and_then(|steps| ParamProblem::outside("steps", steps, 1..=MOST_STEPS)),
             ParamProblem::outside("guidance", self.guidance, 0.0..=10.0),
             ParamProblem::outside("remask", self.remask, 1..=64),
+            self.doubt.and_then(|doubt| ParamProblem::outside("doubt", doubt, 0.0..=1.0)),
+            self.min_probability.and_then(|least| {
+                ParamProblem::outside("min_probability", least, 0.0..=MOST_TRUNCATED)
+            }),
             ParamProblem::outside("temperature", self.temperature, 0.01..=100.0),
             (self.phases.len() > 100).then(many),
         ];
@@ -96,6 +111,7 @@ impl Sampling {
             steps: self.steps.unwrap_or_else(|| denoiser.process().natural_steps()),
             greedy_end: self.greedy_end,
             remask: self.remask,
+            doubt: self.doubt,
             posterior: self.posterior.unwrap_or(denoiser.posterior()),
         }
     }

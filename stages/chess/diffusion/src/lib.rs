@@ -10,5 +10,10 @@ pub use fen::tokenize;
 
 /// The kinds of this family.
 pub fn kinds() -> Vec<Kind> {
-    vec![Kind::of::<kinds::Encode>(), Kind::of::<kinds::Random>(), Kind::of::<kinds::Score>()]
+    vec![
+        Kind::of::<kinds::Encode>(),
+        Kind::of::<kinds::Random>(),
+        Kind::of::<kinds::Score>(),
+        Kind::of::<kinds::Compare>(),
+    ]
 }

@@ -57,7 +57,7 @@ impl Masked {
         order
     }
 
-    /// What happens in each step. It is settled before any token is, so it cannot react to one.
+    /// Which places each step hides and reveals. That is settled before any token is.
     ///
     /// With fewer steps than tokens, several are revealed at once. Of any spare steps, the first
     /// goes to the draft. The others go to revisions of the finished body: each hides a few tokens
@@ -98,6 +98,8 @@ impl Masked {
     ) -> Result<Vec<Vec<u8>>, StageError> {
         let schedules: Vec<_> = streams.iter_mut().map(|own| self.schedule(route, own)).collect();
         let mut sequences = vec![vec![MASK; self.length()]; streams.len()];
+        // What each place showed last, whether or not it is hidden now.
+        let mut earlier = vec![vec![None::<u8>; self.length()]; streams.len()];
         for step in 0..route.steps {
             for (tokens, schedule) in sequences.iter_mut().zip(&schedules) {
                 schedule[step].hide.iter().for_each(|&place| tokens[place] = MASK);
@@ -107,7 +109,11 @@ impl Masked {
                 let places = &schedules[row][step].reveal;
                 for &place in places {
                     let greedy = greedy_step && places.last() == Some(&place);
-                    sequences[row][place] = choose(&guess[place], greedy, &mut streams[row]);
+                    let kept = earlier[row][place]
+                        .filter(|&token| !greedy && route.keeps(guess[place][usize::from(token)]));
+                    let token =
+                        kept.unwrap_or_else(|| choose(&guess[place], greedy, &mut streams[row]));
+                    (sequences[row][place], earlier[row][place]) = (token, Some(token));
                 }
             }
         }

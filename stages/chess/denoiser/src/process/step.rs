@@ -20,8 +20,18 @@ pub struct Route {
     pub greedy_end: bool,
     /// Under masking, how many tokens a revision hides again; at least one.
     pub remask: usize,
+    /// Under masking, a token that is hidden again comes back unchanged unless the denoiser gives
+    /// it a probability below this. With none, it is always drawn afresh.
+    pub doubt: Option<f64>,
     /// Under uniform noise, how a guess becomes a step.
     pub posterior: Posterior,
+}
+
+impl Route {
+    /// Whether a token that was hidden again comes back, if it now has this probability.
+    pub(super) fn keeps(&self, probability: f32) -> bool {
+        self.doubt.is_some_and(|doubt| f64::from(probability) >= doubt)
+    }
 }
 
 /// A place in `weights`, drawn in proportion to them.

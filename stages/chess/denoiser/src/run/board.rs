@@ -25,6 +25,10 @@ struct State {
 }
 
 impl Layers for BoardNetwork {
+    fn takes_movers_view(&self) -> bool {
+        self.potentials.is_some()
+    }
+
     fn phase_logits(&self, pass: &Pass, rows: usize) -> Option<Tensor<2>> {
         Some(self.phases.forward_sparse(pass, SparseRows::one_hot(vec![0; rows])))
     }
@@ -44,15 +48,23 @@ impl Layers for BoardNetwork {
         let State { squares, overview } = self.steering.forward(pass, &mut state);
 
         let shortcut = self.shortcut.forward_sparse(pass, inputs::shortcut(positions));
-        let squares =
+        let mut squares =
             add(reshape(self.square_head.forward(pass, squares), shortcut.dims()), shortcut);
         let mut tail = self.tail_heads.each_ref().map(|head| head.forward(pass, overview.clone()));
         tail[0] = add(tail[0].clone(), vote);
+        let mut auxiliary = None;
+        if let Some(potentials) = &self.potentials {
+            let [whole, for_gates] = potentials.add_to_squares(pass, positions, squares);
+            (squares, auxiliary) = (whole, Some(for_gates));
+            tail[1] = add(tail[1].clone(), potentials.for_rights(pass, positions));
+        }
         let places = std::iter::once(0..Tokens::SQUARES).chain(TAIL.map(|(_, places)| places));
         let mut all = Vec::new();
         for (places, values) in places.zip(std::iter::once(squares).chain(tail)) {
             let shape = [positions.len() * places.len(), Tokens::values_at(places.start)];
-            let mut logits = Logits { places, values: reshape(values, shape) };
+            // The squares come first, and take it.
+            let auxiliary = auxiliary.take();
+            let mut logits = Logits { places, values: reshape(values, shape), auxiliary };
             if let Process::Uniform(uniform) = &self.process {
                 logits.add_evidence(uniform, positions);
             }

@@ -7,7 +7,7 @@ use crate::board::{COUNTS, KNOTS, OCCUPANTS, SYMBOLS, TIMESTEPS};
 use crate::process::MASK;
 use crate::{GamePhase, Tokens};
 
-fn symbol(position: &Corrupted, place: usize) -> usize {
+pub(super) fn symbol(position: &Corrupted, place: usize) -> usize {
     match position.tokens[place] {
         MASK => Tokens::values_at(place),
         token => token.into(),
@@ -29,7 +29,7 @@ pub(super) fn squares(positions: &[Corrupted]) -> SparseRows {
 }
 
 /// How many of [`COUNTS`] a count reaches.
-fn reached(count: usize) -> usize {
+pub(super) fn reached(count: usize) -> usize {
     COUNTS.partition_point(|&least| least <= count)
 }
 

@@ -15,14 +15,26 @@ use crate::{Denoiser, Tokens};
 
 /// The variational bound's share of the hybrid loss.
 const BOUND_WEIGHT: f32 = 0.01;
-/// Under masking, the share of rows that hide no square.
-const WHOLE_BOARDS: f64 = 0.25;
-/// The share of the other rows that show the side to move, as the sampler's draft does.
-const SIDE_SHOWN: f64 = 0.5;
 /// The weight of a castling right and of the en passant file.
 const FLAG_WEIGHT: f32 = 0.5;
 /// The weight of a counter, most of whose loss no network can remove.
 const COUNTER_WEIGHT: f32 = 0.1;
+
+/// Which masks the training rows get, and how much their side to move counts.
+#[derive(Clone, Copy)]
+struct Masking {
+    /// The share of rows that hide no square.
+    whole_boards: f64,
+    /// The share of the other rows that show the side to move, as the sampler's draft does.
+    side_shown: f64,
+    /// The weight of the side to move on a board of masks.
+    least_side_weight: f32,
+}
+
+/// For a network that decides the side to move last.
+const SIDE_LAST: Masking = Masking { whole_boards: 0.25, side_shown: 0.5, least_side_weight: 0.0 };
+/// For a network that takes the mover's view, and so builds on its draft of the side to move.
+const SIDE_FIRST: Masking = Masking { whole_boards: 0.1, side_shown: 0.9, least_side_weight: 0.5 };
 
 struct DenoiserNetwork {
     layers: Box<dyn Layers>,
@@ -72,24 +84,30 @@ impl Network for DenoiserNetwork {
 
     fn loss(&self, pass: &Pass, examples: &[&Tokens]) -> Loss {
         let mut stream = pass.stream("corruption");
+        let masking = if self.layers.takes_movers_view() { SIDE_FIRST } else { SIDE_LAST };
         let corrupt = |clean: &&Tokens| {
             let (tokens, time) = match &self.process {
-                Process::Masked(masked) => (mask(masked, clean, &mut stream), 0),
+                Process::Masked(masked) => (masking.mask(masked, clean, &mut stream), 0),
                 Process::Uniform(uniform) => {
                     let time = 1 + stream.below(uniform.timesteps());
                     (uniform.corrupt(&clean.0, time, &mut stream), time)
                 }
             };
-            Corrupted { tokens, time, phase: clean.phase() }
+            let mut position = Corrupted { tokens, time, phase: clean.phase() };
+            let view = self.layers.orient(&mut position);
+            (position, view.tokens(&clean.0))
         };
-        let batch = Batch { corrupted: examples.iter().map(corrupt).collect(), clean: examples };
+        let (corrupted, clean) = examples.iter().map(corrupt).unzip();
+        let batch = Batch { clean, corrupted };
         let logits = self.layers.logits(pass, &batch.corrupted);
         let (mut total, mut parts) = match &self.process {
             Process::Masked(_) => {
-                let mut losses =
-                    logits.iter().map(|logits| batch.cross_entropy(logits, masked_weight));
+                let weight = |position: &Corrupted, place| masking.weight(position, place);
+                let mut losses = logits.iter().map(|logits| batch.cross_entropy(logits, weight));
                 let mut parts: Vec<_> = losses.by_ref().take(2).collect();
                 parts.push(sum(losses));
+                let auxiliary = logits.iter().filter_map(Logits::auxiliary);
+                parts.extend(auxiliary.map(|logits| batch.cross_entropy(&logits, weight)));
                 (sum(parts.iter().cloned()), parts)
             }
             Process::Uniform(uniform) => {
@@ -114,48 +132,51 @@ fn sum(losses: impl Iterator<Item = Tensor<1>>) -> Tensor<1> {
     losses.reduce(add).expect("there are logits for every place")
 }
 
-/// Masks a row at a time drawn in favour of nearly whole boards, where validity is decided.
-fn mask(masked: &Masked, clean: &Tokens, stream: &mut Stream) -> Vec<u8> {
-    const TAIL: usize = Tokens::LENGTH - Tokens::SQUARES;
-    if stream.uniform() < WHOLE_BOARDS {
-        return masked.corrupt(&clean.0, 1 + stream.below(TAIL), stream);
+impl Masking {
+    /// Masks a row at a time drawn in favour of nearly whole boards, where validity is decided.
+    fn mask(self, masked: &Masked, clean: &Tokens, stream: &mut Stream) -> Vec<u8> {
+        const TAIL: usize = Tokens::LENGTH - Tokens::SQUARES;
+        if stream.uniform() < self.whole_boards {
+            return masked.corrupt(&clean.0, 1 + stream.below(TAIL), stream);
+        }
+        let share = stream.uniform();
+        let squares = 1 + (share * libm::sqrt(share) * Tokens::SQUARES as f64) as usize;
+        let mut tokens = masked.corrupt(&clean.0, TAIL + squares, stream);
+        if stream.uniform() < self.side_shown {
+            tokens[Tokens::SIDE] = clean.0[Tokens::SIDE];
+        }
+        tokens
     }
-    let share = stream.uniform();
-    let squares = 1 + (share * libm::sqrt(share) * Tokens::SQUARES as f64) as usize;
-    let mut tokens = masked.corrupt(&clean.0, TAIL + squares, stream);
-    if stream.uniform() < SIDE_SHOWN {
-        tokens[Tokens::SIDE] = clean.0[Tokens::SIDE];
+
+    /// A token's weight in its row. It depends on the masks alone, so the best guess is still the true
+    /// conditional distribution. Squares give each row a gradient of about the same size. The other
+    /// tokens count less as squares are hidden, since the sampler asks for them on whole boards.
+    fn weight(self, position: &Corrupted, place: usize) -> f32 {
+        if position.tokens[place] != MASK {
+            return 0.0;
+        }
+        let hidden =
+            position.tokens[..Tokens::SQUARES].iter().filter(|&&token| token == MASK).count();
+        let shown = 1.0 - hidden as f32 / Tokens::SQUARES as f32;
+        match place {
+            0..Tokens::SQUARES => 1.0 / (hidden as f32).sqrt(),
+            Tokens::SIDE => self.least_side_weight.max(shown * shown),
+            Tokens::CASTLING..=Tokens::EN_PASSANT => FLAG_WEIGHT * shown * shown,
+            _ => COUNTER_WEIGHT * shown * shown,
+        }
     }
-    tokens
 }
 
-/// A token's weight in its row. It depends on the masks alone, so the best guess is still the true
-/// conditional distribution. Squares give each row a gradient of about the same size. The other
-/// tokens count less as squares are hidden, since the sampler asks for them on whole boards.
-fn masked_weight(position: &Corrupted, place: usize) -> f32 {
-    if position.tokens[place] != MASK {
-        return 0.0;
-    }
-    let hidden = position.tokens[..Tokens::SQUARES].iter().filter(|&&token| token == MASK).count();
-    let shown = 1.0 - hidden as f32 / Tokens::SQUARES as f32;
-    match place {
-        0..Tokens::SQUARES => 1.0 / (hidden as f32).sqrt(),
-        Tokens::SIDE => shown * shown,
-        Tokens::CASTLING..=Tokens::EN_PASSANT => FLAG_WEIGHT * shown * shown,
-        _ => COUNTER_WEIGHT * shown * shown,
-    }
-}
-
-struct Batch<'a> {
-    clean: &'a [&'a Tokens],
+struct Batch {
+    clean: Vec<Tokens>,
     corrupted: Vec<Corrupted>,
 }
 
-impl Batch<'_> {
+impl Batch {
     /// For each row of `logits`: its position, its place and the clean token there.
     fn tokens(&self, logits: &Logits) -> impl Iterator<Item = (&Corrupted, usize, u8)> {
         let places = logits.places.clone();
-        self.corrupted.iter().zip(self.clean).flat_map(move |(position, clean)| {
+        self.corrupted.iter().zip(&self.clean).flat_map(move |(position, clean)| {
             places.clone().map(move |place| (position, place, clean.0[place]))
         })
     }

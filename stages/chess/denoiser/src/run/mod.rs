@@ -4,6 +4,7 @@ mod board;
 mod inputs;
 mod layers;
 mod loss;
+mod potentials;
 mod sampler;
 mod transformer;
 

@@ -1,4 +1,4 @@
-//! Draws positions from a trained denoiser. Nothing is tested, repaired or left out.
+//! Draws positions from a trained denoiser. No rule tests or repairs one, and none is left out.
 
 use std::ops::Range;
 
@@ -84,11 +84,10 @@ impl Sampler {
         let mut streams: Vec<_> =
             indices.clone().map(|index| Stream::new(seed, "sample", index)).collect();
         let mut guides = self.guides(&phases);
-        let sequences = self.process.sample(self.route, &mut streams, &mut |sequences, time| {
-            hook(indices.start, sequences)?;
+        let mut steered = |sequences: &[Vec<u8>], time| {
             let under = |phase: &dyn Fn(usize) -> GamePhase| {
                 let position = |(row, tokens)| Corrupted { tokens, time, phase: phase(row) };
-                self.guess(&Vec::from_iter(sequences.iter().cloned().enumerate().map(position)))
+                self.guess(sequences.iter().cloned().enumerate().map(position).collect())
             };
             let Some(guides) = &mut guides else { return under(&|row| phases[row]) };
             let mut guesses = vec![Vec::new(); sequences.len()];
@@ -97,6 +96,10 @@ impl Sampler {
             }
             let rows = guides.iter_mut().zip(sequences).zip(guesses);
             Ok(rows.map(|((guide, tokens), guesses)| guide.steer(tokens, guesses)).collect())
+        };
+        let sequences = self.process.sample(self.route, &mut streams, &mut |sequences, time| {
+            hook(indices.start, sequences)?;
+            steered(sequences, time).map(|guesses| self.truncated(guesses))
         })?;
         let rows = sequences.iter().zip(indices);
         Ok(rows
@@ -113,9 +116,21 @@ impl Sampler {
         (steered && strength > 0.0).then(|| phases.iter().map(guide).collect())
     }
 
-    fn guess(&self, positions: &[Corrupted]) -> Result<Vec<Guess>, StageError> {
+    /// Zeroes the probabilities below `min_probability`. A guide must see them as they were.
+    fn truncated(&self, mut guesses: Vec<Guess>) -> Vec<Guess> {
+        if let Some(least) = self.options.min_probability {
+            let shares = guesses.iter_mut().flatten().flatten();
+            shares.filter(|share| f64::from(**share) < least).for_each(|share| *share = 0.0);
+        }
+        guesses
+    }
+
+    fn guess(&self, mut positions: Vec<Corrupted>) -> Result<Vec<Guess>, StageError> {
+        let views = Vec::from_iter(positions.iter_mut().map(|it| self.layers.orient(it)));
         let mut guesses = vec![Vec::new(); positions.len()];
-        for Logits { places, values } in self.layers.logits(&self.weights.inference(), positions) {
+        for Logits { places, values, .. } in
+            self.layers.logits(&self.weights.inference(), &positions)
+        {
             let symbols = values.dims()[1];
             let shares = download(softmax(scale(values, 1.0 / self.options.temperature as f32)))?;
             if shares.iter().any(|share| !share.is_finite()) {
@@ -127,7 +142,7 @@ impl Sampler {
                 guess.extend(shares.chunks(symbols).map(<[f32]>::to_vec));
             }
         }
-        Ok(guesses)
+        Ok(views.into_iter().zip(guesses).map(|(view, guess)| view.guess(guess)).collect())
     }
 }
 

@@ -34,7 +34,7 @@ impl Layers for Transformer {
         }
         let one_hot = upload(one_hot, Tokens::VOCABULARY);
         let values = add(reshape(self.output.forward(pass, tokens), one_hot.dims()), one_hot);
-        vec![Logits { places: 0..Tokens::LENGTH, values }]
+        vec![Logits { places: 0..Tokens::LENGTH, values, auxiliary: None }]
     }
 }
 

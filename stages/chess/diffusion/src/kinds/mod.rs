@@ -1,5 +1,6 @@
 //! The kinds that make token tables and judge samples.
 
+mod compare;
 mod encode;
 mod random;
 mod score;
@@ -8,6 +9,7 @@ use std::path::Path;
 
 use arbiter_artifacts::table::{Table, TableReader};
 use arbiter_stage::{Context, StageError};
+pub(crate) use compare::Compare;
 pub(crate) use encode::Encode;
 pub(crate) use random::Random;
 pub(crate) use score::Score;

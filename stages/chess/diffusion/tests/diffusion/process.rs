@@ -124,7 +124,7 @@ fn toy_guess(evidence: impl Fn(&[u8; 3], usize) -> f64) -> Guess {
 }
 
 fn route(steps: usize, posterior: Posterior) -> Route {
-    Route { steps, greedy_end: false, remask: 2, posterior }
+    Route { steps, greedy_end: false, remask: 2, doubt: None, posterior }
 }
 
 /// The total variation between 3,000 samples and the toy distribution; chance gives about 0.013.
@@ -206,6 +206,43 @@ fn a_greedy_end_decides_the_first_token_of_the_tail_and_no_other() {
         let samples = samples.unwrap();
         let has_a_zero = |place: usize| samples.iter().any(|row| row[place] == 0);
         assert_eq!([0, 1, 2].map(has_a_zero), [true, false, true]);
+    }
+}
+
+#[test]
+fn a_revision_keeps_each_token_unless_the_denoiser_doubts_it() {
+    // The first pass draws only zeros. Asked again, the denoiser gives them 0.3, 0.01 and 0.0001.
+    let revised = |doubt| {
+        let route = Route { remask: 1, doubt, ..route(6, Posterior::D3pm) };
+        let mut streams: Vec<_> = (0..200).map(|index| Stream::new(1, "test", index)).collect();
+        let mut calls = 0;
+        let process = Process::Masked(Masked::new(3, 0));
+        let samples = process.sample(route, &mut streams, &mut |rows, _| {
+            calls += 1;
+            let zeros = if calls <= 3 { [1.0; 3] } else { [0.3, 0.01, 0.0001] };
+            Ok(vec![zeros.map(|zero: f32| vec![zero, 1.0 - zero]).to_vec(); rows.len()])
+        });
+        let samples = samples.unwrap();
+        [0, 1, 2].map(|place| samples.iter().filter(|row| row[place] == 0).count())
+    };
+    assert_eq!(revised(Some(0.0)), [200, 200, 200]);
+    assert_eq!(revised(Some(0.001)), [200, 200, 0]);
+    // Drawn afresh, 60 and 2 are expected. The bounds are three standard deviations.
+    let [likely, unlikely, _] = revised(None);
+    assert!(likely.abs_diff(60) <= 19 && unlikely <= 6, "{likely} {unlikely}");
+}
+
+#[test]
+fn a_draft_that_is_not_doubted_stands_unless_the_end_is_greedy() {
+    for (greedy_end, expected) in [(false, 1), (true, 0)] {
+        let route = Route { greedy_end, doubt: Some(0.001), ..route(3, Posterior::D3pm) };
+        let mut streams = [Stream::new(1, "test", 0)];
+        let samples =
+            Process::Masked(Masked::new(1, 1)).sample(route, &mut streams, &mut |rows, _| {
+                let is_draft = rows[0] == [MASK; 2];
+                Ok(vec![vec![if is_draft { vec![0.0, 1.0] } else { vec![0.99, 0.01] }; 2]])
+            });
+        assert_eq!(samples.unwrap()[0][1], expected);
     }
 }
 

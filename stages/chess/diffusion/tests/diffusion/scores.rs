@@ -1,4 +1,4 @@
-//! `diffusion.score` and the random baseline.
+//! `diffusion.score`, `diffusion.compare` and the random baseline.
 
 use arbiter_artifacts::table::Table;
 use arbiter_diffusion::{GamePhase, Sample, Tokens};
@@ -39,6 +39,26 @@ fn the_interval_is_that_of_clopper_and_pearson() {
     let (low, high) = node.metric("valid_strict").unwrap().interval.unwrap();
     assert_near(Some(low), 0.2527, 5e-5);
     assert_near(Some(high), 0.3676, 5e-5);
+}
+
+#[test]
+fn two_generators_are_compared_by_the_paired_t_test_of_strict_validity() {
+    let table = |runs: &[(&str, usize)]| {
+        positions(runs.iter().flat_map(|&(fen, count)| vec![tokens(fen); count]))
+    };
+    // Both are valid in 26 rows, only `a` in 12, and only `b` in 2.
+    let a = table(&[(BARE, 38), (IN_CHECK, 2)]);
+    let b = table(&[(START, 26), (IN_CHECK, 6), (FALSE_RIGHT, 6), (BARE, 2)]);
+    let node = run("diffusion.compare", json!({}), &[("a", &a), ("b", &b)]);
+    assert_eq!([node.value("a"), node.value("b")], [Some(0.95), Some(0.7)]);
+    // These are from `scipy.stats.ttest_rel`.
+    let (low, high) = node.metric("difference").unwrap().interval.unwrap();
+    assert_near(Some(low), 0.076333, 1e-6);
+    assert_near(Some(high), 0.423667, 1e-6);
+    assert_near(node.value("p_value"), 0.005916, 1e-6);
+
+    let uneven = try_run("diffusion.compare", json!({}), &[("a", &a), ("b", &table(&[(BARE, 3)]))]);
+    assert!(uneven.err().unwrap().to_string().contains("`a` has 40 samples, but `b` has 3"));
 }
 
 #[test]

@@ -43,6 +43,10 @@ fn impossible_sizes_are_refused_in_a_plan_and_in_a_checkpoint() {
     assert!(refusal(TRANSFORMER, json!({ "width": 2048 })).contains("the most is 250000000"));
     assert!(refusal("sample", json!({ "steps": 0 })).contains("`steps` must be"));
     assert!(refusal("sample", json!({ "temperature": 0 })).contains("`temperature` must be"));
+    assert!(refusal("sample", json!({ "doubt": 2 })).contains("`doubt` must be"));
+    assert!(refusal("sample", json!({ "min_probability": 0.1 })).contains("to 0.005"));
+    let unmasked = json!({ "noise": "uniform", "potentials": true });
+    assert!(refusal(BOARD, unmasked).contains("needs masked noise"));
 
     let lab = lab();
     let model = transformer(&lab);
@@ -115,6 +119,41 @@ mod running {
         }
     }
 
+    fn with_potentials(lab: &Lab) -> Node {
+        let sizes = json!({ "potentials": true, "width": 8, "blocks": 1, "spread": 8, "hidden": 8, "overview": 16 });
+        lab.node(BOARD, sizes).run()
+    }
+
+    #[test]
+    fn a_denoiser_that_flips_the_board_for_black_draws_it_the_right_way_up() {
+        const WHITE: &str = "4k3/8/8/8/8/8/4P3/R3K3 w Q - 0 30";
+        const BLACK: &str = "4k2r/6p1/8/8/8/2N5/8/1K6 b k - 0 30";
+        let lab = lab();
+        let tokens = [WHITE, BLACK].map(|fen| arbiter_diffusion::tokenize(fen).unwrap());
+        let options = json!({ "steps": 300, "batch": 8, "lr": 0.03, "decay": "linear", "clip": 1 });
+        let data = rows(&lab, &tokens.repeat(4));
+        let fit = lab.training(&with_potentials(&lab), &data, options).run();
+        let params = json!({ "count": 32, "steps": 73, "temperature": 0.5 });
+        let drawn = samples(&sampling(&lab, &fit, params).run());
+        let (white, black) = (count(&drawn, WHITE), count(&drawn, BLACK));
+        assert!(white + black >= 30 && white.min(black) >= 5, "{white} {black}");
+    }
+
+    #[test]
+    fn a_symbol_below_the_least_probability_is_never_drawn() {
+        let lab = lab();
+        let fit = trained(&lab, &board(&lab, "masked"), 250);
+        // At this temperature, each of the 149 move numbers that it never saw is rare but possible.
+        let unseen_move_numbers = |least: Option<f64>| {
+            let params =
+                json!({ "count": 200, "steps": 2, "temperature": 2, "min_probability": least });
+            let drawn = samples(&sampling(&lab, &fit, params).run());
+            drawn.iter().filter(|it| ![1, 60].contains(&it.tokens.0[Tokens::MOVE_NUMBER])).count()
+        };
+        let (plain, truncated) = (unseen_move_numbers(None), unseen_move_numbers(Some(0.005)));
+        assert!(plain > 0 && truncated == 0, "{plain} {truncated}");
+    }
+
     #[test]
     fn the_transformers_loss_falls_and_is_cross_entropy_plus_a_hundredth_of_the_bound() {
         let lab = lab();
@@ -156,9 +195,12 @@ mod running {
     #[test]
     fn a_sample_depends_on_its_seed_and_index_and_not_on_its_company() {
         let lab = lab();
-        for (model, steps) in
-            [(board(&lab, "masked"), 80), (board(&lab, "uniform"), 5), (transformer(&lab), 3)]
-        {
+        for (model, steps) in [
+            (board(&lab, "masked"), 80),
+            (trained(&lab, &with_potentials(&lab), 3), 73),
+            (board(&lab, "uniform"), 5),
+            (transformer(&lab), 3),
+        ] {
             let draw = |count: usize, seed: u64, cores| {
                 let node =
                     sampling(&lab, &model, json!({ "count": count, "seed": seed, "steps": steps }));
