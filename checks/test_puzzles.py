@@ -4,16 +4,18 @@ import csv
 import io
 import json
 import os
+import random
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
 import chess
+import chess.pgn
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_rel
 
 LICHESS = "PuzzleId FEN Moves Rating RatingDeviation Popularity NbPlays Themes GameUrl OpeningTags"
 READ = """
@@ -51,7 +53,8 @@ def run_plan(arbiter, plans, folder, train, evaluation, *more, code=0):
 def bundle(arbiter, plans, data, tmp_path_factory):
     folder = tmp_path_factory.mktemp("puzzle-moves")
     files = data / "puzzles-train.csv.zst", data / "puzzles-eval.csv.zst"
-    run_plan(arbiter, plans, folder, *files, "--set", "ranker_epochs=1", "--require-gates")
+    smaller = ["train_rows=60000", "solver_epochs=1", "seeds=[17, 29]"]
+    run_plan(arbiter, plans, folder, *files, *(f"--set={setting}" for setting in smaller))
     return folder / "bundle"
 
 
@@ -70,9 +73,18 @@ def standard_line(row):
     return [board.push_uci(move).uci() for move in row["Moves"].split()]
 
 
+def images(board):
+    """The position's states with either colour to move and, without castling rights, mirrored."""
+    boards = [board] if board.castling_rights else [board, board.transform(chess.flip_horizontal)]
+    return {image.epd() for it in boards for image in [it, it.mirror()]}
+
+
 def assert_no_state_is_shared(bundle):
-    fens = [table(bundle, f"positions/{part}")["fen"] for part in ["train", "tune", "test"]]
-    train, tune, test = ({fen.rsplit(" ", 2)[0] for fen in part.to_pylist()} for part in fens)
+    test, tune, train = (
+        table(bundle, f"lines/{part}")["fen"].to_pylist() for part in ["test", "tune", "train"]
+    )
+    test, tune = ({it for fen in part for it in images(chess.Board(fen))} for part in [test, tune])
+    train = {fen.rsplit(" ", 2)[0] for fen in train}
     assert train and tune and test
     assert not train & tune and not train & test and not tune & test
 
@@ -141,46 +153,88 @@ def test_positions_come_after_the_opponents_move_and_are_not_shared(bundle, data
     assert_no_state_is_shared(bundle)
 
 
-def found_moves(bundle, stage):
-    """For each row of the scoring half, whether the model found its move."""
-    guesses = {row["id"]: row["move"] for row in table(bundle, f"{stage}/predictions").to_pylist()}
-    return [
-        guesses[row["id"]] == row["move"] for row in table(bundle, "positions/test").to_pylist()
-    ]
+def solves(row, choose):
+    """Plays a row of the file: the first move that is not the solution's ends it, and must mate."""
+    board = chess.Board(row["FEN"])
+    for ply, text in enumerate(row["Moves"].split()):
+        move = board.parse_uci(text)
+        if ply % 2 and (chosen := board.parse_uci(choose(board))) != move:
+            board.push(chosen)
+            return board.is_checkmate()
+        board.push(move)
+    return True
 
 
-def test_the_ranker_beats_the_gru_and_that_beats_both_baselines(bundle):
-    ranker, gru = (fmean(found_moves(bundle, stage)) for stage in ["ranker_guess", "guess"])
-    summary = json.loads((bundle / "summary.json").read_text())
-    found = {row["node"]: row["value"] for row in summary["metrics"] if row["name"] == "agreement"}
-    assert [found.pop("ranker_score"), found.pop("score")] == pytest.approx(
-        [ranker, gru], rel=1e-12
-    )
-    assert len(found) == 2 and ranker >= 0.75 > gru > max(found.values())
-
-
-def test_rating_bands_follow_from_the_file_and_have_scipys_intervals(bundle, data):
-    ratings = {
-        row["PuzzleId"]: int(row["Rating"]) for row in written_rows(data / "puzzles-eval.csv.zst")
+@pytest.fixture(scope="module")
+def outcomes(bundle, data):
+    """The test half's ratings, and for each model whether it solves each of those puzzles."""
+    written = {row["PuzzleId"]: row for row in written_rows(data / "puzzles-eval.csv.zst")}
+    puzzles = [written[name] for name in table(bundle, "positions/test")["id"].to_pylist()]
+    fens = {row["id"]: row["fen"] for row in table(bundle, "lines/test").to_pylist()}
+    files = {
+        "best_solved": next((bundle / "outputs/best").glob("winner*")),
+        "ranker_solved": bundle / "outputs/ranker_predict/predictions.parquet",
+        "solved": bundle / "outputs/predict/predictions.parquet",
     }
-    ids = table(bundle, "positions/test")["id"].to_pylist()
-    rows = list(zip(map(ratings.get, ids), found_moves(bundle, "ranker_guess"), strict=True))
+    solved = {}
+    for node, path in files.items():
+        moves = {fens[row["id"]]: row["move"] for row in pq.read_table(path).to_pylist()}
+        solved[node] = [solves(row, lambda it, moves=moves: moves[it.fen()]) for row in puzzles]
+    return [int(row["Rating"]) for row in puzzles], solved
+
+
+def metrics(bundle, name):
+    summary = json.loads((bundle / "summary.json").read_text())
+    return {row["node"]: row["value"] for row in summary["metrics"] if row["name"] == name}
+
+
+def test_whole_puzzles_are_counted_as_python_chess_plays_them(bundle, outcomes):
+    shares = {node: fmean(solved) for node, solved in outcomes[1].items()}
+    found = metrics(bundle, "solved")
+    assert {node: found[node] for node in shares} == pytest.approx(shares, rel=1e-12)
+    assert shares["best_solved"] > shares["ranker_solved"] > 0.6 > shares["solved"]
+
+
+def test_a_lead_is_scipys_paired_test_over_puzzles(bundle, outcomes):
+    ours, theirs = ([*map(float, outcomes[1][node])] for node in ["best_solved", "ranker_solved"])
+    assert metrics(bundle, "difference")["solver_lead"] == pytest.approx(
+        fmean(ours) - fmean(theirs)
+    )
+    expected = ttest_rel(ours, theirs).pvalue
+    assert metrics(bundle, "p_value")["solver_lead"] == pytest.approx(expected, rel=1e-6)
+
+
+def test_rating_bands_follow_from_the_file_and_have_scipys_intervals(bundle, outcomes):
+    rows = list(zip(outcomes[0], outcomes[1]["best_solved"], strict=True))
     edges = pairwise([0, 800, 1100, 1400, 1700, 2000, 2300, 9999])
     for band, (low, high) in zip(
-        table(bundle, "ranker_score/bands").to_pylist(), edges, strict=True
+        table(bundle, "best_solved/bands").to_pylist(), edges, strict=True
     ):
-        found = [is_right for rating, is_right in rows if low <= rating < high]
+        found = [is_solved for rating, is_solved in rows if low <= rating < high]
         interval = binomtest(sum(found), len(found)).proportion_ci(method="exact")
         expected = [len(found), fmean(found), interval.low, interval.high]
-        assert [band[name] for name in ["count", "agreement", "low", "high"]] == pytest.approx(
+        assert [band[name] for name in ["count", "solved", "low", "high"]] == pytest.approx(
             expected
         )
 
 
-def test_the_ranker_is_the_model_that_answers(arbiter, bundle):
+def test_the_solver_is_the_model_that_answers(arbiter, bundle):
     row = table(bundle, "positions/test").to_pylist()[0]
     asked = ["predict", bundle, "--fen", row["fen"]]
-    assert arbiter(bundle, *asked) == arbiter(bundle, *asked, "--node", "ranker_fit")
+    assert arbiter(bundle, *asked) == arbiter(bundle, *asked, "--node", "solver_fit")
+
+
+def test_a_game_in_place_of_a_fen_ends_where_python_chess_ends_it(read, tmp_path):
+    rows, stream = [], random.Random(1)
+    for _ in range(50):
+        board = chess.Board()
+        while board.ply() < 150 and not board.is_game_over():
+            board.push(stream.choice(list(board.legal_moves)))
+        moves = " ".join(reversed([board.pop().uci(), board.pop().uci()]))
+        rows.append([1500, str(chess.pgn.Game.from_board(board).mainline()), moves, board.fen()])
+    with (tmp_path / "games.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([["Rating", "PGN", "Moves", "Expected"], *rows])
+    assert [puzzle["fen"] for puzzle in read(tmp_path / "games.csv")] == [row[3] for row in rows]
 
 
 def test_one_file_serves_as_both_inputs(arbiter, plans, data, tmp_path):

@@ -1,9 +1,25 @@
-//! Agreement by the rating of the puzzles.
+//! Scores by the rating of the puzzles.
 
 use std::path::Path;
 
 use arbiter_artifacts::table::{Table, TableReader, column};
-use arbiter_stage::StageError;
+use arbiter_stage::{ParamProblem, PortType, Ports, StageError};
+
+const MOST_EDGES: usize = 100;
+
+/// The ports of a scorer whose parameter `rating_bands` is `edges`.
+pub(crate) fn ports(edges: &[u32]) -> Ports {
+    let inputs = Ports::new().input("data", PortType::Table).input("predictions", PortType::Table);
+    let ports = inputs.output("metrics", PortType::Metrics);
+    if edges.is_empty() { ports } else { ports.output("bands", PortType::Table) }
+}
+
+/// What is wrong with that parameter.
+pub(crate) fn problems(edges: &[u32]) -> Vec<ParamProblem> {
+    let is_sound = edges.len() <= MOST_EDGES && edges.is_sorted_by(|a, b| a < b);
+    let message = format!("`rating_bands` must be at most {MOST_EDGES} rising ratings");
+    (!is_sound).then(|| ParamProblem::new("rating_bands", message)).into_iter().collect()
+}
 
 /// The column `rating` of a table, or empty cells if it has none.
 pub(crate) fn ratings(path: &Path) -> Result<Vec<Option<f64>>, StageError> {
@@ -21,6 +37,7 @@ pub(crate) fn ratings(path: &Path) -> Result<Vec<Option<f64>>, StageError> {
 /// A row for each band that holds a position. `edges` rise, and each is the first rating of a band.
 pub(crate) fn by_band(
     edges: &[u32],
+    metric: &str,
     rows: impl Iterator<Item = (Option<f64>, bool)>,
 ) -> Result<Table, StageError> {
     let mut names: Vec<String> = edges.iter().take(1).map(|edge| format!("below {edge}")).collect();
@@ -41,7 +58,7 @@ pub(crate) fn by_band(
     Ok(Table::new([
         ("band", column(bands.iter().map(|band| band.name.as_str()))),
         ("count", column(counts)),
-        ("agreement", column(bands.iter().map(|band| band.value))),
+        (metric, column(bands.iter().map(|band| band.value))),
         ("low", column(bands.iter().map(|band| band.interval.map(|ends| ends.0)))),
         ("high", column(bands.iter().map(|band| band.interval.map(|ends| ends.1)))),
     ])?)

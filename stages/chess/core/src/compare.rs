@@ -14,11 +14,12 @@ use crate::score::{Metric, read_joined};
 /// for each position of `data`.
 ///
 /// Writes `metrics` as `score.compare` does: `difference` (a minus b) with its interval, `p_value`,
-/// `a` and `b`. Positions count as independent, which those of one game are not.
+/// `a` and `b`. Positions count as independent, which those of one game are not. With `solved`,
+/// `data` comes from `chess.lines`, and the test pairs whole puzzles.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Compare {
-    /// The metric of `chess.score` to compare.
+    /// The metric of `chess.score` to compare, or `solved`.
     metric: Metric,
     /// The share of samples in which the interval should hold the true difference. By default 0.95.
     confidence: Option<f64>,
@@ -44,11 +45,8 @@ impl Stage for Compare {
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
-        let values = |port: &str| -> Result<Vec<f64>, StageError> {
-            let joined = read_joined(context, "data", port)?;
-            Ok(joined.iter().map(|(row, guess)| self.metric.of(row, guess)).collect())
-        };
-        let range = matches!(self.metric, Metric::Agreement).then_some(1.0);
+        let values = |port| self.metric.terms(context, &read_joined(context, "data", port)?);
+        let range = matches!(self.metric, Metric::Agreement | Metric::Solved).then_some(1.0);
         let paired = Paired::of_rows(&values("a")?, &values("b")?, range);
         let confidence = self.confidence.unwrap_or(0.95);
         let metrics = paired.metrics(self.metric.name(), confidence, "too few rows that differ");

@@ -1,5 +1,6 @@
 //! Chess positions, teachers, puzzles and move scores.
 
+mod attempt;
 mod bands;
 mod calibrate;
 mod compare;
@@ -12,13 +13,15 @@ mod predictions;
 mod puzzle;
 mod score;
 mod selfplay;
+mod solved;
 pub mod teacher;
+mod upright;
 mod vocabulary;
 
 use arbiter_stage::Kind;
 pub use calibrate::{CALIBRATE, read_temperature};
 pub use encoding::INPUT_COUNT;
-pub use facts::{Fact, FactColumns, Facts};
+pub use facts::{Analysis, Details, Fact, FactColumns, Facts};
 pub use labelled::LabelledPosition;
 pub use position::{ChessError, Position, State};
 pub use predictions::MovePrediction;
@@ -33,7 +36,9 @@ pub fn kinds() -> Vec<Kind> {
         Kind::of::<selfplay::SelfPlay>(),
         Kind::of::<puzzle::ReadPuzzles>(),
         Kind::of::<puzzle::Answers>(),
+        Kind::of::<puzzle::Lines>(),
         Kind::of::<score::Score>(),
+        Kind::of::<solved::Solved>(),
         Kind::of::<score::Baselines>(),
         Kind::of::<compare::Compare>(),
         Kind::of::<calibrate::Calibrate>(),

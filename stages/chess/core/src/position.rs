@@ -10,6 +10,7 @@ use shakmaty::{
 };
 
 use crate::Move;
+use crate::upright::Upright;
 
 /// A legal position of standard chess, with its clocks. The default is the start position.
 ///
@@ -95,6 +96,12 @@ impl Position {
             (board.rooks() | board.queens() | board.kings()).0,
             flags,
         ])
+    }
+
+    /// A state that the position shares with its mirror image, and with both in swapped colours.
+    /// A position with a castling right has no mirror image.
+    pub fn upright_state(&self) -> State {
+        Self(Upright::of(&self.0).chess).state()
     }
 
     /// The legal moves, in the vocabulary's order. There are none after mate or stalemate.

@@ -11,11 +11,10 @@ use arbiter_stats::Summation::Plain;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::attempt::attempts;
 use crate::{LabelledPosition, MOVE_COUNT, MovePrediction, bands};
 
-const MOST_EDGES: usize = 100;
-
-/// A mean over positions.
+/// A mean over positions, or over puzzles.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Metric {
@@ -27,23 +26,37 @@ pub(crate) enum Metric {
     ValueMae,
     /// The squared error of the value.
     ValueMse,
+    /// Whether a whole puzzle is solved, as `chess.solved` counts it.
+    Solved,
 }
 
 impl Metric {
     pub fn name(self) -> &'static str {
-        ["agreement", "nll", "value_mae", "value_mse"][self as usize]
+        ["agreement", "nll", "value_mae", "value_mse", "solved"][self as usize]
     }
 
-    /// One position's term of the mean.
-    pub fn of(self, row: &LabelledPosition, guess: &MovePrediction) -> f64 {
-        let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
-        let error = row.value.zip(guess.value).map_or(f64::NAN, error);
-        match self {
-            Self::Agreement => f64::from(guess.choice == row.label),
-            Self::Nll => -libm::log(guess.probability(row.label).into()),
-            Self::ValueMae => error.abs(),
-            Self::ValueMse => error * error,
-        }
+    /// The terms of the mean, for the rows of the port `data` beside their predictions.
+    pub fn terms(
+        self,
+        context: &Context,
+        joined: &[(LabelledPosition, MovePrediction)],
+    ) -> Result<Vec<f64>, StageError> {
+        let each = |term: &dyn Fn(&LabelledPosition, &MovePrediction) -> f64| {
+            joined.iter().map(|(row, guess)| term(row, guess)).collect()
+        };
+        let error = |row: &LabelledPosition, guess: &MovePrediction| {
+            let error = |(truth, guess): (f32, f32)| f64::from(guess) - f64::from(truth);
+            row.value.zip(guess.value).map_or(f64::NAN, error)
+        };
+        Ok(match self {
+            Self::Agreement => each(&|row, guess| f64::from(guess.choice == row.label)),
+            Self::Nll => each(&|row, guess| -libm::log(guess.probability(row.label).into())),
+            Self::ValueMae => each(&|row, guess| error(row, guess).abs()),
+            Self::ValueMse => each(&|row, guess| error(row, guess) * error(row, guess)),
+            Self::Solved => {
+                attempts(context, joined)?.iter().map(|it| it.is_solved.into()).collect()
+            }
+        })
     }
 }
 
@@ -75,10 +88,7 @@ impl Stage for Score {
         Declaration::new("chess.score", Phase::Report, Level::Results, env!("ARBITER_CODE"));
 
     fn ports(&self) -> Ports {
-        let inputs =
-            Ports::new().input("data", PortType::Table).input("predictions", PortType::Table);
-        let ports = inputs.output("metrics", PortType::Metrics);
-        if self.rating_bands.is_empty() { ports } else { ports.output("bands", PortType::Table) }
+        bands::ports(&self.rating_bands)
     }
 
     fn flow(&self) -> Flow {
@@ -86,10 +96,7 @@ impl Stage for Score {
     }
 
     fn validate(&self) -> Vec<ParamProblem> {
-        let edges = &self.rating_bands;
-        let is_sound = edges.len() <= MOST_EDGES && edges.is_sorted_by(|a, b| a < b);
-        let message = format!("`rating_bands` must be at most {MOST_EDGES} rising ratings");
-        (!is_sound).then(|| ParamProblem::new("rating_bands", message)).into_iter().collect()
+        bands::problems(&self.rating_bands)
     }
 
     fn run(&self, context: &Context) -> Result<(), StageError> {
@@ -100,13 +107,15 @@ impl Stage for Score {
                 bands::ratings(context.input("data")?).map_err(|e| e.at("port `data`"))?;
             let rows =
                 ratings.into_iter().zip(pairs().map(|(row, guess)| guess.choice == row.label));
-            bands::by_band(&self.rating_bands, rows)?.write(context.output("bands")?)?;
+            bands::by_band(&self.rating_bands, "agreement", rows)?
+                .write(context.output("bands")?)?;
         }
         let all = [Metric::Agreement, Metric::Nll, Metric::ValueMae, Metric::ValueMse];
-        let metrics = all.map(|metric| {
-            let values = pairs().map(|(row, guess)| metric.of(row, guess));
-            MetricRow::new(metric.name(), Plain.mean(values))
-        });
+        let mut metrics = Vec::new();
+        for metric in all {
+            let terms = metric.terms(context, &joined)?;
+            metrics.push(MetricRow::new(metric.name(), Plain.mean(terms.into_iter())));
+        }
         Ok(MetricRow::write(&metrics, context.output("metrics")?)?)
     }
 }

@@ -9,7 +9,7 @@ pub use arbiter_learn::*;
 use arbiter_stage::{Kind, StageError};
 #[cfg(feature = "models")]
 pub use arbiter_students::MovePredictor;
-pub use arbiter_students::{Core, Ranker, Student, Wiring};
+pub use arbiter_students::{Core, Ranker, Solver, Student, Wiring};
 pub use arbiter_themes::classifier;
 
 /// The chess models' families.

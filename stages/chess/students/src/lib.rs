@@ -10,8 +10,10 @@ mod run;
 #[cfg(not(feature = "models"))]
 mod run {
     impl arbiter_learn::Runnable for crate::Ranker {}
+    impl arbiter_learn::Runnable for crate::Solver {}
     impl arbiter_learn::Runnable for crate::Student {}
 }
+mod solver;
 mod student;
 mod wiring;
 
@@ -22,18 +24,23 @@ use arbiter_learn::{Families, Family, Model};
 use arbiter_stage::{Kind, StageError};
 pub use ranker::Ranker;
 #[cfg(feature = "models")]
-pub use run::{MovePredictor, RankerExample, StudentExample};
+pub use run::{MovePredictor, RankerExample, SolverExample, StudentExample};
+pub use solver::Solver;
 pub use student::{Core, Student};
 pub use wiring::Wiring;
 
 /// The kinds that make untrained students.
 pub fn kinds() -> Vec<Kind> {
-    vec![Kind::of::<student::StudentModel>(), Kind::of::<ranker::RankerModel>()]
+    vec![
+        Kind::of::<student::StudentModel>(),
+        Kind::of::<ranker::RankerModel>(),
+        Kind::of::<solver::SolverModel>(),
+    ]
 }
 
 /// The families that choose moves.
-pub fn families() -> [Family; 2] {
-    [Family::of::<Student>(), Family::of::<Ranker>()]
+pub fn families() -> [Family; 3] {
+    [Family::of::<Student>(), Family::of::<Ranker>(), Family::of::<Solver>()]
 }
 
 /// Reads and checks a checkpoint, which must be of a model that chooses moves.
@@ -41,7 +48,9 @@ pub fn read_student(path: &Path) -> Result<Model, StageError> {
     Model::read_or(path, &Families::default().with(families()), |_| answers::not_a_student())
 }
 
-/// Whether `model` is a student of either sort.
+/// Whether `model` is a student of any sort.
 pub fn chooses_moves(model: &Model) -> bool {
-    model.architecture::<Student>().is_some() || model.architecture::<Ranker>().is_some()
+    model.architecture::<Student>().is_some()
+        || model.architecture::<Ranker>().is_some()
+        || model.architecture::<Solver>().is_some()
 }

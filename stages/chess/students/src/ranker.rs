@@ -28,21 +28,42 @@ pub(crate) struct Layers {
     pub(crate) from_second: Linear,
 }
 
-pub(crate) static LAYERS: LazyLock<Layers> = LazyLock::new(|| {
-    let size = |groups: &[(&str, usize)]| groups.iter().map(|(_, size)| size).sum();
+/// How many columns some groups of facts have.
+pub(crate) fn size(groups: &[(&str, usize)]) -> usize {
+    groups.iter().map(|(_, size)| size).sum()
+}
+
+/// How many columns the facts of a move have, and those of a position.
+pub(crate) static COLUMNS: LazyLock<[usize; 2]> = LazyLock::new(|| {
     let columns = Facts::columns();
-    let (moves, position) = (size(&columns.moves), size(&columns.position));
-    // A softmax ignores what is added to every move, so no term of the score has a bias.
-    let term = |path, inputs| Linear::new(path, inputs, 1).without_bias();
-    let small = Start::Uniform(0.05);
-    Layers {
-        moves: Linear::new("moves", moves, WIDTH).without_bias().starting(small),
-        position: Linear::new("position", position, WIDTH).starting(small),
-        hidden: Linear::new("hidden", WIDTH, HIDDEN),
-        from_first: term("score.first", WIDTH),
-        from_second: term("score.second", HIDDEN),
-    }
+    [size(&columns.moves), size(&columns.position)]
 });
+
+pub(crate) static LAYERS: LazyLock<Layers> = LazyLock::new(|| Layers::new("", WIDTH, HIDDEN));
+
+impl Layers {
+    /// Layers whose paths start with `prefix`.
+    pub(crate) fn new(prefix: &str, width: usize, hidden: usize) -> Self {
+        let linear =
+            |path, inputs, outputs| Linear::new(&format!("{prefix}{path}"), inputs, outputs);
+        // A softmax ignores what is added to every move, so no term of the score has a bias.
+        let term = |path, inputs| linear(path, inputs, 1).without_bias();
+        let (small, [moves, position]) = (Start::Uniform(0.05), *COLUMNS);
+        Self {
+            moves: linear("moves", moves, width).without_bias().starting(small),
+            position: linear("position", position, width).starting(small),
+            hidden: linear("hidden", width, hidden),
+            from_first: term("score.first", width),
+            from_second: term("score.second", hidden),
+        }
+    }
+
+    pub(crate) fn tensors(&self) -> Vec<Declared> {
+        let Self { moves, position, hidden, from_first, from_second } = self;
+        let layers = [moves, position, hidden, from_first, from_second];
+        layers.into_iter().flat_map(Linear::tensors).collect()
+    }
+}
 
 /// A ranker's structure, which has no options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -55,9 +76,7 @@ impl Architecture for Ranker {
     const EXACT: bool = true;
 
     fn declared(&self) -> Vec<Declared> {
-        let Layers { moves, position, hidden, from_first, from_second } = &*LAYERS;
-        let layers = [moves, position, hidden, from_first, from_second];
-        layers.into_iter().flat_map(Linear::tensors).collect()
+        LAYERS.tensors()
     }
 
     fn vocabulary(&self) -> Value {

@@ -10,11 +10,11 @@ use super::outcome::{Ending, Outcome, Scene, THEM, US};
 use super::sheet::{Class, Sheet};
 use super::survey::{beside, worth};
 
-fn role(role: Role) -> Class {
+pub(super) fn role(role: Role) -> Class {
     Class(usize::from(role) - 1, 6)
 }
 
-fn role_or_none(role: Option<Role>) -> Class {
+pub(super) fn role_or_none(role: Option<Role>) -> Class {
     Class(role.map_or(0, usize::from), 7)
 }
 
@@ -23,11 +23,11 @@ fn square(square: Square) -> Class {
 }
 
 /// Material that cannot be negative: nothing, a pawn, two, a piece, a rook or a queen, roughly.
-fn stake(pawns: i32) -> Class {
+pub(super) fn stake(pawns: i32) -> Class {
     Class::ladder(pawns, &[1, 2, 3, 4, 6])
 }
 
-fn balance(pawns: i32) -> Class {
+pub(super) fn balance(pawns: i32) -> Class {
     Class::ladder(pawns, &[-6, -3, -2, -1, 0, 1, 2, 3, 4, 6, 9])
 }
 
@@ -41,7 +41,7 @@ fn change<const N: usize>(before: [i32; N], after: [i32; N]) -> impl Iterator<It
 
 /// A position with all of its legal moves.
 pub(super) struct Choice {
-    before: Scene,
+    pub before: Scene,
     pub outcomes: Vec<Outcome>,
     in_check: bool,
     halfmoves: u32,

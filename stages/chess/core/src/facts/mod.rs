@@ -5,12 +5,19 @@
 //! board turned so that the mover plays upwards, so it is the same on every machine and for both
 //! colours.
 
+mod analysis;
 mod assets;
 mod describe;
+mod detail;
+mod field;
 mod outcome;
+mod outlook;
+mod reply;
 mod sheet;
+mod strike;
 mod survey;
 
+pub use analysis::{Analysis, Details};
 use describe::Choice;
 use shakmaty::{Chess, Position as _};
 pub use sheet::Fact;

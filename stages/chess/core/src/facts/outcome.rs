@@ -11,7 +11,7 @@ pub(super) const US: Color = Color::White;
 pub(super) const THEM: Color = Color::Black;
 
 /// The material that stands for a mate.
-const MATE: i32 = 40;
+pub(super) const MATE: i32 = 40;
 
 /// One board, as the mover sees it.
 pub(super) struct Scene {
@@ -67,6 +67,8 @@ pub(super) struct Outcome {
     pub from: Square,
     /// Where the piece stands afterwards; in castling, the king.
     pub to: Square,
+    /// The position after it, not turned.
+    pub next: Chess,
     pub after: Scene,
     pub checkers: Bitboard,
     pub ending: Ending,
@@ -134,7 +136,7 @@ impl Outcome {
             Ending::Mate => MATE,
             Ending::Draw => gain + after.material(THEM) - after.material(US),
         };
-        Self { played, from, to, after, checkers, ending, replies, gain, promise }
+        Self { played, from, to, next, after, checkers, ending, replies, gain, promise }
     }
 
     /// The gain, less what the exchange on its own square loses.

@@ -11,11 +11,13 @@ const MOST: i32 = (1 << (AMOUNT_BITS - 1)) - 1;
 
 impl Fact {
     /// The column that it fills.
+    #[inline]
     pub fn column(self) -> u32 {
         u32::from(self.0.cast_unsigned() >> AMOUNT_BITS)
     }
 
     /// Its value there: a multiple of a half from -3.5 to 3.5, and never 0.
+    #[inline]
     pub fn value(self) -> f32 {
         let spare = i16::BITS - AMOUNT_BITS;
         f32::from(self.0 << spare >> spare) / UNIT as f32
@@ -80,6 +82,13 @@ impl Sheet {
         if applies {
             self.put(place, UNIT);
         }
+        self.close(name, size);
+    }
+
+    /// `size` columns, with a 1 in each of `places`. One that is listed twice counts twice.
+    #[inline]
+    pub fn each(&mut self, name: &'static str, size: usize, places: impl Iterator<Item = usize>) {
+        places.for_each(|place| self.put(place, UNIT));
         self.close(name, size);
     }
 

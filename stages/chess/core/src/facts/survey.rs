@@ -8,7 +8,7 @@ pub(super) fn worth(role: Role) -> i32 {
 }
 
 /// What a pawn gains by becoming a queen.
-const PROMOTION: i32 = 8;
+pub(super) const PROMOTION: i32 = 8;
 
 /// The squares one rank nearer to `side`'s goal.
 pub(super) fn forward(side: Color, squares: Bitboard) -> Bitboard {
@@ -19,6 +19,14 @@ pub(super) fn forward(side: Color, squares: Bitboard) -> Bitboard {
 pub(super) fn beside(squares: Bitboard) -> Bitboard {
     (squares & !Bitboard::from_file(File::A)).shift(-1)
         | (squares & !Bitboard::from_file(File::H)).shift(1)
+}
+
+/// The pieces among `occupied` that alone stand between `king` and a slider among `foes`.
+pub(super) fn screens(board: &Board, king: Square, foes: Bitboard, occupied: Bitboard) -> Bitboard {
+    let sliders = attacks::rook_attacks(king, Bitboard::EMPTY) & board.rooks_and_queens()
+        | attacks::bishop_attacks(king, Bitboard::EMPTY) & board.bishops_and_queens();
+    let between = |slider| attacks::between(king, slider) & occupied;
+    (sliders & foes).into_iter().map(between).filter_map(Bitboard::single_square).collect()
 }
 
 /// The squares that one side attacks. Its sliders see through the other king.
@@ -66,12 +74,7 @@ impl Survey {
             reach
         });
         let screens = ByColor::new_with(|side| {
-            let king = kings[side];
-            let sliders = attacks::rook_attacks(king, Bitboard::EMPTY) & board.rooks_and_queens()
-                | attacks::bishop_attacks(king, Bitboard::EMPTY) & board.bishops_and_queens();
-            let between = |slider| attacks::between(king, slider) & board.occupied();
-            let lines = (sliders & board.by_color(!side)).into_iter().map(between);
-            lines.filter_map(Bitboard::single_square).collect()
+            screens(&board, kings[side], board.by_color(!side), board.occupied())
         });
         Self { board, kings, reach, attacks: from_square, screens }
     }

@@ -15,7 +15,7 @@ use crate::position::quoted;
 use crate::{LabelledPosition, Position};
 
 /// The puzzle table's columns that are passed on as they are, where it has them.
-const CARRIED: [&str; 3] = ["rating", "themes", "openings"];
+pub(super) const CARRIED: [&str; 3] = ["rating", "themes", "openings"];
 
 /// Turns puzzles into labelled positions for training, tuning and scoring, with no state shared.
 ///
@@ -143,7 +143,7 @@ fn label(puzzles: &Table) -> Result<Vec<LabelledPosition>, StageError> {
     placed.map(|(row, id)| row.map_err(|e| e.at(format_args!("puzzle {}", quoted(id))))).collect()
 }
 
-fn labelled_table(puzzles: &Table) -> Result<Table, StageError> {
+pub(super) fn labelled_table(puzzles: &Table) -> Result<Table, StageError> {
     let labelled = LabelledPosition::to_table(&label(puzzles)?)?;
     let lines = puzzles.get::<Vec<&str>>("moves")?;
     let mut columns: Vec<_> = labelled.columns().collect();

@@ -1,5 +1,27 @@
 //! The values in a puzzle file's cells, as Lichess, pandas and spreadsheets write them.
 
+use shakmaty::fen::Fen;
+use shakmaty::san::SanPlus;
+use shakmaty::{Chess, EnPassantMode, Position as _};
+
+use crate::position::quoted;
+
+/// The FEN that a game's bare moves lead to: `1. e4 e5 2.Nf3 *`.
+pub(super) fn last_position(cell: &str) -> Result<String, String> {
+    let is_number = |word: &str| word.bytes().all(|letter| letter.is_ascii_digit());
+    let is_result = |word: &str| ["*", "1-0", "0-1", "1/2-1/2"].contains(&word);
+    let words = cell.split(|letter: char| letter.is_whitespace() || letter == '.');
+    let mut chess = Chess::default();
+    for word in words.filter(|word| !is_number(word) && !is_result(word)) {
+        let legal = word.parse::<SanPlus>().ok().and_then(|it| it.san.to_move(&chess).ok());
+        let cause =
+            || format!("in `PGN`, {} is not legal at move {}", quoted(word), chess.fullmoves());
+        let legal = legal.ok_or_else(cause)?;
+        chess.play_unchecked(legal);
+    }
+    Ok(Fen::from_position(&chess, EnPassantMode::Legal).to_string())
+}
+
 /// Whether a cell is empty, or holds a tool's word for that.
 pub(super) fn is_blank(cell: &str) -> bool {
     ["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>"]

@@ -25,6 +25,8 @@ pub(super) enum Field {
     Variation,
     /// One move in a column named `move`, which is not the opponent's.
     LoneMove,
+    /// The game up to the puzzle, which is read only where there is no FEN.
+    Pgn,
 }
 
 /// The fields of [`Puzzle::numbers`], with their names in the puzzle table.
@@ -37,7 +39,7 @@ pub(super) const NUMBERS: [(Field, &str); 4] = [
 
 /// Each field's names, without case or punctuation. Where a header has several, the first counts.
 /// The order is that of Lichess's files.
-const NAMES: [(Field, &[&str]); 12] = [
+const NAMES: [(Field, &[&str]); 13] = [
     (Field::Id, &["puzzleid", "id"]),
     (Field::Fen, &["fen"]),
     (Field::Moves, &["moves"]),
@@ -50,6 +52,7 @@ const NAMES: [(Field, &[&str]); 12] = [
     (Field::Openings, &["openingtags", "openingfamily", "openings", "opening"]),
     (Field::Variation, &["openingvariation"]),
     (Field::LoneMove, &["move"]),
+    (Field::Pgn, &["pgn"]),
 ];
 
 pub(super) struct Columns {
@@ -74,14 +77,15 @@ fn filled(record: &Record) -> usize {
 }
 
 impl Columns {
-    /// The columns that a record names, if it is a header: one that names `FEN`.
+    /// The columns that a record names, if it is a header: one that names `FEN`, or `PGN` and `Moves`.
     pub fn from_header(record: &Record) -> Result<Option<Self>, StageError> {
         let header: Vec<String> = record.iter().map(plain).collect();
-        if !header.iter().any(|name| name == "fen") {
+        let has = |wanted: &str| header.iter().any(|name| name == wanted);
+        if !(has("fen") || has("pgn") && has("moves")) {
             return Ok(None);
         }
         let mut places = [None; NAMES.len()];
-        for (field, names) in NAMES {
+        for (field, names) in NAMES.into_iter().filter(|it| it.0 != Field::Pgn || !has("fen")) {
             let place = names.iter().find_map(|name| header.iter().position(|it| it == name));
             if let Some(place) = place.filter(|at| header[at + 1..].contains(&header[*at])) {
                 let name = quoted(record.get(place).unwrap_or_default());
@@ -125,8 +129,10 @@ impl Columns {
 
     /// Files that were joined end to end repeat their header.
     pub fn is_header(&self, record: &Record) -> bool {
-        let name = self.cell(record, Field::Fen).map(|cell| cell.trim_start_matches('\u{feff}'));
-        name.is_some_and(|name| name.eq_ignore_ascii_case("fen"))
+        [(Field::Fen, "fen"), (Field::Pgn, "pgn")].into_iter().any(|(field, name)| {
+            let cell = self.cell(record, field).map(|cell| cell.trim_start_matches('\u{feff}'));
+            cell.is_some_and(|cell| cell.eq_ignore_ascii_case(name))
+        })
     }
 
     fn check_shape(&self, record: &Record) -> Result<(), String> {
@@ -162,8 +168,11 @@ impl Columns {
             Some(id) => id.to_owned(),
             None => format!("row-{number}"),
         };
-        let mut position =
-            Position::from_fen(cell(Field::Fen)).map_err(|error| error.to_string())?;
+        let fen = match self.has(Field::Pgn) {
+            true => cells::last_position(cell(Field::Pgn))?,
+            false => cell(Field::Fen).to_owned(),
+        };
+        let mut position = Position::from_fen(&fen).map_err(|error| error.to_string())?;
         let source = if self.has(Field::Moves) { Field::Moves } else { Field::LoneMove };
         let (mut current, mut moves, mut posed) = (position.clone(), Vec::new(), None);
         for text in cells::items(cell(source)) {
@@ -193,7 +202,7 @@ impl Columns {
         Ok(Puzzle {
             game: game.unwrap_or(&id).to_owned(),
             id,
-            fen: cell(Field::Fen).to_owned(),
+            fen,
             moves,
             position,
             themes: cells::items(cell(Field::Themes)).map(str::to_owned).collect(),

@@ -27,6 +27,7 @@ const BATCH_ROWS: usize = 1 << 10;
 ///
 /// Port `file` takes CSV with any usual separator, plain or in zstd or gzip, or Parquet, with up
 /// to 20 million rows. Columns are found by their Lichess names, in any order and letter case.
+/// In place of `FEN` there may be `PGN`, with the game's moves up to that position.
 /// Without a header they are in Lichess's order, or are FEN, moves and rating.
 ///
 /// The output `puzzles` has the columns `id`, `game`, `fen` (as it stands in the file, which is one

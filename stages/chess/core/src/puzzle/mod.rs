@@ -6,12 +6,14 @@ mod columns;
 mod convert;
 mod file;
 mod holdout;
+mod lines;
 
 pub(crate) use answers::Answers;
 use arbiter_stage::{Context, StageError};
 pub(crate) use convert::ReadPuzzles;
 pub use file::Puzzles;
 pub use holdout::HoldOut;
+pub(crate) use lines::Lines;
 
 use crate::{Move, Position};
 

@@ -9,18 +9,22 @@ use crate::fixtures::START;
 fn group(fen: &str, played: &str, name: &str) -> Vec<(usize, f32)> {
     let position = Position::from_fen(fen).unwrap();
     let row = position.legal_moves().iter().position(|legal| legal.as_str() == played).unwrap();
-    let groups = Facts::columns().moves;
+    filled(Facts::of(&position).moves().nth(row).unwrap(), &Facts::columns().moves, name)
+}
+
+/// The same of any row, whose columns are in `groups`.
+pub fn filled(row: &[Fact], groups: &[(&str, usize)], name: &str) -> Vec<(usize, f32)> {
     let at = groups.iter().position(|group| group.0 == name).unwrap();
     let first: usize = groups[..at].iter().map(|group| group.1).sum();
     let within = |fact: &Fact| {
         let place = (fact.column() as usize).checked_sub(first)?;
         (place < groups[at].1).then(|| (place, fact.value()))
     };
-    Facts::of(&position).moves().nth(row).unwrap().iter().filter_map(within).collect()
+    row.iter().filter_map(within).collect()
 }
 
 /// Every position of some random games, the finished ones included.
-fn random_positions() -> Vec<Position> {
+pub fn random_positions() -> Vec<Position> {
     let mut stream = Stream::new(1, "test games", 0);
     let mut next = |position: &Position| {
         let (legal, mut next) = (position.legal_moves(), position.clone());

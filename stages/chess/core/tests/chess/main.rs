@@ -2,9 +2,11 @@
 
 mod answers;
 mod calibration;
+mod details;
 mod engines;
 mod facts;
 mod fixtures;
+mod lines;
 mod positions;
 mod puzzles;
 mod scores;

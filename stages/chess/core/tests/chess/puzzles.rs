@@ -283,3 +283,16 @@ proptest! {
         prop_assert!(read.unwrap_or(0) <= 3);
     }
 }
+
+#[test]
+fn a_game_in_place_of_a_fen_gives_the_position_that_it_ends_in() {
+    let with_fen = format!(
+        "PuzzleId,Rating,PGN,Solution,FEN,Moves\na,600,1. f3 e5,g4 Qh4#,{FOOL},g2g4 d8h4\n"
+    );
+    assert_eq!(read(with_fen).get::<&str>("fen").unwrap(), [FOOL]);
+    let file = |game| format!("Rating,PGN,Moves\n600,{game},g2g4 d8h4\n");
+    for game in ["1. f3 e5", "1.f3 1...e5 *"] {
+        assert_eq!(read(file(game)).get::<&str>("fen").unwrap(), [FOOL.replace("e6", "-")]);
+    }
+    assert_eq!(reader(file("1. f3 e4")).failure(), "line 2: in `PGN`, `e4` is not legal at move 1");
+}

@@ -24,6 +24,7 @@ mod reference;
 mod segments;
 #[cfg(feature = "models")]
 mod snapshots;
+mod solver;
 #[cfg(feature = "models")]
 mod steps;
 #[cfg(feature = "models")]

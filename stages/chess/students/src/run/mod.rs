@@ -2,6 +2,7 @@
 
 mod predictor;
 mod ranker;
+mod solver;
 mod student;
 
 use arbiter_artifacts::checkpoint::Checkpoint;
@@ -9,9 +10,10 @@ use arbiter_learn::{Model, Runnable, Train, fit};
 use arbiter_stage::{Context, StageError};
 pub use predictor::MovePredictor;
 pub use ranker::RankerExample;
+pub use solver::SolverExample;
 pub use student::StudentExample;
 
-use crate::{Ranker, Student};
+use crate::{Ranker, Solver, Student};
 
 impl Runnable for Student {
     fn train(
@@ -29,6 +31,21 @@ impl Runnable for Student {
 }
 
 impl Runnable for Ranker {
+    fn train(
+        &self,
+        start: Checkpoint,
+        options: &Train,
+        context: &Context,
+    ) -> Result<(), StageError> {
+        fit(self, start, options, context)
+    }
+
+    fn predict(&self, model: &Model, context: &Context) -> Result<(), StageError> {
+        predictor::predict_table(model, context)
+    }
+}
+
+impl Runnable for Solver {
     fn train(
         &self,
         start: Checkpoint,

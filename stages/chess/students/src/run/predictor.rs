@@ -3,12 +3,12 @@
 use arbiter_artifacts::printable;
 use arbiter_artifacts::table::{TableReader, TableWriter};
 use arbiter_chess::{LabelledPosition, MovePrediction, Position};
-use arbiter_learn::{Compute, Model, Pass, Weights};
+use arbiter_learn::{Architecture, Compute, Model, Pass, Weights};
 use arbiter_stage::{Context, StageError};
 
 use crate::answers::not_a_student;
 use crate::student::VALUE_LOSS;
-use crate::{Ranker, Student};
+use crate::{Ranker, Solver, Student};
 
 /// The most positions that go through the network together.
 const BLOCK: usize = 64;
@@ -42,10 +42,8 @@ impl MovePredictor {
     pub fn new(model: &Model, compute: Compute) -> Result<Self, StageError> {
         let load = || Weights::load(model.tensors(), &model.checkpoint.tensors, compute.device());
         let weights = compute.run(load)?;
-        let network: Box<dyn Judge> = match model.architecture::<Student>() {
-            Some(student) => Box::new(student.clone()),
-            None => Box::new(model.architecture::<Ranker>().ok_or_else(not_a_student)?.clone()),
-        };
+        let network = judge::<Student>(model).or_else(|| judge::<Ranker>(model));
+        let network = network.or_else(|| judge::<Solver>(model)).ok_or_else(not_a_student)?;
         let has_learned_values =
             !model.checkpoint.header.untrained.iter().any(|it| it == VALUE_LOSS);
         Ok(Self { network, has_learned_values, temperature: None, weights, compute })
@@ -97,6 +95,10 @@ impl MovePredictor {
         })
         .collect()
     }
+}
+
+fn judge<A: Architecture + Judge + Clone>(model: &Model) -> Option<Box<dyn Judge>> {
+    Some(Box::new(model.architecture::<A>()?.clone()))
 }
 
 fn softmax(logits: &[f32]) -> Vec<f32> {

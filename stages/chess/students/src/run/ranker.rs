@@ -1,5 +1,7 @@
 //! A ranker's forward pass and loss.
 
+use std::ops::Range;
+
 use arbiter_artifacts::table::Table;
 use arbiter_chess::{Fact, Facts, LabelledPosition, Position};
 use arbiter_learn::burn::tensor::Tensor;
@@ -11,7 +13,7 @@ use arbiter_learn::{Architecture, Declared, Loss, Network, Pass, download};
 use arbiter_stage::StageError;
 
 use super::predictor::{Judge, Judgement};
-use crate::ranker::{LAYERS, Ranker};
+use crate::ranker::{LAYERS, Layers, Ranker};
 
 /// A labelled position, as a ranker learns from it.
 pub struct RankerExample {
@@ -51,35 +53,52 @@ impl Judge for Ranker {
     }
 }
 
-fn entries(facts: &[Fact]) -> impl Iterator<Item = (u32, f32)> {
+pub(super) fn entries(facts: &[Fact]) -> impl Iterator<Item = (u32, f32)> {
     facts.iter().map(|fact| (fact.column(), fact.value()))
 }
 
-/// The logits of each position's legal moves, padded with impossible ones. Until then the moves
-/// of all positions are the rows of one matrix, so no work is spent on padding.
-fn forward<'a>(pass: &Pass, facts: impl Iterator<Item = &'a Facts>) -> Tensor<2> {
+/// The logits of each position's legal moves.
+fn forward<'a>(pass: &Pass, facts: impl Iterator<Item = &'a Facts> + Clone) -> Tensor<2> {
+    logits(pass, scores(&LAYERS, pass, facts.clone()), &ranges(facts))
+}
+
+/// The rows that each position's moves have among the moves of all.
+pub(super) fn ranges<'a>(facts: impl Iterator<Item = &'a Facts>) -> Vec<Range<u32>> {
+    let mut end = 0;
+    let rows = |facts: &Facts| {
+        let start = end;
+        end += facts.moves().len() as u32;
+        start..end
+    };
+    facts.map(rows).collect()
+}
+
+/// A score for each move. The moves of all positions are the rows of one matrix, so no work is
+/// spent on padding.
+pub(super) fn scores<'a>(
+    layers: &Layers,
+    pass: &Pass,
+    facts: impl Iterator<Item = &'a Facts>,
+) -> Tensor<2> {
     let (mut positions, mut moves) = (SparseRows::default(), SparseRows::default());
-    let (mut owners, mut owned) = (Vec::new(), Selection::default());
+    let mut owners = Vec::new();
     for (owner, facts) in (0..).zip(facts) {
         positions.push_row(entries(facts.position()));
         facts.moves().for_each(|facts| moves.push_row(entries(facts)));
-        let first = owners.len();
-        owners.resize(first + facts.moves().len(), owner);
-        owned.push_row(first as u32..owners.len() as u32);
+        owners.resize(owners.len() + facts.moves().len(), owner);
     }
-    let (position_count, move_count) = (positions.rows().len(), owners.len());
-    let context = LAYERS.position.forward_sparse(pass, positions);
+    let context = layers.position.forward_sparse(pass, positions);
     let context = sparse_linear(SparseRows::one_hot(owners), context, None);
-    let first = activate(add(LAYERS.moves.forward_sparse(pass, moves), context), Relu);
-    let second = activate(LAYERS.hidden.forward(pass, first.clone()), Relu);
-    let scores =
-        add(LAYERS.from_first.forward(pass, first), LAYERS.from_second.forward(pass, second));
-    // With ones as the input and the scores as weights, this deals each position its own scores.
-    let ones = constant(vec![1.0; position_count], [position_count, 1], pass.device());
-    selected_linear(
-        ones,
-        scores,
-        constant(vec![0.0; move_count], [move_count], pass.device()),
-        owned,
-    )
+    let first = activate(add(layers.moves.forward_sparse(pass, moves), context), Relu);
+    let second = activate(layers.hidden.forward(pass, first.clone()), Relu);
+    add(layers.from_first.forward(pass, first), layers.from_second.forward(pass, second))
+}
+
+/// A row of logits for each group of `scores`, padded with impossible ones.
+pub(super) fn logits(pass: &Pass, scores: Tensor<2>, groups: &[Range<u32>]) -> Tensor<2> {
+    let (mut owned, count) = (Selection::default(), scores.dims()[0]);
+    groups.iter().for_each(|group| owned.push_row(group.clone()));
+    // With ones as the input and the scores as weights, this gives each group its own scores.
+    let ones = constant(vec![1.0; groups.len()], [groups.len(), 1], pass.device());
+    selected_linear(ones, scores, constant(vec![0.0; count], [count], pass.device()), owned)
 }
