@@ -249,6 +249,41 @@ def test_a_module_that_comes_to_hide_another(tmp_path):
     project.gives("mine", because="mine changed: [] -> [toy.py]")
 
 
+def test_a_package_that_a_script_did_without(tmp_path):
+    script = """try:
+    from toy import WORD
+except ImportError:
+    WORD = "none"
+open("out/o", "w").write(WORD)
+"""
+    python = Python(tmp_path / "venv", "uv")
+    project = Project(tmp_path / "project", "python3 in/script", python.bin, script=script)
+    project.gives("none")
+    python.install("unrelated", "1.0")
+    project.is_cached()
+    python.install("toy", "1.0")
+    project.gives("1.0", because="toy]")
+
+
+def test_a_glob_in_a_folder_on_pythons_path(tmp_path):
+    for name in ["helper.py", "one.csv", "notes.txt"]:
+        write(tmp_path / "mine" / name, "")
+    script = f"""import glob, helper, importlib.metadata as m
+m.entry_points()
+files = [open(name).read() for name in glob.glob("{tmp_path}/mine/*.csv")]
+open("out/o", "w").write(str(len(files)))
+"""
+    command = f"PYTHONPATH={tmp_path}/mine python3 in/script"
+    project = Project(tmp_path / "project", command, Python(tmp_path / "venv").bin, script=script)
+    project.gives("1")
+    write(tmp_path / "mine/more.txt", "")
+    write(tmp_path / "mine/unused.py", "")
+    project.is_cached()
+    write(tmp_path / "mine/two.csv", "")
+    project.gives("2", because="mine/ changed: 1 listed")
+    project.move()
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_what_only_a_worker_of_multiprocessing_imports(tmp_path, method):
     script = f"""import multiprocessing

@@ -145,6 +145,7 @@ def test_text_scores_agree_with_counts_of_words(arbiter, tmp_path):
         "truth": {"id": ids, "target": answers},
         "predictions": {"id": ids, "prediction": given},
     }
-    scores = run(arbiter, tmp_path, inputs, {"score": stage("score.text", inputs)})["score"]
+    stages = {"score": stage("score.text", inputs, normalize="squad")}
+    scores = run(arbiter, tmp_path, inputs, stages)["score"]
     assert scores["exact_match"]["value"] == pytest.approx(np.mean(exact), rel=1e-12)
     assert scores["token_f1"]["value"] == pytest.approx(np.mean(f1), rel=1e-12)

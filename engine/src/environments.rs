@@ -116,7 +116,8 @@ impl<'a> Environments<'a> {
         }
         let may_have_written = |trace: &Trace| {
             let mut paths = trace.paths.iter();
-            trace.gap.is_some() || paths.any(|(path, it)| it.written && !path.starts_with("/dev"))
+            let is_device = |path: &Path| path.starts_with("/dev") && !path.starts_with("/dev/shm");
+            trace.gap.is_some() || paths.any(|(path, it)| it.written && !is_device(path))
         };
         if traces.iter().any(may_have_written) {
             self.look_again();

@@ -22,6 +22,7 @@ mod select;
 mod status;
 mod swaps;
 mod tensorboard;
+mod words;
 
 pub use arbiter_environment::{RunEnvironment, upgrades};
 pub use arbiter_exec::command_sources;
@@ -49,3 +50,4 @@ pub use run::{
 pub use select::{find_nodes, find_output, names_metric};
 pub use status::{Forecast, Prospect, status};
 pub use tensorboard::CurveFolder;
+pub use words::shell_word;

@@ -10,6 +10,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use arbiter_artifacts::LFS_POINTER;
 use tar::EntryType;
 use tempfile::TempDir;
 
@@ -24,11 +25,15 @@ pub(crate) fn read(path: &Path) -> Result<Option<Contents>, BundleError> {
     let file = File::open(path).map_err(at(path))?;
     let size = file.metadata().map_err(at(path))?.len();
     let mut file = BufReader::with_capacity(1 << 16, file);
+    let substitute = |what| BundleError::Substitute { path: path.to_owned(), what };
     let format = match file.fill_buf().map_err(at(path))? {
         [b'P', b'K', 3, 4, ..] => Some(Format::Zip),
         [0x1f, 0x8b, ..] => Some(Format::TarGzip),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Format::TarZstd),
         start if start.get(257..262) == Some(b"ustar") => Some(Format::Tar),
+        _ if Format::of_name(path).is_none() => None,
+        start if start.starts_with(LFS_POINTER) => return Err(substitute("a Git LFS pointer")),
+        start if is_markup(start) => return Err(substitute("a web page")),
         _ => Format::of_name(path),
     };
     let Some(format) = format else { return Ok(None) };
@@ -46,6 +51,12 @@ pub(crate) fn read(path: &Path) -> Result<Option<Contents>, BundleError> {
         Format::TarZstd => unpacker.tar(zstd::Decoder::with_buffer(file).map_err(broken)?),
     }?;
     Ok(Some(unpacker.finish()))
+}
+
+/// No archive is free of NUL bytes, so a damaged one is not taken for a page.
+fn is_markup(start: &[u8]) -> bool {
+    let text = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(start);
+    text.trim_ascii_start().starts_with(b"<") && !text.contains(&0)
 }
 
 fn broken(cause: impl Display) -> BundleError {

@@ -29,6 +29,14 @@ pub enum BundleError {
         /// The path.
         path: PathBuf,
     },
+    /// The file is what a download gives in place of an archive.
+    #[error("{} is {what}, not an archive", show(.path))]
+    Substitute {
+        /// The path.
+        path: PathBuf,
+        /// What it is.
+        what: &'static str,
+    },
     /// The bundle is a broken archive, or is past a limit.
     #[error("{}", printable(.0))]
     Broken(String),
@@ -59,6 +67,9 @@ impl BundleError {
         match self {
             Self::NotABundle { .. } => {
                 Some("a bundle is a folder, or a .zip, .tar, .tar.gz or .tar.zst archive of one")
+            }
+            Self::Substitute { .. } => {
+                Some("download the archive itself, after signing in or with `git lfs pull`")
             }
             Self::Occupied { .. } => Some("move that away, or choose another place"),
             Self::Irreplaceable { .. } => Some("choose another place, or give --overwrite"),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 pub use arbiter_artifacts::count;
 use arbiter_artifacts::printable;
+pub use arbiter_engine::shell_word;
 use comfy_table::{CellAlignment, Table};
 use serde::Serialize;
 
@@ -140,10 +141,4 @@ pub fn path(path: &Path) -> String {
 pub fn program() -> String {
     let called = std::env::args_os().next();
     shell_word(&called.map_or_else(|| "arbiter".to_owned(), |name| path(name.as_ref())))
-}
-
-/// One word of a shell command, to be pasted.
-pub fn shell_word(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_ascii_alphanumeric() || "/._-+=:,".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -65,11 +65,14 @@ fn runs_are_sorted_and_filtered_by_params_metrics_and_names() {
     assert_eq!(listed(&lab, "--where rate>=9 --where fit[seed=1].loss<10"), json!(["nine"]));
     assert_eq!(listed(&lab, "--where name~n --where rate!=9.0"), json!(["ten"]));
     assert_eq!(listed(&lab, "--where verdict=passed"), json!([]));
+    assert_eq!(listed(&lab, "--where finished>2020 --where rate=9"), json!(["nine"]));
+    assert_eq!(listed(&lab, "--where finished<=2020-02"), json!([]));
     for (options, cause) in [
         ("-m los", "did you mean `loss`?"),
         ("--sort rat", "did you mean `rate`?"),
         ("--sort size", "write fit.size or other.size"),
         ("--where rate", "is no condition"),
+        ("--where finished>1/3/2026", "`finished` is a time"),
         ("--where rate>0,5", "`0,5` is not"),
     ] {
         lab.call(&format!("runs {options}")).expect(2).saying(cause);

@@ -166,6 +166,37 @@ fn a_file_that_a_write_left_as_it_was_counts_once_it_is_read() {
 }
 
 #[test]
+fn a_file_that_is_read_after_appending_to_it_is_never_served_stale() {
+    let lab = Lab::with_plan(
+        r#"stages:
+  appended: { secrets: [LAB], run: 'echo more >> "$LAB/a"; cat "$LAB/a" > out/o', out: [o] }
+  touched: { secrets: [LAB], run: 'touch "$LAB/b"; cat "$LAB/b" > out/o', out: [o] }
+  logged: { secrets: [LAB], run: 'echo more >> "$LAB/c"' }
+  replaced: { secrets: [LAB], run: 'echo 1 > "$LAB/d"; echo 2 >> "$LAB/d"; cat "$LAB/d"' }"#,
+    );
+    let run_on = |text| {
+        for name in ["a", "b", "c", "d"] {
+            lab.write(name, text);
+        }
+        lab.run().executed()
+    };
+    run_on("old ");
+    assert_eq!(run_on("new "), ["appended", "touched"]);
+    assert_eq!([lab.output("appended.o"), lab.output("touched.o")], ["new more\n", "new "]);
+}
+
+#[test]
+fn data_that_is_staged_in_shared_memory_counts() {
+    let staged = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let lab = Lab::with_plan(&READS.replace("$LAB/data", staged.path().to_str().unwrap()));
+    fs::write(&staged, "one").unwrap();
+    lab.run();
+    assert_eq!(lab.run().executed(), NOTHING);
+    fs::write(&staged, "two").unwrap();
+    assert_eq!((lab.run().executed(), lab.output("a.o")), (vec!["a".into()], "two".into()));
+}
+
+#[test]
 fn a_copy_of_a_project_minds_its_own_files_and_those_that_are_named_outright() {
     let (lab, copy) = (Lab::with_plan(READS), Lab::empty());
     lab.write("data", "one");

@@ -233,6 +233,19 @@ fn a_withheld_input_can_be_supplied_by_a_name_that_a_stage_has_too() {
         .expect(0);
     lab.arbiter(&["audit", "b.zip"]).expect(3);
     lab.arbiter(&["audit", "b.zip", "--supply", "data=d"]).expect(0);
+    lab.call("get b.zip inputs.data --out copy").expect(2).saying("withholds inputs/data");
+}
+
+#[test]
+fn a_download_that_is_not_the_archive_is_no_forgery() {
+    let lab = Lab::empty();
+    for (text, cause) in [
+        ("\n<!DOCTYPE html><title>Sign in</title>", "is a web page"),
+        ("version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+    ] {
+        lab.write("study.zip", text);
+        lab.call("audit study.zip").expect(2).saying(cause);
+    }
 }
 
 #[test]

@@ -41,6 +41,15 @@ fn a_failure_anywhere_fails_the_node_and_names_the_program() {
         ("set -euo pipefail; sh -c 'exit 4' 2>&1 | cat > out/o", "`sh` exited with status 4"),
         ("sh -c 'exit 7' & echo 1 > out/o; wait", "`sh` exited with status 7"),
         ("cat <<END | sh | cat > out/o\nexit 5\nEND", "`sh` in line 1 exited with status 5"),
+        ("cat > out/o <<END\n{\"f1\": $(expr 0)}\nEND", "`expr 0` in line 2 exited"),
+        ("while read n; do echo $n; done > out/o <<END\n`false | cat`\nEND", "in line 2 exited"),
+        ("cat <<A <<-B | cat > out/o\n1\nA\n\tit's $(expr 0)\n\tB", "exited with status 1"),
+        ("eval \"$(expr 0 > out/o)\"", "`expr 0 > out/o` exited with status 1"),
+        ("grep -q x missing && echo 2; echo 1 > out/o", "`grep` exited with status 2"),
+        ("for n in 0.5; do [ $n -gt 0 ] && echo $n; done > out/o", "`[` exited with status 2"),
+        ("trap : EXIT; sh -c 'exit 6' & sleep 1 > out/o # end", "`sh` exited with status 6"),
+        ("trap : EXIT; sh -c 'exit 6' & sleep 1 > out/o; exit 0", "`sh` exited with status 6"),
+        ("echo 1 > out/o; (exit 9) || exit", "exited with status 9"),
     ];
     let said = run_all(&cases.map(|(script, _)| script)).1.expect(1).saying("`|| true`");
     for (index, (script, cause)) in cases.iter().enumerate() {
@@ -74,6 +83,16 @@ fn a_reader_that_has_had_enough_and_a_failure_that_is_handled_are_success() {
         ("case b in a|b) echo 1 | cat;; esac > out/o", "1\n"),
         ("cat > out/o <<'END'\nfalse | true; 'x\nEND", "false | true; 'x\n"),
         ("seq 2 | while read n; do echo $n$n; done > out/o", "11\n22\n"),
+        (
+            "cat > out/o <<END\n\"$(echo \"a\")' \\$(false) `expr 1` $((2*3))\nEND",
+            "\"a' $(false) 1 6\n",
+        ),
+        ("cat > out/o <<'END'\n$(false)\nEND", "$(false)\n"),
+        ("cat > out/o <<END || true\n$(expr 0)\nEND", "0\n"),
+        ("grep -qs x missing && echo 2; grep x missing 2>&- && echo 3; echo 1 > out/o", "1\n"),
+        ("grep -q x missing && exit; false || [ $? = 1 ] && [ a ] && echo 1 > out/o", "1\n"),
+        ("[ a ] && [ -z a ] && echo 2; echo $? > out/o; [ a ] && echo 3 >> out/o", "1\n3\n"),
+        ("trap 'echo $? >> out/o' EXIT; true & echo 1 > out/o; exit", "1\n0\n"),
     ];
     let (lab, said) = run_all(&cases.map(|(script, _)| script));
     said.expect(0);

@@ -10,13 +10,13 @@ use arbiter_trace::{Access, Trace};
 
 use crate::discovered::{Discovered, Place};
 use crate::fact::{self, Fact, entries};
-use crate::ignored;
 use crate::machine::Machine;
 use crate::names::{INTERPRETER_OF, Roots};
 use crate::owners::{Owner, Owners};
 use crate::packages::{python, r};
 use crate::versions::{self, add_package};
 use crate::view::{self, View};
+use crate::{ignored, imports};
 
 /// A larger file whose bytes were not read is not read by us either: `ls -l` must not hash a disk.
 const LARGEST_UNREAD: u64 = 16 << 20;
@@ -58,7 +58,9 @@ impl Machine {
         is_exempt: &dyn Fn(&Path) -> bool,
     ) -> Discovered {
         let paths = self.combine(traces, is_exempt);
-        let mut found = Discovery::new(self, view, &paths).finish();
+        let mut discovery = Discovery::new(self, view, &paths);
+        discovery.note_imports(text, traces);
+        let mut found = discovery.finish();
         if let Some(gap) = traces.iter().find_map(|trace| trace.gap.clone()) {
             found.environment.merge(self.guess(view, text));
             (found.environment.untraced, found.observed.untraced) = (Some(gap.clone()), Some(gap));
@@ -78,6 +80,7 @@ impl Machine {
         for (path, access) in traces.iter().flat_map(|trace| &trace.paths) {
             let text = fact::text(path);
             if ignored::is_ignored(&text)
+                || ignored::is_probe(&text, access)
                 || is_exempt(path)
                 || self.store.iter().any(|it| path.starts_with(it))
             {
@@ -108,12 +111,29 @@ impl<'a> Discovery<'a> {
         Self { machine, view, paths, search, resolved, owners, roots, pythons, data_folders, found }
     }
 
+    /// Notes the modules that the node's own code asks for, so that installing one reruns it.
+    fn note_imports(&mut self, command: &str, traces: &[Trace]) {
+        if self.pythons.is_empty() {
+            return;
+        }
+        let is_installed =
+            |path: &str| python::split_site(path).is_some() || python::is_standard(path);
+        let outside = self.paths.keys().filter(|it| it.ends_with(".py") && !is_installed(it));
+        let inside = traces.iter().flat_map(|trace| trace.scripts.iter().cloned());
+        let files = outside.map(|it| fact::path(it)).chain(inside);
+        let named = files.flat_map(|file| imports::in_file(&file));
+        self.found.observed.modules.extend(named.chain(imports::in_text(command)));
+    }
+
     fn finish(mut self) -> Discovered {
         let searched = self.searched();
         for (text, access) in self.paths {
             if !self.is_own(text, access) {
                 self.note(text, access, searched.contains(text.as_str()));
             }
+        }
+        for folder in &searched {
+            self.note_glob(folder);
         }
         let Discovered { observed, environment, .. } = &mut self.found;
         for folder in searched {
@@ -147,8 +167,39 @@ impl<'a> Discovery<'a> {
             ends.filter(|(folder, _)| folders.contains(folder))
         });
         let modules = taken.filter_map(|(_, rest)| fact::module(rest.split('/').nth(1)?));
-        self.found.observed.modules = modules.map(str::to_owned).collect();
+        self.found.observed.modules.extend(modules.map(str::to_owned));
         folders
+    }
+
+    /// Notes the data that a script has listed in a folder on Python's path. `importlib.metadata`
+    /// lists such folders too, so only an extension counts whose every file was used.
+    fn note_glob(&mut self, folder: &str) {
+        let access = &self.paths[folder];
+        let is_installed = python::split_site(folder).is_some() || python::is_standard(folder);
+        let Some(names) = access.listing.as_ref().filter(|_| access.browsed && !is_installed)
+        else {
+            return;
+        };
+        let mut all_used = BTreeMap::<String, bool>::new();
+        for name in names.iter().map(fact::text).filter(|name| fact::module(name).is_none()) {
+            let used = self.paths.get(&format!("{folder}/{name}"));
+            let is_output = used.is_some_and(|it| it.written);
+            if let Some(extension) = fact::extension(&name).filter(|_| !is_output) {
+                *all_used.entry(extension.to_owned()).or_insert(true) &= used.is_some();
+            }
+        }
+        all_used.retain(|extension, all| *all && !python::is_metadata(&format!(".{extension}")));
+        if all_used.is_empty() {
+            return;
+        }
+        // The folder's own path holds the fact about its modules.
+        let (path, text) = (fact::path(folder), format!("{folder}/"));
+        let (fact, is_same) = self.listing(folder, names, all_used.into_keys().collect());
+        if !is_same {
+            self.found.changed.insert(text.clone());
+        }
+        self.found.environment.files.insert(self.roots.name(&path), fact.clone());
+        self.found.observed.facts.insert(text, (fact, None));
     }
 
     /// Whether anything but the manner of opening it says that `import` searched a folder. A script
@@ -310,20 +361,30 @@ impl<'a> Discovery<'a> {
             access.browsed || self.pythons.is_empty() || self.data_folders.contains(text);
         let is_listed = is_browsed && !self.search.iter().any(|it| it == path);
         if let Some(names) = access.listing.as_ref().filter(|_| is_listed) {
-            let start = format!("{}/", text.trim_end_matches('/'));
-            let inside = self
-                .paths
-                .range(start.clone()..)
-                .map_while(|(path, access)| Some((path.strip_prefix(&start)?, access)));
-            let written = inside.filter(|(name, access)| access.written && !name.contains('/'));
-            let stores = self.machine.store.iter().filter(|it| it.parent() == Some(path));
-            let except = written.map(|(name, _)| name).chain(stores.map(|it| fact::name(it)));
-            let fact = Fact::listing(names, except.map(str::to_owned).collect());
-            let is_same = self.machine.observe(path, &fact, &BTreeSet::new()) == fact;
-            return (fact, is_same);
+            return self.listing(text, names, BTreeSet::new());
         }
         let real = path.canonicalize().ok().filter(|real| real != path);
         (real.map_or(Fact::Present, |real| Fact::Link(fact::text(real))), after.is_dir())
+    }
+
+    /// The fact about the `names` in a folder, or those with some `extensions`, and whether it holds.
+    fn listing(
+        &self,
+        text: &str,
+        names: &[OsString],
+        extensions: BTreeSet<String>,
+    ) -> (Fact, bool) {
+        let (path, start) = (&*fact::path(text), format!("{}/", text.trim_end_matches('/')));
+        let inside = self
+            .paths
+            .range(start.clone()..)
+            .map_while(|(path, access)| Some((path.strip_prefix(&start)?, access)));
+        let written = inside.filter(|(name, access)| access.written && !name.contains('/'));
+        let stores = self.machine.store.iter().filter(|it| it.parent() == Some(path));
+        let except = written.map(|(name, _)| name).chain(stores.map(|it| fact::name(it)));
+        let fact = Fact::listing(names, except.map(str::to_owned).collect(), extensions);
+        let is_same = self.machine.observe(path, &fact, &BTreeSet::new()) == fact;
+        (fact, is_same)
     }
 
     /// Whether a fact means the same on another machine. A search for a library, or upwards for a

@@ -44,7 +44,7 @@ pub struct Observed {
     pub(crate) lookups: BTreeMap<String, Option<String>>,
     /// Each fact by its path, with the name of the package that it belongs to, if any.
     pub(crate) facts: BTreeMap<String, (Fact, Option<String>)>,
-    /// The top-level Python modules that were imported.
+    /// The top-level Python modules that were imported, or that the node's own code asks for.
     pub(crate) modules: BTreeSet<String>,
     /// Why there may be more.
     pub untraced: Option<String>,

@@ -29,8 +29,11 @@ pub(crate) enum Fact {
         count: usize,
         #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
         except: BTreeSet<String>,
+        /// If there are any, only names with these extensions count.
+        #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+        extensions: BTreeSet<String>,
     },
-    /// The entries of a folder on Python's path that have the name of a module that was imported.
+    /// The entries of a folder on Python's path that have the name of a module that was wanted.
     Modules(BTreeSet<String>),
     /// The version in an R package's `DESCRIPTION`, which also holds the time of its installation.
     Version(String),
@@ -38,11 +41,17 @@ pub(crate) enum Fact {
 
 impl Fact {
     /// The listing with these names.
-    pub fn listing(names: &[OsString], except: BTreeSet<String>) -> Self {
-        let counted = names.iter().map(text);
+    pub fn listing(
+        names: &[OsString],
+        except: BTreeSet<String>,
+        extensions: BTreeSet<String>,
+    ) -> Self {
+        let is_wanted = |name: &String| extension(name).is_some_and(|it| extensions.contains(it));
+        let counted = names.iter().map(text).filter(|it| extensions.is_empty() || is_wanted(it));
         let counted = counted.filter(|name| !ignored::is_litter(name) && !except.contains(name));
         let names = Vec::from_iter(BTreeSet::from_iter(counted));
-        Self::Listing { digest: Digest::of(names.join("/").as_bytes()), count: names.len(), except }
+        let digest = Digest::of(names.join("/").as_bytes());
+        Self::Listing { digest, count: names.len(), except, extensions }
     }
 
     /// The entries among `names` that an `import` of one of `modules` would take.
@@ -71,6 +80,10 @@ pub(crate) fn module(entry: &str) -> Option<&str> {
         None => Some(entry),
         Some((name, ending)) => (ending == "py" || ending.ends_with("so")).then_some(name),
     }
+}
+
+pub(crate) fn extension(name: &str) -> Option<&str> {
+    Path::new(name).extension()?.to_str()
 }
 
 /// The names in a folder; none if it cannot be listed.

@@ -1,7 +1,9 @@
 //! What programs read that is no dependency, because a rerun for it would surprise.
 
+use arbiter_trace::Access;
+
 /// The kernel's files, the machine's configuration, and the C runtime's data.
-const FOLDERS: [&str; 19] = [
+const FOLDERS: [&str; 22] = [
     "/dev",
     "/etc",
     "/proc",
@@ -17,11 +19,18 @@ const FOLDERS: [&str; 19] = [
     "/usr/share/locale-langpack",
     "/usr/share/terminfo",
     "/usr/share/vulkan",
-    "/var/cache",
+    "/var/cache/fontconfig",
+    "/var/cache/ldconfig",
+    "/var/cache/man",
+    "/var/cache/nscd",
     "/var/db/nscd",
     "/var/lib/sss",
     "/var/run",
 ];
+
+/// Where data is staged in memory, and how the names start that libraries share there.
+const SHARED_MEMORY: &str = "/dev/shm/";
+const SHARED_BY_LIBRARIES: [&str; 5] = ["__KMP_", "cuda", "lttng-", "rocm_smi", "sem."];
 
 /// Caches, wherever they lie.
 const CACHES: [&str; 11] = [
@@ -119,12 +128,20 @@ pub(crate) fn is_ignored(path: &str) -> bool {
         let name = path.rsplit('/').next().unwrap_or_default();
         RUNTIME.contains(&stem) || DRIVERS.iter().any(|start| name.starts_with(start))
     };
-    // Fedora and its relatives mount removable disks there.
-    is_in(path, &FOLDERS) && !path.starts_with("/run/media/")
+    let is_staged = |name: &str| !SHARED_BY_LIBRARIES.iter().any(|it| name.starts_with(it));
+    // Fedora and its relatives mount removable disks in `/run/media`.
+    let is_data =
+        path.starts_with("/run/media/") || path.strip_prefix(SHARED_MEMORY).is_some_and(is_staged);
+    is_in(path, &FOLDERS) && !is_data
         || path.split('/').any(|name| is_litter(name) || HOOKS.contains(&name))
         || library(path).is_some_and(is_runtime)
         || CACHES.iter().any(|cache| path.contains(cache))
         || is_credential(path)
+}
+
+/// Whether it is a vain search in shared memory, as libraries make under names of chance.
+pub(crate) fn is_probe(path: &str, access: &Access) -> bool {
+    path.starts_with(SHARED_MEMORY) && access.before.is_none() && !access.written
 }
 
 /// Only its own name and its folder's are asked, since a virtual environment is often called `.env`.

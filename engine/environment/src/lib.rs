@@ -11,6 +11,7 @@ mod discovered;
 mod fact;
 mod guess;
 mod ignored;
+mod imports;
 mod machine;
 mod names;
 mod owners;

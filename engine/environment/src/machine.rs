@@ -69,7 +69,9 @@ impl Machine {
             Fact::File(_) if found.is_file() => self.file(path, &found),
             Fact::Size(_) if found.is_file() => Fact::Size(found.len()),
             Fact::Link(_) => Fact::Link(fact::text(path.canonicalize().unwrap_or_default())),
-            Fact::Listing { except, .. } => Fact::listing(&entries(path), except.clone()),
+            Fact::Listing { except, extensions, .. } => {
+                Fact::listing(&entries(path), except.clone(), extensions.clone())
+            }
             Fact::Modules(_) => Fact::modules(&entries(path), modules),
             Fact::Version(_) => r::version(path).map_or(Fact::Present, Fact::Version),
             _ => Fact::Present,

@@ -12,7 +12,7 @@ use super::file::{CHECKOUT_FILE, Checkout};
 use super::imports::{Demand, Imports};
 use super::places::harmless;
 use crate::pins::{Pins, inputs_read};
-use crate::{EngineError, Project};
+use crate::{EngineError, Project, shell_word};
 
 /// As [`Pins::take`], with the imports of a checkout.
 pub(crate) fn pin(
@@ -157,7 +157,9 @@ fn note_swaps(checkout: &Checkout, authors: &BTreeMap<String, Artifact>, pins: &
 fn remarks(project: &Project, checkout: &Checkout) -> Option<String> {
     let mut authors = checkout.assignments();
     authors.retain(|name, text| project.assignments.get(name) == Some(text));
-    let mut given = Vec::from_iter(authors.iter().map(|(name, it)| format!("--set {name}={it}")));
+    let words = authors.iter().map(|(name, text)| shell_word(&format!("{name}={text}")));
+    let options = Vec::from_iter(words.map(|word| format!("--set {word}"))).join(" ");
+    let mut given = Vec::from_iter((!options.is_empty()).then_some(options));
     if !checkout.targets.is_empty() {
         given.push(format!("the default targets {}", checkout.targets.join(" ")));
     }

@@ -9,6 +9,8 @@ use crate::EngineError;
 pub(super) enum Field {
     Number(f64),
     Text(String),
+    /// As in `2026-03-01T09:30:00Z`.
+    Time(String),
 }
 
 impl Field {
@@ -16,9 +18,11 @@ impl Field {
     pub fn order(&self, other: &Self) -> Ordering {
         match (self, other) {
             (Self::Number(one), Self::Number(other)) => one.total_cmp(other),
-            (Self::Text(one), Self::Text(other)) => one.cmp(other),
-            (Self::Number(_), Self::Text(_)) => Ordering::Less,
-            (Self::Text(_), Self::Number(_)) => Ordering::Greater,
+            (Self::Text(one) | Self::Time(one), Self::Text(other) | Self::Time(other)) => {
+                one.cmp(other)
+            }
+            (Self::Number(_), _) => Ordering::Less,
+            (_, Self::Number(_)) => Ordering::Greater,
         }
     }
 }
@@ -53,16 +57,17 @@ impl<'a> Filter<'a> {
         let mut any = false;
         for field in fields {
             let order = match field {
-                Field::Text(text) if self.operator == "~" => {
+                Field::Text(text) | Field::Time(text) if self.operator == "~" => {
                     any |= text.contains(self.value);
                     continue;
                 }
                 Field::Text(text) => Some(text.as_str().cmp(self.value)),
+                Field::Time(time) => Some(self.order_of_time(time)?),
                 Field::Number(_) if self.value == "null" => None,
                 Field::Number(number) => number.partial_cmp(&self.number()?),
             };
             // `null` is neither more nor less than a number.
-            let is_comparable = matches!(field, Field::Number(_)) || self.number().is_err();
+            let is_comparable = !matches!(field, Field::Text(_)) || self.number().is_err();
             any |= order.is_some_and(|order| match self.operator {
                 "<" => is_comparable && order.is_lt(),
                 "<=" => is_comparable && order.is_le(),
@@ -72,6 +77,19 @@ impl<'a> Filter<'a> {
             });
         }
         Ok(!fields.is_empty() && any != (self.operator == "!="))
+    }
+
+    /// The value is a year, a month, a day or less. A time in it equals it, and is after its start.
+    fn order_of_time(&self, time: &str) -> Result<Ordering, EngineError> {
+        let period = self.value.replace(' ', "T");
+        let shape = period.replace(|c: char| c.is_ascii_digit(), "0");
+        if shape.len() < 4 || !"0000-00-00T00:00:00Z".starts_with(&shape) || shape.len() % 3 == 0 {
+            let message = format!("`{}` is a time, and `{}` is not", self.key, self.value);
+            let hint = "write a time in UTC as in 2026, 2026-03-01 or 2026-03-01T09:30";
+            return Err(EngineError::call(message, hint.to_owned()));
+        }
+        let is_within = time.starts_with(&period) && self.operator != ">";
+        Ok(if is_within { Ordering::Equal } else { time.cmp(&period) })
     }
 
     fn number(&self) -> Result<f64, EngineError> {

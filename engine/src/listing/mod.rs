@@ -138,7 +138,7 @@ fn fields(run: &Listed, key: &str, is_param: bool) -> Vec<Field> {
     match key {
         "run" => text(&run.run.short()),
         "name" => run.names.iter().cloned().map(Field::Text).collect(),
-        "finished" => text(&run.finished),
+        "finished" => vec![Field::Time(run.finished.clone())],
         "verdict" => text(run.verdict),
         "plan" => text(&run.plan),
         _ if is_param => Vec::from_iter(run.params.get(param(key)).map(|value| {

@@ -1,6 +1,8 @@
 //! The processes of a tree, as its owner and the thread that watches it share them.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -32,6 +34,7 @@ impl State {
 #[derive(Default)]
 pub(crate) struct Usage {
     pub paths: HashMap<OsString, Access>,
+    pub scripts: BTreeSet<PathBuf>,
     pub gap: Option<String>,
     pub hindrance: Option<String>,
 }
@@ -60,7 +63,8 @@ impl Shared {
         let paths =
             usage.paths.iter().map(|(path, access)| (path.into(), access.clone())).collect();
         let (gap, hindrance) = (usage.gap.clone(), usage.hindrance.clone());
-        Trace { paths, processes, gap, hindrance, error: None }
+        let scripts = usage.scripts.iter().cloned().collect();
+        Trace { paths, scripts, processes, gap, hindrance, error: None }
     }
 
     /// The state once `is_over` holds, or after `longest`.

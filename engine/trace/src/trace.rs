@@ -12,6 +12,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub struct Trace {
     /// Each absolute path that it named outside its own folders. None holds `.` or `..`.
     pub paths: Vec<(PathBuf, Access)>,
+    /// The first few files in its own folders that it read and that may be Python code.
+    pub scripts: Vec<PathBuf>,
     /// Its processes, in order of birth.
     pub processes: Vec<Process>,
     /// Why `paths` may lack something.
@@ -40,7 +42,9 @@ pub struct Access {
     pub executed: bool,
     /// Whether it was created, replaced, removed, or opened only for writing.
     pub written: bool,
-    /// Whether it was opened for reading after that. The write may have failed, or changed nothing.
+    /// Whether every write kept what was there, as appending does.
+    pub appended: bool,
+    /// Whether it was opened for reading after a write. The write may have failed, or changed nothing.
     pub read_back: bool,
     /// The names in the folder when it was first listed.
     pub listing: Option<Vec<OsString>>,
@@ -52,12 +56,24 @@ pub struct Access {
 }
 
 impl Access {
+    /// Whether reading it now would give bytes that were there at first.
+    pub(crate) fn has_old_bytes(&self) -> bool {
+        !self.written || self.appended
+    }
+
+    /// Notes a write, which may keep what was there.
+    pub(crate) fn write(&mut self, appends: bool) {
+        (self.appended, self.written) = (appends && self.has_old_bytes(), true);
+    }
+
     /// Adds what a later tree did with the same path.
     pub fn add(&mut self, later: &Self) {
-        self.read |= later.read && !self.written;
+        self.read |= later.read && self.has_old_bytes();
         self.read_back |= later.read_back || later.read && self.written;
         self.executed |= later.executed;
-        self.written |= later.written;
+        if later.written {
+            self.write(later.appended);
+        }
         self.listing = self.listing.take().or_else(|| later.listing.clone());
         self.searched |= later.searched;
         self.browsed |= later.browsed;

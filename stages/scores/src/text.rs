@@ -31,8 +31,10 @@ pub(crate) struct Text {
     target: String,
     /// The column of `predictions` that holds the predicted text.
     prediction: String,
-    /// What is made alike before texts are compared.
-    normalize: Normalize,
+    /// What is made alike before texts are compared. By default it is `squad`, with an error if that
+    /// would take one number or choice for another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    normalize: Option<Normalize>,
     /// The text between the answers in one cell, such as `|`. Brackets then make no list.
     separator: Option<String>,
     /// The column of `truth`, or a list of them, whose equal values mark rows that are not
@@ -59,7 +61,7 @@ pub(crate) enum Normalize {
 impl Default for Text {
     fn default() -> Self {
         let [id, target, prediction] = ["id", "target", "prediction"].map(str::to_owned);
-        let (normalize, bootstrap) = (Normalize::Squad, Intervals::default());
+        let (normalize, bootstrap) = (None, Intervals::default());
         Self { id, target, prediction, normalize, separator: None, group: None, bootstrap }
     }
 }
@@ -86,6 +88,40 @@ impl Normalize {
         }
         Vec::from_iter(text.split_whitespace()).join(" ")
     }
+}
+
+/// What SQuAD's normalisation drops although it can decide an answer: the sign, point or slash of
+/// each number, or else the word that it leaves nothing of.
+fn essentials(text: &str) -> String {
+    if Normalize::Squad.apply(text).is_empty() {
+        return text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    }
+    let padded = Vec::from_iter(format!(" {text} ").chars());
+    let counts = |three: &&[char]| match **three {
+        [before, '-', after] => {
+            !before.is_alphanumeric() && (after.is_ascii_digit() || after == '.')
+        }
+        [before, '.', after] => !before.is_alphabetic() && after.is_ascii_digit(),
+        [before, '/', after] => before.is_ascii_digit() && after.is_ascii_digit(),
+        _ => three[1].is_ascii_digit(),
+    };
+    padded.windows(3).filter(counts).map(|three| three[1]).collect()
+}
+
+/// Refuses a prediction that equals an answer only once its [`essentials`] are dropped.
+fn demand_true_match(answers: &[String], given: &str) -> Result<(), StageError> {
+    let (plain, needed) = (Normalize::Squad.apply(given), essentials(given));
+    let mut matched = answers.iter().filter(|it| Normalize::Squad.apply(it) == plain).peekable();
+    let Some(answer) = matched.peek().copied() else { return Ok(()) };
+    if matched.any(|it| essentials(it) == needed) {
+        return Ok(());
+    }
+    let (given, answer) = (quoted(given), quoted(answer));
+    let message =
+        format!("SQuAD's normalisation takes the prediction {given} for the answer {answer}");
+    Err(StageError::new(message).with_hint(
+        "set `normalize: case` for numbers and choices, or `normalize: squad` to score as SQuAD does",
+    ))
 }
 
 fn sorted_words(text: &str) -> Vec<&str> {
@@ -166,8 +202,9 @@ impl Text {
         if given.trim().is_empty() {
             return [f64::from(answers.iter().all(|answer| answer.trim().is_empty())); 2];
         }
-        let given = self.normalize.apply(given);
-        let answers = answers.iter().map(|answer| self.normalize.apply(answer));
+        let normalize = self.normalize.unwrap_or(Normalize::Squad);
+        let given = normalize.apply(given);
+        let answers = answers.iter().map(|answer| normalize.apply(answer));
         let words = sorted_words(&given);
         let scores = answers
             .filter(|answer| !answer.is_empty())
@@ -198,6 +235,9 @@ impl Text {
             let text = &texts[given.row(row)];
             let is_same = by_value && accepted.iter().any(|answer| are_one_value(answer, text));
             let [exact, f1] = if is_same { [1.0; 2] } else { self.score(accepted, text) };
+            if self.normalize.is_none() && exact == 1.0 && !is_same && !accepted.contains(text) {
+                demand_true_match(accepted, text)?;
+            }
             scores[0].push(exact);
             scores[1].push(f1);
         }

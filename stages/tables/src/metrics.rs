@@ -8,7 +8,7 @@ use arbiter_artifacts::table::Table;
 use arbiter_stage::{MetricRow, StageError};
 use serde_json::Value;
 
-use crate::read::{Content, flat_object, json_number, quoted, same_name};
+use crate::read::{Content, flat_object, is_code, json_number, quoted, same_name};
 use crate::{Format, Keep, ReadOptions, column_name, load_columns, numbers};
 
 /// The most metrics in one file, and the most bytes in a JSON object of them.
@@ -20,7 +20,7 @@ const OBJECT_LIMIT: u64 = 16 << 20;
 ///   Another numeric column gives `NAME.COLUMN` for each row, or `COLUMN` if there is one row;
 /// - a table of one row, whose numeric columns are the metrics;
 /// - a JSON object, in which nested names are joined with dots, `null` and `NaN` are undefined,
-///   and all else that is not a number is ignored.
+///   and all else is ignored that is not a number, in quotes or without.
 pub fn load_metrics(path: &Path) -> Result<Vec<MetricRow>, StageError> {
     find_metrics(path)?
         .ok_or_else(|| no_metrics("several rows without the columns `name` and `value`"))
@@ -73,6 +73,12 @@ fn one_row(named: Option<String>, mut numbers: Vec<(String, Option<f64>)>) -> Ve
     rows
 }
 
+/// A number that was saved as text, as by Python's `default=str`. A whole one past 64 bits is too.
+fn number_in(text: &str) -> Option<f64> {
+    let is_long = text.len() > 18 && text.parse::<i128>().is_ok();
+    text.parse().ok().filter(|_| is_long || !is_code(text))
+}
+
 /// The metrics of a file that is one JSON object.
 fn json_object(path: &Path) -> Result<Option<Vec<MetricRow>>, StageError> {
     let content = Content::open(path, &ReadOptions::default())?;
@@ -93,11 +99,10 @@ fn json_object(path: &Path) -> Result<Option<Vec<MetricRow>>, StageError> {
     };
     let name = object.get("name").and_then(Value::as_str).map(str::to_owned);
     let name = name.filter(|_| object.contains_key("value"));
-    let metric = |(name, value): (String, Value)| {
-        // A whole number past 64 bits has become text.
-        let long = || value.as_str().filter(|it| it.len() > 18)?.parse::<i128>().ok();
-        let number = json_number(&value).or_else(|| Some(long()? as f64));
-        (number.is_some() || value.is_null()).then_some((name, number.filter(|it| it.is_finite())))
+    let metric = |(key, value): (String, Value)| {
+        let text = value.as_str().filter(|_| key != "name");
+        let number = json_number(&value).or_else(|| number_in(text?.trim()));
+        (number.is_some() || value.is_null()).then_some((key, number.filter(|it| it.is_finite())))
     };
     Ok(Some(one_row(name, object.into_iter().filter_map(metric).collect())))
 }

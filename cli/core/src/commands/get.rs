@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use arbiter_artifacts::printable;
+use arbiter_bundle::withheld;
 use arbiter_engine::Wanted;
 use arbiter_store::Access;
 use serde_json::json;
@@ -54,6 +55,12 @@ impl Get {
             let message = format!("input `{name}` is bundled by reference, and is not here");
             let hint = format!("it lies at {}", printable(&run.manifest.references[name]));
             return Err(Failure::call(message).hint(hint.as_str()));
+        }
+        let withheld = withheld::names(&run.contents).unwrap_or_default();
+        if let Some(name) = withheld.iter().find(|it| Path::new(it).starts_with(&wanted.place)) {
+            let message = format!("the bundle withholds {}", printable(name));
+            let hint = "ask its author for the file; `arbiter audit --supply` checks a copy";
+            return Err(Failure::call(message).hint(hint));
         }
         run.fetch(&wanted.files())?;
         run.note_imports();

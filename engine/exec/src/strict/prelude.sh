@@ -9,6 +9,10 @@ shift 3;
 arbiter_failed() { set -- $? "$1"; echo "$1 $2" >>"$arbiter_file"; return "$1"; };
 arbiter_line() { return $?; };
 
+# A question has failed if its status is above the argument. Any other status is its answer.
+arbiter_answered() { arbiter_status=$?; [ "$arbiter_status" -le "$1" ] || return "$arbiter_status"; };
+arbiter_answer() { return "$arbiter_status"; };
+
 # A part of a pipe other than the last leaves word of its failure, unless its reader had ended.
 # That kills most programs with SIGPIPE, while Python and others exit with a complaint, which
 # cannot be looked for if the part has a third argument, since it sends its errors elsewhere.
@@ -67,5 +71,5 @@ wait() {
 kill() { [ "${1-}" = -0 ] || { arbiter_term=143; arbiter_forget "$@"; }; command kill "$@"; };
 pkill() { arbiter_term=143; command pkill "$@"; };
 killall() { arbiter_term=143; command killall "$@"; };
-arbiter_exit() { set -- $?; [ "$1" != 0 ] || arbiter_collect ended || exit $?; exit "$1"; };
+arbiter_exit() { set -- "${1-$?}"; [ "$1" != 0 ] || arbiter_collect ended || exit $?; exit "$1"; };
 trap arbiter_exit EXIT;

@@ -2,9 +2,10 @@
 //! them. It follows the grammar of POSIX's shell. It only inserts, and never a line's end, so the
 //! shell's own messages keep their line numbers.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::words::{Cursor, ends_word};
+use super::words::{Cursor, HereDocument, ends_word};
 
 /// Words that end a list of commands.
 const CLOSERS: [&str; 8] = ["then", "do", "done", "elif", "else", "fi", "esac", "}"];
@@ -18,6 +19,8 @@ const QUESTIONS: [&str; 13] = [
     "((", "[", "[[", "cmp", "command", "diff", "false", "grep", "hash", "read", "test", "type",
     "which",
 ];
+/// Those of them that answer with 0 or 1, and have a higher status only if they could not.
+const COMPARISONS: [&str; 5] = ["[", "cmp", "diff", "grep", "test"];
 /// Deeper nesting is not followed.
 const DEEPEST: usize = 200;
 
@@ -30,6 +33,8 @@ struct Part<'a> {
     is_simple: bool,
     /// The commands in its words whose status the shell drops, without their `$(` and `)`.
     substitutions: Vec<Range<usize>>,
+    /// Where it announces here-documents in which the shell substitutes.
+    documents: Vec<usize>,
 }
 
 struct Pipe<'a> {
@@ -43,6 +48,18 @@ impl Pipe<'_> {
         let program = self.parts.last().map_or("", |part| part.program);
         self.is_negated || QUESTIONS.contains(&program)
     }
+
+    /// Whether it is one comparison whose errors the script has not silenced, as with `grep -s`.
+    fn must_answer(&self, script: &str) -> bool {
+        let [part] = &self.parts[..] else { return false };
+        let text = script.get(part.span.clone()).unwrap_or_default();
+        let is_silent = |word: &str| word.starts_with('-') && word.contains('s');
+        let has_options = matches!(part.program, "cmp" | "grep");
+        COMPARISONS.contains(&part.program)
+            && !self.is_negated
+            && !text.contains("2>")
+            && !(has_options && text.split_whitespace().any(is_silent))
+    }
 }
 
 pub(super) struct Rewriter<'a> {
@@ -54,6 +71,10 @@ pub(super) struct Rewriter<'a> {
     functions: Vec<&'a str>,
     /// The substitutions in the commands that are being read.
     substitutions: Vec<Range<usize>>,
+    /// The here-documents whose substitutions must succeed, each with the name of its check.
+    documents: BTreeMap<usize, usize>,
+    /// Where the script's last line ends, unless that starts a job.
+    end: Option<usize>,
     /// Whether the last line that was read asks a question, so that its status may be an answer.
     has_asked: bool,
     depth: usize,
@@ -63,18 +84,30 @@ impl<'a> Rewriter<'a> {
     /// The script with its insertions, and the programs that they name; none if it is no script of
     /// this grammar.
     pub fn rewrite(text: &'a str) -> Option<(String, Vec<(&'a str, usize)>)> {
-        let cursor = Cursor { text, at: 0, here_documents: Vec::new() };
-        let (insertions, programs, functions, substitutions) = Default::default();
+        let (insertions, programs, functions, substitutions, documents) = Default::default();
         let mut this = Self {
-            cursor,
+            cursor: Cursor::new(text, 0),
             insertions,
             programs,
             functions,
             substitutions,
+            documents,
+            end: None,
             has_asked: false,
             depth: 0,
         };
         this.list(false).filter(|()| this.cursor.rest().is_empty())?;
+        // The script may have replaced the trap that would look at its jobs.
+        if let Some(end) = this.end {
+            this.surround(0..end, "", "; arbiter_exit");
+        }
+        for (at, body) in std::mem::take(&mut this.cursor.bodies) {
+            let kept = this.insertions.len();
+            // The shell may understand a body that we do not.
+            if this.here_document(at, Cursor::new(text.get(..body.end)?, body.start)).is_none() {
+                this.insertions.truncate(kept);
+            }
+        }
         let mut pieces = Vec::new();
         for (order, (span, before, behind)) in (1_isize..).zip(&this.insertions) {
             pieces.extend([((span.start, 1, -order), before), ((span.end, 0, order), behind)]);
@@ -134,12 +167,13 @@ impl<'a> Rewriter<'a> {
         }
         // `set -e` passes over a failure before `&&`.
         let first = pipes.iter().take_while(|pipe| pipe.is_question()).count();
+        let last = pipes.last()?.parts.last()?;
+        let (end, jumps) = (last.span.end, JUMPS.contains(&last.program));
         if are_ors.last() == Some(&false)
-            && !JUMPS.contains(&pipes.last()?.parts.last()?.program)
+            && !jumps
             && first + 1 < pipes.len()
             && (first == 0 || !are_ors[first - 1..].contains(&true))
         {
-            let end = pipes.last()?.parts.last()?.span.end;
             if !are_ors[first..].contains(&true) {
                 // It also passes over any failure inside a function or a group that stands there.
                 for pipe in &pipes[first..pipes.len() - 1] {
@@ -157,11 +191,17 @@ impl<'a> Rewriter<'a> {
         // A loop has the status of its last line, and the answer "no" there is no failure.
         let next = self.cursor.rest().trim_ascii_start().strip_prefix(b"done");
         let ends_loop = next.is_some_and(|rest| rest.first().is_none_or(|it| ends_word(*it)));
-        if ends_loop && !is_job && (1..pipes.len()).contains(&first) && !are_ors.contains(&true) {
-            let start = pipes[0].start;
-            self.surround(start..pipes[first - 1].parts.last()?.span.end, "", "; then :");
-            self.surround(start..pipes.last()?.parts.last()?.span.end, "if ", "; fi");
+        let must_answer = |pipe: &Pipe| pipe.must_answer(self.cursor.text);
+        let is_checked = !is_condition && !jumps && pipes[..first].iter().all(must_answer);
+        let asks_first = (1..pipes.len()).contains(&first) && !are_ors.contains(&true);
+        if asks_first && !is_job && (is_checked || ends_loop) {
+            let (start, highest) = (pipes[0].start, if is_checked { 1 } else { 255 });
+            let answer = if ends_loop { "if arbiter_answer; then :" } else { "arbiter_answer" };
+            let behind = format!(" && :; arbiter_answered {highest}; {answer}");
+            self.surround(start..pipes[first - 1].parts.last()?.span.end, "", behind);
+            self.surround(start..end, "", if ends_loop { "; fi" } else { "" });
         }
+        self.end = (!is_job).then_some(end);
         Some(())
     }
 
@@ -173,7 +213,9 @@ impl<'a> Rewriter<'a> {
             self.surround(last.span.clone(), "{ ", format!(" || arbiter_failed {number}; }}"));
         }
         if names_last {
-            pipe.parts.iter().for_each(|part| self.guard_substitutions(part));
+            for part in &pipe.parts {
+                self.guard_substitutions(part);
+            }
         }
         let Some(first) = upstream.first() else { return };
         let name = self.programs.len();
@@ -191,17 +233,43 @@ impl<'a> Rewriter<'a> {
     /// has its status already, and a question is about what it printed.
     fn guard_substitutions(&mut self, part: &Part<'a>) {
         let takes_words = part.is_simple && !part.program.is_empty() || part.program == "for";
-        let is_exempt = QUESTIONS.contains(&part.program) || STEERING.contains(&part.program);
-        if part.substitutions.is_empty() || !takes_words || is_exempt {
+        let in_words = match takes_words && !QUESTIONS.contains(&part.program) {
+            true => &part.substitutions[..],
+            false => &[],
+        };
+        let never_returns = JUMPS.contains(&part.program) || part.program == "exec";
+        if never_returns || (in_words.is_empty() && part.documents.is_empty()) {
             return;
         }
-        let (name, text) = (self.programs.len(), self.cursor.text);
-        for span in &part.substitutions {
+        let name = self.number(part);
+        self.watch(in_words, name);
+        self.documents.extend(part.documents.iter().map(|at| (*at, name)));
+        self.surround(part.span.clone(), "{ ", format!("; arbiter_pipe {name}; }}"));
+    }
+
+    /// Makes each substitution leave word of its failure for the check called `name`.
+    fn watch(&mut self, substitutions: &[Range<usize>], name: usize) {
+        for span in substitutions {
             let before = format!(" arbiter_upstream {name} {} && :; ( ", self.programs.len());
-            self.programs.push((text.get(span.clone()).unwrap_or_default().trim(), span.start));
+            let command = self.cursor.text.get(span.clone()).unwrap_or_default();
+            self.programs.push((command.trim(), span.start));
             self.surround(span.clone(), before, " ) ");
         }
-        self.surround(part.span.clone(), "{ ", format!("; arbiter_pipe {name}; }}"));
+    }
+
+    /// Watches the substitutions in the `body` of the here-document that is announced `at`.
+    fn here_document(&mut self, at: usize, body: Cursor<'a>) -> Option<()> {
+        let Some(name) = self.documents.get(&at).copied() else { return Some(()) };
+        (self.cursor, self.depth) = (body, 0);
+        self.substitutions.clear();
+        while !self.cursor.rest().is_empty() {
+            if !self.cursor.takes("\"") {
+                self.piece(true)?;
+            }
+        }
+        let substitutions = std::mem::take(&mut self.substitutions);
+        self.watch(&substitutions, name);
+        Some(())
     }
 
     /// Reads the commands of a substitution, up to its end.
@@ -238,6 +306,7 @@ impl<'a> Rewriter<'a> {
             program: compound,
             is_simple: compound.is_empty(),
             substitutions: Vec::new(),
+            documents: Vec::new(),
         };
         loop {
             self.cursor.skip_blanks();
@@ -245,8 +314,12 @@ impl<'a> Rewriter<'a> {
                 self.cursor.skip_blanks();
                 let word = self.word().filter(|word| !word.is_empty())?;
                 if matches!(operator, "<<" | "<<-") {
-                    let last = word.replace(['\'', '"', '\\'], "");
-                    self.cursor.here_documents.push((last, operator == "<<-"));
+                    let (last_line, at) = (word.replace(['\'', '"', '\\'], ""), self.cursor.at);
+                    if last_line == word {
+                        part.documents.push(at);
+                    }
+                    let strips_tabs = operator == "<<-";
+                    self.cursor.here_documents.push(HereDocument { last_line, strips_tabs, at });
                 }
             } else if part.is_simple && !part.program.is_empty() && self.cursor.takes("(") {
                 self.functions.push(part.program);
@@ -261,6 +334,8 @@ impl<'a> Rewriter<'a> {
                     // Pipes are strict already, and not every shell has it. `nolog` changes nothing.
                     let end = self.cursor.at;
                     self.surround(end - word.len()..end, "nolog${arbiter_unset+", "}");
+                } else if self.cursor.text.get(start..self.cursor.at) == Some("exit 0") {
+                    self.surround(start..self.cursor.at, "arbiter_", "");
                 }
                 let name = word.split_once('=').map_or("-", |(name, _)| name);
                 if part.program.is_empty()
@@ -405,8 +480,7 @@ impl<'a> Rewriter<'a> {
         self.cursor.skip_past(b'`', true)?;
         let end = self.cursor.at;
         if !whole.get(start..end)?.contains('\\') {
-            let inner = Cursor { text: &whole[..end - 1], at: start, here_documents: Vec::new() };
-            let outer = std::mem::replace(&mut self.cursor, inner);
+            let outer = std::mem::replace(&mut self.cursor, Cursor::new(&whole[..end - 1], start));
             // A comment would hide what is inserted behind it.
             let read = if whole[start..end].contains('#') {
                 self.list(false)

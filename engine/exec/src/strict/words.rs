@@ -1,16 +1,32 @@
 //! The characters of a shell script: blanks, comments, here-documents and operators.
 
+use std::ops::Range;
+
+/// A here-document whose body is yet to come.
+pub(super) struct HereDocument {
+    pub last_line: String,
+    /// Whether tabs may stand before that.
+    pub strips_tabs: bool,
+    /// Where it is announced.
+    pub at: usize,
+}
+
 /// A place in a script.
 pub(super) struct Cursor<'a> {
     /// The script, up to the end of the part that is being read.
     pub text: &'a str,
     pub at: usize,
-    /// The here-documents whose bodies follow this line: each one's last line, and whether tabs
-    /// may stand before that.
-    pub here_documents: Vec<(String, bool)>,
+    /// The here-documents whose bodies follow this line.
+    pub here_documents: Vec<HereDocument>,
+    /// The bodies that were passed, each after the place where it is announced.
+    pub bodies: Vec<(usize, Range<usize>)>,
 }
 
 impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str, at: usize) -> Self {
+        Self { text, at, here_documents: Vec::new(), bodies: Vec::new() }
+    }
+
     pub fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.at.min(self.text.len())..]
     }
@@ -43,11 +59,14 @@ impl<'a> Cursor<'a> {
     pub fn skip_lines(&mut self) {
         self.skip_blanks();
         while self.takes("\n") {
-            for (last, strips_tabs) in std::mem::take(&mut self.here_documents) {
+            for document in std::mem::take(&mut self.here_documents) {
+                let start = self.at;
                 loop {
-                    let line = self.take_line();
-                    let line = if strips_tabs { line.trim_start_matches('\t') } else { line };
-                    if !self.takes("\n") || line == last {
+                    let (end, line) = (self.at, self.take_line());
+                    let line =
+                        if document.strips_tabs { line.trim_start_matches('\t') } else { line };
+                    if !self.takes("\n") || line == document.last_line {
+                        self.bodies.push((document.at, start..end));
                         break;
                     }
                 }

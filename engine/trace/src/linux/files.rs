@@ -22,6 +22,8 @@ const INTERPRETERS: usize = 5;
 const FIRST_LINE_BYTES: usize = 256;
 /// Memory is read in aligned pieces of this size, so that none crosses into a missing page.
 const PIECE: u64 = 512;
+/// The most files that are remembered as scripts.
+const SCRIPTS: usize = 1000;
 
 /// These refuse to replace a file that has other links. They first look at it without following
 /// symbolic ones, which is therefore taken for a change.
@@ -225,7 +227,7 @@ impl Files {
             Call::Alter(name) => return task.path(name, &arguments).map(Some),
             Call::Rename(from, to) | Call::Link(from, to) => {
                 let (from, to) = (path(from)?, path(to)?);
-                self.note(&from, |access| access.read |= !access.written);
+                self.note(&from, |access| access.read |= access.has_old_bytes());
                 if matches!(call, Call::Rename(..)) {
                     self.write(&from);
                 }
@@ -271,7 +273,7 @@ impl Files {
     }
 
     fn write(&mut self, path: &Path) {
-        self.note(path, |access| access.written = true);
+        self.note(path, |access| access.write(false));
     }
 
     fn open(
@@ -297,10 +299,15 @@ impl Files {
             let creates = has(libc::O_CREAT) && access.before.is_none();
             let only_writes = mode == libc::O_WRONLY && access.before.is_some();
             // What the tree reads back after writing a file whole is its own.
-            access.read |= mode != libc::O_WRONLY && !replaces && !access.written;
+            access.read |= mode != libc::O_WRONLY && !replaces && access.has_old_bytes();
             access.read_back |= mode != libc::O_WRONLY && !replaces && access.written;
-            access.written |= replaces || creates || only_writes;
+            if replaces || creates || only_writes {
+                access.write(!replaces && !creates);
+            }
         });
+        if mode == libc::O_RDONLY {
+            self.note_script(&path);
+        }
         if is_folder && let Ok(found) = fs::metadata(&path) {
             // A listing is noted under the folder's real path, which is all that its descriptor tells.
             let (real, changed) = (resolve(&path), (found.mtime(), found.mtime_nsec()));
@@ -316,12 +323,22 @@ impl Files {
         (mode != libc::O_RDONLY || has(libc::O_TRUNC) || will_replace).then_some((path, false))
     }
 
+    /// A port's name often has no extension.
+    fn note_script(&self, path: &Path) {
+        if path.extension().is_none_or(|it| it == "py")
+            && self.own.iter().any(|folder| path.starts_with(folder))
+            && self.shared.usage().scripts.len() < SCRIPTS
+        {
+            self.shared.usage().scripts.insert(path.to_owned());
+        }
+    }
+
     fn execute(&mut self, program: &Path) {
         let mut path = program.to_owned();
         for _ in 0..INTERPRETERS {
             self.note(&path, |access| {
                 access.executed = true;
-                access.read |= !access.written;
+                access.read |= access.has_old_bytes();
             });
             let Some(found) = fs::metadata(&path).ok().filter(Metadata::is_file) else { return };
             if found.mode() & (libc::S_ISUID | libc::S_ISGID) != 0 {

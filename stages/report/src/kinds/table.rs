@@ -118,7 +118,13 @@ impl ResultsTable {
         let values = rows.iter().flatten().filter_map(|sample| sample.value);
         let means = rows.iter().filter(|row| !row.is_empty()).filter_map(|row| defined(row));
         let means = means.map(|values| Scaled.mean(values.iter().copied()));
-        let style = Style::fitting(column.format, column.decimals, values.chain(means));
+        let mut shown = Vec::from_iter(values.chain(means));
+        // A perfect score is whole, and its interval is not.
+        if self.spread != Spread::None && shown.iter().all(|value| value.fract() == 0.0) {
+            let alone = rows.iter().filter(|row| row.len() == 1);
+            shown.extend(alone.filter_map(|row| row[0].interval).flat_map(<[f64; 2]>::from));
+        }
+        let style = Style::fitting(column.format, column.decimals, shown);
         let differ = |row: &Vec<&Sample>| row.iter().any(|sample| sample.value != row[0].value);
         let varies = rows.iter().any(|row| defined(row).is_some() && differ(row));
         let spread = if varies { self.spread } else { Spread::None };

@@ -59,6 +59,12 @@ fn a_single_value_shows_its_interval() {
 }
 
 #[test]
+fn the_interval_of_a_perfect_score_keeps_its_decimals() {
+    let wiring = Wiring::default().add("model", json!({}), "name,value,low,high\nf1,1,0.8147,1\n");
+    assert_eq!(wiring.sheet(json!({}))[1], "model | 1.000 [0.815, 1.000]");
+}
+
+#[test]
 fn a_baseline_keeps_the_axes_that_it_has() {
     let sheet = Wiring::default()
         .add("scores", json!({ "data": "iris", "model": "tree" }), r#"{"right": 9}"#)

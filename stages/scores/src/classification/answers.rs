@@ -61,6 +61,12 @@ impl Answers {
         let mut answers = Self { classes, positive, truths, predicted, probabilities };
         if !is_stated {
             answers.predicted = answers.likeliest();
+            let Self { classes, probabilities, truths, .. } = &answers;
+            if let Some(class) = positive.filter(|_| !probabilities.is_empty()) {
+                let rows = truths.iter().filter(|it| **it as usize == class).count();
+                let share = rows as f64 / truths.len() as f64;
+                columns.demand_no_confidence(&classes[class], &probabilities[class], share)?;
+            }
         } else if has_probabilities {
             let Self { classes, probabilities, predicted, .. } = &answers;
             for class in (0..classes.len()).filter(|class| positive.is_none_or(|it| it == *class)) {

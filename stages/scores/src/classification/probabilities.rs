@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_stage::StageError;
-use arbiter_stats::sum;
+use arbiter_stats::{mean, sum};
 use arbiter_tables::{key, quoted};
 
 use super::options::Classification;
@@ -19,6 +19,10 @@ const SLACK: f64 = 0.02;
 const LEAST_AGREEMENT: f64 = 0.7;
 /// Of many classes, one that fewer rows are given may disagree by chance.
 const LEAST_PREDICTED: usize = 5;
+/// Probabilities that are never below 0.5 are taken for confidences if their mean is this far above
+/// the class's share of this many rows or more.
+const CONFIDENCE_EXCESS: f64 = 0.25;
+const LEAST_ROWS: usize = 20;
 
 impl Classification {
     /// The class whose probabilities a column holds, or empty text for the positive class's.
@@ -137,6 +141,33 @@ impl<'a> ProbabilityColumns<'a> {
             }
         }
         Ok(all)
+    }
+
+    /// Refuses a lone column that looks like the confidence in each row's own answer, where no
+    /// predictions show what it is. `share` of the rows are of the positive `class`.
+    pub fn demand_no_confidence(
+        &self,
+        class: &str,
+        probabilities: &[f64],
+        share: f64,
+    ) -> Result<(), StageError> {
+        let Self::OfPositive(name) = self else { return Ok(()) };
+        let average = mean(probabilities);
+        if probabilities.len() < LEAST_ROWS
+            || average - share < CONFIDENCE_EXCESS
+            || probabilities.iter().any(|it| *it < 0.5)
+            || probabilities.iter().all(|it| *it == probabilities[0])
+        {
+            return Ok(());
+        }
+        let (name, class) = (quoted(name), quoted(class));
+        Err(StageError::new(format!(
+            "column {name} looks like the confidence in each row's own prediction: it is never below \
+             0.5 and averages {average:.2}, but {share:.2} of the rows are {class}"
+        ))
+        .with_hint(format!(
+            "write the probability of {class} in every row or, if it is that, add the predictions"
+        )))
     }
 
     /// Refuses the `probabilities` of a class if the `predicted` classes cannot have come from them.

@@ -42,6 +42,7 @@ pub(super) fn engine(budget: &Rc<Budget>) -> Engine {
     engine.set_max_array_size(ITEM_LIMIT).set_max_map_size(ITEM_LIMIT);
     engine.disable_symbol("eval");
     maths(&mut engine);
+    division(&mut engine);
     comparisons(&mut engine);
     in_place(&mut engine);
     bounded(&mut engine, budget);
@@ -99,6 +100,23 @@ fn maths(engine: &mut Engine) {
     for name in ["round", "floor", "ceiling"] {
         engine.register_fn(name, |x: i64| x);
     }
+}
+
+/// Rhai drops the remainder of whole numbers, so that a metric would depend on whether a file has a
+/// decimal point anywhere. A quotient without one stays whole, and can be an index.
+fn division(engine: &mut Engine) {
+    fn divide(x: i64, y: i64) -> Outcome<Dynamic> {
+        match x.checked_rem(y) {
+            Some(0) => Ok((x / y).into()),
+            _ if y == 0 => Err(format!("Division by zero: {x} / 0").into()),
+            _ => Ok((x as f64 / y as f64).into()),
+        }
+    }
+    engine.register_fn("/", divide);
+    engine.register_fn("/=", |x: &mut i64, y: i64| -> Outcome<()> {
+        *x = divide(*x, y)?.as_int().map_err(|_| "`/=` leaves a remainder; write `x = x / y`")?;
+        Ok(())
+    });
 }
 
 /// In Rhai, values of different types are silently unequal and unordered. One `unknown` in a column

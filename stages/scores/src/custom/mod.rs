@@ -8,6 +8,7 @@ mod reads;
 mod results;
 mod rows;
 mod script;
+mod signs;
 
 use std::hash::{DefaultHasher, Hasher};
 

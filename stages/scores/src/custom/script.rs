@@ -14,6 +14,7 @@ use super::budget::Budget;
 use super::library::{self, Outcome, TOO_LARGE};
 use super::patterns;
 use super::results::Results;
+use super::signs::negated_power;
 
 const PORT: &str = "`script`";
 const SCRIPT_LIMIT: u64 = 256 << 10;
@@ -118,6 +119,12 @@ impl Script {
     /// Runs the statements outside functions once. Their variables are then constants everywhere,
     /// so no row's score can depend on the rows before it.
     fn new(text: &str) -> Result<Self, StageError> {
+        if let Some(line) = negated_power(text) {
+            return Err(StageError::new(format!(
+                "{PORT}, line {line}: a power follows a minus sign"
+            ))
+            .with_hint("write `-(x ** 2)` or `(-x) ** 2`, whichever you mean"));
+        }
         let budget = Rc::new(Budget::new());
         let constants = Rc::new(RefCell::new(BTreeMap::<String, Dynamic>::new()));
         let (script, _) = budget.apart(|| {

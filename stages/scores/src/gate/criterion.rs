@@ -142,8 +142,12 @@ impl Criterion {
                 }
             }
         }
-        if self.end.is_some() && outcomes.len() < first.values().len() {
-            return Err(StageError::new("it would average the ends of several nodes' intervals")
+        let without_a_mean = match self.end {
+            Some(_) => Some("the ends of several nodes' intervals"),
+            None => (self.metric == "p_value").then_some("several nodes' p-values"),
+        };
+        if let Some(what) = without_a_mean.filter(|_| outcomes.len() < first.values().len()) {
+            return Err(StageError::new(format!("it would average {what}"))
                 .with_hint("choose one node with `where`, or bound all of them with `each`"));
         }
         let margin = |value: Option<f64>| {

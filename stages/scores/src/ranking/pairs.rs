@@ -130,6 +130,10 @@ impl Ranking {
                 Trec::Qrels if self.all_relevant => vec![1.0; table.rows()],
                 Trec::Qrels => filled(&table, "relevance", f64::is_finite)?,
                 Trec::Run => match self.rank.as_deref() {
+                    None if self.score.is_none() && is_distance(&table, ids[0]) => {
+                        return Err(StageError::new("its scores and ranks give opposite orders")
+                            .with_hint("set `rank: score` if lower is better, or `score: score`"));
+                    }
                     None => table.get("score")?,
                     Some("score") => self.scores(&table, ids[0])?,
                     Some(_) => {

@@ -235,3 +235,15 @@ fn a_criterion_bounds_an_end_of_an_interval_and_never_a_mean_of_ends() {
     let minus = json!({"minus": {"arm": "gru"}, "end": "low", "above": 0});
     refused(decide(minus), &["subtracts from an interval", "score.compare"]);
 }
+
+#[test]
+fn p_values_are_never_averaged() {
+    let files = [(1, 0.0625), (2, 0.000002)]
+        .map(|(seed, p)| ("scores", json!({"seed": seed}), format!("{{\"p_value\": {p}}}")));
+    let significant = |each: Option<&str>| {
+        decide_on(&files, json!({"metric": "p_value", "where": {}, "each": each, "below": 0.05}))
+    };
+    refused(significant(None), &["average several nodes' p-values", "`each`"]);
+    let row = significant(Some("seed")).unwrap();
+    assert_eq!((row.passed, row.value), (false, Some(0.0625)));
+}

@@ -90,6 +90,8 @@ fn a_distance_is_not_taken_for_a_score() {
     let agreeing = "qid,docno,rank,score\n2,a,1,0.1\n1,b,2,0.5\n1,a,1,0.7\n";
     near(mrr(json!({}), agreeing).unwrap()["mrr"].value, 1.0);
     let trec = "1 Q0 a 1 0.1 x\n1 Q0 b 2 0.5 x\n";
+    refused(mrr(json!({}), trec), &["opposite orders", "`rank: score`"]);
+    near(mrr(json!({"score": "score"}), trec).unwrap()["mrr"].value, 0.5);
     refused(mrr(json!({"rank": "distance"}), trec), &["`rank: score`"]);
     near(mrr(json!({"rank": "score"}), trec).unwrap()["mrr"].value, 1.0);
 }

@@ -86,6 +86,17 @@ fn a_probability_that_the_predictions_contradict_is_refused() {
 }
 
 #[test]
+fn confidences_are_refused_without_predictions_too() {
+    let given = table("probability", 200, |row| (0.6 + (row % 40) as f64 / 100.0).to_string());
+    let with_negatives = |every: usize| {
+        let truth = table("target", 200, |row| u8::from(row % every > 0).to_string());
+        score::<Classification>(json!({}), &truth, &given)
+    };
+    refused(with_negatives(2), &["the confidence", "0.50 of the rows are `1`"]);
+    near(with_negatives(5).unwrap()["accuracy"].value, 0.8);
+}
+
+#[test]
 fn any_threshold_may_have_given_the_predictions() {
     let low = with_probability(|yes, sure| if yes { sure / 2.0 } else { sure / 10.0 });
     near(low.unwrap()["roc_auc"].value, 1.0);

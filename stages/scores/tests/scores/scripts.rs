@@ -93,6 +93,24 @@ fn tidied_values_are_compared_and_so_are_tiny_numbers() {
 }
 
 #[test]
+fn arithmetic_means_what_it_does_on_paper_or_is_refused() {
+    let value = |sum: &str| scoring(&format!("let x = 3; let l = [5, 7];\n#{{ y: {sum} }}"));
+    for (sum, expected) in [
+        ("1 / truth.target", (1.0 + 0.5 + 0.25) / 3.0),
+        ("l[l.len() / 2]", 7.0),
+        ("l[(x / 2).to_int()]", 7.0),
+        ("-(x ** 2) + 2 * (-x) ** 2 // not -x ** 2\n", 9.0),
+        ("1 - x ** 2 + abs(x)\n - l[0] ** 2", -30.0),
+    ] {
+        near(value(sum).unwrap()["y"].value, expected);
+    }
+    for sum in ["-x ** 2", "exp(-(x - 1).abs()**2)", "2 * - l[0] ** 2", "{ return -2 ** 2 }"] {
+        refused(value(sum), &["line 3", "`-(x ** 2)`"]);
+    }
+    refused(value("{ x /= 2; x }"), &["`x = x / y`"]);
+}
+
+#[test]
 fn maths_has_the_bits_of_libm() {
     let x = |row: usize| 0.37 + row as f64 / 7.0;
     let truth = table("x,power,log,sin", 2000, |row| {

@@ -1,5 +1,6 @@
 //! `score.text`.
 
+use arbiter_testkit::refused;
 use serde_json::{Value, json};
 
 use crate::fixtures::{metrics, near};
@@ -28,6 +29,22 @@ fn answers_are_normalised_and_the_best_counts() {
     gives(json!({"normalize": "case"}), json!("-1.5"), json!("15"), [0.0, 0.0]);
     gives(json!({"normalize": "case"}), json!("A"), json!(" a"), [1.0, 1.0]);
     gives(json!({"normalize": "spacing"}), json!("A"), json!("a"), [0.0, 0.0]);
+}
+
+#[test]
+fn one_number_or_choice_passes_for_another_only_if_squad_is_asked_for() {
+    for (answer, given) in [("-1.5", "15"), ("3.14", "314"), ("1/2 cup", "12 cup"), ("A", "the")] {
+        let files = [format!("id,target\n1,{answer}\n"), format!("id,prediction\n1,{given}\n")];
+        let scores =
+            metrics("score.text", json!({}), &[("truth", &*files[0]), ("predictions", &*files[1])]);
+        refused(scores, &[&format!("`{given}` for the answer `{answer}`"), "`normalize: case`"]);
+        gives(json!({"normalize": "squad"}), json!(answer), json!(given), [1.0, 1.0]);
+    }
+    for (answer, given) in
+        [("$1,000", "1000."), ("B-52", "b52"), ("No.5", "no5"), ("-2.5", "(-2.5)")]
+    {
+        gives(json!({}), json!(answer), json!(given), [1.0, 1.0]);
+    }
 }
 
 #[test]

@@ -20,9 +20,11 @@ use crate::read::quoted;
 use crate::{Rows, column_name, keys, load_metrics};
 
 /// Other names of ids, beside those that [`is_named_like_an_id`] knows.
-const ID_NAMES: [&str; 4] = ["uid", "uuid", "guid", "key"];
+const ID_NAMES: [&str; 5] = ["uid", "uuid", "guid", "key", "identifier"];
 /// Other names of row numbers, which two tables may share without a leak.
 const NUMBER_NAMES: [&str; 5] = ["row", "rowid", "row_number", "rownames", "idx"];
+/// The last words of names such as `case_no`, which may number rows too.
+const NUMBER_ENDS: [&str; 5] = ["no", "nr", "num", "number", "#"];
 /// Words that run into `id` with no mark between, as in `userid`. Not every word does: `paid`.
 const ID_STEMS: [&str; 12] = [
     "case",
@@ -144,6 +146,14 @@ fn may_be_an_id(name: &str) -> bool {
         || name.to_lowercase().strip_suffix("id").is_some_and(|stem| is_among(&ID_STEMS, stem))
 }
 
+/// Whether a column numbers the rows, provided that no value in it repeats.
+fn may_number_rows(name: &str) -> bool {
+    let last = name.rsplit(['_', ' ', '.', '-']).find(|word| !word.is_empty());
+    is_named_like_an_index(name)
+        || is_among(&NUMBER_NAMES, name)
+        || (!may_be_an_id(name) && last.is_some_and(|it| is_among(&NUMBER_ENDS, it)))
+}
+
 fn in_port(side: usize) -> impl Fn(StageError) -> StageError {
     move |error| error.at(format!("`{}`", PORTS[side]))
 }
@@ -210,9 +220,8 @@ impl Leakage {
         if !self.columns.is_empty() {
             return Ok(vec![Search::new(columns, false)]);
         }
-        let is_number = |name: &str| is_named_like_an_index(name) || is_among(&NUMBER_NAMES, name);
         let names = columns.iter().map(|column| column.name.as_str());
-        let names = names.filter(|it| may_be_an_id(it) || is_number(it));
+        let names = names.filter(|it| may_be_an_id(it) || may_number_rows(it));
         let (certain, mut likely): (Vec<_>, Vec<_>) = names.partition(|it| is_among(&["id"], it));
         likely.truncate(MOST_IDS);
         for side in [TEST, TRAIN] {
@@ -230,7 +239,7 @@ impl Leakage {
             context.monitor.note("ids", &names.join(", "));
         }
         // A table of nothing but row numbers can only be compared by them.
-        let ids = ids.into_iter().filter(|id| content.is_empty() || !is_number(&id.name));
+        let ids = ids.into_iter().filter(|id| content.is_empty() || !may_number_rows(&id.name));
         let mut searches = Vec::from_iter(ids.map(|id| Search::new(vec![id], true)));
         // In a list of ids and labels, the rows' content lies elsewhere.
         let is_label = |column: &Column| is_among(&LABEL_NAMES, &column.name);

@@ -56,14 +56,20 @@ impl Body {
             }
             if cells < self.needed || (cells > width && record.filled() > width) {
                 let (line, start) = (record.line(), quoted(record.cell(0)));
+                let hint = match cells == width + 1 && line == self.header.record.line() + 1 {
+                    true => {
+                        "if the header lacks a name, add it, as R does with `col.names = NA`; or else "
+                    }
+                    false => "",
+                };
                 let cells = if cells == 1 { "1 cell".to_owned() } else { format!("{cells} cells") };
                 return Err(StageError::new(format!(
                     "line {line}, which starts with {start}, has {cells}, but the header has {width}"
                 ))
-                .with_hint(
-                    "mend or remove the line, and quote cells that hold the separator; \
-                     `table.read` also takes `separator`, `quotes` and `header_line`",
-                ));
+                .with_hint(format!(
+                    "{hint}mend or remove the line, and quote cells that hold the separator; \
+                     `table.read` also takes `separator`, `quotes` and `header_line`"
+                )));
             }
             if self.header.repeats_are_data || !self.header.is_repeated_by(record) {
                 return Ok(true);

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use arbiter_stage::StageError;
 
 use super::body::{Grid, Header};
+use super::content::Content;
+use super::delimited::{Quotes, Splitter};
 use super::names::quoted;
 use super::number::{is_missing, is_number, parse_bool, parse_whole};
 use super::record::Record;
@@ -31,6 +33,15 @@ pub(super) fn is_comment(record: &Record) -> bool {
 }
 
 impl Sample {
+    /// The records in the whole lines of a text's head, from the line `first`.
+    pub fn of_head(content: &Content, separator: u8, quotes: Quotes, first: Option<u64>) -> Self {
+        let head = String::from_utf8_lossy(&content.head);
+        let whole_lines = head.rfind(['\r', '\n']).filter(|_| content.cut);
+        let head = &head.as_bytes()[..whole_lines.unwrap_or(head.len())];
+        let mut splitter = Splitter::new(head, separator, quotes).start_at(first).ok();
+        Self::take(|record| splitter.as_mut().map_or(Ok(false), |it| it.read(record)))
+    }
+
     pub fn take(mut read: impl FnMut(&mut Record) -> Result<bool, StageError>) -> Self {
         let (mut records, mut record, mut error, mut bytes) = (vec![], Record::default(), None, 0);
         while records.len() < SAMPLED_RECORDS && bytes < SAMPLED_BYTES {

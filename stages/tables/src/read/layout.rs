@@ -7,6 +7,7 @@ use arbiter_stage::StageError;
 use super::body::{Grid, Header, Source};
 use super::content::Content;
 use super::delimited::{Quotes, Splitter};
+use super::dialects::{OfR, with_corner, without_rule};
 use super::header::{Sample, is_comment};
 use super::options::ReadOptions;
 
@@ -39,14 +40,7 @@ impl Layout {
     }
 
     fn with(content: &Content, separator: u8, options: &ReadOptions) -> Self {
-        let head = String::from_utf8_lossy(&content.head);
-        let whole_lines = head.rfind(['\r', '\n']).filter(|_| content.cut);
-        let head = &head.as_bytes()[..whole_lines.unwrap_or(head.len())];
-        let sample = |quotes| {
-            let mut splitter =
-                Splitter::new(head, separator, quotes).start_at(options.header_line).ok();
-            Sample::take(|record| splitter.as_mut().map_or(Ok(false), |it| it.read(record)))
-        };
+        let sample = |quotes| Sample::of_head(content, separator, quotes, options.header_line);
         let usual = sample(options.quotes.unwrap_or_default());
         // A stray quote must be reported as that, and not make another separator fit better.
         let literal = usual.error.is_some().then(|| sample(Quotes::Literal));
@@ -97,13 +91,19 @@ pub(super) fn grid(
     content: &Content,
     options: &ReadOptions,
 ) -> Result<Grid, StageError> {
-    let (separator, path, stated) =
-        (separator(content, options)?, path.to_owned(), options.clone());
+    let of_r = OfR::of(content, options);
+    let separator = of_r.map_or_else(|| separator(content, options), |it| Ok(it.separator))?;
+    let (path, stated) = (path.to_owned(), options.clone());
     let open = move || -> Result<Source, StageError> {
         let text = Content::open(&path, &stated)?.text;
         let splitter = Splitter::new(text, separator, stated.quotes.unwrap_or_default());
         let mut splitter = splitter.start_at(stated.header_line)?;
-        Ok(Box::new(move |record| splitter.read(record)))
+        let source: Source = Box::new(move |record| splitter.read(record));
+        Ok(match of_r {
+            Some(it) if it.has_row_names => with_corner(source),
+            _ if separator == b'|' => without_rule(source),
+            _ => source,
+        })
     };
     Ok(Grid { open: Box::new(open), separator: Some(separator), options: options.clone() })
 }

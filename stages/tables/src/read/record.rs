@@ -54,6 +54,25 @@ impl Record {
         self.quoted.binary_search(&index).is_ok()
     }
 
+    /// The first cell that holds anything, with its place and without a final colon.
+    pub(super) fn label(&self) -> Option<(usize, &str)> {
+        let (index, cell) =
+            self.iter().map(str::trim_ascii).enumerate().find(|it| !it.1.is_empty())?;
+        Some((index, cell.strip_suffix(':').unwrap_or(cell)))
+    }
+
+    pub(super) fn is_all_quoted(&self) -> bool {
+        self.quoted.len() == self.len()
+    }
+
+    /// Puts `""` before the first cell.
+    pub(super) fn prepend_empty_cell(&mut self) {
+        self.text.insert(0, ',');
+        for places in [&mut self.ends, &mut self.quoted] {
+            *places = [0].into_iter().chain(places.iter().map(|it| it + 1)).collect();
+        }
+    }
+
     /// The number of cells up to the last that holds anything.
     pub(super) fn filled(&self) -> usize {
         let holds = |index: &usize| !self.cell(*index).trim().is_empty();

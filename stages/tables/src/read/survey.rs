@@ -12,6 +12,7 @@ use super::names::{distinct, index_name, same_name};
 use super::number::{is_missing, parse_whole};
 use super::parts::{Choose, Keep, PART_ROWS};
 use super::record::Record;
+use super::summaries::Summaries;
 use super::suspects::{StrayQuotes, Totals, not_data, spoiled_by_units};
 
 /// The most distinct numbers of a file whose spellings are remembered.
@@ -26,12 +27,17 @@ pub(super) struct Column {
     pub padded: bool,
     /// Whether `""` is empty text, since the column marks its gaps in another way.
     pub has_empty_text: bool,
+    /// Whether all of its text is in quotes, so that a bare `NA` is R's mark of a gap.
+    pub is_of_r: bool,
 }
 
 impl Column {
     #[inline]
     pub fn cell<'a>(&self, record: &'a Record) -> &'a str {
-        unpadded(record, self.index, self.padded)
+        match unpadded(record, self.index, self.padded) {
+            "NA" if self.is_of_r && !record.is_quoted(self.index) => "",
+            cell => cell,
+        }
     }
 }
 
@@ -48,6 +54,8 @@ struct Tally {
     padded: Vec<bool>,
     /// For each column, whether it has an empty cell without quotes.
     bare_gaps: Vec<bool>,
+    /// For each column, whether its name and all its cells but `NA` have stood in quotes.
+    of_r: Vec<bool>,
     /// The columns that could be an index, for as long as they only number the rows.
     counters: Vec<usize>,
     repeat: Option<u64>,
@@ -64,6 +72,7 @@ impl Tally {
             evidence: names.iter().map(evidence).collect(),
             padded: (0..names.len()).map(|index| header.is_padded(index)).collect(),
             bare_gaps: vec![false; names.len()],
+            of_r: vec![grid.separator.is_some() && header.record.is_all_quoted(); names.len()],
             counters: (0..names.len().min(2)).filter(may_count).collect(),
             repeat: None,
             is_sheet: grid.separator.is_none(),
@@ -72,7 +81,7 @@ impl Tally {
         let mut quotes =
             grid.separator.filter(in_doubt).map(|it| StrayQuotes::new(it, names.len()));
         let (mut first, mut record) = (Record::default(), Record::default());
-        let (mut totals, mut start) = (Totals::default(), 0);
+        let (mut totals, mut summaries, mut start) = (Totals::default(), Summaries::default(), 0);
         while body.read(&mut record)? {
             if let Some(quotes) = &mut quotes {
                 quotes.see(&record)?;
@@ -84,6 +93,7 @@ impl Tally {
             } else {
                 tally.see(&record);
                 totals.see(&record);
+                summaries.see(&record);
             }
             let number = Some((start + tally.rows) as i64);
             tally.counters.retain(|index| parse_whole(record.cell(*index).trim()) == number);
@@ -92,6 +102,10 @@ impl Tally {
         let is_typed = |index: &usize| choose(&names[*index]) != Keep::Text;
         if let Some((line, index)) = totals.found(&tally.evidence).filter(|it| is_typed(&it.1)) {
             return Err(not_data(line, "totals", &names[index]));
+        }
+        let summary = summaries.found(|| Body::open(grid, header))?;
+        if let Some((line, index)) = summary.filter(|it| is_typed(&it.1)) {
+            return Err(not_data(line, "means or totals", &names[index]));
         }
         let spoiled = spoiled_by_units(&first, &tally.evidence);
         if let Some(index) = spoiled.first().filter(|_| spoiled.iter().all(is_typed)) {
@@ -104,6 +118,9 @@ impl Tally {
     fn see(&mut self, record: &Record) {
         for (index, evidence) in self.evidence.iter_mut().enumerate().take(record.len()) {
             let cell = unpadded(record, index, self.padded[index]);
+            if self.of_r[index] && !record.is_quoted(index) {
+                self.of_r[index] = cell == "NA";
+            }
             if cell.is_empty() {
                 self.bare_gaps[index] |= !record.is_quoted(index);
             } else if self.is_sheet && record.is_quoted(index) {
@@ -201,7 +218,8 @@ pub(super) fn survey(
         };
         let padded = tally.padded[index] && keep != Keep::Text;
         let has_empty_text = tally.bare_gaps[index] && !tally.is_sheet;
-        columns.push(Column { index, name, cells, padded, has_empty_text });
+        let is_of_r = tally.of_r[index] && keep != Keep::Text;
+        columns.push(Column { index, name, cells, padded, has_empty_text, is_of_r });
     }
     distinct(columns.iter().map(|column| column.name.as_str()))?;
     let numeric = columns.iter_mut().filter(|it| matches!(it.cells, Type::Whole | Type::Number(_)));

@@ -65,13 +65,8 @@ pub(super) struct Totals {
 }
 
 impl Totals {
-    fn label(record: &Record) -> Option<(usize, &str)> {
-        record.iter().map(str::trim_ascii).enumerate().find(|(_, cell)| !cell.is_empty())
-    }
-
     pub fn see(&mut self, record: &Record) {
-        let Some((_, label)) = Self::label(record) else { return };
-        let label = label.strip_suffix(':').unwrap_or(label);
+        let Some((_, label)) = record.label() else { return };
         let words = ["total", "totals", "grand total", "sum"];
         if words.iter().any(|word| label.eq_ignore_ascii_case(word)) {
             self.labels += 1;
@@ -84,7 +79,7 @@ impl Totals {
     /// The row's line, and the column of its label.
     pub fn found(&self, columns: &[Evidence]) -> Option<(u64, usize)> {
         let record = self.last.as_ref().filter(|_| self.labels == 1)?;
-        let (index, label) = Self::label(record)?;
+        let (index, label) = record.label()?;
         // In a list of words, `total` is one of them.
         let stands_out = label.starts_with(char::is_uppercase)
             || record.iter().any(str::is_empty)

@@ -46,8 +46,8 @@ impl Trec {
         }
     }
 
-    /// A line's query, document and number.
-    fn fields(self, line: &str) -> Result<(&str, &str, f64), String> {
+    /// A line's query, document, number and rank.
+    fn fields(self, line: &str) -> Result<(&str, &str, f64, Option<f64>), String> {
         let (mut fields, mut count) = ([""; 6], 0);
         for field in line.split_ascii_whitespace() {
             fields[count.min(5)] = field;
@@ -59,11 +59,11 @@ impl Trec {
         }
         let value = number.parse().ok().filter(|value: &f64| !value.is_nan());
         let value = value.ok_or_else(|| format!("has {} in place of a number", quoted(number)))?;
-        Ok((fields[0], fields[2], value))
+        Ok((fields[0], fields[2], value, fields[3].parse().ok()))
     }
 
-    /// The columns `query`, `document`, and `relevance` or `score`. None if the file is in neither
-    /// format, and so may be a table.
+    /// The columns `query`, `document`, and `relevance` or else `score` and `rank`. None if the
+    /// file is in neither format, and so may be a table.
     pub fn load(self, path: &Path) -> Result<Option<Table>, StageError> {
         let Content { format, head, mut text, .. } = Content::open(path, &ReadOptions::default())?;
         let head = String::from_utf8_lossy(&head);
@@ -77,7 +77,7 @@ impl Trec {
             }
         }
         let (mut queries, mut documents) = (StringBuilder::new(), StringBuilder::new());
-        let (mut values, mut bytes, mut held) = (Vec::new(), Vec::new(), 0);
+        let (mut values, mut ranks, mut bytes, mut held) = (Vec::new(), Vec::new(), Vec::new(), 0);
         for number in 1.. {
             bytes.clear();
             match text.by_ref().take(LINE_LIMIT as u64).read_until(b'\n', &mut bytes)? {
@@ -89,19 +89,24 @@ impl Trec {
             // Files that were joined with `cat` have a byte order mark each.
             for line in lines.trim_start_matches('\u{feff}').split('\r').filter(has_fields) {
                 let fault = |fault| StageError::new(format!("line {number} {fault}"));
-                let (query, document, value) = self.fields(line).map_err(fault)?;
-                held += (query.len() + document.len() + 16) as u64;
+                let (query, document, value, rank) = self.fields(line).map_err(fault)?;
+                held += (query.len() + document.len() + 32) as u64;
                 if held >= MEMORY_LIMIT {
                     return Err(StageError::new("it needs more than the limit of 2 GiB in memory"));
                 }
                 queries.append_value(query);
                 documents.append_value(document);
                 values.push(value);
+                ranks.push(rank);
             }
         }
         let name = if self == Self::Qrels { "relevance" } else { "score" };
         let [queries, documents] =
             [queries, documents].map(|mut cells| Arc::new(cells.finish()) as ArrayRef);
-        Ok(Some(Table::new([("query", queries), ("document", documents), (name, column(values))])?))
+        let mut columns = vec![("query", queries), ("document", documents), (name, column(values))];
+        if self == Self::Run {
+            columns.push(("rank", column(ranks)));
+        }
+        Ok(Some(Table::new(columns)?))
     }
 }

@@ -26,6 +26,8 @@ fn a_training_row_under_a_new_id_is_a_leak() {
         "userid",
         "ID_code",
         "image_uuid",
+        "case_no",
+        "Serial No.",
     ] {
         let train = format!("{id},x,y\n1,0.5,a\n2,0.7,b\n3,0.9,a\n");
         let test = format!("{id},x,y\n4,0.7,b\n5,0.9,b\n6,0.5,a\n");

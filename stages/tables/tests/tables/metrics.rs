@@ -60,3 +60,11 @@ fn every_number_beside_a_name_and_a_value_is_a_metric() {
     let expected = [("f1", 0.5), ("auc", 0.75), ("f1.std", 0.25)].map(row);
     assert_eq!(metrics("name,value,std\nf1,0.5,0.25\nauc,0.75,\n"), expected);
 }
+
+#[test]
+fn a_number_in_quotes_is_a_metric_and_a_code_is_not() {
+    let text = r#"{"f1": "0.93", "rate": "1e-05", "loss": "nan", "site": "007", "commit": "12e3"}"#;
+    let expected = [("f1", 0.93), ("rate", 0.00001), ("loss", f64::NAN)];
+    let expected = expected.map(|(name, value)| MetricRow::new(name, value));
+    assert_eq!(load_metrics(&Lab::default().file(text)).unwrap(), expected);
+}

@@ -102,3 +102,48 @@ fn an_index_is_a_column_unless_it_only_numbers_the_rows() {
     let asked = read_with(",x\n0,a\n1,b\n", json!({"columns": ["index", "x"]})).unwrap();
     assert_eq!(shown(&asked, "index"), ["0", "1"]);
 }
+
+#[test]
+fn a_row_of_means_is_refused_only_if_its_numbers_are_means() {
+    let seeds = "seed,f1,n\n1,0.81,50\n2,0.84,50\n3,0.85,50\n";
+    for (end, line) in
+        [("Average,0.83,50\n", "line 5"), ("4,0.9,50\nmean,0.85,\nSD,0.04,\n", "line 6")]
+    {
+        refused(read(format!("{seeds}{end}")), &[line, "means", "`seed` under `text`"]);
+        assert!(read_with(format!("{seeds}{end}"), json!({"text": ["seed"]})).is_ok());
+    }
+    refused(read("sex;no;yes\nf;3;4\nm;5;1\nAll;8;5\n"), &["line 4"]);
+    assert_eq!(read("model,error,n\ntree,2.1,50\nnet,1.7,50\nMean,4.9,50\n").unwrap().rows(), 3);
+}
+
+#[test]
+fn what_r_writes_is_read_with_its_gaps() {
+    let spaced = "\"land\" \"x\"\n\"1\" \"NA\" 0.5\n\"2\" NA NA\n\"3\" \"New_Guinea\" 2.5\n";
+    let without_names = "\"land\" \"x\"\n\"NA\" 0.5\nNA NA\n\"New_Guinea\" 2.5\n";
+    for separator in [" ", "\t", ",", ";"] {
+        for text in [spaced, without_names] {
+            let table = read(text.replace(' ', separator).replace('_', " ")).unwrap();
+            assert_eq!(table.names(), ["land", "x"]);
+            assert_eq!(shown(&table, "land"), ["NA", "-", "New Guinea"]);
+            assert_eq!(shown(&table, "x"), ["0.5", "-", "2.5"]);
+        }
+    }
+    assert_eq!(shown(&read("\"a\" \"b\"\n\"Fiat 128\" 1 2\n").unwrap(), "index"), ["Fiat 128"]);
+    assert_eq!(shown(&read("\"a\",\"b\"\n\"x\",1,\n").unwrap(), "a"), ["x"]);
+    assert_eq!(read("\"Title\"\n\"a\",\"b\"\n\"x\",1\n").unwrap().names(), ["a", "b"]);
+    assert_eq!(shown(&read("land,x\nNA,1\nPE,2\n").unwrap(), "land"), ["NA", "PE"]);
+    refused(read("a\tb\ngene\t1\t2\n"), &["`col.names = NA`"]);
+}
+
+#[test]
+fn a_markdown_table_is_read_without_its_rule() {
+    for text in [
+        "|    | model | f1 |\n|---:|:------|---:|\n|  0 | tree  | 0.5 |\n|  1 | net   | 0.75 |\n",
+        "model | f1\n--- | ---\ntree | 0.5\nnet | 0.75\n",
+    ] {
+        let table = read(text).unwrap();
+        assert_eq!(table.names(), ["model", "f1"]);
+        assert_eq!(shown(&table, "model"), ["tree", "net"]);
+        assert_eq!(table.get::<f64>("f1").unwrap(), [0.5, 0.75]);
+    }
+}
