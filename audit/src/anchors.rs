@@ -70,7 +70,7 @@ pub(crate) fn check_cover(contents: &Contents, report: &mut Report) {
     }
     let is_unsigned = |name: &&str| trusted.iter().all(|signer| signer.unsigned.contains(name));
     let pages = [SUMMARY, REPORT].into_iter().filter(|name| !report.remade.contains(name));
-    let message = "no signature that you trust covers it, and it was not made again";
+    let message = "no signature that you trust covers it, and it was not regenerated";
     let mut gaps = Vec::from_iter(pages.filter(is_unsigned).map(|name| (name, message)));
     // Files may be withheld after signing, but a list that accounts for nothing was only added.
     if is_unsigned(&WITHHELD)

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use arbiter_artifacts::PortType;
 use arbiter_artifacts::summary::{Basis, Exposure, Gate, Metric, Summary};
 use arbiter_plan::{Node, Work};
+use arbiter_stage::{Flow, Route};
 
 use crate::report::{Judged, Report, Unmet, line};
 use crate::rerun::Checked;
 use crate::{Options, Verified};
 
 /// The most inputs that are named beside one criterion.
-const MOST_UNREAD: usize = 16;
+const MOST_NAMED: usize = 16;
 
 /// The same numbers, as a summary of `format` that says nothing of their bases has them.
 pub(crate) fn without_bases(summary: &Summary, format: u32) -> Summary {
@@ -109,16 +110,17 @@ pub(crate) fn judge(
             recorded: recorded.cloned(),
             item,
             unread: Vec::new(),
+            given: Vec::new(),
             unsearched: None,
         });
     }
-    let unread = unread_inputs(bundle);
+    let (unread, given) = (unread_inputs(bundle), given_predictions(bundle));
     for item in summary.gates.into_iter().map(gate) {
         let recorded = gates.get(&gate_name(&item)).filter(|it| **it != item).cloned();
-        let unread =
-            BTreeSet::from_iter(item.from.iter().filter_map(|it| unread.get(it)).flatten());
-        let unread = unread.into_iter().map(|name| line(&format!("inputs.{name}"))).collect();
-        report.gates.push(Judged { recorded, item, unread, unsearched: None });
+        let [unread, given] = [&unread, &given].map(|by_stage| {
+            input_names(item.from.iter().filter_map(|it| by_stage.get(it)).flatten())
+        });
+        report.gates.push(Judged { recorded, item, unread, given, unsearched: None });
     }
     for mut sheet in summary.tables {
         if !recomputed.contains(&*sheet.node) {
@@ -157,11 +159,55 @@ fn unread_inputs<'a>(bundle: &'a Verified) -> BTreeMap<String, BTreeSet<&'a str>
                 Some(source) => unread.get(&nodes[source].stage),
                 None => unread.get(&format!("inputs.{}", edge.port)),
             };
-            own.extend(source.into_iter().flatten().take(MOST_UNREAD - own.len()));
+            own.extend(source.into_iter().flatten().take(MOST_NAMED - own.len()));
         }
         unread.insert(node.stage.clone(), own);
     }
     unread
+}
+
+/// For each stage, the inputs that the scores in it or behind it take for predictions, as they are
+/// or through stages that only copy rows.
+pub(crate) fn given_predictions<'a>(bundle: &'a Verified) -> BTreeMap<String, BTreeSet<&'a str>> {
+    let nodes = &bundle.structure.graph.nodes;
+    let mut given = BTreeMap::<String, BTreeSet<&str>>::new();
+    // By node and port, the inputs that an output copies.
+    let mut copied = BTreeMap::<(usize, String), BTreeSet<&str>>::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let flow = match &node.work {
+            Work::Kind { configured, .. } => configured.flow(),
+            _ => Flow::default(),
+        };
+        let on = |port: &str, copied: &BTreeMap<(usize, String), BTreeSet<&'a str>>| {
+            let edges = node.wires.get(port).into_iter().flat_map(|wire| &wire.edges);
+            let inputs = edges.flat_map(|edge| match edge.node {
+                None => BTreeSet::from([edge.port.as_str()]),
+                Some(at) => copied.get(&(at, edge.port.clone())).cloned().unwrap_or_default(),
+            });
+            BTreeSet::from_iter(inputs.take(MOST_NAMED))
+        };
+        for (port, route) in &flow.routes {
+            if let Route::Copy { input, .. } | Route::OneOf(input) = route {
+                let inputs = on(input, &copied);
+                copied.insert((index, port.clone()), inputs);
+            }
+        }
+        let mut own = given.remove(&node.stage).unwrap_or_default();
+        match &flow.scoring {
+            Some(it) => own.extend(it.predictions.keys().flat_map(|port| on(port, &copied))),
+            None => {
+                let sources = node.edges().filter_map(|edge| given.get(&nodes[edge.node?].stage));
+                own.extend(sources.flatten());
+            }
+        }
+        given.insert(node.stage.clone(), own.into_iter().take(MOST_NAMED).collect());
+    }
+    given
+}
+
+/// Each of these inputs once, as `inputs.NAME`.
+pub(crate) fn input_names<'a>(names: impl Iterator<Item = &'a &'a str>) -> Vec<String> {
+    BTreeSet::from_iter(names).iter().map(|name| line(&format!("inputs.{name}"))).collect()
 }
 
 pub(crate) fn gate_name(gate: &Gate) -> String {

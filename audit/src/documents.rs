@@ -57,7 +57,7 @@ pub(crate) fn check(
             report.leave(Reason::Withheld, name, format!("it needs the withheld {file}"));
         }
         Unmade::Failed(cause) if !any_fault => {
-            fault(code, name, format!("it cannot be made again: {cause}"), report)
+            fault(code, name, format!("it cannot be regenerated: {cause}"), report)
         }
         Unmade::Needs(Absent::Faulty) | Unmade::Failed(_) => {}
     };
@@ -123,7 +123,7 @@ pub(crate) fn check(
             report.find(
                 Code::Page,
                 REPORT,
-                format!("from line {number} on, it is not the page that these results give"),
+                format!("from line {number} on, it is not the report that these results give"),
             );
         }
         (Some(_), Ok(_)) => {

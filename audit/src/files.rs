@@ -276,7 +276,7 @@ impl Checker<'_> {
         }
         if !litter.is_empty() {
             self.report
-                .note(format!("ignored as a desktop's or git's litter: {}", some_of(litter)));
+                .note(format!("ignored, as files that git or a desktop adds: {}", some_of(litter)));
         }
     }
 

@@ -341,7 +341,10 @@ pub struct Judged<T> {
     /// For a gate, the inputs behind it that were not at hand.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<String>,
-    /// One of those that might have shown the gate to be exposed, as a copy of the scored rows would.
+    /// For a gate, the inputs that hold its predictions, which no stage of the plan made.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub given: Vec<String>,
+    /// One of the unread inputs that might have shown the gate to be exposed, as a copy of the scored rows would.
     #[serde(skip)]
     pub(crate) unsearched: Option<String>,
 }

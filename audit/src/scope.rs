@@ -7,6 +7,7 @@ use arbiter_bundle::names::{ENVIRONMENT, LOCK, RECEIPT, REPORT, SUMMARY};
 use arbiter_bundle::{imported, pin};
 use arbiter_stage::Level;
 
+use crate::bases::{given_predictions, input_names};
 use crate::report::{Anchor, Code, Report, Status, line, some_of};
 use crate::{Verified, environment};
 
@@ -66,20 +67,21 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
         )),
         stamp.filter(|it| it.trusted).map(|it| format!("that the lock existed at {}", it.time)),
         nodes(&is_rerun).map(|(count, names)| format!("{count} rerun: {names}")),
-        listed(&made).map(|names| format!("{names} made again")),
+        listed(&made).map(|names| format!("{names} regenerated")),
     ];
     let hashed = [
         nodes(&|it| it == Status::InvariantsHold)
             .map(|(count, names)| format!("{count} not rerun, and breaking no invariant: {names}")),
         nodes(&|it| it == Status::Hashed)
             .map(|(count, names)| format!("{count} not rerun: {names}")),
-        listed(&hashed).map(|names| format!("{names} not made again")),
+        listed(&hashed).map(|names| format!("{names} not regenerated")),
     ];
 
     let inputs = &bundle.manifest().inputs;
     let asserted = report.metrics.iter().filter(|metric| metric.asserted).count();
     let exposed = Vec::from_iter(report.exposures.iter().map(|it| &it.node));
     let scripts = BTreeSet::from_iter(report.metrics.iter().flat_map(|metric| &metric.scripts));
+    let given = input_names(given_predictions(bundle).values().flatten());
     let account = Vec::from_iter([RECEIPT, ENVIRONMENT].into_iter().filter(has));
     let trusted_signers = || report.signers.iter().filter(|it| it.trusted_as.is_some());
     let is_signed = trusted_signers().any(|it| !it.unsigned.contains(&RECEIPT));
@@ -91,9 +93,12 @@ pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
             .then(|| format!("{} that a command or an input stated", count(asserted, "metric"))),
         (!exposed.is_empty()).then(|| {
             format!(
-                "that answers which could reach the predictions went unused: {}",
+                "that labels which could reach the predictions went unused: {}",
                 some_of(&exposed)
             )
+        }),
+        (!given.is_empty()).then(|| {
+            format!("how the predictions were made that the plan was given: {}", some_of(&given))
         }),
         (!scripts.is_empty()).then(|| {
             format!("that these scripts measure what they claim to: {}", some_of(&scripts))
@@ -166,16 +171,17 @@ fn settle_level(bundle: &Verified, report: &mut Report) {
             "no model was run, as no node of the plan is for that level".to_owned()
         }
         (0, _) => "nothing was replayed, as no node of the plan is for that level".to_owned(),
+        _ if left == 0 => {
+            let passed = count(sampled, "node");
+            format!("level `{asked}` was only sampled: {passed} passed a spot check")
+        }
         (all, _) => {
-            let (passed, all) = (count(sampled, "node"), count(all, "further node"));
-            let parts = [
-                (
-                    sampled,
-                    format!("level `{asked}` was only sampled: {passed} passed a spot check"),
-                ),
-                (left, format!("not rerun in full: {left} of {all} for `{asked}`")),
-            ];
-            Vec::from_iter(parts.into_iter().filter(|it| it.0 > 0).map(|it| it.1)).join("; ")
+            let spot = match sampled {
+                0 => String::new(),
+                _ => format!(" and spot-checked {sampled}"),
+            };
+            let all = count(all, "node");
+            format!("level `{asked}` adds {all}, of which the audit skipped {left}{spot}")
         }
     });
 }

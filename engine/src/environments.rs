@@ -92,10 +92,18 @@ impl<'a> Environments<'a> {
             return view(node, &programs, &Variables::new());
         };
         let exports = jobs.exports.get_or_init(|| self.try_setup(&jobs.setup));
-        let others = exports.iter().filter(|(name, _)| !View::default().set(name, ""));
-        let others =
-            others.map(|(name, value)| (name.clone(), Digest::of(value.as_encoded_bytes())));
-        let setup = Setup { text: Digest::of(jobs.setup.as_bytes()), exports: others.collect() };
+        let digests = |is_meant: &dyn Fn(&str) -> bool| {
+            let meant = exports.iter().filter(|(name, _)| is_meant(name));
+            meant.map(|(name, it)| (name.clone(), Digest::of(it.as_encoded_bytes()))).collect()
+        };
+        let is_listed = |name: &str| {
+            node.outside.values().any(|it| matches!(it, Outside::Variable(own) if own == name))
+        };
+        let setup = Setup {
+            text: Digest::of(jobs.setup.as_bytes()),
+            exports: digests(&|name| !View::default().set(name, "")),
+            listed: digests(&is_listed),
+        };
         View { setup: Some(setup), ..view(node, &programs, exports) }
     }
 
@@ -126,8 +134,9 @@ impl<'a> Environments<'a> {
         // A secret that is the path of a file names a credential.
         let keys = Vec::from_iter(names.filter_map(std::env::var_os).map(PathBuf::from));
         let is_key = |path: &Path| keys.iter().any(|key| key == path && key.is_file());
-        let mut found =
-            self.machine.discover(&self.view(node), &command_text(node), traces, &is_key);
+        let view = self.view(node);
+        let mut found = self.machine.discover(&view, &command_text(node), traces, &is_key);
+        found.environment.exports = view.listed_exports();
         if let Some(secrets) = self.project.secrets() {
             found
                 .environment

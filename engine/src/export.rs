@@ -47,11 +47,17 @@ impl Export<'_> {
         let memory = Memory::of_bundle(destination.earlier());
         let request = Request { leaves_references: true, ..options.request.clone() };
         let publication = decide(contents, manifest, &request, &memory, &|it| store.secret_in(it))?;
+        publication.check_elsewhere(manifest, store.withheld()?, destination.earlier())?;
+        let marks = publication.marks(manifest);
         let earlier = destination.earlier_run().and_then(|id| self.stored_copy(id));
         let copies = Vec::from_iter([*contents].into_iter().chain(&earlier));
         let replace = Replace { copies: &copies, overwrite: options.overwrite };
         let admitted = Admitted::new(destination, publication.contents, replace)?;
         publication.announcement.iter().for_each(|line| announce(line));
+        // A store that can only be read must not keep its runs from being published.
+        if let Err(error) = store.note_withheld(&marks) {
+            announce(&format!("an export to another path will not know what is withheld: {error}"));
+        }
         admitted.write(stop)?;
         Ok(publication.withheld)
     }

@@ -120,7 +120,7 @@ impl Pins {
             if !left_out.is_empty() {
                 let names = Vec::from_iter(left_out.iter().map(|path| path.to_string_lossy()));
                 pins.remarks.push(format!(
-                    "input `{name}` is read without credentials and litter: {}; \
+                    "input `{name}` is read without credentials and tools' own files: {}; \
                      a file that a stage needs can be an input of its own",
                     shortened(&names.join(", "), 400)
                 ));

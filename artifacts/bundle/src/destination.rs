@@ -104,7 +104,7 @@ impl Destination {
         } else if self.is_other_file {
             Some("a file is there that is no earlier bundle".to_owned())
         } else if is_signed && still_signed.is_none() {
-            Some("it holds `signatures/`, which vouch for another run or page".to_owned())
+            Some("it holds `signatures/`, which vouch for another run or report".to_owned())
         } else {
             stranger.or_else(|| self.only_copy(&own, new, replace.copies))
         };

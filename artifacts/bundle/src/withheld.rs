@@ -1,6 +1,6 @@
 //! Leaving files out of a bundle without changing its manifest.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_artifacts::{Digest, from_json, prefixes, printable, to_json};
@@ -91,4 +91,24 @@ pub fn resolve(manifest: &Manifest, name: &str) -> Result<Vec<String>, UnknownNa
     let files: Vec<String> =
         files.filter(|file| prefixes(file).any(|it| places.contains(it))).collect();
     if files.is_empty() { Err(UnknownName(name.to_owned())) } else { Ok(files) }
+}
+
+/// Names of files and nodes, for people to read. If there are many, each input and each stage is
+/// given once, with a count: `outputs/fit (9)`.
+pub fn grouped<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    const FEW: usize = 12;
+    let names = Vec::from_iter(names);
+    if names.len() <= FEW {
+        return names.into_iter().map(str::to_owned).collect();
+    }
+    let mut groups = BTreeMap::<&str, Vec<&str>>::new();
+    for name in names {
+        let place = prefixes(name).nth(1).unwrap_or(name);
+        groups.entry(place.split('[').next().unwrap_or(place)).or_default().push(name);
+    }
+    let line = |(group, names): (&str, Vec<&str>)| match names[..] {
+        [only] => only.to_owned(),
+        _ => format!("{group} ({})", names.len()),
+    };
+    groups.into_iter().map(line).collect()
 }

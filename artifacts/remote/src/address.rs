@@ -39,9 +39,8 @@ impl Address {
         let (scheme, rest) = text.split_once("://").unwrap_or_default();
         let target = match scheme.to_ascii_lowercase().as_str() {
             "https" | "http" => {
-                let mut url = Url::parse(text).map_err(|error| {
-                    wrong_call(format!("the address is malformed: {error}"), None)
-                })?;
+                let mut url = Url::parse(text)
+                    .map_err(|error| wrong_call(format!("the URL is malformed: {error}"), None))?;
                 url.set_fragment(None);
                 Target::Web(url)
             }
@@ -50,7 +49,7 @@ impl Address {
                 let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
                 if !bucket.starts_with(char::is_alphanumeric) || !bucket.chars().all(is_allowed) {
                     let hint = "write s3://BUCKET/KEY, and give credentials in the AWS variables";
-                    return Err(wrong_call("the address names no bucket", Some(hint)));
+                    return Err(wrong_call("the URL names no bucket", Some(hint)));
                 }
                 Target::S3 { bucket: bucket.to_owned(), key: key.to_owned() }
             }

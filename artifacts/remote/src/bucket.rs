@@ -16,7 +16,7 @@ use object_store::client::{HttpError, HttpErrorKind};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{
-    GetOptions, GetRange, GetResultPayload, MultipartUpload, ObjectStore, ObjectStoreExt,
+    GetOptions, GetRange, GetResultPayload, MultipartUpload, ObjectStore, ObjectStoreExt, PutMode,
 };
 use tokio::task::JoinHandle;
 
@@ -161,6 +161,20 @@ impl Stored {
             let put = store.put(&self.path, bytes.clone().into()).map_err(failure);
             client.wait(patience.saturating_mul(WRITE_PATIENCE), put).map(drop)
         })
+    }
+
+    /// Writes the object unless it is there, and says whether it did. Of two writers only one does,
+    /// if the server has conditional writes or the file system has hard links.
+    pub fn create(&self, client: &Client, bytes: Vec<u8>) -> Result<bool, Fault> {
+        let is_created = self.ask(client, |store, patience| {
+            let put = store.put_opts(&self.path, bytes.clone().into(), PutMode::Create.into());
+            client.wait(patience.saturating_mul(WRITE_PATIENCE), async { Ok(put.await.is_ok()) })
+        })?;
+        if is_created || self.size(client)?.is_some() {
+            return Ok(is_created);
+        }
+        // Any other fault than the lack of such writes shows again here.
+        self.put(client, bytes).map(|()| true)
     }
 
     /// Writes the object from the file at `path`, unless that turns out not to be `expected`.

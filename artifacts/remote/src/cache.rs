@@ -92,7 +92,7 @@ impl Cache {
             None => (Location::Folder, folder_name(Path::new(text))?),
             Some(_) => {
                 let path = url::Url::parse(text).ok().and_then(|url| url.to_file_path().ok());
-                let malformed = || wrong_call("a file:// address needs an absolute path", None);
+                let malformed = || wrong_call("a file:// URL needs an absolute path", None);
                 (Location::Folder, folder_name(&path.ok_or_else(malformed)?)?)
             }
         };

@@ -88,7 +88,7 @@ impl Fault {
             Self::Here(error) => (error.to_string(), error.hint()),
             Self::Missing(cause) | Self::Wrong(cause) => (cause, None),
             Self::Denied(cause, hint) | Self::Lasting(cause, hint) => (cause, hint),
-            Self::Unreachable(cause) => (cause, Some("check the network and the address")),
+            Self::Unreachable(cause) => (cause, Some("check the network and the URL")),
             Self::Passing(cause) => (cause, Some("try again to go on from here")),
             Self::Busy(cause, asked) => {
                 let asked = asked.map(|it| format!(", and asks to wait {} s", it.as_secs()));
@@ -117,7 +117,7 @@ fn of_certificate(cause: &str) -> Option<(String, Option<&'static str>)> {
     } else if has(&["expired", "notvalidyet"]) {
         ("is out of date", "have it renewed, or check this machine's clock")
     } else if has(&["unsupportedcertversion"]) {
-        ("is of X.509 version 1", "have it made again with a subjectAltName")
+        ("is of X.509 version 1", "have it reissued with a subjectAltName")
     } else if has(&["nocacertificates"]) {
         let hint = "install the system's CA certificates, or name a file in SSL_CERT_FILE";
         ("cannot be checked, since no authority is known", hint)

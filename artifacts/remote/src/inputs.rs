@@ -217,7 +217,7 @@ impl Downloader for Downloads {
         if matches!(&address.target, Target::S3 { key, .. } if key.is_empty() || key.ends_with('/'))
         {
             return Err(wrong_call(
-                format!("{address} is a folder, and an address names one file"),
+                format!("{address} is a folder, and a URL names one file"),
                 None,
             ));
         }

@@ -26,6 +26,7 @@ mod substitute;
 mod tls;
 mod transfer;
 mod web;
+mod withheld;
 
 pub use address::Address;
 pub use cache::{Cache, Moved};

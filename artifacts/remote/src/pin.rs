@@ -29,7 +29,7 @@ impl Pin {
             _ => None,
         };
         let hint = "end it in #blake3= or #sha256= and 64 hexadecimal digits";
-        pin.ok_or_else(|| wrong_call("the address's pin is malformed", Some(hint)))
+        pin.ok_or_else(|| wrong_call("the URL's pin is malformed", Some(hint)))
     }
 
     /// The pin of the same algorithm that the file at `path` has.

@@ -6,21 +6,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arbiter_artifacts::{Artifact, Digest, Key};
 use arbiter_bundle::imported;
-use arbiter_bundle::limits::DOCUMENT;
 use arbiter_bundle::names::RECEIPT;
-use arbiter_bundle::publication::{Memory, Refusal, Request};
-use arbiter_store::{
-    Offer, RemoteCache, RemoteError, Store, StoreError, StoredRun, open_sealed, seal,
-};
+use arbiter_bundle::publication::{Refusal, Request};
+use arbiter_store::{Offer, RemoteCache, RemoteError, Store, StoreError, StoredRun, seal};
 
 use crate::bucket::PART;
 use crate::cache::{Cache, LARGE_ABREAST, MARKER, Moved, Offers};
 use crate::client::{ABREAST, each};
 use crate::fault::{Fault, wrong_call};
 use crate::shipment::{Outgoing, Shipment};
+use crate::withheld;
 
-/// The file in which a cache remembers what was withheld from it.
-const WITHHELD: &str = "withheld";
 /// A page of 1,000 names takes about as long as asking for twenty objects one by one.
 const LISTED_FOR_EACH: usize = 50;
 /// The most environments of which a cache keeps a key's record.
@@ -68,19 +64,27 @@ impl Cache {
                 return Err(Refusal::Imported(nodes).into());
             }
         }
-        let earlier = self.memory().map_err(|fault| self.unwritable(fault))?;
-        let mut memory = earlier.clone();
         let PushOptions { request, without_inputs, .. } = options;
-        let shipment = Shipment::of(store, &outgoing, request, *without_inputs, &mut memory)?;
-        shipment.announcement.iter().for_each(|line| self.client.watch.notice(line));
-        let send = || {
-            self.mark()?;
-            if memory != earlier {
-                self.stored(WITHHELD)?.put(&self.client, seal(&memory))?;
+        let (unwritable, mut overtaken) = (|fault| self.unwritable(fault), None);
+        // If another push changes what is withheld meanwhile, this one is decided again.
+        let shipment = loop {
+            let (version, earlier) = self.memory().map_err(unwritable)?;
+            let mut memory = earlier.clone();
+            let shipment = Shipment::of(store, &outgoing, request, *without_inputs, &mut memory)?;
+            match overtaken.replace(version) {
+                None => shipment.announcement.iter().for_each(|it| self.client.watch.notice(it)),
+                Some(before) if version <= before => {
+                    let cause = "another push has changed what is withheld from it".to_owned();
+                    return Err(unwritable(Fault::Lasting(cause, Some("push again"))).into());
+                }
+                Some(_) => {}
             }
-            self.send(store, shipment, options.force)
+            self.mark().map_err(unwritable)?;
+            if memory == earlier || self.remember(version, &memory).map_err(unwritable)? {
+                break shipment;
+            }
         };
-        let moved = send().map_err(|fault| self.unwritable(fault))?;
+        let moved = self.send(store, shipment, options.force).map_err(unwritable)?;
         Ok(Moved { runs: runs.iter().map(StoredRun::id).collect(), ..moved })
     }
 
@@ -92,13 +96,6 @@ impl Cache {
 
     fn unwritable(&self, fault: Fault) -> RemoteError {
         fault.doing(&format!("push to {}", self.name()))
-    }
-
-    fn memory(&self) -> Result<Memory, Fault> {
-        let Some(bytes) = self.read(WITHHELD, DOCUMENT)? else { return Ok(Memory::default()) };
-        let cause = format!("its `v1/{WITHHELD}` is not a list of what was withheld from it");
-        let hint = "remove that file, and then withhold again what must stay here";
-        open_sealed(&bytes).ok_or(Fault::Lasting(cause, Some(hint)))
     }
 
     /// Marks the place as a cache, unless it holds files that a cache would not.
@@ -132,7 +129,7 @@ impl Cache {
             ["objects" | "records", digest] | ["runs", digest, _] => Ok(is_digest(digest)),
             ["latest"] => holds(&|bytes| is_digest(&String::from_utf8_lossy(bytes))),
             _ if name == MARKER.0 => holds(&|bytes| MARKER.1.starts_with(bytes)),
-            _ => Ok(name == WITHHELD),
+            _ => Ok(withheld::is_version(name)),
         }
     }
 

@@ -7,7 +7,7 @@ use arbiter_artifacts::{Artifact, Digest, Form, Key, shortened};
 use arbiter_bundle::publication::{Memory, Publication, Refusal, Request, decide};
 use arbiter_bundle::withheld::resolve;
 use arbiter_bundle::{Contents, names};
-use arbiter_environment::is_system;
+use arbiter_environment::Environment;
 use arbiter_store::{Offer, Outputs, Store, StoreError, StoredRun};
 
 /// A run's documents by name.
@@ -104,7 +104,10 @@ impl Shipment {
                 let records =
                     store.records(node.key).into_iter().filter(|it| it.outputs == outputs);
                 for offer in records.filter_map(|record| Offer::of(record, store)) {
-                    match offer.environment.as_deref().and_then(|it| local_path(it, &plan)) {
+                    let environment = offer.environment.as_deref().map(serde_json::from_str);
+                    let environment: Environment =
+                        environment.and_then(Result::ok).unwrap_or_default();
+                    match environment.local_paths().iter().find(|path| !plan.contains(*path)) {
                         Some(path) => private.push(format!("{} read {path}", node.name)),
                         None => offers.push(offer),
                     }
@@ -135,16 +138,6 @@ impl Shipment {
         self.left_out.append(&mut withheld);
         self.announcement.append(&mut announcement);
     }
-}
-
-/// A path of this machine among the strings of an environment's JSON, unless it is the operating
-/// system's or the plan gives it away.
-fn local_path<'a>(environment: &'a str, plan: &str) -> Option<&'a str> {
-    let paths = environment.split('"').filter_map(|text| {
-        let start = if text.starts_with('/') { 0 } else { text.find(" /")? + 1 };
-        Some(&text[start..])
-    });
-    paths.filter(|path| !is_system(path)).find(|path| !plan.contains(path))
 }
 
 /// What a node made.

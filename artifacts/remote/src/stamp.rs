@@ -40,7 +40,7 @@ pub fn request_timestamp(
             }
             Ok(reply)
         })?;
-        let hint = "give the address at which the authority takes requests of RFC 3161";
+        let hint = "give the URL at which the authority takes requests of RFC 3161";
         match request.accept(&reply) {
             Ok(token) => Ok((reply, token)),
             Err(cause) => Err(Fault::Lasting(format!("the reply is refused: {cause}"), Some(hint))),

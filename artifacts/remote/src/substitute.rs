@@ -72,11 +72,11 @@ impl Substitute {
     pub fn hint(self) -> &'static str {
         match self {
             Self::SignInPage | Self::Page => {
-                "use the address that downloads the file itself, without a sign-in; \
+                "use the URL that downloads the file itself, without a sign-in; \
                  pin a page that you do want"
             }
             Self::LfsPointer => {
-                "use the address that resolves the pointer: the host's `resolve` or `media` link, \
+                "use the URL that resolves the pointer: the host's `resolve` or `media` link, \
                  or hf://"
             }
         }

@@ -82,6 +82,70 @@ pub fn is_credential_variable(name: &str) -> bool {
     }
 }
 
+/// Whether a name can mean nothing but a credential. A `key` or a `token` is often part of the data.
+fn is_unmistakable(name: &str) -> bool {
+    const ENDINGS: [&str; 12] = [
+        "ACCESSKEY",
+        "ACCESSTOKEN",
+        "APIKEY",
+        "APITOKEN",
+        "AUTHTOKEN",
+        "GITHUBTOKEN",
+        "HFTOKEN",
+        "PASSPHRASE",
+        "PASSWD",
+        "PASSWORD",
+        "SECRET",
+        "SECRETKEY",
+    ];
+    let name = name.replace(['_', '-'], "").to_ascii_uppercase();
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Whether a text has the look of a generated key of at least this length.
+fn looks_generated(text: &str, length: usize) -> bool {
+    let count = |is_meant: fn(&u8) -> bool| text.bytes().filter(is_meant).count();
+    let [digits, upper, lower] =
+        [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase].map(count);
+    text.len() >= length
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-./=_".contains(&byte))
+        && upper + lower > 0
+        && (digits >= 3 || 4 * upper.min(lower) >= text.len())
+}
+
+/// Whether a text only stands for a value that is given elsewhere, or for none.
+fn is_placeholder(text: &str) -> bool {
+    text.len() < 4
+        || text.starts_with(['$', '<', '{', '*'])
+        || ["false", "none", "null", "true", "unset"].contains(&&*text.to_ascii_lowercase())
+}
+
+/// Whether a param's name and text say that it is a credential, or a URL with a password.
+pub fn is_credential_setting(name: &str, value: &str) -> bool {
+    let password = || {
+        let (_, rest) = value.split_once("://").filter(|_| !value.contains(char::is_whitespace))?;
+        let (user, _) = rest.split(['/', '?', '#']).next()?.rsplit_once('@')?;
+        Some(user.split_once(':')?.1)
+    };
+    let words = || value.split(|c: char| !c.is_ascii_alphanumeric());
+    password().is_some_and(|it| !is_placeholder(it))
+        || is_unmistakable(name) && !is_placeholder(value)
+        || is_credential_variable(name) && words().any(|word| looks_generated(word, 16))
+}
+
+/// Whether the bytes give a generated key under a credential's name, as in `api_key: ...` in YAML,
+/// JSON, TOML or a script.
+pub fn holds_api_key(bytes: &[u8]) -> bool {
+    let is_padding = |c: char| c.is_whitespace() || ['"', '\''].contains(&c);
+    String::from_utf8_lossy(bytes).split(['\n', ',', ';', '{', '}']).any(|setting| {
+        setting.split_once([':', '=']).is_some_and(|(name, value)| {
+            let value = value.split(" #").next().unwrap_or(value);
+            is_unmistakable(name.trim_matches(is_padding))
+                && looks_generated(value.trim_matches(is_padding), 20)
+        })
+    })
+}
+
 /// The largest file that is taken for a key file.
 pub const KEY_FILE_BYTES: u64 = 16 << 10;
 

@@ -5,6 +5,7 @@ mod packed;
 mod values;
 
 pub use credentials::{
-    KEY_FILE_BYTES, holds_private_key, is_credential_path, is_credential_variable,
+    KEY_FILE_BYTES, holds_api_key, holds_private_key, is_credential_path, is_credential_setting,
+    is_credential_variable,
 };
 pub use values::Secrets;

@@ -8,6 +8,7 @@ use arbiter_artifacts::table::arrow::array::AsArray;
 use arbiter_artifacts::table::arrow::compute::cast;
 use arbiter_artifacts::table::arrow::datatypes::DataType;
 use arbiter_artifacts::table::{Table, TableReader};
+use arbiter_artifacts::{Digest, lock};
 
 use crate::Secrets;
 
@@ -50,6 +51,18 @@ impl Secrets {
     /// The name of a secret that occurs in the file as it is, or once it is unpacked.
     pub fn find_in_file(&self, path: &Path) -> io::Result<Option<&str>> {
         self.find_at(path, DEEPEST)
+    }
+
+    /// The same for the file of a stored object, which is not read again once it is known to be clean.
+    pub fn find_in_object(&self, object: Digest, path: &Path) -> io::Result<Option<&str>> {
+        if lock(&self.clean).contains(&object) {
+            return Ok(None);
+        }
+        let found = self.find_in_file(path)?;
+        if found.is_none() {
+            lock(&self.clean).insert(object);
+        }
+        Ok(found)
     }
 
     fn find_at(&self, path: &Path, depth: usize) -> io::Result<Option<&str>> {

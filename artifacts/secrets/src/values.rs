@@ -3,13 +3,21 @@
 use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStringExt;
+use std::sync::Mutex;
 
 use aho_corasick::{AhoCorasick, MatchKind};
+use arbiter_artifacts::Digest;
 
 /// A shorter value occurs by chance in nearly every file, so files are not searched for it.
 const SHORTEST_VALUE: usize = 4;
 /// The same for one line of a longer value, many of which are mere syntax.
 const SHORTEST_LINE: usize = 12;
+/// The same for a value in base64 or hex, which leave out or spread out its bits.
+const SHORTEST_ENCODED: usize = 8;
+/// From this length on, a value is also known by a part of its encoding.
+const SHORTEST_IN_PARTS: usize = 18;
+/// Encoders wrap lines at 60 columns or more, so of two such parts in a row one stays whole.
+const LONGEST_PART: usize = 30;
 
 /// Some secrets, by name and value.
 pub struct Secrets {
@@ -18,6 +26,8 @@ pub struct Secrets {
     /// Those that are telling enough to search files for, and the name of each one's secret.
     telling: AhoCorasick,
     names: Vec<String>,
+    /// The objects that have been searched, and hold none.
+    pub(crate) clean: Mutex<BTreeSet<Digest>>,
 }
 
 impl Secrets {
@@ -39,6 +49,11 @@ impl Secrets {
                     lines.push(spelling);
                 }
             }
+            for encoding in encodings(value) {
+                telling.push(encoding.clone());
+                names.push(name.clone());
+                lines.push(encoding);
+            }
             if value.iter().any(is_line_end) {
                 telling.push(value.to_vec());
                 names.push(name);
@@ -51,6 +66,7 @@ impl Secrets {
             lines: longest.build(lines).expect(small),
             telling: AhoCorasick::new(telling).expect(small),
             names,
+            clean: Mutex::default(),
         })
     }
 
@@ -128,4 +144,32 @@ fn spellings(line: &[u8]) -> BTreeSet<Vec<u8>> {
         spelt(&|byte| (byte == b'\'').then(|| r"'\''".to_owned())),
         spelt(&|byte| is_reserved(byte).then(|| format!("%{byte:02X}"))),
     ])
+}
+
+/// A value in hex and in base64, whole and in the parts that survive wrapped lines.
+///
+/// In base64 it may start at any of three offsets, as after `user:` in a Basic header. The characters
+/// at its ends also depend on its neighbours, and are left out.
+fn encodings(value: &[u8]) -> BTreeSet<Vec<u8>> {
+    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789";
+    if value.len() < SHORTEST_ENCODED {
+        return BTreeSet::new();
+    }
+    let bits =
+        value.iter().flat_map(|byte| (0..8).rev().map(move |at| usize::from(byte >> at & 1)));
+    let bits = Vec::from_iter(bits);
+    let encoded = |alphabet: &[u8], skipped: usize| {
+        let (bits, width) = (&bits[skipped..], alphabet.len().ilog2() as usize);
+        let digit = |bits: &[usize]| alphabet[bits.iter().fold(0, |all, bit| 2 * all + bit)];
+        Vec::from_iter(bits.chunks(width).filter(|bits| bits.len() == width).map(digit))
+    };
+    let mut whole = vec![encoded(b"0123456789abcdef", 0), encoded(b"0123456789ABCDEF", 0)];
+    for last in [b"+/", b"-_"] {
+        whole.extend([0, 2, 4].map(|skipped| encoded(&[DIGITS, last].concat(), skipped)));
+    }
+    let mut all = BTreeSet::from_iter(whole.iter().cloned());
+    for text in whole.iter().filter(|_| value.len() >= SHORTEST_IN_PARTS) {
+        all.extend(text.rchunks_exact(LONGEST_PART.min(text.len() / 2)).map(<[u8]>::to_vec));
+    }
+    all
 }

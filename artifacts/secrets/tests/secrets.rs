@@ -2,7 +2,10 @@
 
 use std::io::Read;
 
-use arbiter_secrets::{Secrets, holds_private_key, is_credential_path, is_credential_variable};
+use arbiter_secrets::{
+    Secrets, holds_api_key, holds_private_key, is_credential_path, is_credential_setting,
+    is_credential_variable,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -69,4 +72,40 @@ fn credentials_are_told_from_their_look_alikes() {
     let armour = ["-----BEGIN PRIVATE", " KEY-----"].concat();
     assert!(holds_private_key(format!("{armour}\n{}\n", "A".repeat(64)).as_bytes()));
     assert!(!holds_private_key(format!("if line == '{armour}': parse(line)").as_bytes()));
+}
+
+#[test]
+fn a_secret_is_found_in_base64_and_hex() {
+    let secret = secret("made-up?secret~12345>");
+    // As Python writes it: after 0, 2 and 4 other bytes, for a URL, in hex, and across a line's end.
+    for text in [
+        "bWFkZS11cD9zZWNyZXR+MTIzNDU+eA==",
+        "dTptYWRlLXVwP3NlY3JldH4xMjM0NT54",
+        "dXNyOm1hZGUtdXA/c2VjcmV0fjEyMzQ1Png=",
+        "bWFkZS11cD9zZWNyZXR-MTIzNDU-",
+        "6d6164652d75703f7365637265747e31323334353e",
+        "6D6164652D75703F7365637265747E31323334353E",
+        "YWFhYWFtYWRlLXVwP3Nl\nY3JldH4xMjM0NT4=\n",
+    ] {
+        assert_eq!(secret.find(text.as_bytes()).unwrap(), Some("TOKEN"), "{text}");
+    }
+    assert_eq!(secret.find(&b"bWFkZS11cCwgYW5kIG5vIHNlY3JldA=="[..]).unwrap(), None);
+}
+
+#[test]
+fn a_credential_in_a_setting_is_told_from_data() {
+    for (name, value, is_credential) in [
+        ("api_token", "made-up", true),
+        ("db_password", "plum", true),
+        ("token", "xx_MadeUpMadeUpMadeUpMadeUp", true),
+        ("database", "postgres://lab:plum@host/db", true),
+        ("database", "postgres://lab:$PASSWORD@host:5432/db", false),
+        ("api_token", "none", false),
+        ("stop_token", "<|endoftext|>", false),
+        ("model_key", "resnet50_imagenet1k_v2", false),
+    ] {
+        assert_eq!(is_credential_setting(name, value), is_credential, "{name}: {value}");
+    }
+    assert!(holds_api_key(br#"{"lr": 1, "apiKey": "made-up-value-0123456789"}"#));
+    assert!(!holds_api_key(b"api_key = os.environ['KEY']\ncache_key: 0123456789abcdef012345"));
 }

@@ -32,6 +32,7 @@ mod secrets;
 mod sharing;
 mod states;
 mod visits;
+mod withheld;
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{File, TryLockError};

@@ -45,7 +45,7 @@ impl Store {
     ) -> Result<bool, StoreError> {
         let mut found = false;
         for (digest, path) in objects {
-            if let Some(name) = secrets.find_in_file(&path).at(&path)? {
+            if let Some(name) = secrets.find_in_object(digest, &path).at(&path)? {
                 self.note_secret(digest, &format!("the secret `{name}`"), batch)?;
                 found = true;
             }

@@ -62,7 +62,7 @@ impl App {
             return Ok((Contents::open(path)?, None));
         }
         if name.and_then(Path::to_str).is_some_and(is_address) {
-            let failure = Failure::call("only `arbiter audit` takes a bundle's address");
+            let failure = Failure::call("only `arbiter audit` takes a bundle's URL");
             return Err(failure.hint("download the bundle, or `arbiter pull` the run"));
         }
         let name = name.map_or("latest".into(), Path::to_string_lossy);
@@ -77,9 +77,8 @@ impl App {
         if whole {
             origin::complete(&store, &run).map_err(|error| match error {
                 // That says nothing about the run, so it must not look like a finding.
-                RemoteError::Failed { message, .. } => Failure::call(message).hint(
-                    "`arbiter pull RUN --remote ADDRESS` fetches a run's files from any cache",
-                ),
+                RemoteError::Failed { message, .. } => Failure::call(message)
+                    .hint("`arbiter pull RUN --remote URL` fetches a run's files from any cache"),
                 other => other.into(),
             })?;
         }

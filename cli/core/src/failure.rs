@@ -5,8 +5,8 @@ use std::sync::Mutex;
 
 use arbiter_artifacts::lock;
 use arbiter_audit::RunError;
-use arbiter_bundle::BundleError;
 use arbiter_bundle::publication::Refusal;
+use arbiter_bundle::{BundleError, withheld};
 use arbiter_engine::{EngineError, Problems};
 use arbiter_remote::PushError;
 use arbiter_stage::StageError;
@@ -131,7 +131,12 @@ impl From<BundleError> for Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::call(&refusal).details(refusal.files().to_vec()).hint(refusal.hint())
+        let files = match &refusal {
+            // Each of these lines says what its file holds.
+            Refusal::Secret(lines) => lines.clone(),
+            other => withheld::grouped(other.files().iter().map(String::as_str)),
+        };
+        Self::call(&refusal).details(files).hint(refusal.hint())
     }
 }
 

@@ -105,9 +105,12 @@ fn a_push_without_inputs_sends_no_copy_of_them() {
 
 #[test]
 fn a_secret_in_an_output_stays_here_even_once_its_value_is_forgotten() {
-    for write in
-        ["echo $TOKEN > out/o", "echo $TOKEN | gzip > out/o", "mkdir out/o; touch out/o/$TOKEN"]
-    {
+    for write in [
+        "echo $TOKEN > out/o",
+        "echo $TOKEN | gzip > out/o",
+        "mkdir out/o; touch out/o/$TOKEN",
+        "printf user:$TOKEN | base64 > out/o",
+    ] {
         let lab = Lab::with_plan(&format!(
             "stages: {{ a: {{ secrets: [TOKEN], out: [o], run: '{write}' }} }}"
         ));
@@ -155,7 +158,7 @@ fn an_input_folder_is_read_without_credentials_and_litter() {
     lab.write("src/.gitignore", "data.csv\n");
     lab.write("src/data.csv", "x\n");
     lab.write("src/.env", "TOKEN=made-up\n");
-    let id = lab.run().saying("without credentials and litter: .env;").id();
+    let id = lab.run().saying("without credentials and tools' own files: .env;").id();
     assert_eq!(lab.output("a.o"), ".gitignore\ndata.csv\n");
     for litter in [".ipynb_checkpoints/n.ipynb", "py/pyvenv.cfg", ".arbiter-partial-abc/bundle/x"] {
         lab.write(&format!("src/{litter}"), "");
@@ -326,4 +329,80 @@ stages: {{ a: {{ in: {{ place: inputs.place }}, run: cat {path} > out/o, out: [o
             is_shared
         );
     }
+}
+
+#[test]
+fn a_credential_in_a_param_or_a_config_file_is_not_published() {
+    let lab = Lab::with_plan(
+        "params: { api_token: none, join_key: patient_id }
+inputs: { config: config.yaml }
+stages: { a: { in: { c: inputs.config }, with: { t: '${api_token}', k: '${join_key}' }, run: 'true' } }",
+    );
+    lab.write("config.yaml", "api_key: ${API_KEY}\n");
+    lab.call("run plan.yaml --out plain").expect(0);
+    lab.call("run plan.yaml --set api_token=made-up-token").expect(0);
+    for way_out in ["export --out p", "push --remote p", "report --out p"] {
+        lab.call(way_out).expect(2).saying("manifest.json holds a credential in `api_token`");
+    }
+    lab.call("export --out p --keep manifest.json").expect(0);
+    lab.write("config.yaml", "api_key: made-up-value-0123456789\n");
+    lab.call("run plan.yaml --out q").expect(2).saying("inputs/config holds a credential");
+}
+
+#[test]
+fn an_export_to_a_new_path_does_not_forget_what_was_withheld() {
+    let lab = lab();
+    lab.call("export --out own.zip").expect(0);
+    lab.call("export --out public.zip --withhold t --derived withhold").expect(0);
+    lab.edit("t.csv", "p1,", "q1,");
+    lab.run();
+    lab.call("gc --keep-last 2").expect(0);
+    for out in ["export --out public-v2.zip", "run plan.yaml --out public-v2.zip"] {
+        lab.call(out).expect(2).saying("withheld from an earlier bundle").saying("inputs/t");
+    }
+    // A bundle that has the file may go on having it, and keeping it once makes nobody forget.
+    lab.call("export --out own.zip").expect(0);
+    lab.call("export --out full.zip --keep t").expect(0);
+    lab.call("export --out public-v2.zip").expect(2);
+    assert!(!lab.path("public-v2.zip").exists());
+}
+
+#[test]
+fn pushes_at_the_same_moment_forget_nothing_that_another_withholds() {
+    let lab = Lab::with_plan(
+        "inputs: { t: t }\nstages: { a: { in: { t: inputs.t }, run: 'wc -c < in/t > out/o', out: [o] } }",
+    );
+    let push = |at: usize| format!("push --store s{at} --remote cache");
+    for at in 0..8 {
+        lab.write("t", &format!("private {at}"));
+        lab.write(&format!("p{at}.yaml"), &format!("name: p{at}\n{}", lab.read("plan.yaml")));
+        lab.call(&format!("run p{at}.yaml --store s{at}")).expect(0);
+    }
+    std::thread::scope(|scope| {
+        for at in 0..8 {
+            let (lab, push) = (&lab, push(at));
+            scope.spawn(move || lab.call(&format!("{push} --withhold t --derived keep")).expect(0));
+        }
+    });
+    for at in 0..8 {
+        lab.call(&push(at)).expect(2).saying("withheld from that place before");
+    }
+}
+
+#[test]
+fn many_withheld_files_are_listed_by_stage() {
+    let lab = Lab::with_plan(
+        "inputs: { data: t }
+stages:
+  data: { in: { t: inputs.data }, run: cp in/t out/t, out: [t] }
+  fit: { matrix: { a: [1, 2, 3, 4], b: [1, 2, 3, 4] }, in: { t: data.t }, with: { n: '${a}${b}' }, run: echo $n > out/o, out: [o] }",
+    );
+    lab.write("t", "private");
+    lab.run();
+    lab.call("export --out p --withhold data").expect(2).saying("outputs/fit (16)");
+    let said = lab.call("export --out p --withhold data --derived withhold").expect(0);
+    said.saying("withheld  inputs/data, outputs/data/t, outputs/fit (16)")
+        .saying("`data` withholds both the input and the stage");
+    let audited = lab.call("audit p").expect(3).saying("outputs/fit (16)");
+    assert_eq!(audited.stdout.matches("not checked: ").count(), 1);
 }

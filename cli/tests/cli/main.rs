@@ -48,3 +48,4 @@ mod students;
 mod tabular;
 mod tabular_columns;
 mod troubles;
+mod twins;

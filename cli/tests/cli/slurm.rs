@@ -240,3 +240,20 @@ fn what_the_setup_exports_reaches_the_command_and_nothing_else_does() {
     Said::of(run.output().unwrap()).expect(0);
     assert_eq!(cluster.output("a.o"), "a  b/as before/job/UTC/unset\n");
 }
+
+#[test]
+fn a_listed_variable_that_the_setup_exports_reruns_the_job_when_it_changes() {
+    let cluster =
+        Cluster::with_plan("stages: { a: { env: [MODE], run: echo $MODE > out/o, out: [o] } }");
+    cluster.profile(r#"setup: export MODE=$(cat "$LAB/mode") JOB=$$"#);
+    for mode in ["slow", "fast"] {
+        cluster.write("mode", mode);
+        assert_eq!(cluster.submit(&[]).expect(0).executed(), ["a"]);
+        assert_eq!(cluster.submit(&[]).expect(0).executed(), NOTHING);
+        assert_eq!(cluster.output("a.o"), format!("{mode}\n"));
+    }
+    // Here the variable is unset, so neither the store nor a cache may serve the job's result.
+    cluster.call("push --remote cache").expect(0);
+    assert_eq!(cluster.run_with(&["--store", "new", "--remote", "cache"]).executed(), ["a"]);
+    assert_eq!(cluster.run().executed(), ["a"]);
+}

@@ -32,7 +32,7 @@ fn the_last_lines_and_the_page_sort_the_nodes_alike() {
         &closing(&lab, &[]),
         &[
             "checked         9 nodes rerun: data, split, questions, score (3), verdict, results, seeds\n",
-            "checked         summary.json and report.html made again\n",
+            "checked         summary.json and report.html regenerated\n",
             "only hashed     4 nodes not rerun: fit (3), count\n",
             "taken on trust  that the inputs are genuine: notes, sales\n",
             "taken on trust  1 metric that a command or an input stated\n",
@@ -48,7 +48,7 @@ fn the_last_lines_and_the_page_sort_the_nodes_alike() {
         ],
     );
     let hashed = &lab.audit(&["--level", "bytes"], 0)["scope"]["hashed"];
-    assert_has(&hashed.to_string(), &["13 nodes not rerun", "report.html not made again"]);
+    assert_has(&hashed.to_string(), &["13 nodes not rerun", "report.html not regenerated"]);
 }
 
 #[test]
@@ -57,8 +57,12 @@ fn a_level_is_claimed_only_if_it_had_nodes_and_all_were_rerun() {
     let replay = ["--level", "replay", "--allow-commands"];
     for (arguments, reached, remark) in [
         (vec!["--level", "models"], "results", "no model was run"),
-        (vec!["--level", "replay", "--node", "verdict"], "results", "4 of 4 further nodes"),
-        ([&replay[..], &["--node", "fit"]].concat(), "results", "1 of 4 further nodes"),
+        (
+            vec!["--level", "replay", "--node", "verdict"],
+            "results",
+            "adds 4 nodes, of which the audit skipped 4",
+        ),
+        ([&replay[..], &["--node", "fit"]].concat(), "results", "the audit skipped 1"),
         (replay.to_vec(), "replay", "unanchored"),
     ] {
         let text = audited(&lab, &arguments);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use arbiter_artifacts::Change;
+use arbiter_artifacts::{Change, Digest};
 
 use crate::discovered::{Discovered, Environment, Observed};
 use crate::fact::{self, Fact};
@@ -35,17 +35,25 @@ fn between(name: &str, old: &Fact, new: &Fact) -> Change {
     change(name, old.describe().as_deref(), new.describe().as_deref())
 }
 
-/// An export may differ from job to job, so that counts only once the text has been edited.
-fn other_exports(old: &Setup, new: &Setup) -> Vec<Mismatch> {
-    let names = BTreeSet::from_iter(old.exports.keys().chain(new.exports.keys()));
-    let changed =
-        |name: &&String| old.text != new.text && old.exports.get(*name) != new.exports.get(*name);
-    let mismatch = |name| Mismatch {
-        change: change(&format!("the setup's {name}"), None, None),
-        owner: None,
-        is_certain: true,
-    };
-    names.into_iter().filter(changed).map(mismatch).collect()
+/// A change for each variable that a setup exports differently.
+fn other_exports(old: &BTreeMap<String, Digest>, new: &BTreeMap<String, Digest>) -> Vec<Change> {
+    let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
+    let changed = names.into_iter().filter(|name| old.get(*name) != new.get(*name));
+    changed.map(|name| change(&format!("the setup's {name}"), None, None)).collect()
+}
+
+/// An export may differ from job to job. So that counts only once the text has been edited, or if the
+/// stage lists it under `env`.
+fn other_setup(old: Option<&Setup>, view: &View) -> Vec<Mismatch> {
+    let listed = old.map(|setup| setup.listed.clone()).unwrap_or_default();
+    let mut changes = other_exports(&listed, &view.listed_exports());
+    if let Some((old, new)) = old.zip(view.setup.as_ref())
+        && old.text != new.text
+        && changes.is_empty()
+    {
+        changes = other_exports(&old.exports, &new.exports);
+    }
+    changes.into_iter().map(|change| Mismatch { change, owner: None, is_certain: true }).collect()
 }
 
 impl Machine {
@@ -55,10 +63,7 @@ impl Machine {
         let is_moved = place.project != fact::text(&self.project)
             || (&place.variables, &place.programs) != (&view.variables, &view.programs)
             || observed.lookups.iter().any(|(name, path)| view.find(name).map(fact::text) != *path);
-        let mut mismatches = match (&place.setup, &view.setup) {
-            (Some(old), Some(new)) => other_exports(old, new),
-            _ => Vec::new(),
-        };
+        let mut mismatches = other_setup(place.setup.as_ref(), view);
         for (path, (old, owner)) in &observed.facts {
             let new = self.observe(&fact::path(path), old, &observed.modules);
             if new != *old {
@@ -123,6 +128,7 @@ impl Machine {
         let installed = self.installed(programs.values(), view);
         let present = installed.versions(Some(&wanted.packages));
         let mut changes = versions::unmet(&wanted.packages, &present);
+        changes.extend(other_exports(&wanted.exports, &view.listed_exports()));
         for (name, old) in &wanted.programs {
             let new = programs.get(name.as_str()).and_then(|path| self.identity(path, view));
             let package = old.as_ref().zip(new.as_ref()).and_then(|(old, _)| old.split_once(' '));

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use arbiter_artifacts::Digest;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::fact::Fact;
 use crate::ignored::is_system;
@@ -30,6 +32,9 @@ pub struct Environment {
     pub packages: Packages,
     /// All else, by portable name.
     pub(crate) files: BTreeMap<String, Fact>,
+    /// The [`Setup::listed`] of its job.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub exports: BTreeMap<String, Digest>,
     /// Why it may depend on more.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub untraced: Option<String>,
@@ -92,11 +97,32 @@ impl Environment {
         }
     }
 
+    /// The paths that it shows anywhere, other than the operating system's.
+    pub fn local_paths(&self) -> Vec<String> {
+        let (mut texts, mut waiting) = (Vec::new(), Vec::from_iter(serde_json::to_value(self)));
+        while let Some(value) = waiting.pop() {
+            match value {
+                Value::String(text) => texts.push(text),
+                Value::Array(items) => waiting.extend(items),
+                Value::Object(fields) => {
+                    waiting.extend(fields.into_iter().flat_map(|(key, it)| [key.into(), it]));
+                }
+                _ => {}
+            }
+        }
+        let paths = texts.iter().filter_map(|text| {
+            let start = if text.starts_with('/') { 0 } else { text.find(" /")? + 1 };
+            Some(&text[start..])
+        });
+        paths.filter(|path| !is_system(path)).map(str::to_owned).collect()
+    }
+
     /// Adds what another depends on.
     pub fn merge(&mut self, other: Self) {
         complete(&mut self.programs, other.programs);
         versions::add_all(&mut self.packages, &other.packages);
         complete(&mut self.files, other.files);
+        complete(&mut self.exports, other.exports);
         self.untraced = self.untraced.take().or(other.untraced);
     }
 }

@@ -107,7 +107,7 @@ fn is_in(path: &str, folders: &[&str]) -> bool {
 }
 
 /// Whether an absolute path is the operating system's, and so alike on many machines.
-pub fn is_system(path: &str) -> bool {
+pub(crate) fn is_system(path: &str) -> bool {
     is_in(path, &SYSTEM)
 }
 

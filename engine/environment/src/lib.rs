@@ -23,7 +23,6 @@ mod view;
 pub use check::Comparison;
 pub use discover::is_untouched;
 pub use discovered::{Discovered, Environment, Observed};
-pub use ignored::is_system;
 pub use machine::{Hasher, Machine};
 pub use published::{Published, RunEnvironment};
 pub use versions::{Packages, upgrades};

@@ -44,9 +44,17 @@ pub struct Setup {
     pub text: Digest,
     /// The digest of each other variable that it exports.
     pub exports: BTreeMap<String, Digest>,
+    /// The same for those that the stage lists under `env`, whose values are not the ones in its key.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub listed: BTreeMap<String, Digest>,
 }
 
 impl View {
+    /// Its setup's [`Setup::listed`].
+    pub fn listed_exports(&self) -> BTreeMap<String, Digest> {
+        self.setup.as_ref().map(|setup| setup.listed.clone()).unwrap_or_default()
+    }
+
     /// Gives it a variable, if that is one which says where to look.
     pub fn set(&mut self, name: &str, value: &str) -> bool {
         if name == "PATH" {

@@ -131,7 +131,7 @@ fn moved(imports: &Imports, name: &str, now: &Artifact) -> Option<String> {
     let authors = imports.manifest.inputs.get(name).filter(|authors| *authors != now)?;
     let commit = imports.commits.get(name).map(|commit| format!(", from commit {commit}"));
     Some(format!(
-        "input `{name}` is not the author's: its address gives {}, and the author had {}{}",
+        "input `{name}` is not the author's: its URL gives {}, and the author had {}{}",
         now.digest.short(),
         authors.digest.short(),
         commit.unwrap_or_default(),

@@ -47,7 +47,7 @@ impl Execution<'_> {
         self.store.set_aside(digest)?;
         progress.damaged.insert(digest);
         self.observer.notice(&format!(
-            "object {digest} in the store is damaged; it is set aside and will be made again"
+            "object {digest} in the store is damaged; it is set aside and will be recomputed"
         ));
         Ok(())
     }

@@ -168,10 +168,9 @@ impl Execution<'_> {
         let drift = lock.flatten().map(|lock| self.drift(lock, pins)).unwrap_or_default();
         if !drift.is_empty() {
             self.observer.notice(&format!(
-                "this run departs from the lock {}, so it is not the frozen experiment: {}; \
-                 --frozen would refuse it",
+                "this run departs from the lock {}, so it is a new experiment: {}",
                 path.display(),
-                shortened(&drift.join("; "), 400)
+                shortened(&drift.join("; "), 120)
             ));
         }
     }

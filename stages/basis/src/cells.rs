@@ -11,6 +11,7 @@ use hashbrown::HashSet;
 pub(crate) const MOST_CELLS: usize = 50_000_000;
 
 /// A table's cells, column by column. No result depends on the hashes' values.
+#[derive(Clone)]
 pub(crate) struct Cells {
     /// In lower case.
     pub names: Vec<String>,
@@ -85,10 +86,23 @@ impl Cells {
         let mut keys = vec![0; self.rows];
         for column in columns {
             for (key, cell) in keys.iter_mut().zip(&self.columns[column]) {
-                *key = hash((*key, cell));
+                *key = Self::extend_key(*key, *cell);
             }
         }
         keys
+    }
+
+    /// The hash of a row that has one more cell.
+    pub fn extend_key(key: u64, cell: u64) -> u64 {
+        hash((key, cell))
+    }
+
+    /// Adds the rows of a table that has the same columns, unless the whole would be too large.
+    pub fn append(&mut self, more: &Self) {
+        if (self.rows + more.rows) * self.names.len() <= MOST_CELLS {
+            self.columns.iter_mut().zip(&more.columns).for_each(|(all, more)| all.extend(more));
+            self.rows += more.rows;
+        }
     }
 }
 

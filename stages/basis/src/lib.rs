@@ -21,6 +21,7 @@ mod reader;
 mod search;
 mod steps;
 mod truth;
+mod twins;
 mod views;
 
 pub use analysis::Analysis;

@@ -22,18 +22,6 @@ fn recurring(rows: &[u64], table: &[u64]) -> usize {
     rows.iter().filter(|key| known.contains(*key)).count() * usize::from(are_distinct(rows))
 }
 
-/// Whether one table holds every row of the other.
-pub(crate) fn one_holds_the_other(one: &Cells, other: &Cells) -> bool {
-    let ([ours, theirs], columns) = shared(one, other, |_| true);
-    let (few, many) = if ours.len() <= theirs.len() { (ours, theirs) } else { (theirs, ours) };
-    // Twins are left out of the count, as long as most rows have none.
-    let distinct = Vec::from_iter(set(&few));
-    let is_telling = columns >= 3 || columns == 2 && few.len() >= 20;
-    is_telling
-        && 10 * distinct.len() >= 9 * few.len()
-        && recurring(&distinct, &many) == distinct.len()
-}
-
 /// Whether the `columns` of `other` give the `target` of rows of `truth`: by their `id` under any
 /// column's name, or in rows that are copies but for the id.
 pub(crate) fn gives_answers(

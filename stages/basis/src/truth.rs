@@ -2,17 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::{Digest, Form, PortType};
+use arbiter_artifacts::{Digest, PortType};
 use arbiter_stage::Columns;
 use arbiter_tables::is_named_like_an_id;
 
 use crate::knowledge::Knowledge;
-use crate::likeness::{gives_answers, may_be_predictions, one_holds_the_other};
-use crate::reader::{Lacking, QUICK_BYTES, Reader, is_named_like_a_table};
+use crate::likeness::{gives_answers, may_be_predictions};
+use crate::reader::{Lacking, Reader, is_named_like_a_table};
 use crate::views::{Held, View};
-
-/// Larger inputs are not read to see whether they repeat the scored rows.
-const COMPARED_BYTES: u64 = 256 << 20;
 
 /// What a scorer asks of its truth.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -288,30 +285,11 @@ impl Truth {
             return true;
         }
         let is_given = theirs.step.is_none_or(|step| known.graph.reads[step].is_empty());
-        let most = if reader.evidence.has_run() { COMPARED_BYTES } else { QUICK_BYTES };
-        let files = [theirs.artifact, ours.artifact];
-        let is_small =
-            files.iter().all(|it| it.is_some_and(|it| it.form != Form::Folder && it.size <= most));
-        if !is_given || theirs.is_predictions || !is_small {
+        let Some(files) = theirs.artifact.zip(ours.artifact).filter(|_| is_given) else {
             return false;
-        }
-        let needed = Vec::from_iter(answers.iter().filter_map(|name| own.source_of(name)));
-        let mut header = |file| {
-            let header = reader.header(file).ok().flatten();
-            header.filter(|it| {
-                it.len() > 1 && needed.iter().all(|name| it.iter().any(|it| it == name))
-            })
         };
-        // An audit demands every file that is asked for here, and the smaller may settle it.
-        let first = usize::from(files[1].map(|it| it.size) < files[0].map(|it| it.size));
-        let Some(one) = header(files[first]) else { return false };
-        let Some(other) = header(files[1 - first]) else { return false };
-        let (their_names, our_names) = if first == 0 { (one, other) } else { (other, one) };
-        (!needed.is_empty() || our_names.iter().all(|name| their_names.contains(name)))
-            && matches!(
-                files.map(|file| reader.table(file)),
-                [Ok(Some(one)), Ok(Some(other))] if one_holds_the_other(&one, &other)
-            )
+        let labels = Vec::from_iter(answers.iter().filter_map(|name| own.source_of(name)));
+        reader.repeats(files.into(), &labels, theirs.is_predictions)
     }
 }
 

@@ -61,6 +61,19 @@ pub(super) fn lines(
     lines
 }
 
+/// A line for each of these names that stands for both an input and a stage.
+pub(super) fn ambiguities(manifest: &Manifest, withheld: &[String]) -> Vec<String> {
+    let is_both = |name: &&String| {
+        manifest.inputs.contains_key(*name) && manifest.nodes.iter().any(|it| it.stage == **name)
+    };
+    let line = |name| {
+        format!(
+            "`{name}` withholds both the input and the stage; `inputs.{name}` is the input alone"
+        )
+    };
+    withheld.iter().filter(is_both).map(line).collect()
+}
+
 /// ``the inputs `a`, `b` ``; none if there are no names.
 fn some(noun: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     const LISTED: usize = 12;

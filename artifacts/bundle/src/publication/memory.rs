@@ -16,7 +16,7 @@ use crate::{Contents, withheld};
 /// It holds digests alone, so that storing it gives no name away.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Memory {
-    withheld: BTreeSet<Digest>,
+    pub(super) withheld: BTreeSet<Digest>,
     /// Whether a name counts in any plan. A cache serves many plans, and a bundle's place one.
     #[serde(skip)]
     for_any_plan: bool,
@@ -37,6 +37,10 @@ impl Memory {
         let marks = manifest.iter().flat_map(|manifest| memory.marks(manifest).into_values());
         memory.handed_on = &memory.withheld - &marks.filter_map(|marks| marks.bytes).collect();
         memory
+    }
+
+    pub(super) fn of_marks(withheld: BTreeSet<Digest>) -> Self {
+        Self { withheld, ..Self::default() }
     }
 
     /// What a bundle of this run must remember although it has no such file, as after a run of one target.

@@ -9,7 +9,7 @@ mod secrets;
 use std::collections::BTreeSet;
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Form, printable};
+use arbiter_artifacts::{Digest, Form, printable};
 use flow::{Flow, Names};
 pub use memory::Memory;
 pub use secrets::Noted;
@@ -59,6 +59,9 @@ pub enum Refusal {
     /// These files would go to a destination that they were withheld from.
     #[error("nothing is published, because these files were withheld from that place before")]
     WithheldBefore(Vec<String>),
+    /// These files were withheld from another bundle, and this one says nothing about them.
+    #[error("nothing is published, because these files were withheld from an earlier bundle")]
+    WithheldElsewhere(Vec<String>),
     /// Nobody has said what becomes of these related files.
     #[error("nothing is published, because these files may hold the same data as what is withheld")]
     Undecided(Vec<String>),
@@ -80,6 +83,7 @@ impl Refusal {
             Self::Unknown(_) | Self::Conflict(_) => &[],
             Self::Secret(files)
             | Self::WithheldBefore(files)
+            | Self::WithheldElsewhere(files)
             | Self::Undecided(files)
             | Self::Imported(files)
             | Self::Referenced(files)
@@ -97,7 +101,7 @@ impl Refusal {
             Self::Secret(_) => {
                 "leave each out with --withhold FILE, or change the plan; if it is no secret, give --keep FILE"
             }
-            Self::WithheldBefore(_) => {
+            Self::WithheldBefore(_) | Self::WithheldElsewhere(_) => {
                 "leave them out again with --withhold, or publish them with --keep NAME"
             }
             Self::Undecided(_) => {
@@ -127,6 +131,36 @@ pub struct Publication {
     pub kept: BTreeSet<String>,
     /// A line or two on what goes, to be shown before it does.
     pub announcement: Vec<String>,
+    /// The files that stay because the user named them.
+    named: Names,
+}
+
+impl Publication {
+    /// The marks of the files that were withheld by name, for the store to remember.
+    pub fn marks(&self, manifest: &Manifest) -> BTreeSet<Digest> {
+        let mut memory = Memory::default();
+        if !self.named.is_empty() {
+            memory.note(manifest, &self.named, &Names::new());
+        }
+        memory.withheld
+    }
+
+    /// Refuses a bundle that withholds nothing by name, if it would add to the files `there` one that
+    /// has any of the `marks` of other bundles.
+    pub fn check_elsewhere(
+        &self,
+        manifest: &Manifest,
+        marks: BTreeSet<Digest>,
+        there: &Contents,
+    ) -> Result<(), Refusal> {
+        if !self.named.is_empty() {
+            return Ok(());
+        }
+        let is_new = |name: &String| self.contents.get(name).is_some() && there.get(name).is_none();
+        let recalled = Memory::of_marks(marks).recalls(manifest);
+        let open = recalled.into_iter().filter(|name| is_new(name) && !self.kept.contains(name));
+        refuse(open, Refusal::WithheldElsewhere)
+    }
 }
 
 /// Decides what goes of a run, whose `contents` have been verified, to a destination that remembers
@@ -195,11 +229,12 @@ pub fn decide(
     }
     contents.renew_sums();
     let mut announcement = announce::lines(&contents, manifest, &flow, &withheld, &folders);
+    announcement.extend(announce::ambiguities(manifest, &request.withhold));
     if is_signed_as_it_is {
         let warning = "the receipt is signed, so it goes as it is, and may name a host or a path";
         announcement.push(warning.to_owned());
     }
-    Ok(Publication { contents, withheld, kept, announcement })
+    Ok(Publication { contents, withheld, kept, announcement, named })
 }
 
 fn refuse(

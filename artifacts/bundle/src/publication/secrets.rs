@@ -5,8 +5,12 @@ use std::io;
 
 use arbiter_artifacts::manifest::{COMMAND, Manifest};
 use arbiter_artifacts::{Digest, Form};
-use arbiter_secrets::{KEY_FILE_BYTES, Secrets, holds_private_key, is_credential_path};
+use arbiter_secrets::{
+    KEY_FILE_BYTES, Secrets, holds_api_key, holds_private_key, is_credential_path,
+    is_credential_setting,
+};
 use rayon::prelude::*;
+use serde_json::Value;
 
 use crate::names::{ENVIRONMENT, LOCK, MANIFEST, PLAN, REPORT, SUMMARY};
 use crate::{Contents, Member};
@@ -36,12 +40,18 @@ pub(super) fn holders(
     let files: Vec<_> = manifest.files().filter(|(_, file)| file.size > 0).collect();
     let files = files.into_par_iter().filter_map(|(name, file)| {
         let member = contents.get(&name)?;
-        let is_key = || member.read().is_ok_and(|bytes| holds_private_key(&bytes));
+        let is_key = || member.read().is_ok_and(|it| holds_private_key(&it) || holds_api_key(&it));
         let is_credential = is_credential_path(&name) || file.size <= KEY_FILE_BYTES && is_key();
         let what = noted(file.digest).or_else(|| is_credential.then(|| "a credential".to_owned()));
         Some((name, what.or_else(|| value_in(member))?))
     });
     let mut holders: BTreeMap<String, String> = files.collect();
+    let params = manifest.nodes.iter().flat_map(|node| &node.recipe.params);
+    let param = manifest.params.iter().chain(params).find_map(|(name, it)| credential(name, it));
+    holders.extend(param.map(|name| {
+        let what = format!("a credential in `{name}`, which belongs in a variable under `secrets`");
+        (MANIFEST.to_owned(), what)
+    }));
     for name in [MANIFEST, PLAN, LOCK, ENVIRONMENT, SUMMARY, REPORT] {
         holders.extend(contents.get(name).and_then(value_in).map(|what| (name.to_owned(), what)));
     }
@@ -50,4 +60,14 @@ pub(super) fn holders(
     holders
         .extend(folders.find_map(|(_, it)| noted(it.digest)).map(|it| (MANIFEST.to_owned(), it)));
     holders
+}
+
+/// The name under which a param, or anything in it, has a credential.
+fn credential<'a>(name: &'a str, value: &'a Value) -> Option<&'a str> {
+    match value {
+        Value::String(text) => is_credential_setting(name, text).then_some(name),
+        Value::Array(items) => items.iter().find_map(|item| credential(name, item)),
+        Value::Object(fields) => fields.iter().find_map(|(name, it)| credential(name, it)),
+        _ => None,
+    }
 }

@@ -29,7 +29,7 @@ impl HubAddress {
     pub fn parse(text: &str) -> Result<Self, RemoteError> {
         let hint = "write hf://OWNER/REPO@REVISION or hf://datasets/OWNER/REPO@REVISION, \
                     and then /PATH for one file or folder";
-        let malformed = |cause: &str| wrong_call(format!("the address {cause}"), Some(hint));
+        let malformed = |cause: &str| wrong_call(format!("the URL {cause}"), Some(hint));
         let text = text.trim_matches('/');
         let (first, rest) = text.split_once('/').unwrap_or((text, ""));
         if first == "buckets" {

@@ -38,7 +38,7 @@ use crate::transfers::Transfers;
   arbiter audit study --level replay --spot 2
   arbiter audit results/* --trust allowed_signers --junit audit.xml")]
 pub(crate) struct Audit {
-    /// Bundles, their https://, s3:// or hf:// addresses, or runs in the store [default: the latest run]
+    /// Bundles, their https://, s3:// or hf:// URLs, or runs in the store [default: the latest run]
     bundles: Vec<PathBuf>,
     /// How far to go; each level includes those before it
     #[arg(long, value_enum, default_value = "results")]
@@ -55,19 +55,19 @@ pub(crate) struct Audit {
     /// The digest that `arbiter freeze` printed; one for each bundle, in order
     #[arg(long, value_name = "DIGEST", value_parser = digest)]
     expect_lock: Vec<Digest>,
-    /// Demand a signature by a key in this .pub or allowed_signers file; may be repeated
+    /// Require a signature by a key in this .pub or allowed_signers file; may be repeated
     #[arg(long, value_name = "FILE")]
     trust: Vec<PathBuf>,
-    /// Demand a time stamp of the lock, by an authority under this root certificate; may be repeated
+    /// Require a time stamp of the lock, by an authority under this root certificate; may be repeated
     #[arg(long, value_name = "FILE")]
     timestamp_root: Vec<PathBuf>,
     /// Your own copy of a withheld file or folder; may be repeated
     #[arg(long, value_name = "NAME=PATH", value_parser = copy)]
     supply: Vec<(String, PathBuf)>,
-    /// Download the inputs that a bundle holds by reference, from the addresses that it gives
+    /// Download the inputs that a bundle holds by reference, from the URLs that it gives
     #[arg(long)]
     fetch: bool,
-    /// Let a replay run the bundle's shell commands and outside programs, with your rights
+    /// Let a replay run the bundle's shell commands and outside programs, unsandboxed, as your user
     #[arg(long)]
     allow_commands: bool,
     /// Let this pass, which would otherwise give exit code 3, or 4 under --require-gates
@@ -104,9 +104,9 @@ enum Depth {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 #[value(rename_all = "snake_case")]
 enum Accepted {
-    /// A page or figure that other code drew, and that this build draws differently
+    /// A report or figure that other code drew, and that this build draws differently
     OtherCode,
-    /// A criterion whose predictions could have seen the answers
+    /// A criterion whose predictions could have seen the labels
     Exposed,
     /// A criterion on numbers that a command or an input file stated
     Asserted,
@@ -183,7 +183,7 @@ impl Audit {
             let address = name.to_str().filter(|name| is_address(name)).map(Address::parse);
             let bundle = match &address {
                 Some(Ok(address)) => printable(&address.to_string()),
-                Some(Err(_)) => format!("address {}", index + 1),
+                Some(Err(_)) => format!("URL {}", index + 1),
                 None => print::path(name),
             };
             let result = not_a_finding(|| match address {
@@ -338,12 +338,12 @@ fn audit_address(
         return Err(Failure::call(format!(
             "{address} is a folder, whose signatures cannot be listed"
         ))
-        .hint("for --trust, give the address of an archive, or download the whole folder"));
+        .hint("for --trust, give the URL of an archive, or download the whole folder"));
     }
     match audit_path(&path, &app.registry, &Pages::of(&app.registry), options) {
         Err(AuditError::Bundle(BundleError::NotABundle { .. })) => {
             Err(Failure::call(format!("what {address} serves is not a bundle"))
-                .hint("give the address of the archive itself, not of a page about it"))
+                .hint("give the URL of the archive itself, not of a page about it"))
         }
         other => Ok(other?),
     }

@@ -47,7 +47,7 @@ impl Checkout {
         }
         print::note(
             "only the bytes were checked; `arbiter audit` recomputes the numbers. Read the plan \
-             before you change anything: its commands then run with your rights",
+             before you change anything: its commands then run unsandboxed, as your user",
         );
         if app.json { print::json(&made) } else { print::line(&self.text(&made)) }?;
         Ok(exit::SUCCESS)

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use arbiter_artifacts::printable;
+use arbiter_bundle::withheld::grouped;
 use arbiter_store::Access;
 use serde_json::json;
 
@@ -55,9 +56,10 @@ impl Export {
                 bundle.id(),
                 print::path(&self.out)
             ))?;
-            withheld
-                .iter()
-                .try_for_each(|name| print::line(&format!("withheld  {}", printable(name))))?;
+            if !withheld.is_empty() {
+                let names = grouped(withheld.iter().map(String::as_str)).join(", ");
+                print::line(&format!("withheld  {}", printable(&names)))?;
+            }
         }
         Ok(exit::SUCCESS)
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use arbiter_audit::{Anchor, Basis, Outcome, Reason, Report, Status};
 use arbiter_bundle::signatures::Cover;
+use arbiter_bundle::withheld;
 use arbiter_stage::Level;
 
 use super::exposure;
@@ -29,7 +30,7 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
             .map_or("not a key that you trust".to_owned(), |name| format!("trusted as {name}"));
         let covered = match signer.covers {
             Cover::Bundle => "every file",
-            Cover::Statement => "the manifest, the files that it lists, the summary, the page",
+            Cover::Statement => "the manifest, the files that it lists, the summary, the report",
             Cover::Manifest => "the manifest and the files that it lists",
         };
         let rest = match signer.unsigned.join(", ") {
@@ -62,14 +63,7 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
 
     let mut sections = vec![lines(facts.iter().map(|(label, text)| format!("{label:9}{text}")))];
     sections.extend([changed_metrics(report), exposure::text(&report.exposures), verdict(report)]);
-    sections.push(lines(report.unchecked.iter().map(|gap| {
-        let label = match gap.reason {
-            Reason::Superseded => "superseded",
-            Reason::WithinTolerance => "within tolerance",
-            _ => "not checked",
-        };
-        format!("{label}: {}: {}", gap.subject, gap.message)
-    })));
+    sections.push(unchecked(report));
     sections.push(lines(
         report
             .findings
@@ -80,6 +74,27 @@ pub(super) fn text(bundle: &str, report: &Report, anchor_given: bool) -> String 
     sections.push(lines(scope.chain([outcome(report)])));
     sections.retain(|section| !section.is_empty());
     sections.join("\n\n")
+}
+
+/// A line for each thing that was not checked, or one line for all of the many that are withheld.
+fn unchecked(report: &Report) -> String {
+    let hidden = report.unchecked.iter().filter(|gap| gap.reason == Reason::Withheld);
+    let subjects = Vec::from_iter(hidden.map(|gap| gap.subject.as_str()));
+    let grouped = withheld::grouped(subjects.iter().copied());
+    let is_grouped = grouped.len() < subjects.len();
+    let listed = report.unchecked.iter().filter(|it| !is_grouped || it.reason != Reason::Withheld);
+    let listed = listed.map(|gap| {
+        let label = match gap.reason {
+            Reason::Superseded => "superseded",
+            Reason::WithinTolerance => "within tolerance",
+            _ => "not checked",
+        };
+        format!("{label}: {}: {}", gap.subject, gap.message)
+    });
+    let rest = is_grouped.then(|| {
+        format!("not checked: these are withheld, or need a withheld file: {}", grouped.join(", "))
+    });
+    lines(rest.into_iter().chain(listed))
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {
@@ -182,6 +197,10 @@ fn verdict(report: &Report) -> String {
             basis += &format!("; recorded {value}, {outcome}");
         }
         let mut measure = item.measure.clone() + caveats(item).as_str();
+        if !gate.given.is_empty() {
+            measure +=
+                &format!("; predictions given, not made by the plan: {}", gate.given.join(", "));
+        }
         if !gate.unread.is_empty() {
             measure += &format!("; not read: {}", gate.unread.join(", "));
         }
@@ -227,7 +246,10 @@ fn outcome(report: &Report) -> String {
                 (!report.targets.is_empty(), ", as a partial run"),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
                 (report.exposures.iter().any(|it| !it.undecided), "; some scores are exposed"),
-                (level == Level::Bytes, "; no number was recomputed, nor the summary or the page"),
+                (
+                    level == Level::Bytes,
+                    "; no number was recomputed, nor the summary or the report",
+                ),
                 (level > Level::Bytes && only_hashed, "; no node was rerun"),
             ];
             let caveats: String =

@@ -33,8 +33,8 @@ pub(crate) struct Freeze {
     /// Where to write the lock [default: beside the plan, ending in .lock]
     #[arg(long, value_name = "FILE", alias = "out")]
     lock: Option<PathBuf>,
-    /// Have the RFC 3161 authority at this address date the lock; it is sent only a digest
-    #[arg(long, value_name = "ADDRESS")]
+    /// Have the RFC 3161 authority at this URL date the lock; it is sent only a digest
+    #[arg(long, value_name = "URL")]
     timestamp: Option<String>,
     /// Replace a lock that pins something else
     #[arg(long)]
@@ -143,7 +143,7 @@ impl Freeze {
 }
 
 const STALE_STAMP: &str =
-    "move it away, or replace it with `arbiter freeze --force --timestamp ADDRESS`";
+    "move it away, or replace it with `arbiter freeze --force --timestamp URL`";
 
 /// The time stamp beside the lock at `path`, if there is one. It must be of that lock's `bytes`.
 pub(super) fn stamp_of(path: &Path, bytes: &[u8]) -> Result<Option<Vec<u8>>, Failure> {

@@ -23,7 +23,7 @@ pub(super) struct Overrides {
     /// Override one of the plan's params
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     params: Vec<(String, String)>,
-    /// Override one of the plan's inputs, with a path or an address
+    /// Override one of the plan's inputs, with a path or a URL
     #[arg(long = "input", value_name = "NAME=PATH")]
     inputs: Vec<String>,
 }

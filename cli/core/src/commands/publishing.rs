@@ -43,7 +43,7 @@ impl Withholding {
 /// The same, for a command that writes a bundle.
 #[derive(clap::Args)]
 pub struct Exporting {
-    /// Replace the bundle at --out even if it cannot be made again
+    /// Replace the bundle at --out even if it cannot be recreated
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]

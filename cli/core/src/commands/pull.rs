@@ -10,7 +10,7 @@ use crate::print;
 /// Copy whole runs from a remote cache into the store
 #[derive(clap::Args)]
 #[command(
-    after_help = "A run needs no pull: `arbiter run --remote ADDRESS` fetches just what it reads.
+    after_help = "A run needs no pull: `arbiter run --remote URL` fetches just what it reads.
 
 Example:\n  arbiter pull 3f9a1c --remote s3://lab/cache"
 )]

@@ -16,7 +16,7 @@ use crate::{origin, print};
 pub(super) struct RemoteArgument {
     /// The remote cache: s3://BUCKET/PREFIX, a folder, or https:// for reading; '' for none
     /// [default: $ARBITER_REMOTE]
-    #[arg(long, value_name = "ADDRESS")]
+    #[arg(long, value_name = "URL")]
     remote: Option<String>,
 }
 
@@ -48,7 +48,7 @@ impl RemoteArgument {
 }
 
 pub(super) fn no_cache() -> Failure {
-    Failure::call("no remote cache is named").hint("give --remote ADDRESS, or set ARBITER_REMOTE")
+    Failure::call("no remote cache is named").hint("give --remote URL, or set ARBITER_REMOTE")
 }
 
 /// `pushed run 0123456789ab to CACHE: 3 nodes, 4 objects (5 B)`.

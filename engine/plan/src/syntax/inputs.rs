@@ -34,9 +34,9 @@ pub(crate) fn source(
         // A located problem would print the line.
         findings.add_unplaced(
             format!(
-                "the address of input `{name}` holds a credential, and a plan and its params are published"
+                "the URL of input `{name}` holds a credential, and a plan and its params are published"
             ),
-            Some(format!("give that address with --input {name}=ADDRESS, which is not recorded")),
+            Some(format!("give that URL with --input {name}=URL, which is not recorded")),
         );
         return None;
     }
@@ -44,12 +44,9 @@ pub(crate) fn source(
         Value::Null => None,
         Value::String(text) if !text.is_empty() => Some(text),
         Value::Object(map) => pinned(map, place, findings),
-        other => fields::mismatch(
-            &other,
-            "the path of a file or a folder, or an address",
-            place,
-            findings,
-        ),
+        other => {
+            fields::mismatch(&other, "the path of a file or a folder, or a URL", place, findings)
+        }
     }
 }
 

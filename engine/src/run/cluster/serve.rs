@@ -229,7 +229,7 @@ impl Assignment<'_> {
             Ok::<_, AttemptError>((pins, Recipe { inputs: wanted.inputs.clone(), ..recipe }))
         };
         let (pins, mut own) = pin()?;
-        // The login node cannot know what `setup` exports, so that stays out of the key.
+        // What `setup` exports stays out of the key. The node's record has it instead.
         let exported = exported_by_setup();
         for (name, outside) in &node.outside {
             if matches!(outside, Outside::Variable(it) if exported.contains_key(it)) {
