@@ -238,12 +238,14 @@ impl Leakage {
             let names = Vec::from_iter(ids.iter().map(|id| id.name.as_str()));
             context.monitor.note("ids", &names.join(", "));
         }
-        // A table of nothing but row numbers can only be compared by them.
-        let ids = ids.into_iter().filter(|id| content.is_empty() || !may_number_rows(&id.name));
-        let mut searches = Vec::from_iter(ids.map(|id| Search::new(vec![id], true)));
-        // In a list of ids and labels, the rows' content lies elsewhere.
-        let is_label = |column: &Column| is_among(&LABEL_NAMES, &column.name);
-        if !content.is_empty() && (searches.is_empty() || !content.iter().all(is_label)) {
+        // In a list of ids and labels, the rows' content lies elsewhere. If such a list has only row
+        // numbers, they are its ids.
+        let is_list = content.iter().all(|column| is_among(&LABEL_NAMES, &column.name));
+        let (numbers, ids): (Vec<_>, Vec<_>) =
+            ids.into_iter().partition(|id| may_number_rows(&id.name));
+        let ids = if is_list && ids.is_empty() { numbers } else { ids };
+        let mut searches = Vec::from_iter(ids.into_iter().map(|id| Search::new(vec![id], true)));
+        if !content.is_empty() && (searches.is_empty() || !is_list) {
             searches.insert(0, Search::new(content, false));
         }
         Ok(searches)

@@ -64,7 +64,7 @@ pub(super) fn without_rule(mut source: Source) -> Source {
         count += 1;
         let is_rule = || {
             record.iter().all(|cell| cell.trim_matches([' ', '-', ':']).is_empty())
-                && record.iter().any(|cell| cell.contains("---"))
+                && record.iter().any(|cell| ["---", ":-", "-:"].iter().any(|it| cell.contains(*it)))
         };
         if is_read && count == 2 && is_rule() { source(record) } else { Ok(is_read) }
     })

@@ -1,5 +1,5 @@
 //! A row such as `Average` near a table's end. Such a word may well name a row of data, so the row
-//! is refused only if its numbers are those of the rows above it.
+//! is refused only if no row above it has that label, and its numbers are those of the rows above.
 
 use arbiter_stage::StageError;
 
@@ -69,6 +69,9 @@ impl Summaries {
         let (mut body, mut record) = (open()?, Record::default());
         let mut columns = vec![Above::default(); row.len()];
         while body.read(&mut record)? && record.line() < row.line() {
+            if record.label() == row.label() {
+                return Ok(None);
+            }
             for (column, cell) in columns.iter_mut().zip(record.iter()) {
                 number(cell).into_iter().for_each(|value| column.add(value));
             }

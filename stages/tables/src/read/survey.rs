@@ -27,7 +27,7 @@ pub(super) struct Column {
     pub padded: bool,
     /// Whether `""` is empty text, since the column marks its gaps in another way.
     pub has_empty_text: bool,
-    /// Whether all of its text is in quotes, so that a bare `NA` is R's mark of a gap.
+    /// Whether it has a bare `NA` while all else is in quotes, which is R's mark of a gap.
     pub is_of_r: bool,
 }
 
@@ -56,6 +56,8 @@ struct Tally {
     bare_gaps: Vec<bool>,
     /// For each column, whether its name and all its cells but `NA` have stood in quotes.
     of_r: Vec<bool>,
+    /// For each such column, whether it has an `NA` without quotes.
+    gaps_of_r: Vec<bool>,
     /// The columns that could be an index, for as long as they only number the rows.
     counters: Vec<usize>,
     repeat: Option<u64>,
@@ -73,6 +75,7 @@ impl Tally {
             padded: (0..names.len()).map(|index| header.is_padded(index)).collect(),
             bare_gaps: vec![false; names.len()],
             of_r: vec![grid.separator.is_some() && header.record.is_all_quoted(); names.len()],
+            gaps_of_r: vec![false; names.len()],
             counters: (0..names.len().min(2)).filter(may_count).collect(),
             repeat: None,
             is_sheet: grid.separator.is_none(),
@@ -120,6 +123,7 @@ impl Tally {
             let cell = unpadded(record, index, self.padded[index]);
             if self.of_r[index] && !record.is_quoted(index) {
                 self.of_r[index] = cell == "NA";
+                self.gaps_of_r[index] = self.of_r[index];
             }
             if cell.is_empty() {
                 self.bare_gaps[index] |= !record.is_quoted(index);
@@ -217,8 +221,8 @@ pub(super) fn survey(
             Keep::Typed | Keep::Number => decide()?,
         };
         let padded = tally.padded[index] && keep != Keep::Text;
-        let has_empty_text = tally.bare_gaps[index] && !tally.is_sheet;
-        let is_of_r = tally.of_r[index] && keep != Keep::Text;
+        let is_of_r = tally.gaps_of_r[index] && keep != Keep::Text;
+        let has_empty_text = is_of_r || (tally.bare_gaps[index] && !tally.is_sheet);
         columns.push(Column { index, name, cells, padded, has_empty_text, is_of_r });
     }
     distinct(columns.iter().map(|column| column.name.as_str()))?;

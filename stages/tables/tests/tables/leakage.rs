@@ -81,7 +81,9 @@ fn a_column_that_names_the_part_hides_no_leak() {
 
 #[test]
 fn rows_that_share_only_a_label_are_no_leak() {
-    let train = "image_id,label\na,cat\nb,dog\n";
-    assert_eq!(leaked(train, "image_id,label\nc,cat\nd,dog\n"), 0.0);
-    assert_eq!(leaked(train, "image_id,label\nc,cat\nb,dog\n"), 1.0);
+    for id in ["image_id", "case_no"] {
+        let train = format!("{id},label\n1,cat\n2,dog\n");
+        assert_eq!(leaked(&train, &format!("{id},label\n3,cat\n4,dog\n")), 0.0, "{id}");
+        assert_eq!(leaked(&train, &format!("{id},label\n3,cat\n2,dog\n")), 1.0, "{id}");
+    }
 }

@@ -114,6 +114,9 @@ fn a_row_of_means_is_refused_only_if_its_numbers_are_means() {
     }
     refused(read("sex;no;yes\nf;3;4\nm;5;1\nAll;8;5\n"), &["line 4"]);
     assert_eq!(read("model,error,n\ntree,2.1,50\nnet,1.7,50\nMean,4.9,50\n").unwrap().rows(), 3);
+    // A mean of zeros and ones rounds to one of them.
+    let homes = "quality,sold\ngood,1\naverage,1\npoor,0\naverage,1\n";
+    assert_eq!(read(homes).unwrap().rows(), 4);
 }
 
 #[test]
@@ -132,6 +135,8 @@ fn what_r_writes_is_read_with_its_gaps() {
     assert_eq!(shown(&read("\"a\",\"b\"\n\"x\",1,\n").unwrap(), "a"), ["x"]);
     assert_eq!(read("\"Title\"\n\"a\",\"b\"\n\"x\",1\n").unwrap().names(), ["a", "b"]);
     assert_eq!(shown(&read("land,x\nNA,1\nPE,2\n").unwrap(), "land"), ["NA", "PE"]);
+    let with_empty_text = read("\"land\",\"x\"\n\"PE\",1\n\"\",2\nNA,3\n").unwrap();
+    assert_eq!(shown(&with_empty_text, "land"), ["PE", "", "-"]);
     refused(read("a\tb\ngene\t1\t2\n"), &["`col.names = NA`"]);
 }
 
@@ -139,6 +144,7 @@ fn what_r_writes_is_read_with_its_gaps() {
 fn a_markdown_table_is_read_without_its_rule() {
     for text in [
         "|    | model | f1 |\n|---:|:------|---:|\n|  0 | tree  | 0.5 |\n|  1 | net   | 0.75 |\n",
+        "| model | f1 |\n|:--|--:|\n| tree | 0.5 |\n| net | 0.75 |\n",
         "model | f1\n--- | ---\ntree | 0.5\nnet | 0.75\n",
     ] {
         let table = read(text).unwrap();
