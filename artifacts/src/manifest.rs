@@ -84,6 +84,13 @@ pub struct Node {
     pub outputs: BTreeMap<String, Output>,
 }
 
+impl Node {
+    /// Whether it started anything that is not Arbiter, and so may depend on more than its key.
+    pub fn runs_a_program(&self) -> bool {
+        self.recipe.kind == COMMAND || !self.recipe.outside.is_empty()
+    }
+}
+
 /// Where an artifact came from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -14,7 +14,7 @@ use arbiter_store::{Batch, Offer, RemoteCache, RemoteError, Store, open_sealed};
 use crate::cache::{Cache, Moved};
 use crate::client::{ABREAST, each};
 use crate::fault::{Fault, wrong_call};
-use crate::shipment::{Documents, outputs_of, runs_a_program};
+use crate::shipment::{Documents, outputs_of};
 
 const MEND: Option<&str> =
     Some("`arbiter push --force`, from a store that has the run, mends the cache");
@@ -120,7 +120,8 @@ impl Cache {
     ) -> Result<(), Fault> {
         let mut nodes = BTreeMap::from_iter(manifest.nodes.iter().map(|node| (node.key, node)));
         nodes.retain(|key, _| !matches!(store.lookup(*key, |_| true), Ok(Some(_))));
-        let asked = Vec::from_iter(nodes.values().filter(|it| runs_a_program(it)).map(|it| it.key));
+        let asked =
+            Vec::from_iter(nodes.values().filter(|it| it.runs_a_program()).map(|it| it.key));
         let mut known = BTreeMap::from_iter(asked.iter().copied().zip(self.read_records(&asked)?));
         let mut batch = Batch::default();
         for (key, node) in nodes {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use arbiter_artifacts::manifest::{COMMAND, Manifest, Node};
+use arbiter_artifacts::manifest::{Manifest, Node};
 use arbiter_artifacts::{Artifact, Digest, Form, Key, shortened};
 use arbiter_bundle::publication::{Memory, Publication, Refusal, Request, decide};
 use arbiter_bundle::withheld::resolve;
@@ -100,7 +100,7 @@ impl Shipment {
         {
             let outputs = outputs_of(node);
             let offers = self.records.entry(node.key).or_default();
-            if runs_a_program(node) {
+            if node.runs_a_program() {
                 let records =
                     store.records(node.key).into_iter().filter(|it| it.outputs == outputs);
                 for offer in records.filter_map(|record| Offer::of(record, store)) {
@@ -143,9 +143,4 @@ impl Shipment {
 /// What a node made.
 pub(crate) fn outputs_of(node: &Node) -> Outputs {
     node.outputs.iter().map(|(port, output)| (port.clone(), output.artifact)).collect()
-}
-
-/// Whether a node depends on more than its key, so that a manifest is not enough to make its record.
-pub(crate) fn runs_a_program(node: &Node) -> bool {
-    node.recipe.kind == COMMAND || !node.recipe.outside.is_empty()
 }

@@ -10,7 +10,7 @@ use arbiter_stage::{Level, Registry, Reporter, RunView, StageError};
 use serde::Serialize;
 
 use crate::page::Pages;
-use crate::summary::{figures, is_command};
+use crate::summary::figures;
 use crate::{inert, png};
 
 /// Runs the named node again on its verified inputs, and gives each output's file in the folder.
@@ -90,7 +90,7 @@ fn draw(
     let costly = registry
         .get(&node.recipe.kind)
         .is_some_and(|kind| kind.declaration().level > Level::Results);
-    if costly || is_command(node) || !node.recipe.outside.is_empty() {
+    if costly || node.runs_a_program() {
         return Ok(None);
     }
     let scratch = tempfile::tempdir()?;

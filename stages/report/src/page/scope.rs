@@ -7,7 +7,6 @@ use arbiter_stage::{Level, RunView};
 use serde::Serialize;
 
 use super::capped::{Capped, NAME};
-use crate::summary::is_command;
 use crate::text::shorten;
 
 const MOST_NAMES: usize = 40;
@@ -36,9 +35,8 @@ impl Scope {
         let stages = |level: Option<Level>| {
             let mut seen = BTreeSet::new();
             let nodes = manifest.nodes.iter().filter(|node| {
-                let runs_a_program = is_command(node) || !node.recipe.outside.is_empty();
                 let declared = outline.levels.get(&node.stage).copied().unwrap_or(Level::Replay);
-                Some(declared).filter(|_| !runs_a_program) == level
+                Some(declared).filter(|_| !node.runs_a_program()) == level
             });
             names(nodes.map(|node| &node.stage).filter(|stage| seen.insert(*stage)))
         };
