@@ -341,6 +341,18 @@ fn a_frozen_run_refuses_an_upgrade_but_not_a_new_package() {
 }
 
 #[test]
+fn a_frozen_run_refuses_to_do_without_a_pinned_package() {
+    let lab = with_numpy(IMPORTS, "2.3.1");
+    install(&lab, ".", "numba", "0.61");
+    lab.call("freeze plan.yaml").expect(0).saying("3 packages");
+    for folder in ["numba", "numba-0.61.dist-info"] {
+        fs::remove_dir_all(lab.path("lib/python3.11/site-packages").join(folder)).unwrap();
+    }
+    lab.call("run plan.yaml --frozen").expect(2).saying("numba removed: was 0.61");
+    lab.run().saying("departs from the lock");
+}
+
+#[test]
 fn a_frozen_run_is_refused_afterwards_if_a_script_chose_other_packages() {
     let lab = with_numpy(
         "stages: { fit: { secrets: [LAB], run: 'python3 numpy; \"$LAB\"/other/bin/python3 numpy' } }",

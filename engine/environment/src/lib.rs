@@ -25,5 +25,5 @@ pub use discover::is_untouched;
 pub use discovered::{Discovered, Environment, Observed};
 pub use machine::{Hasher, Machine};
 pub use published::{Published, RunEnvironment};
-pub use versions::{Packages, upgrades};
+pub use versions::{Packages, departures, upgrades};
 pub use view::{SEARCH_VARIABLES, Setup, View};

@@ -59,6 +59,15 @@ pub(crate) fn unmet(wanted: &Packages, present: &Packages) -> Vec<Change> {
     each(wanted).filter_map(unmet).collect()
 }
 
+/// The packages of `pinned` that `installed` lacks, or has in other versions. New ones do not count.
+pub fn departures(pinned: &Packages, installed: &Packages) -> Vec<Change> {
+    let departure = |(manager, name, old)| match get(installed, manager, name) {
+        Some(new) if includes(new, old) && includes(old, new) => None,
+        new => Some(change(name, Some(old), new)),
+    };
+    each(pinned).filter_map(departure).collect()
+}
+
 /// The packages of `now` that `pinned` has in another version. Those that only one has do not count.
 pub fn upgrades(pinned: &Packages, now: &Packages) -> Vec<Change> {
     let upgrade = |(manager, name, new)| {

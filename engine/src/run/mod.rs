@@ -19,7 +19,7 @@ use std::time::SystemTime;
 use arbiter_artifacts::summary::Summary;
 use arbiter_artifacts::{Digest, shortened};
 use arbiter_bundle::BundleError;
-use arbiter_environment::upgrades;
+use arbiter_environment::departures;
 use arbiter_stage::Reporter;
 use arbiter_store::{Store, StoreError, StoredRun, check_run_name};
 use cluster::Cluster;
@@ -191,8 +191,8 @@ impl Execution<'_> {
             drift.insert(0, cause.to_owned());
         }
         if !lock.packages.is_empty() {
-            let upgrades = upgrades(&lock.packages, &self.cache.environments.packages());
-            drift.extend(upgrades.iter().map(ToString::to_string));
+            let changes = departures(&lock.packages, &self.cache.environments.packages());
+            drift.extend(changes.iter().map(ToString::to_string));
         }
         drift
     }
