@@ -53,7 +53,11 @@ impl Pipe<'_> {
     fn must_answer(&self, script: &str) -> bool {
         let [part] = &self.parts[..] else { return false };
         let text = script.get(part.span.clone()).unwrap_or_default();
-        let is_silent = |word: &str| word.starts_with('-') && word.contains('s');
+        let is_silent = |word: &str| match word.strip_prefix("--") {
+            Some("quiet" | "silent") => part.program == "cmp",
+            Some(name) => name == "no-messages",
+            None => word.starts_with('-') && word.contains('s'),
+        };
         let has_options = matches!(part.program, "cmp" | "grep");
         COMPARISONS.contains(&part.program)
             && !self.is_negated
