@@ -158,8 +158,10 @@ fn remarks(project: &Project, checkout: &Checkout) -> Option<String> {
     let mut authors = checkout.assignments();
     authors.retain(|name, text| project.assignments.get(name) == Some(text));
     let words = authors.iter().map(|(name, text)| shell_word(&format!("{name}={text}")));
-    let options = Vec::from_iter(words.map(|word| format!("--set {word}"))).join(" ");
-    let mut given = Vec::from_iter((!options.is_empty()).then_some(options));
+    let mut given = Vec::new();
+    if !authors.is_empty() {
+        given.push(Vec::from_iter(words.map(|word| format!("--set {word}"))).join(" "));
+    }
     if !checkout.targets.is_empty() {
         given.push(format!("the default targets {}", checkout.targets.join(" ")));
     }

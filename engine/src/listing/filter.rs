@@ -83,7 +83,8 @@ impl<'a> Filter<'a> {
     fn order_of_time(&self, time: &str) -> Result<Ordering, EngineError> {
         let period = self.value.replace(' ', "T");
         let shape = period.replace(|c: char| c.is_ascii_digit(), "0");
-        if shape.len() < 4 || !"0000-00-00T00:00:00Z".starts_with(&shape) || shape.len() % 3 == 0 {
+        let cuts_a_number = shape.len() < 4 || shape.len().is_multiple_of(3);
+        if cuts_a_number || !"0000-00-00T00:00:00Z".starts_with(&shape) {
             let message = format!("`{}` is a time, and `{}` is not", self.key, self.value);
             let hint = "write a time in UTC as in 2026, 2026-03-01 or 2026-03-01T09:30";
             return Err(EngineError::call(message, hint.to_owned()));

@@ -56,7 +56,7 @@ impl<'a> Repeats<'a> {
     fn identity(&self, node: &Node) -> Digest {
         let sources = node.edges().map(|edge| (edge.node.map(|it| self.first[it]), &edge.port));
         let programs = format!("{:?}", node.outside);
-        // A scorer accepts this seed, and its intervals draw no random numbers.
+        // Scorers have this seed in their recipes, as older bundles do, but it changes no result.
         let mut params = node.params.clone();
         params.get_mut("bootstrap").and_then(|it| it.as_object_mut()?.remove("seed"));
         let parts = (params, Vec::from_iter(sources), programs);
