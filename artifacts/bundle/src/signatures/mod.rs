@@ -275,9 +275,13 @@ fn verify(member: &Member, message: &[u8], what: &str) -> Result<SshSig, String>
     let bytes = member.read().map_err(unreadable)?;
     let signature =
         SshSig::from_pem(&bytes).map_err(|error| format!("is not an SSH signature: {error}"))?;
-    // Neither the armour nor the version is signed, so only one spelling of each is accepted.
+    // Neither the armour nor the version is signed, and `reserved` is verified as empty whatever it
+    // holds, so only one spelling of each is accepted.
     let spelled = signature.to_pem(LineEnding::LF).unwrap_or_default();
-    if signature.version() != SshSig::VERSION || spelled.as_bytes() != bytes {
+    if signature.version() != SshSig::VERSION
+        || !signature.reserved().is_empty()
+        || spelled.as_bytes() != bytes
+    {
         return Err(respelled(&bytes));
     }
     if signature.namespace() != NAMESPACE {

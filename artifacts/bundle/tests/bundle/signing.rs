@@ -4,8 +4,10 @@ use std::fs;
 
 use arbiter_bundle::signatures::{self, Checked, SigningKey, TrustedKeys};
 use arbiter_bundle::{Contents, Member};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use ssh_key::private::Ed25519Keypair;
-use ssh_key::{LineEnding, PrivateKey};
+use ssh_key::{LineEnding, PrivateKey, SshSig};
 
 use crate::run::Run;
 
@@ -51,6 +53,29 @@ fn a_change_to_any_byte_of_a_signature_or_an_envelope_is_caught_though_nobody_tr
             );
         }
     }
+}
+
+#[test]
+fn bytes_added_to_the_reserved_field_of_a_signature_are_caught() {
+    let run = Run::new("Ada\n");
+    let contents = signed(&run);
+    let (name, member) = contents.members().find(|(name, _)| name.ends_with(".sshsig")).unwrap();
+    let text = String::from_utf8(member.read().unwrap()).unwrap();
+    let body = String::from_iter(text.lines().filter(|line| !line.starts_with('-')));
+    let blob = STANDARD.decode(body).unwrap();
+    // The field follows the namespace, and starts with its length.
+    let at = blob.windows(7).position(|it| it == b"arbiter").unwrap() + 7;
+    let body = STANDARD.encode([&blob[..at], &[0, 0, 0, 1, b'x'][..], &blob[at + 4..]].concat());
+    let lines = body.as_bytes().chunks(70).map(|line| std::str::from_utf8(line).unwrap());
+    let body = Vec::from_iter(lines).join("\n");
+    let text = format!("-----BEGIN SSH SIGNATURE-----\n{body}\n-----END SSH SIGNATURE-----\n");
+    let signature = SshSig::from_pem(text).unwrap();
+    assert_eq!(signature.reserved(), b"x");
+
+    let mut altered = contents.clone();
+    altered.insert(name, Member::in_memory(signature.to_pem(LineEnding::LF).unwrap().into_bytes()));
+    let invalid = check(&altered, &TrustedKeys::default()).invalid;
+    assert_eq!(invalid, [(name.to_owned(), "has been altered since it was written".to_owned())]);
 }
 
 #[test]
