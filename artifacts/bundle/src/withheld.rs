@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arbiter_artifacts::manifest::Manifest;
-use arbiter_artifacts::{Digest, from_json, prefixes, printable, to_json};
+use arbiter_artifacts::{Digest, from_json, prefixes, printable, stage_of, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::names::{REPORT, SUMMARY, WITHHELD};
@@ -104,7 +104,7 @@ pub fn grouped<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut groups = BTreeMap::<&str, Vec<&str>>::new();
     for name in names {
         let place = prefixes(name).nth(1).unwrap_or(name);
-        groups.entry(place.split('[').next().unwrap_or(place)).or_default().push(name);
+        groups.entry(stage_of(place)).or_default().push(name);
     }
     let line = |(group, names): (&str, Vec<&str>)| match names[..] {
         [only] => only.to_owned(),

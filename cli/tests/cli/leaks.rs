@@ -350,6 +350,18 @@ stages: { a: { in: { c: inputs.config }, with: { t: '${api_token}', k: '${join_k
 }
 
 #[test]
+fn a_credential_in_the_plan_is_not_published_though_the_run_overrode_it() {
+    let lab = Lab::with_plan(
+        "params: { api_token: made-up-value-0123456789 }
+stages: { a: { with: { t: '${api_token}' }, run: 'true' } }",
+    );
+    let run = "run plan.yaml --set api_token=none --out p";
+    lab.call(run).expect(2).saying("plan.yaml holds a credential");
+    assert!(!lab.path("p").exists());
+    lab.call("export --out p --keep plan.yaml").expect(0);
+}
+
+#[test]
 fn an_export_to_a_new_path_does_not_forget_what_was_withheld() {
     let lab = lab();
     lab.call("export --out own.zip").expect(0);

@@ -88,7 +88,7 @@ fn no_way_out_carries_a_marked_value() {
         }
     }
     // The search does find what a bundle holds.
-    call(&format!("export --out whole.zip {private}")).expect(0);
+    call(&format!("export --out whole.zip {private} --keep split.test")).expect(0);
     let all = everything(&lab, "whole.zip");
     assert!(all.contains("MARK-secret") && all.contains("MARK-patient-7"));
 }

@@ -21,8 +21,7 @@ fn export_lists_what_was_derived_and_writes_nothing_until_the_user_chooses() {
     let lab = Lab::houses();
     let done = lab.arbiter(&["export", "bundle", "--out", "public", "--withhold", "sales"]);
     assert_eq!(done.code, 2);
-    for file in ["outputs/data/table.parquet", "outputs/fit/seed=2/predictions.csv", "report.html"]
-    {
+    for file in ["outputs/data/table.parquet", "outputs/fit (3)", "report.html"] {
         assert!(done.stderr.contains(file), "{}", done.stderr);
     }
     assert!(!done.stderr.contains("outputs/count") && !lab.path("public").exists());

@@ -52,6 +52,11 @@ pub(super) fn holders(
         let what = format!("a credential in `{name}`, which belongs in a variable under `secrets`");
         (MANIFEST.to_owned(), what)
     }));
+    // The plan also has the defaults that the run overrode, and the text of its commands.
+    if contents.get(PLAN).is_some_and(|plan| plan.read().is_ok_and(|it| holds_api_key(&it))) {
+        let what = "a credential, which belongs in a variable under `secrets`";
+        holders.insert(PLAN.to_owned(), what.to_owned());
+    }
     for name in [MANIFEST, PLAN, LOCK, ENVIRONMENT, SUMMARY, REPORT] {
         holders.extend(contents.get(name).and_then(value_in).map(|what| (name.to_owned(), what)));
     }
