@@ -37,7 +37,7 @@ pub(crate) fn describe(step: usize, found: &Found, search: &Search) -> Exposure 
         path += &format!(" -> {}", step.map_or("...".to_owned(), name));
     }
     let hide = match answers.last() {
-        None => "the labels".to_owned(),
+        None => "the answers".to_owned(),
         Some(last) if question.answers.is_empty() => format!("`{}`", shortened(last, NAME)),
         Some(_) => format!("`{listed}`"),
     };
@@ -76,7 +76,7 @@ fn cure(found: &Found, search: &Search, hide: &str) -> String {
     };
     match (found.link, found.reader.1) {
         (Link::Sibling(writer), _) => format!(
-            "`{}` wrote both the labels and what the predictions come from; let it write one \
+            "`{}` wrote both the answers and what the predictions come from; let it write one \
              table, divide that with `table.split`, and predict in another stage",
             name(writer)
         ),
@@ -85,7 +85,7 @@ fn cure(found: &Found, search: &Search, hide: &str) -> String {
              one split",
             shortened(&graph.name(file), NAME)
         ),
-        (_, Use::Predictions) => "the labels themselves are scored as predictions".to_owned(),
+        (_, Use::Predictions) => "the answers themselves are scored as predictions".to_owned(),
         (_, Use::Scoring) => format!(
             "the scores of `{reader}` are on the same rows, and chose or shaped the result; choose \
              by validation rows, and keep the test rows for the final score"
@@ -94,7 +94,7 @@ fn cure(found: &Found, search: &Search, hide: &str) -> String {
             "the model takes {hide} for a feature; make that its `target`, or list it under `ignore`"
         ),
         _ if maker == Some(found.reader.0) => format!(
-            "`{reader}` read the labels, and did more than copy cells; split first, fit on the \
+            "`{reader}` read the answers, and did more than copy cells; split first, fit on the \
              training part, and give it the other rows without {hide}"
         ),
         _ if own.is_some_and(|own| own.repeats()) => format!(
@@ -114,8 +114,8 @@ fn cure(found: &Found, search: &Search, hide: &str) -> String {
                 _ => "",
             };
             format!(
-                "`{reader}` reads the labels of scored rows{wrong}; train only on other rows, and \
-                 pass the scored rows through `table.csv` with {hide} under `without`"
+                "`{reader}` reads scored rows with their answers{wrong}; train on other rows, and \
+                 pass those to predict through `table.csv` with {hide} under `without`"
             )
         }
     }
