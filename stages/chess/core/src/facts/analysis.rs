@@ -45,12 +45,13 @@ impl Analysis {
     /// The move at `place` in that order, with up to `most` of its replies, the most testing first.
     pub fn details(&self, place: usize, most: usize) -> Details {
         let (outcome, mut sheet) = (&self.choice.outcomes[place], Sheet::default());
-        let threatened = Field::new(&outcome.after.survey, US, None).strikes();
+        let field = Field::new(&outcome.after.survey, US);
+        let threatened = field.strikes();
         let (all, lead) = (replies(outcome, &threatened), self.lead());
         detail::describe_move(outcome, &threatened, &all, lead, &mut sheet);
         let (mut ends, mut replies) = (vec![sheet.facts.len() as u32], Vec::new());
         for reply in all.iter().take(most) {
-            detail::describe_reply(outcome, reply, lead, &mut sheet);
+            detail::describe_reply(outcome, &field, reply, lead, &mut sheet);
             ends.push(sheet.facts.len() as u32);
             // Turning the board twice gives the original.
             replies.push(Move::of_legal(self.upright.image(reply.legal)));
@@ -71,7 +72,8 @@ impl Details {
         let (all, mut own, mut reply) =
             (replies(outcome, &[]), Sheet::with_layout(), Sheet::with_layout());
         detail::describe_move(outcome, &[], &all, 0, &mut own);
-        detail::describe_reply(outcome, &all[0], 0, &mut reply);
+        let field = Field::new(&outcome.after.survey, US);
+        detail::describe_reply(outcome, &field, &all[0], 0, &mut reply);
         let [position, moves] = [own, reply].map(|sheet| sheet.layout.unwrap_or_default());
         FactColumns { position, moves }
     }

@@ -1,13 +1,12 @@
 //! The columns of a move that gets a closer look, and of its replies. As with the others, a
 //! released one never changes.
 
-use shakmaty::{Color, Role, Square, attacks};
+use shakmaty::{Bitboard, Color, Role, Square, attacks};
 
 use super::assets::{Assets, ahead};
 use super::describe::{balance, role, role_or_none, stake};
 use super::field::Field;
 use super::outcome::{MATE, Outcome, THEM, US};
-use super::outlook::Outlook;
 use super::reply::{Chances, Reply};
 use super::sheet::{Class, Sheet};
 use super::strike::Strike;
@@ -25,6 +24,20 @@ fn offset(centre: Square, square: Square, most: usize) -> Class {
     Class(files * (2 * most + 1) + ranks.min(2 * most), (most + 1) * (2 * most + 1))
 }
 
+/// The same with left and right apart, as one of `(2 * most + 1)²` places.
+fn bearing(centre: Square, square: Square, most: i32) -> usize {
+    let steps = [square.file() - centre.file(), square.rank() - centre.rank()];
+    let [files, ranks] = steps.map(|steps| steps.clamp(-most, most) + most);
+    (files * (2 * most + 1) + ranks) as usize
+}
+
+/// Whether `square` is on an open rank or file with `king`, on an open diagonal, or a knight's
+/// jump away.
+fn alignment(king: Square, square: Square, occupied: Bitboard) -> Class {
+    let sees = |role: &Role| attacks::attacks(king, role.of(US), occupied).contains(square);
+    Class([Role::Rook, Role::Bishop, Role::Knight].iter().position(sees).unwrap_or(3), 4)
+}
+
 fn distance(from: Square, to: Square, classes: usize) -> Class {
     Class::count((from.distance(to) as usize).saturating_sub(1), classes)
 }
@@ -39,12 +52,12 @@ pub(super) fn describe_move(
 ) {
     let survey = &outcome.after.survey;
     // A side that is in check has nothing but its replies.
-    let theirs = outcome.checkers.is_empty().then(|| Field::new(survey, THEM, None).strikes());
+    let theirs = outcome.checkers.is_empty().then(|| Field::new(survey, THEM).strikes());
     for (side, strikes) in [(US, threatened), (THEM, &theirs.unwrap_or_default()[..])] {
         let chances = Chances::of(strikes);
         describe_strike(chances.strikes[0], survey.kings[!side], outcome.to, sheet);
         describe_counts(&chances, sheet);
-        describe_king(survey, side, sheet);
+        describe_king(survey, side, Some(survey.kings[!side]), sheet);
     }
     let worst = replies.iter().map(|reply| reply.promise).min().unwrap_or(0);
     sheet.class("promise after the best reply", [verdict(outcome.gain + worst)]);
@@ -68,22 +81,31 @@ pub(super) fn describe_move(
     sheet.end_row();
 }
 
-/// One reply to that move. `lead` is our lead in material before the move.
-pub(super) fn describe_reply(outcome: &Outcome, reply: &Reply, lead: i32, sheet: &mut Sheet) {
+/// One reply to that move. `field` is ours after the move, and `lead` our material lead before it.
+pub(super) fn describe_reply(
+    outcome: &Outcome,
+    field: &Field,
+    reply: &Reply,
+    lead: i32,
+    sheet: &mut Sheet,
+) {
     let (survey, Reply { strike, chances, .. }) = (&outcome.after.survey, reply);
     let (steps, piece) = (strike.role == Role::King, role(strike.role));
     let king = if steps { strike.to } else { survey.kings[THEM] };
     describe_strike(Some(*strike), survey.kings[US], outcome.to, sheet);
+    let reach = attacks::attacks(strike.to, strike.role.of(THEM), survey.board.occupied());
     for answer in chances.strikes {
         describe_strike(answer, king, strike.to, sheet);
         let follows = answer.is_some_and(|it| it.from == outcome.to);
         sheet.class_if("by the piece that moved", follows, []);
         let left = survey.attacks_from(strike.from);
         sheet.class_if("where it guarded", answer.is_some_and(|it| left.contains(it.to)), []);
+        sheet.class_if("where it would guard", answer.is_some_and(|it| reach.contains(it.to)), []);
     }
     describe_counts(chances, sheet);
-    describe_outlook(reply, sheet);
-    sheet.each("flights", 6, reply.flights.into_iter().map(|it| offset(king, it, 1).0));
+    describe_origin(field, strike, sheet);
+    describe_target(field, strike, sheet);
+    describe_king(survey, US, steps.then_some(king), sheet);
     let total = outcome.gain + reply.promise;
     sheet.class("promise", [verdict(total)]);
     sheet.class("balance with the promise", [verdict(lead + total)]);
@@ -95,12 +117,13 @@ pub(super) fn describe_reply(outcome: &Outcome, reply: &Reply, lead: i32, sheet:
     sheet.class_if("flees", was_threatened, [piece]);
     let edge = king.file().to_usize().min(7 - king.file().to_usize());
     sheet.class("their king", [Class::count(edge, 3), Class::count(7 - king.rank().to_usize(), 5)]);
+    let ring = attacks::king_attacks(king) & !survey.board.by_color(THEM).without(strike.from);
+    let open = (ring & !field.attack.once).without(strike.to);
+    let weak = attacks::king_attacks(king) & field.attack.once & !field.guard.once;
     sheet.class(
-        "its flights and weak squares",
-        [reply.flights.count(), reply.weak].map(|it| Class::count(it, 4)),
+        "open and weak squares beside it",
+        [open, weak].map(|it| Class::count(it.count(), 4)),
     );
-    sheet.halves("pinned and hanging", reply.liabilities.map(|count| 2 * count as i32));
-    sheet.class_if("battery", reply.has_battery, []);
     let nearer =
         |centre: Square| centre.distance(strike.from) as i32 - centre.distance(strike.to) as i32;
     sheet.halves("nearer to the kings", [US, THEM].map(|side| nearer(survey.kings[side])));
@@ -110,7 +133,6 @@ pub(super) fn describe_reply(outcome: &Outcome, reply: &Reply, lead: i32, sheet:
     let pushes = outcome.after.theirs.pawns.passed.contains(strike.from);
     sheet.class_if("passed pawn's step", pushes, [Class(strike.to.rank().to_usize(), 8)]);
     let path = ahead(US, outcome.after.ours.pawns.passed);
-    let reach = attacks::attacks(strike.to, strike.role.of(THEM), survey.board.occupied());
     let stops = [survey.attacks_from(strike.from), reach.with(strike.to)];
     sheet.class_if(
         "stops a passed pawn",
@@ -121,25 +143,40 @@ pub(super) fn describe_reply(outcome: &Outcome, reply: &Reply, lead: i32, sheet:
     sheet.end_row();
 }
 
-fn describe_outlook(reply: &Reply, sheet: &mut Sheet) {
-    let Outlook { checks, prizes, forks, promotion } = reply.outlook;
-    for grade in checks {
-        sheet.class_if("checking squares", grade > 0, [Class(grade, Outlook::GRADES)]);
-    }
-    for (prize, counter) in prizes.into_iter().zip(reply.counters) {
-        let [attacker, victim] =
-            prize.map_or([Role::King; 2], |it| [it.attacker.0, it.victim]).map(role);
-        let flags = prize.map(|it| [it.bears, it.is_defended, it.square == reply.strike.to]);
-        let [bears, is_defended, has_replied] = flags.unwrap_or_default().map(Class::flag);
-        let (is, gain) = (prize.is_some(), stake(prize.map_or(0, |it| it.gain)));
-        sheet.class_if("prize's attacker and victim", is, [attacker, victim]);
-        sheet.class_if("prize", is, [gain, is_defended, has_replied]);
-        sheet.class_if("counter to it", is, [stake(counter), bears]);
-    }
-    for gain in forks {
-        sheet.class_if("fork", gain > 0, [stake(gain)]);
-    }
-    sheet.counts("promotion squares", promotion.map(i32::from));
+/// What the replying piece does where it stands: what it alone guards, and what it screens.
+fn describe_origin(field: &Field, reply: &Strike, sheet: &mut Sheet) {
+    let (survey, board) = (field.survey, &field.survey.board);
+    let others = field.guard.without(field.guarded_from(reply.from));
+    let duties = survey.attacks_from(reply.from).without(reply.to) & field.attack.once & !others;
+    let duty = |square| {
+        let held = board.role_at(square).filter(|_| field.other.contains(square));
+        let is_near = usize::from(field.king.distance(square) == 1);
+        (role_or_none(held).0 * 4 + alignment(field.king, square, board.occupied()).0) * 2 + is_near
+    };
+    sheet.each("attacked squares that it alone guards", 7 * 4 * 2, duties.into_iter().map(duty));
+    let sliders = board.attacks_to(reply.from, US, board.occupied()) & board.sliders();
+    let screened = sliders.into_iter().filter_map(|slider| {
+        let piece = field.role_on(slider);
+        let through = attacks::attacks(slider, piece.of(US), board.occupied().without(reply.from));
+        let line = attacks::ray(slider, reply.from);
+        let behind = (through & line & field.other & !board.attacks_from(slider)).first()?;
+        let is_guarded = usize::from(others.contains(behind));
+        Some(((role(piece).0 - 2) * 6 + role(field.role_on(behind)).0) * 2 + is_guarded)
+    });
+    sheet.each("pieces that it screens", 3 * 6 * 2, screened);
+}
+
+/// The square that the reply goes to: who attacks it, and how it lies to their king and pieces.
+fn describe_target(field: &Field, reply: &Strike, sheet: &mut Sheet) {
+    let (board, to) = (&field.survey.board, reply.to);
+    let line = alignment(field.king, to, board.occupied()).0;
+    let attackers = board.attacks_to(to, US, board.occupied()).into_iter();
+    sheet.each("its attackers", 6 * 4, attackers.map(|it| role(field.role_on(it)).0 * 4 + line));
+    sheet.class("from their king", [offset(field.king, to, 2), Class::flag(reply.is_supported)]);
+    let others = field.other.without(reply.from) & !board.pawns();
+    let place =
+        |square| role(field.role_on(square)).0 * 4 + alignment(to, square, board.occupied()).0;
+    sheet.each("their pieces from there", 6 * 4, others.into_iter().map(place));
 }
 
 /// A strike against the king on `king`, if there is one. The other side last went to `last`.
@@ -166,29 +203,32 @@ fn describe_counts(chances: &Chances, sheet: &mut Sheet) {
     sheet.class("best strike", [Class::ladder(chances.promise(), &[1, 2, 3, 4, 6, 9, MATE])]);
 }
 
-/// The surroundings of the king that `side` attacks.
-fn describe_king(survey: &Survey, side: Color, sheet: &mut Sheet) {
-    let (board, king) = (&survey.board, survey.kings[!side]);
+/// The surroundings of a square, if one is given, for the king that `side` attacks.
+fn describe_king(survey: &Survey, side: Color, centre: Option<Square>, sheet: &mut Sheet) {
+    let (board, king) = (&survey.board, centre.unwrap_or(Square::A1));
+    let wanted = if centre.is_some() { Bitboard::FULL } else { Bitboard::EMPTY };
     let (attack, defence) = (&survey.reach[side], &survey.reach[!side]);
-    let near = (board.occupied() & !board.kings()).into_iter().filter(|it| king.distance(*it) <= 3);
+    let officers = board.by_color(side) & !board.pawns();
+    let all = (board.occupied() & !board.kings() & wanted).into_iter();
+    let near = all.filter(|it| king.distance(*it) <= 3 || officers.contains(*it));
     let pieces = near.filter_map(|square| Some((square, board.piece_at(square)?)));
     sheet.each(
-        "pieces near the king",
-        2 * 5 * 28,
+        "pieces around the king",
+        2 * 5 * 49,
         pieces.map(|(square, piece)| {
             let sort = usize::from(piece.color == side) * 5 + role(piece.role).0;
-            sort * 28 + offset(king, square, 3).0
+            sort * 49 + bearing(king, square, 3)
         }),
     );
     sheet.each(
         "squares beside the king",
-        6 * 12,
-        attacks::king_attacks(king).into_iter().map(|it| {
+        9 * 12,
+        (attacks::king_attacks(king) & wanted).into_iter().map(|it| {
             let attackers =
                 usize::from(attack.once.contains(it)) + usize::from(attack.twice.contains(it));
             let state = 2 * usize::from(defence.twice.contains(it))
                 + usize::from(board.by_color(!side).contains(it));
-            offset(king, it, 1).0 * 12 + attackers * 4 + state
+            bearing(king, it, 1) * 12 + attackers * 4 + state
         }),
     );
 }

@@ -11,7 +11,6 @@ mod describe;
 mod detail;
 mod field;
 mod outcome;
-mod outlook;
 mod reply;
 mod sheet;
 mod strike;

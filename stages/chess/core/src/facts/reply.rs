@@ -1,10 +1,12 @@
 //! The legal replies to one move: listed, weighed by the attack maps, and never made.
+//!
+//! Our threats are found once, on the board after the move. A reply can meet some of them, but we
+//! never look for the new ones that it would allow: that would be a second ply.
 
-use shakmaty::{Bitboard, Move, Position as _, Role, Square, attacks};
+use shakmaty::{Bitboard, Move, Position as _, Role, attacks};
 
-use super::field::{Field, Shift};
+use super::field::Field;
 use super::outcome::{MATE, Outcome, THEM, US};
-use super::outlook::Outlook;
 use super::strike::Strike;
 use crate::material::takings;
 
@@ -46,28 +48,19 @@ pub(super) struct Reply {
     /// The reply itself, as the other side's strike.
     pub strike: Strike,
     pub taken: i32,
-    /// What it exposes, and those of our strikes that it does not meet.
-    pub outlook: Outlook,
+    /// Those of our strikes that it does not meet.
     pub chances: Chances,
     /// The greatest of their threats that our best strike would leave standing.
     pub counter: i32,
-    /// The same for taking each of the outlook's prizes.
-    pub counters: [i32; 2],
-    /// The material that we may expect from the reply and our best answer to it.
+    /// The exchange on its square or our best strike that stands, less what it takes.
     pub promise: i32,
-    /// Their king's flights, and the weak squares beside it.
-    pub flights: Bitboard,
-    pub weak: usize,
-    /// How many of their pieces are pinned, and how many hang.
-    pub liabilities: [usize; 2],
-    pub has_battery: bool,
 }
 
 /// All the replies to a move of an upright position, the most testing first.
 /// `threatened` are our strikes on the board after that move.
 pub(super) fn replies(outcome: &Outcome, threatened: &[Strike]) -> Vec<Reply> {
     let (survey, threats) = (&outcome.after.survey, &outcome.after.theirs.threats);
-    let (theirs, home) = (Field::new(survey, THEM, None), survey.kings[US]);
+    let (theirs, home) = (Field::new(survey, THEM), survey.kings[US]);
     let mut replies = Vec::new();
     for legal in outcome.next.legal_moves() {
         let Some(from) = legal.from() else { continue };
@@ -76,8 +69,6 @@ pub(super) fn replies(outcome: &Outcome, threatened: &[Strike]) -> Vec<Reply> {
         }
         let to = legal.castling_side().map_or(legal.to(), |side| side.king_to(THEM));
         let (strike, taken) = (theirs.strike(from, to), takings(legal));
-        let role = legal.promotion().unwrap_or(legal.role());
-        let field = Field::new(survey, US, Some(Shift { from, to, role }));
         let allowed = match strike.check {
             None => Bitboard::FULL,
             Some(check) if check.manner == 0 => attacks::between(home, to).with(to),
@@ -85,46 +76,32 @@ pub(super) fn replies(outcome: &Outcome, threatened: &[Strike]) -> Vec<Reply> {
         };
         let stands = |it: &&Strike| {
             let path = attacks::between(it.from, it.to).with(it.from);
-            let is_met =
-                path.contains(to) || it.to == from || it.check.is_some() && role == Role::King;
+            let is_met = path.contains(to)
+                || it.to == from
+                || it.check.is_some() && strike.role == Role::King;
             allowed.contains(it.to) && !is_met
         };
-        let outlook = field.outlook(allowed);
         let chances = Chances::of(&Vec::from_iter(threatened.iter().filter(stands).copied()));
 
         let standing = threats.iter().filter(|it| it.from != from && it.to != to);
-        // Their greatest threat that a move between these squares would leave standing.
-        let counter = |start: Square, end: Square| {
-            let mut left = standing.clone().filter(|it| it.to != start && it.from != end);
-            let fresh = if end == to { 0 } else { strike.prey[0] };
-            left.next().map_or(0, |threat| threat.gain).max(fresh)
-        };
-        let counters =
-            outlook.prizes.map(|it| it.map_or(0, |it| counter(it.attacker.1, it.square)));
-        let prizes = outlook.prizes.into_iter().flatten().zip(counters);
-        let prizes = prizes.map(|(it, counter)| if it.bears { it.gain } else { it.gain - counter });
-        // With nothing to win, we save one piece unless we are in check.
         let older = standing.clone().next().map_or(0, |threat| threat.gain);
+        let counter = chances.strikes[0].map_or(older.max(strike.prey[0]), |best| {
+            let mut left = standing.clone().filter(|it| it.to != best.from && it.from != best.to);
+            let fresh = if best.to == to { 0 } else { strike.prey[0] };
+            left.next().map_or(0, |threat| threat.gain).max(fresh)
+        });
+        // With nothing to win, we save one piece unless we are in check.
         let quiet = match strike.check {
             Some(_) => -strike.prey[0].max(older),
             None => -strike.prey[1].max(strike.prey[0].min(older)),
         };
-        let best = prizes.chain(Some(outlook.promise()).filter(|it| *it > 0)).fold(quiet, i32::max);
-        replies.push(Reply {
-            legal,
-            strike,
-            taken,
-            outlook,
-            chances,
-            counter: chances.strikes[0]
-                .map_or(older.max(strike.prey[0]), |it| counter(it.from, it.to)),
-            counters,
-            promise: if strike.mates() { -MATE } else { best - taken },
-            flights: field.flights(),
-            weak: field.weak().count(),
-            liabilities: field.liabilities().map(Bitboard::count),
-            has_battery: field.has_battery(),
-        });
+        let retaken = (!strike.is_safe).then_some(taken - strike.exchange);
+        let struck = chances.strikes[0]
+            .filter(|best| best.promise() > 0)
+            .map(|best| best.promise() - if best.check.is_some() { 0 } else { counter });
+        let best = retaken.into_iter().chain(struck).fold(quiet, i32::max);
+        let promise = if strike.mates() { -MATE } else { best - taken };
+        replies.push(Reply { legal, strike, taken, chances, counter, promise });
     }
     // Checks and captures go ahead of their estimates, which are the least certain.
     replies.sort_by_key(|it| {

@@ -156,7 +156,7 @@ impl Field<'_> {
         let (survey, side, occupied) = (self.survey, self.side, self.own | self.other);
         let (home, targets) = (survey.kings[side], self.other.without(self.king));
         let held = self.guard.once | attacks::king_attacks(self.king);
-        let pinned = self.pinned();
+        let pinned = survey.screens[side];
         let valuable = targets & (!held | survey.board.rooks_and_queens());
         for from in self.own {
             let (role, mut squares) = (self.role_on(from), survey.attacks_from(from));

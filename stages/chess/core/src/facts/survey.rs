@@ -22,7 +22,7 @@ pub(super) fn beside(squares: Bitboard) -> Bitboard {
 }
 
 /// The pieces among `occupied` that alone stand between `king` and a slider among `foes`.
-pub(super) fn screens(board: &Board, king: Square, foes: Bitboard, occupied: Bitboard) -> Bitboard {
+fn screens(board: &Board, king: Square, foes: Bitboard, occupied: Bitboard) -> Bitboard {
     let sliders = attacks::rook_attacks(king, Bitboard::EMPTY) & board.rooks_and_queens()
         | attacks::bishop_attacks(king, Bitboard::EMPTY) & board.bishops_and_queens();
     let between = |slider| attacks::between(king, slider) & occupied;

@@ -6,10 +6,9 @@ use crate::facts::{filled, random_positions};
 
 /// Qe8+ gives up the queen, and after Rxe8 the rook behind it mates.
 const BACK_RANK: &str = "3r2k1/5ppp/8/8/8/8/4QPPP/4R1K1 w - - 0 1";
-/// The classes of a promise that stand for being mated, four pawns down, and mating.
+/// The classes of a promise that stand for being mated, and four pawns down.
 const MATED: usize = 0;
 const FOUR_DOWN: usize = 3;
-const MATING: usize = 13;
 
 fn details(fen: &str, played: &str) -> Details {
     let position = Position::from_fen(fen).unwrap();
@@ -27,13 +26,13 @@ fn replies(details: &Details) -> Vec<&str> {
 }
 
 #[test]
-fn a_sacrifice_promises_mate_only_where_the_king_has_no_flight() {
+fn a_mate_that_only_the_reply_allows_is_not_looked_for() {
     let with_air = BACK_RANK.replace("5ppp/8", "5pp1/7p");
     let sacrifice = details(BACK_RANK, "e2e8");
     assert_eq!(replies(&sacrifice), ["d8e8"]);
     let loss = promise(&details(&with_air, "e2e8"));
-    // Without the mate it is a queen for a rook.
-    assert_eq!([promise(&sacrifice), loss], [MATING, FOUR_DOWN]);
+    // With or without a mate to follow, the exchange is a queen for a rook.
+    assert_eq!([promise(&sacrifice), loss], [FOUR_DOWN; 2]);
 }
 
 #[test]

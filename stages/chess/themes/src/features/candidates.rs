@@ -9,7 +9,7 @@ use shakmaty::{Bitboard, Chess, Color, Move, Position as _, Role, Square, attack
 
 use super::board::{king, lead, sorts};
 use super::marks::{Marks, flag, number, role, within};
-use super::net::{Danger, Maps};
+use super::net::Maps;
 
 /// The columns that tell of the opponent's move. They are the first of a move's details.
 pub(super) const HISTORY: u16 = 7 * 2 * 2 * 2 * 2;
@@ -41,7 +41,7 @@ pub(super) fn described(facts: &[Fact], mover: Color) -> UciMove {
 pub(super) fn nets(chess: &Chess, marks: &mut Marks) {
     let maps = Maps::of(chess.board());
     for side in [chess.turn(), !chess.turn()] {
-        let net = maps.net(side, None);
+        let net = maps.net(side);
         marks.mark([net.danger.pick(), flag(net.is_back_rank)]);
     }
 }
@@ -57,31 +57,54 @@ pub(super) fn details(chess: &Chess, played: Move, setter: Option<UciMove>) -> M
 
     let (maps, checkers) = (Maps::of(board), next.checkers());
     let (checks, piece) = (checkers.any(), role(Some(played.role())));
-    let replies = if checks { next.legal_moves() } else { Default::default() };
-    let mut nets =
-        Vec::from_iter(replies.iter().map(|it| (maps.net(solver, Some(*it)), Some(*it))));
-    if nets.is_empty() {
-        nets.push((maps.net(solver, None), None));
-    }
-    nets.sort_by_key(|(net, _)| *net);
-    let (tightest, (loosest, defence)) = (nets[0].0, nets[nets.len() - 1]);
-    let escapes = nets.iter().filter(|(net, _)| net.danger != Danger::Closed).count() as i32;
-    let (danger, is_answered) = (loosest.danger.pick(), !replies.is_empty());
-    let takes_back = flag(defence.is_some_and(Move::is_capture));
-    marks.mark_if(is_answered, [danger, within(escapes, 0, 3)]);
-    marks.mark_if(is_answered, [danger, tightest.danger.pick()]);
-    marks.mark_if(is_answered, [danger, role(defence.map(Move::role)), takes_back]);
+    let mut replies = if checks { next.legal_moves() } else { Default::default() };
+    replies.sort_by_key(|it| {
+        let seen = solver.fold_wb(*it, it.to_mirrored());
+        (seen.role(), seen.to(), seen.from())
+    });
+    let (net, is_answered) = (maps.net(solver), !replies.is_empty());
+    let danger = net.danger.pick();
+    marks.mark_if(is_answered, [danger, within(replies.len() as i32, 1, 4)]);
     marks.mark_if(!checks, [danger, piece, flag(played.is_capture())]);
-    marks.mark_if(tightest.is_back_rank, [danger, flag(checks), flag(loosest.is_back_rank)]);
-    marks.mark_if(!checks, [maps.net(!solver, None).danger.pick()]);
+    marks.mark_if(net.is_back_rank, [danger, flag(checks)]);
+    marks.mark_if(!checks, [maps.net(!solver).danger.pick()]);
+    for place in 0..2 {
+        answer_to_check(&next, &maps, replies.get(place).copied(), &mut marks);
+    }
 
     let (king, home) = (king(board, !solver), Bitboard::from((!solver).backrank()));
     let front = attacks::king_attacks(king) & !home;
     let pressed = (front & maps.covered(board.by_color(solver))).any();
     let gaps = number(front & !board.by_color(!solver), 1);
     let along_back_rank = home.contains(king) && (checkers & home).any();
-    marks.mark_if(along_back_rank, [gaps, flag(pressed), flag(is_answered), flag(escapes == 0)]);
+    marks.mark_if(
+        along_back_rank,
+        [gaps, flag(pressed), flag(is_answered), flag(replies.len() == 1)],
+    );
     marks
+}
+
+/// A reply to a check, if there is one, told by the squares around its king on the present board.
+fn answer_to_check(chess: &Chess, maps: &Maps, reply: Option<Move>, marks: &mut Marks) {
+    let (board, side, is) = (chess.board(), chess.turn(), reply.is_some());
+    let stands = king(board, side);
+    let (piece, to) = (reply.map(Move::role), reply.map_or(stands, Move::to));
+    let centre = if piece == Some(Role::King) { to } else { stands };
+    let (attackers, takes) =
+        (board.by_color(!side).without(to), reply.is_some_and(Move::is_capture));
+    let guards =
+        board.by_color(side).without(stands) & !Bitboard::from_iter(reply.and_then(Move::from));
+    let (ring, attacked) = (attacks::king_attacks(centre), maps.covered(attackers));
+    let (open, weak) = (ring & !guards & !attacked, ring & attacked & !maps.covered(guards));
+    let retaker = (board.attacks_to(to, !side, board.occupied()) & attackers).into_iter();
+    let retaker = role(retaker.filter_map(|square| board.role_at(square)).min());
+    let has_queen = flag(attackers.intersects(board.queens()));
+    marks.mark_if(is, [number(open, 3), number(weak, 2), has_queen, flag(centre == to)]);
+    marks.mark_if(
+        is,
+        [retaker, flag(takes), flag(maps.covered(guards).contains(to)), number(open, 2)],
+    );
+    marks.mark_if(is, [role(piece), flag(takes), flag(ring.contains(to))]);
 }
 
 /// Whether the move takes the piece that has just moved, or uses what that piece has left.

@@ -1,10 +1,8 @@
 //! Mating nets: how near a king is to mate, as one board's attack maps show it.
 //!
-//! A reply is never made. As in a static exchange, the maps stay those of the board before it, less
-//! the piece that replies and the piece that it takes. So a net is an estimate: it knows nothing of
-//! pins, nor of what the replying piece guards from its new square.
+//! No move is made, so a net is an estimate: it knows nothing of pins.
 
-use shakmaty::{Bitboard, Board, Color, Move, Role, Square, attacks};
+use shakmaty::{Bitboard, Board, Color, Role, Square, attacks};
 
 use super::board::king;
 use super::marks::Pick;
@@ -58,27 +56,14 @@ impl<'a> Maps<'a> {
         pieces.into_iter().fold(Bitboard::EMPTY, |all, it| all | self.reach[it.to_usize()])
     }
 
-    /// The net that `side` has around the other king: as it stands, or discounting a `reply`.
-    pub fn net(&self, side: Color, reply: Option<Move>) -> Net {
-        let board = self.board;
-        let origin = Bitboard::from_iter(reply.and_then(Move::from));
-        let target = Bitboard::from_iter(reply.map(Move::to));
-        let step = reply.filter(|reply| reply.role() == Role::King);
-        let king = step.map_or(king(board, !side), Move::to);
-        let (own, guards) = (board.by_color(side) & !target, board.by_color(!side) & !origin);
-        let guards = guards & !board.kings();
-        let walls = (guards | target).without(king);
+    /// The net that `side` has around the other king.
+    pub fn net(&self, side: Color) -> Net {
+        let (board, king) = (self.board, king(self.board, !side));
+        let (own, guards) = (board.by_color(side), board.by_color(!side).without(king));
         let (guarded, blockable) = (self.covered(guards), self.covered(guards & !board.pawns()));
         let (ring, home) = (attacks::king_attacks(king), Bitboard::from((!side).backrank()));
-        let is_walled = home.contains(king) && (ring & !home & !walls).is_empty();
-        // A piece that steps into a check cuts the checker's line short.
-        let reach = |square: Square| {
-            if (attacks::between(square, king) & target).any() {
-                self.reach[square.to_usize()] & (!attacks::ray(square, king) | target)
-            } else {
-                self.reach[square.to_usize()]
-            }
-        };
+        let is_walled = home.contains(king) && (ring & !home & !guards).is_empty();
+        let reach = |square: Square| self.reach[square.to_usize()];
         let (mut once, mut twice) = (Bitboard::EMPTY, Bitboard::EMPTY);
         for square in own {
             twice |= once & reach(square);
@@ -90,17 +75,18 @@ impl<'a> Maps<'a> {
             let (mut role, mut posts) =
                 (board.role_at(square).unwrap_or(Role::Pawn), reach(square));
             if role == Role::Pawn {
-                posts = posts & walls | Bitboard::from(square).shift(side.fold_wb(8, -8)) & !walls;
+                posts =
+                    posts & guards | Bitboard::from(square).shift(side.fold_wb(8, -8)) & !guards;
                 role = if (posts & home).any() { Role::Queen } else { role };
             }
-            let solid = (own | walls).without(square);
+            let solid = (own | guards).without(square);
             let others = twice | once & !reach(square);
             for post in posts & !own & attacks::attacks(king, role.of(!side), solid) {
                 let is_supported = (board.attacks_to(post, side, solid) & own & solid).any();
                 if ring.contains(post) && !is_supported {
                     continue;
                 }
-                let closed = walls | others | attacks::attacks(post, role.of(side), solid);
+                let closed = guards | others | attacks::attacks(post, role.of(side), solid);
                 let flights = (ring & !closed).without(post).count();
                 let can_block = (attacks::between(post, king) & blockable).any();
                 let danger = match (guarded.contains(post), flights) {

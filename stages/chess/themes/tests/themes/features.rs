@@ -66,29 +66,18 @@ fn with_room_for_all_the_candidates_are_the_legal_moves() {
 }
 
 #[test]
-fn a_detail_tells_checks_that_mate_next_move_from_near_misses() {
-    let columns = |(fen, check): (&str, &str)| {
-        let features = seen(DETAILED, fen, "");
-        let at = features.candidates().iter().position(|it| it.to_string() == check).unwrap();
-        let shape = Shape::of(DETAILED);
-        let row = features.moves(&shape, false).nth(at).unwrap();
-        BTreeSet::from_iter(row.map(|(column, _)| column))
+fn a_detail_tells_whether_the_king_has_a_flight_beside_a_sacrifice() {
+    let differences = |view: View| {
+        let [walled, airy] = ["5ppp/8", "5pp1/7p"].map(|pawns| {
+            let features = seen(view, &format!("r5k1/{pawns}/8/8/8/4QPPP/4R1K1 w - - 0 30"), "");
+            let at = features.candidates().iter().position(|it| it.to_string() == "e2e8");
+            let shape = Shape::of(view);
+            let row = features.moves(&shape, false).nth(at.unwrap()).unwrap();
+            BTreeSet::from_iter(row.map(|(column, _)| column))
+        });
+        walled.symmetric_difference(&airy).count()
     };
-    // A deflection, a ladder of rooks for Black, and blocks that only delay.
-    let mates = [
-        ("r5k1/5ppp/8/8/8/8/4QPPP/4R1K1 w - - 0 30", "e2e8"),
-        ("k7/8/8/8/1r6/r7/6K1/8 b - - 0 30", "b4b2"),
-        ("6k1/2b2ppp/8/8/8/8/5PPP/R5K1 w - - 0 30", "a1a8"),
-    ];
-    // The same with a flight on h7, a rank to spare, and a block that the king guards.
-    let misses = [
-        ("r5k1/5pp1/7p/8/8/8/4QPPP/4R1K1 w - - 0 30", "e2e8"),
-        ("k7/8/8/1r6/r7/6K1/8/8 b - - 0 30", "b5b3"),
-        ("6k1/4bppp/8/8/8/8/5PPP/R5K1 w - - 0 30", "a1a8"),
-    ];
-    let shared = mates.map(columns).into_iter().reduce(|all, one| &all & &one).unwrap();
-    let telling = misses.map(columns).iter().fold(shared, |left, miss| &left - miss);
-    assert!(!telling.is_empty());
+    assert!(differences(DETAILED) > differences(View { detailed: false, ..DETAILED }));
 }
 
 #[test]
