@@ -27,7 +27,13 @@ const AMENDMENTS: &[(&str, usize, Amendment)] = &[
     ("report.scatter", 1, MISREAD_TABLES),
     ("report.sheet", 1, MISREAD_TABLES),
     ("report.points", 1, MISREAD_METRICS),
-    ("report.table", 1, MISREAD_METRICS),
+    (
+        "report.table",
+        1,
+        Amendment::Erratum(
+            "Whole scores had rounded intervals, and some files of metrics were misread.",
+        ),
+    ),
     (REPORTER, 1, MISREAD_METRICS),
     (REPORTER, 2, Amendment::Appearance),
     (
@@ -79,7 +85,7 @@ const AMENDMENTS: &[(&str, usize, Amendment)] = &[
         "gate",
         1,
         Amendment::Erratum(
-            "A measure did not name the axes that it averaged, a difference could have other seeds on each side, and some files of metrics were misread.",
+            "A measure did not name the axes that it averaged, a difference could have other seeds on each side, p-values were averaged, and some files of metrics were misread.",
         ),
     ),
     (

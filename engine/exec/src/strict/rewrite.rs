@@ -59,10 +59,9 @@ impl Pipe<'_> {
             None => word.starts_with('-') && word.contains('s'),
         };
         let has_options = matches!(part.program, "cmp" | "grep");
-        COMPARISONS.contains(&part.program)
-            && !self.is_negated
-            && !text.contains("2>")
-            && !(has_options && text.split_whitespace().any(is_silent))
+        let is_silenced =
+            text.contains("2>") || has_options && text.split_whitespace().any(is_silent);
+        COMPARISONS.contains(&part.program) && !self.is_negated && !is_silenced
     }
 }
 
