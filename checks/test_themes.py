@@ -83,7 +83,7 @@ def test_a_comparison_starts_from_the_scorers_own_figures(ours):
     def metrics(node):
         return {row["name"]: row["value"] for row in rows(ours, f"{node}/metrics")}
 
-    paired = metrics("over_position/input=line,seed=17,set=study_themes")
+    paired = metrics("over_position/input=line/seed=17/set=study_themes")
     for side, name in [("a", "line"), ("b", "position")]:
         assert paired[side] == metrics(f"score/input={name}")["f1_macro.study_themes"]
     assert paired["difference"] > 0 and paired["p_value"] < 0.001
