@@ -166,15 +166,18 @@ impl Stored {
     /// Writes the object unless it is there, and says whether it did. Of two writers only one does,
     /// if the server has conditional writes or the file system has hard links.
     pub fn create(&self, client: &Client, bytes: Vec<u8>) -> Result<bool, Fault> {
-        let is_created = self.ask(client, |store, patience| {
+        let outcome = self.ask(client, |store, patience| {
             let put = store.put_opts(&self.path, bytes.clone().into(), PutMode::Create.into());
-            client.wait(patience.saturating_mul(WRITE_PATIENCE), async { Ok(put.await.is_ok()) })
+            client.wait(patience.saturating_mul(WRITE_PATIENCE), async { Ok(put.await) })
         })?;
-        if is_created || self.size(client)?.is_some() {
-            return Ok(is_created);
+        match outcome {
+            Ok(_) => Ok(true),
+            // S3 says so too while the other writer's object is not yet to be seen.
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            Err(_) if self.size(client)?.is_some() => Ok(false),
+            // Any other fault than the lack of such writes shows again here.
+            Err(_) => self.put(client, bytes).map(|()| true),
         }
-        // Any other fault than the lack of such writes shows again here.
-        self.put(client, bytes).map(|()| true)
     }
 
     /// Writes the object from the file at `path`, unless that turns out not to be `expected`.

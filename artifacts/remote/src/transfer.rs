@@ -114,7 +114,7 @@ pub(crate) fn claim(
             return Ok(partial);
         }
         if std::mem::take(&mut is_first) {
-            client.watch.notice(&format!("another run is fetching {label}; waiting for it"));
+            client.watch.notice(&format!("{label} is already being fetched; waiting for it"));
         }
         client.pause(Duration::from_millis(100))?;
     }

@@ -56,7 +56,7 @@ pub(crate) fn is_own(folder: &str, name: &str) -> bool {
     match folder {
         "attempts" | "states" => is_hex(name, 12),
         "damaged" => is_hex(name.strip_prefix("run-").unwrap_or(name), 64),
-        "downloads" | "locks" => is_keyed(&["", ".part", ".version"]),
+        "downloads" | "locks" => is_keyed(&["", ".part", ".part.decoding", ".version"]),
         "jobs" => is_hex(stem, 64) && ending.starts_with(".arbiter-"),
         "logs" => is_keyed(&[".last"]) || is_hex(stem, 64) && ending.ends_with(".log"),
         "snapshots" => {

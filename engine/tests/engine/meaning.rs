@@ -35,6 +35,7 @@ fn a_command_may_not_read_a_param_that_it_is_not_given() {
         "python3 -c 'print(${lr})'",
         "lr=$lr python3 t.py",
         "echo $((2 * lr))",
+        "echo \"$(date) isn't $lr\"",
         "cat > c.ini <<END\nit's rate = $lr\nEND",
     ] {
         assert_newly_refused(&running(script), "is not given the param `lr`");
@@ -48,6 +49,10 @@ fn a_variable_of_the_script_or_of_another_language_is_no_param() {
         "for lr in 1 2; do echo $lr; done",
         "while read -r id lr; do echo $lr; done",
         "jq --arg lr 1 '$lr'",
+        "best=\"$(Rscript -e 'cat(max(d$lr))')\"",
+        "all=\"$(for lr in 1 2; do echo $lr; done)\"",
+        "echo $((1 << bits))\nfor lr in 1 2; do echo $lr; done",
+        "cat <<END-SQL\nselect 1\nEND-SQL\nfor lr in 1 2; do echo $lr; done",
         "echo \\$lr $lr_decay # $lr",
         "Rscript - <<'END'\nprint(d$lr)\nEND",
     ] {

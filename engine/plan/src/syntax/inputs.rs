@@ -58,7 +58,8 @@ pub(crate) fn is_by_reference(value: &Value) -> bool {
 /// A reference must give the same files for as long as it gives any.
 fn check_bundling(map: &Map<String, Value>, place: &Place, findings: &mut Findings) {
     let url = map.get("url").and_then(Value::as_str).unwrap_or_default();
-    let revision = url.split_once('@').and_then(|it| it.1.split('/').next()).unwrap_or_default();
+    let revision =
+        url.split_once('@').and_then(|it| it.1.split(['/', '#']).next()).unwrap_or_default();
     match map.get("bundle") {
         Some(it) if it == "reference" && url.starts_with("hf://") && !is_commit(revision) => {
             let message =

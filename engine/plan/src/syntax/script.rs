@@ -49,6 +49,8 @@ struct Scanner<'a> {
     set: BTreeSet<&'a str>,
     /// The quote that is open.
     quote: Option<char>,
+    /// The quotes that are open outside each bracket of a `"$(...)"`, where quoting starts afresh.
+    outer: Vec<Option<char>>,
 }
 
 impl<'a> Scanner<'a> {
@@ -56,8 +58,11 @@ impl<'a> Scanner<'a> {
     fn line(&mut self, line: &'a str) -> Vec<(&'a str, bool)> {
         let (mut documents, mut characters) = (Vec::new(), line.char_indices());
         let (mut starts_word, mut assigned, mut is_read) = (true, None, false);
+        // Between `((` and `))`, `<<` shifts a number.
+        let sums = line.find("((").unwrap_or(line.len())..line.rfind("))").unwrap_or(0);
         while let Some((at, character)) = characters.next() {
             let rest = &line[at + character.len_utf8()..];
+            self.bracket(&line[..at], character);
             let ends_word =
                 self.quote.is_none() && (character.is_whitespace() || ";&|()".contains(character));
             match (self.quote, character) {
@@ -67,9 +72,9 @@ impl<'a> Scanner<'a> {
                 (Some(_), _) => {}
                 (None, '\'' | '"') => self.quote = Some(character),
                 (None, '#') if starts_word => break,
-                (None, '<') if rest.starts_with('<') => {
+                (None, '<') if rest.starts_with('<') && !sums.contains(&at) => {
                     let word = rest[1..].trim_start_matches(['-', ' ']);
-                    let end = name_in(word.trim_start_matches(['\'', '"', '\\']));
+                    let end = prefix(word.trim_start_matches(['\'', '"', '\\']), "_-.");
                     if end.starts_with(char::is_alphabetic) && !line[..at].ends_with('<') {
                         documents.push((end, !word.starts_with(end)));
                     }
@@ -91,6 +96,18 @@ impl<'a> Scanner<'a> {
         }
         self.set.extend(assigned);
         documents
+    }
+
+    /// Enters or leaves a substitution between double quotes, if `character` does after `before`.
+    fn bracket(&mut self, before: &str, character: char) {
+        match (self.quote, character) {
+            (Some('"'), '(') if before.ends_with('$') && !before.ends_with("\\$") => {
+                self.outer.push(self.quote.take());
+            }
+            (None, '(') if !self.outer.is_empty() => self.outer.push(None),
+            (None, ')') => self.quote = self.outer.pop().flatten(),
+            _ => {}
+        }
     }
 
     /// In `$((2 * n))` a variable needs no `$`, and one that is not set counts as 0.

@@ -29,6 +29,33 @@ stages:
       tune: split.tune
       vocabulary: labels.vocabulary
     with: { sets: { phases: [opening, endgame] }, published: { opening: 0.5 }, bootstrap: { resamples: 50 } }
+  reweigh: { uses: themes.reweigh, in: { train: reflect.train, reference: split.tune } }
+  detailed:
+    uses: model.classifier
+    in: { vocabulary: labels.vocabulary }
+    with:
+      sizes: { themes: [2, 4], moves: 2, openings: [2, 4], detailed: true, candidates: 12, policy: 1, opening_towers: 2 }
+  detailed_fit: { uses: train, in: { model: detailed.checkpoint, data: reweigh.train }, with: { steps: 3, batch: 8 } }
+  detailed_tune: { uses: predict, in: { model: detailed_fit.checkpoint, data: split.tune } }
+  detailed_test: { uses: predict, in: { model: detailed_fit.checkpoint, data: split.test } }
+  detailed_score:
+    uses: score.multilabel
+    in:
+      predictions: detailed_test.predictions
+      data: split.test
+      tune_predictions: detailed_tune.predictions
+      tune: split.tune
+      vocabulary: labels.vocabulary
+    with: { smooth: true }
+  compare:
+    uses: score.compare
+    in:
+      truth: split.test
+      a: detailed_test.predictions
+      b: test.predictions
+      a_thresholds: detailed_score.thresholds
+      b_thresholds: score.thresholds
+    with: { metric: f1_macro.phases, sets: { phases: [opening, endgame] } }
   published:
     uses: model.published_classifier
     in: { vocabulary: labels.vocabulary }
