@@ -10,10 +10,10 @@ description: >-
 
 params:
   train_rows: 500000 # puzzles, which have about 2.5 of the solver's moves each
-  solver_epochs: 2
+  solver_epochs: 5
   ranker_epochs: 2
   epochs: 1 # the GRU's
-  seeds: [17, 29, 43] # the solver's
+  seeds: [17, 29] # the solver's, one for each of two cores
   segments: 4 # for `audit --spot`; each adds three times the checkpoint to the bundle
 
 # Both may be one file: the rows held out from it are then left out of training.
@@ -47,6 +47,7 @@ stages:
 
   solver_fit: # its first seed is the first trained model, which `arbiter predict` takes
     uses: train
+    cores: 1 # the seeds train side by side
     in: { model: solver.checkpoint, data: lines.train, validation: lines.tune }
     with:
       epochs: "${solver_epochs}"
@@ -54,7 +55,7 @@ stages:
       optimizer: adamw
       lr: 4e-3
       betas: [0.9, 0.99]
-      weight_decay: 0.1
+      weight_decay: 0.05
       warmup: 100
       decay: linear
       clip: 1

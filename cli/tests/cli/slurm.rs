@@ -245,7 +245,7 @@ fn what_the_setup_exports_reaches_the_command_and_nothing_else_does() {
 fn a_listed_variable_that_the_setup_exports_reruns_the_job_when_it_changes() {
     let cluster =
         Cluster::with_plan("stages: { a: { env: [MODE], run: echo $MODE > out/o, out: [o] } }");
-    cluster.profile(r#"setup: export MODE=$(cat "$LAB/mode") JOB=$$"#);
+    cluster.profile(r#"setup: export MODE=$(<"$LAB/mode") JOB=$$"#);
     for mode in ["slow", "fast"] {
         cluster.write("mode", mode);
         assert_eq!(cluster.submit(&[]).expect(0).executed(), ["a"]);

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::potentials::Potentials;
 use crate::process::{Masked, Process, Uniform};
+use crate::tokens::{COUNTS, SYMBOLS};
 use crate::{GamePhase, Tokens};
 
 /// The steps in which uniform noise replaces a position.
@@ -23,11 +24,6 @@ pub(crate) const TAIL: [(&str, Range<usize>); 5] = [
     ("move_number", Tokens::MOVE_NUMBER..Tokens::LENGTH),
 ];
 
-/// What a square can show: its alphabet, and the mask.
-pub(crate) const SYMBOLS: usize = Tokens::values_at(0) + 1;
-/// A symbol's count is given as which of these it reaches, and as a number.
-pub(crate) const COUNTS: [usize; 20] =
-    [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64];
 /// Time is interpolated between this many learned vectors.
 pub(crate) const KNOTS: usize = 21;
 

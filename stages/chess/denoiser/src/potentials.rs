@@ -8,7 +8,7 @@ use arbiter_learn::layers::Linear;
 use arbiter_learn::{Declared, Start};
 
 use crate::Tokens;
-use crate::board::{COUNTS, SYMBOLS};
+use crate::tokens::{COUNTS, SYMBOLS};
 use crate::view::PIECE_TYPES;
 
 pub(crate) const PIECES: usize = Tokens::PIECES.len();

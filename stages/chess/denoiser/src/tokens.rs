@@ -2,6 +2,12 @@
 
 use std::fmt::Write;
 
+/// What a square can show: its alphabet, and the mask.
+pub(crate) const SYMBOLS: usize = Tokens::values_at(0) + 1;
+/// A symbol's count is given as which of these it reaches, and as a number.
+pub(crate) const COUNTS: [usize; 20] =
+    [1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 20, 24, 28, 32, 40, 48, 56, 64];
+
 /// What a FEN shows for a token that means nothing in its place. No FEN reader accepts it.
 const UNREADABLE: char = '?';
 

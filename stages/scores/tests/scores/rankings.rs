@@ -9,7 +9,7 @@ use crate::fixtures::{Scores, metrics, near};
 const QRELS: &str = "q1 0 a 2\nq1 0 b 1\nq1 0 c 0\nq1 0 z 1\nq2 0 a 1\nq3 0 a 0\n";
 /// `a` ties with `c` and so comes third, whatever its rank says. Nobody judged `q9`.
 const RUN: &str =
-    "q1 Q0 a 1 0.5 x\nq3 Q0 a 1 1 x\nq1 Q0 c 2 0.5 x\nq1 Q0 b 3 0.9 x\nq9 Q0 a 1 1 x\n";
+    "q1 Q0 a 1 0.5 x\nq3 Q0 a 1 1 x\nq1 Q0 c 3 0.5 x\nq1 Q0 b 2 0.9 x\nq9 Q0 a 1 1 x\n";
 
 fn rank(params: Value, truth: &str, predictions: &str) -> Scores {
     metrics("score.ranking", params, &[("truth", truth), ("predictions", predictions)])

@@ -38,8 +38,8 @@ fn a_mate_that_only_the_reply_allows_is_not_looked_for() {
 #[test]
 fn a_reply_that_mates_comes_first_under_its_own_name() {
     // Black's rook leaves the back rank, on a board that is turned both ways.
-    let fen = "1k1r4/ppp5/8/8/8/8/PP6/K3R3 b - - 0 1";
-    let blunder = details(fen, "d8d4");
+    let fen = "1k5r/ppp5/8/8/8/8/PP6/K3R3 b - - 0 1";
+    let blunder = details(fen, "h8h4");
     assert_eq!((replies(&blunder)[0], promise(&blunder)), ("e1e8", MATED));
 }
 

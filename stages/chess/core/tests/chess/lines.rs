@@ -25,7 +25,8 @@ fn file(puzzles: &[&str]) -> Node {
 }
 
 fn lines(train: &[&str], tune: &[&str], test: &[&str]) -> Node {
-    let wire = |node: Node, (port, puzzles)| node.reading(port, file(puzzles).path("puzzles"));
+    let wire =
+        |node: Node, (port, puzzles)| node.given_table(port, &file(puzzles).table("puzzles"));
     let ports = [("train", train), ("tune", tune), ("test", test)];
     ports.into_iter().fold(lab().node("chess.lines", json!({})), wire)
 }

@@ -3,8 +3,9 @@
 use arbiter_learn::layers::operations::SparseRows;
 
 use super::layers::Corrupted;
-use crate::board::{COUNTS, KNOTS, OCCUPANTS, SYMBOLS, TIMESTEPS};
+use crate::board::{KNOTS, OCCUPANTS, TIMESTEPS};
 use crate::process::MASK;
+use crate::tokens::{COUNTS, SYMBOLS};
 use crate::{GamePhase, Tokens};
 
 pub(super) fn symbol(position: &Corrupted, place: usize) -> usize {

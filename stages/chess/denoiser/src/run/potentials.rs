@@ -11,12 +11,12 @@ use arbiter_learn::{Pass, download};
 use super::inputs::{reached, symbol};
 use super::layers::Corrupted;
 use crate::Tokens;
-use crate::board::SYMBOLS;
 use crate::potentials::{
     COUNT_FEATURES, LINE_CHANNELS, MOST_COUNTED, MOST_LEAD, PIECES, Potentials, SIGHT_FEATURES,
     SPAN,
 };
 use crate::process::MASK;
+use crate::tokens::SYMBOLS;
 use crate::view::PIECE_TYPES;
 
 /// The gates that `spread` takes for a square. Here they are all the same.

@@ -33,8 +33,8 @@ pub(super) struct TowerSizes {
     /// The share of training rows that are shown without the opponent's move and the move number,
     /// so that the model can judge a bare FEN too.
     pub(super) bare: f64,
-    /// Whether the features include mating nets, each move's relation to the opponent's, and the counts
-    /// that tell the phase of the game.
+    /// Whether the features include mating nets, the replies to a check, each move's relation to the
+    /// opponent's, and the counts that tell the phase of the game.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) detailed: bool,
     /// The most legal moves that the input `position` describes.
