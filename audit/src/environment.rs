@@ -21,6 +21,10 @@ fn document(files: &Files, name: &str) -> Option<Vec<u8>> {
     files.intact.get(name)?.read().ok().filter(|bytes| json::screen(bytes).is_ok())
 }
 
+fn recorded(files: &Files) -> Option<RunEnvironment> {
+    RunEnvironment::parse(&document(files, ENVIRONMENT)?).ok()
+}
+
 /// What the replay of a node, which ran below `scratch` and left `traces`, lacked of the environment
 /// that the bundle records for it.
 pub(crate) fn unmet(
@@ -29,7 +33,7 @@ pub(crate) fn unmet(
     scratch: &Path,
     mut traces: Vec<Trace>,
 ) -> Vec<Change> {
-    let recorded = document(files, ENVIRONMENT).and_then(|it| RunEnvironment::parse(&it).ok());
+    let recorded = recorded(files);
     let mut nodes = recorded.iter().flat_map(RunEnvironment::nodes);
     let Some((_, recorded)) = nodes.find(|(name, _)| *name == node.name) else { return Vec::new() };
     traces.extend(recorded.untraced.as_ref().map(Trace::unwatched));
@@ -45,7 +49,8 @@ pub(crate) fn receipt(files: &Files, report: &mut Report) -> Value {
     serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default()
 }
 
-/// Notes what the receipt admits: results that outlived a change, and a lock that was stamped late.
+/// Notes what the bundle admits: results that outlived a change, a lock that was stamped late, and
+/// files that were read outside the plan.
 pub(crate) fn note_admissions(files: &Files, report: &mut Report) {
     let receipt = receipt(files, report);
     // Both are in UTC and whole seconds, so their texts sort as the times do.
@@ -67,5 +72,15 @@ pub(crate) fn note_admissions(files: &Files, report: &mut Report) {
         if !names.is_empty() {
             report.note(format!("the receipt says that {} {what}", some_of(names)));
         }
+    }
+    let recorded = recorded(files);
+    let nodes = recorded.iter().flat_map(RunEnvironment::nodes);
+    let readers = Vec::from_iter(nodes.filter(|it| it.1.has_other_files()).map(|it| it.0));
+    if !readers.is_empty() {
+        report.note(format!(
+            "{ENVIRONMENT} says that {} read files which are not in the bundle, and so were not \
+             searched for test labels",
+            some_of(readers)
+        ));
     }
 }

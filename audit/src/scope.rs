@@ -54,8 +54,9 @@ pub(crate) fn note_changes(bundle: &Verified, report: &mut Report) {
 /// Fills in the rest of the scope, once every check has been made.
 pub(crate) fn describe(bundle: &Verified, report: &mut Report) {
     let has = |name: &&str| bundle.files.intact.contains_key(*name);
-    let (made, hashed): (Vec<_>, Vec<_>) =
-        [SUMMARY, REPORT].into_iter().filter(has).partition(|name| report.remade.contains(name));
+    let is_sound = |name: &&str| report.findings.iter().all(|it| it.subject != *name);
+    let pages = [SUMMARY, REPORT].into_iter().filter(has).filter(is_sound);
+    let (made, hashed): (Vec<_>, Vec<_>) = pages.partition(|name| report.remade.contains(name));
     let nodes = |is_meant: &dyn Fn(Status) -> bool| stages(bundle, report, is_meant);
     let listed = |names: &[&str]| (!names.is_empty()).then(|| names.join(" and "));
     let lock = if has(&LOCK) { " and the lock" } else { "" };

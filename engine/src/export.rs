@@ -6,7 +6,7 @@ use std::path::Path;
 use arbiter_artifacts::Digest;
 use arbiter_artifacts::manifest::Manifest;
 use arbiter_bundle::publication::{Memory, Request, decide};
-use arbiter_bundle::{Admitted, Contents, Destination, Replace};
+use arbiter_bundle::{Admitted, Contents, Destination, Replace, imported, names};
 use arbiter_store::Store;
 
 use crate::EngineError;
@@ -68,7 +68,13 @@ impl Export<'_> {
         let store = self.store;
         let run =
             store.run(id).ok().filter(|_| id == self.id || store.share_a_plan(id, self.id))?;
+        let (manifest, receipt) = (run.manifest().ok()?, run.document(names::RECEIPT));
+        // A checkout lacks the author's receipt, so it cannot make the author's bundle again.
+        let imported = imported::nodes(&receipt.unwrap_or_default());
+        if id != self.id && imported.len() == manifest.nodes.len() {
+            return None;
+        }
         let documents = run.documents().ok()?;
-        Some(Contents::of_run(&run.manifest().ok()?, documents, &|it| store.object_path(it)))
+        Some(Contents::of_run(&manifest, documents, &|it| store.object_path(it)))
     }
 }

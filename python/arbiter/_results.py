@@ -83,7 +83,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class Gate:
-    """One criterion: what it measured, the bound that it demanded, and whether that was met."""
+    """One criterion: what it measured, and the bound that it demanded. It is true if that was met."""
 
     node: str
     name: str
@@ -93,6 +93,9 @@ class Gate:
     measure: str
     basis: Basis
     exposed: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.passed
 
     def _row(self) -> dict[str, Any]:
         return dict(vars(self))

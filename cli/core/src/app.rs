@@ -1,21 +1,25 @@
 //! What every command starts from: the kinds, the store, and the runs that arguments name.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
 use arbiter_artifacts::manifest::Output;
-use arbiter_artifacts::{Artifact, is_address};
+use arbiter_artifacts::summary::Summary;
+use arbiter_artifacts::{Artifact, Digest, is_address};
 use arbiter_audit::RunError;
 use arbiter_bundle::names::RECEIPT;
 use arbiter_bundle::{BundleError, Contents, imported};
 use arbiter_learn::{Families, Trained};
-use arbiter_stage::Registry;
+use arbiter_stage::{Outline, Registry, Reporter, RunView};
 use arbiter_store::{Access, RemoteError, Store};
 
-use crate::failure::Failure;
-use crate::{origin, print};
+use crate::failure::{Failure, exit};
+use crate::{Pages, origin, print};
 
-const NO_RUN_YET: &str =
-    "a run is recorded once all its nodes succeed; `arbiter status PLAN` says which are left";
+const NO_RUN_YET: &str = "a run is recorded once all its nodes succeed; `arbiter status PLAN` \
+    says which are left, and `arbiter run PLAN NODE` records one that has finished";
 
 /// What every command starts from.
 pub struct App {
@@ -122,6 +126,34 @@ impl OpenRun {
         match self.store.as_ref().and_then(|store| Some((store, store.run(self.id).ok()?))) {
             Some((store, run)) => origin::fetch(store, &run, files),
             None => Ok(()),
+        }
+    }
+
+    /// Its metrics, gates and sheets. The run id does not cover `summary.json`, so a bundle's are
+    /// taken from its outputs.
+    pub(crate) fn results(&self, app: &App) -> Result<Summary, Failure> {
+        if self.store.is_some() {
+            return Ok(self.summary()?);
+        }
+        let checked = RefCell::new(BTreeMap::<Digest, PathBuf>::new());
+        let open = |output: &Output| match checked.borrow_mut().entry(output.artifact.digest) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(new) => Ok(new.insert(self.file(output)?.to_owned()).clone()),
+        };
+        let (id, manifest, outline) = (self.id, &self.manifest, &Outline::default());
+        let view = RunView { id, manifest, description: "", outline, open: &open };
+        Pages::of(&app.registry).summary(&view).map_err(|error| {
+            Failure::new(exit::FAILED, format!("the run's results cannot be read: {error}"))
+                .hint("an audit lists what is damaged or withheld, and the numbers that are left")
+        })
+    }
+
+    /// Says so if the results that are about to be shown were not computed here.
+    pub(crate) fn note_unaudited(&self) {
+        if self.store.is_some() {
+            self.note_imports();
+        } else {
+            print::note("this is what the bundle records; `arbiter audit` checks it");
         }
     }
 

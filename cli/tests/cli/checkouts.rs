@@ -339,3 +339,22 @@ fn nothing_is_written_from_a_damaged_or_unexpected_bundle_or_over_anything() {
     lab.call("checkout latest work").expect(0);
     assert_ne!(lab.path("work/code/copy.sh").metadata().unwrap().permissions().mode() & 0o100, 0);
 }
+
+#[test]
+fn a_co_authors_bundle_does_not_replace_the_authors() {
+    let (lab, _) = published(&author(), &[]);
+    run(&lab, "--set factor=4");
+    call(&lab, "export --out ../study.zip").expect(2).saying("--overwrite");
+    call(&lab, "export --out ../study.zip --overwrite").expect(0);
+}
+
+#[test]
+fn a_bundle_is_shown_from_its_outputs_whatever_its_summary_says() {
+    let lab = author();
+    lab.run_with(&["--out", "bundle"]);
+    lab.edit("bundle/summary.json", r#""lines""#, r#""forged""#);
+    for line in ["show bundle", "show bundle last --format csv", "trace bundle last"] {
+        let said = lab.call(line).expect(0).saying("`arbiter audit` checks it");
+        assert!(said.stdout.contains("lines") && !said.stdout.contains("forged"), "{line}");
+    }
+}

@@ -134,6 +134,7 @@ fn stored_bundles_still_withhold_a_file_and_remember_that() {
     for earlier in ["public.zip", "partial.zip"] {
         lab.call(&format!("export {id} --out {earlier}")).expect(2).saying("withheld from that");
     }
+    lab.call(&format!("export {id} --out new.zip")).expect(2).saying("from an earlier bundle");
 }
 
 #[test]

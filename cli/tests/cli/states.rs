@@ -113,3 +113,12 @@ fn a_state_that_a_person_has_changed_in_a_shell_is_not_resumed_unasked() {
     lab.arbiter(&["shell", "fit", "-c", r#"sleep 0.02; echo x > "$ARBITER_STATE/done""#]).expect(0);
     lab.start(&[]).finish().expect(1).saying("starts afresh");
 }
+
+#[test]
+fn a_trial_in_a_shell_after_a_change_does_not_hide_the_state_to_resume() {
+    let lab = failed_once();
+    lab.edit("plan.yaml", "word: a", "word: b");
+    lab.arbiter(&["shell", "fit", "-c", r#"sleep 0.02; echo x > "$ARBITER_STATE/done""#]).expect(0);
+    lab.run_with(&["--resume", "fit"]);
+    assert_eq!(lab.output("fit.o"), "a0\nb\n");
+}

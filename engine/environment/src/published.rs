@@ -72,6 +72,11 @@ impl From<&Environment> for Published {
 }
 
 impl Published {
+    /// Whether it read files that are neither inputs nor part of a package.
+    pub fn has_other_files(&self) -> bool {
+        self.files.is_some()
+    }
+
     /// How a later environment differs from this one.
     pub fn changes(&self, new: &Self) -> Vec<Change> {
         let mut changes = Vec::new();

@@ -13,9 +13,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use crate::leftovers::Leftover;
 
-/// How long a process has to end by itself, after SIGTERM or after its command's shell.
+/// How long a process has to end by itself after its command's shell.
 const GRACE: Duration = Duration::from_secs(2);
-/// The same after the shell, for one that writes an output.
+/// The same for one that writes an output, or that may be saving a checkpoint after SIGTERM.
 pub(crate) const WRITERS_GRACE: Duration = Duration::from_secs(10);
 /// How often a waiting attempt asks whether it should stop.
 const POLL: Duration = Duration::from_millis(50);
@@ -58,11 +58,11 @@ impl Group {
         match self {
             Self::Watched(tree) => {
                 tree.terminate();
-                tree.wait_empty(GRACE);
+                tree.wait_empty(WRITERS_GRACE);
             }
             Self::Unwatched(process, _) => {
                 process.terminate();
-                wait(&mut process.child, GRACE)?;
+                wait(&mut process.child, WRITERS_GRACE)?;
             }
         }
         Ok(None)

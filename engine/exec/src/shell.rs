@@ -69,8 +69,8 @@ impl CommandError {
             Self::Failed { hindrance: Some(hindrance), .. } => {
                 format!("{hindrance}; give the stage `trace: false`")
             }
-            Self::Failed { culprit: Some(_), .. } => "every line and every part of a pipe must \
-                succeed; write `|| true` after one that may fail"
+            Self::Failed { culprit: Some(_), .. } => "`arbiter shell NODE` opens its folder; if \
+                that line or part of a pipe is allowed to fail, write `|| true` after it"
                 .to_owned(),
             Self::CutShort(_) => {
                 "end the command with `wait`, or let it write elsewhere".to_owned()

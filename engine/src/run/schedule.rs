@@ -235,6 +235,12 @@ impl<'a, 'b> Scheduler<'a, 'b> {
             Ok(Found::Stale(hit, changes)) if kept[index] => take(hit, changes, recipe),
             Ok(Found::Unasked) => unasked.push((index, key)),
             Ok(found) => {
+                if kept[index] && !forced {
+                    self.execution.observer.notice(&format!(
+                        "{} has no result to keep for this command and these inputs",
+                        node.name
+                    ));
+                }
                 let reason = match found {
                     Found::Stale(_, changes) => Reason::of_changes(changes),
                     _ if forced => Reason::new("forced"),

@@ -64,9 +64,13 @@ pub fn shell<T>(
     let inputs = StoredInputs { store, scratch: scratch.path() };
     let mut local = Local::new(&node.work, inputs, scratch.path(), Arc::new(NoProgress));
     local.folder = failed.clone().map_or_else(|| attempts.start(), Ok)?;
-    local.state = Some(states.path().to_owned());
     states.create()?;
     let unready = |error: &dyn std::fmt::Display| EngineError::call(error.to_string(), None);
+    // Trying out a fix must not hide the checkpoints that `--resume` would carry over.
+    let is_trial = !states.is_used() && states.earlier().is_some();
+    let state = if is_trial { scratch.path().join("state") } else { states.path().to_owned() };
+    std::fs::create_dir_all(&state).map_err(|it| unready(&it))?;
+    local.state = Some(state);
     local.furnish(&action).map_err(|error| match error {
         ExecError::Input(error) => error.into(),
         ExecError::Kind(error) => unready(&error),

@@ -279,7 +279,7 @@ impl Audit {
         const WORST_FIRST: [(u8, &str); 5] = [
             (exit::FAILED, "failed"),
             (exit::WRONG_CALL, "not audited"),
-            (exit::GATE_FAILED, "without a passing verdict"),
+            (exit::GATE_FAILED, "with an unmet gate"),
             (exit::UNCHECKED, "incomplete"),
             (exit::SUCCESS, "verified"),
         ];

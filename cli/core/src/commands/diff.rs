@@ -28,8 +28,8 @@ impl Diff {
     pub fn run(self, app: &App) -> Outcome {
         let (old, new) = (app.open_run(Some(&self.old))?, app.open_run(Some(&self.new))?);
         let mut difference = arbiter_engine::diff(
-            (&old.manifest, &old.summary()?),
-            (&new.manifest, &new.summary()?),
+            (&old.manifest, &old.results(app)?),
+            (&new.manifest, &new.results(app)?),
         );
         (difference.old, difference.new) = (old.id, new.id);
         let environments = [&old, &new]

@@ -244,6 +244,7 @@ fn outcome(report: &Report) -> String {
             let caveats = [
                 (report.anchors.is_empty(), ", unanchored"),
                 (!report.targets.is_empty(), ", as a partial run"),
+                (report.passed == Some(false), "; the study's verdict is \"failed\""),
                 (!report.unchecked.is_empty(), "; what other code drew is unverified"),
                 (report.exposures.iter().any(|it| !it.undecided), "; some scores are exposed"),
                 (

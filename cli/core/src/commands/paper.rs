@@ -4,7 +4,7 @@ use arbiter_engine::{find_nodes, find_output};
 use arbiter_report::paper::{Table, results};
 use arbiter_tables::{ReadOptions, Rows};
 
-use crate::app::OpenRun;
+use crate::app::{App, OpenRun};
 use crate::failure::Failure;
 use crate::print;
 
@@ -22,12 +22,13 @@ pub(super) enum Format {
 
 /// Prints the tables of the run, or of what `what` names. `rows` limits those of a plain table.
 pub(super) fn show(
+    app: &App,
     run: &OpenRun,
     what: Option<&str>,
     format: Format,
     rows: Option<usize>,
 ) -> Result<(), Failure> {
-    let tables = tables(run, what, format, rows)?;
+    let tables = tables(app, run, what, format, rows)?;
     if tables.is_empty() {
         let message = format!("{} has no sheet, metric or criterion", what.unwrap_or("the run"));
         return Err(Failure::call(message).hint("name any other table as NODE.OUTPUT"));
@@ -46,6 +47,7 @@ pub(super) fn show(
 }
 
 fn tables(
+    app: &App,
     run: &OpenRun,
     what: Option<&str>,
     format: Format,
@@ -67,5 +69,5 @@ fn tables(
         Format::Csv => value.map(|value| value.to_string()).unwrap_or_default(),
         _ => print::number(value),
     };
-    Ok(results(&run.summary()?, &nodes, &number))
+    Ok(results(&run.results(app)?, &nodes, &number))
 }

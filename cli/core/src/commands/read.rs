@@ -1,23 +1,18 @@
 //! `arbiter read`, which the Python package calls. Both come in one wheel, so its JSON may change.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use arbiter_artifacts::manifest::{Manifest, Node, Output};
-use arbiter_artifacts::summary::Summary;
-use arbiter_artifacts::{Artifact, Digest, Form};
+use arbiter_artifacts::manifest::{Manifest, Node};
+use arbiter_artifacts::{Artifact, Form};
 use arbiter_bundle::{Contents, Extract, Version};
 use arbiter_engine::{Wanted, find_nodes, find_output};
-use arbiter_stage::{Outline, Reporter, RunView, StageError};
+use arbiter_stage::StageError;
 use arbiter_tables::Format;
 use serde_json::{Value, json};
 
 use super::anchors::Anchors;
 use super::tensorboard::each_log;
-use crate::Pages;
 use crate::app::{App, OpenRun};
 use crate::failure::{Failure, Outcome, exit};
 use crate::print;
@@ -56,8 +51,7 @@ impl Read {
         let run = self.anchors.open(app, &self.run)?;
         print::json(&match self.part {
             Part::Manifest => manifest(&run, &self.out)?,
-            Part::Summary if run.store.is_some() => json!(run.summary()?),
-            Part::Summary => json!(summary_of_outputs(app, &run)?),
+            Part::Summary => json!(run.results(app)?),
             Part::Tables => tables(&run, self.what.as_deref().unwrap_or_default(), &self.out)?,
             Part::Curves => curves(&run, &self.out)?,
         })?;
@@ -95,21 +89,6 @@ fn unpack(contents: &Contents, out: &Path) -> std::io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// The run id does not cover `summary.json`, so a bundle's numbers are taken from its outputs.
-fn summary_of_outputs(app: &App, run: &OpenRun) -> Result<Summary, Failure> {
-    let checked = RefCell::new(BTreeMap::<Digest, PathBuf>::new());
-    let open = |output: &Output| match checked.borrow_mut().entry(output.artifact.digest) {
-        Entry::Occupied(known) => Ok(known.get().clone()),
-        Entry::Vacant(new) => Ok(new.insert(run.file(output)?.to_owned()).clone()),
-    };
-    let (id, manifest, outline) = (run.id, &run.manifest, &Outline::default());
-    let view = RunView { id, manifest, description: "", outline, open: &open };
-    Pages::of(&app.registry).summary(&view).map_err(|error| {
-        Failure::new(exit::FAILED, format!("the run's results cannot be read: {error}"))
-            .hint("an audit lists what is damaged or withheld, and the numbers that are left")
-    })
 }
 
 fn tables(run: &OpenRun, what: &str, out: &Path) -> Result<Value, Failure> {

@@ -68,9 +68,9 @@ impl Show {
             let (id, plan) = (run.id.short(), print::path(&call.plan));
             print::note(&format!("this is from run {id}; a later run of {plan} has not finished"));
         }
-        run.note_imports();
+        run.note_unaudited();
         if let Some(format) = self.format {
-            return paper::show(&run, what, format, self.rows).map(|()| exit::SUCCESS);
+            return paper::show(app, &run, what, format, self.rows).map(|()| exit::SUCCESS);
         }
         let detail = if self.all { Detail::All } else { Detail::Usual };
         let Some(what) = what else {
@@ -128,7 +128,7 @@ impl Show {
 }
 
 fn show_run(app: &App, run: &OpenRun, detail: Detail) -> Result<(), Failure> {
-    let summary = run.summary()?;
+    let summary = run.results(app)?;
     if app.json {
         return print::json(&summary);
     }
@@ -147,7 +147,7 @@ fn show_run(app: &App, run: &OpenRun, detail: Detail) -> Result<(), Failure> {
 }
 
 fn show_nodes(app: &App, run: &OpenRun, nodes: &[&Node], detail: Detail) -> Result<(), Failure> {
-    let summary = run.summary()?;
+    let summary = run.results(app)?;
     let names: std::collections::BTreeSet<&String> = nodes.iter().map(|node| &node.name).collect();
     let metrics: Vec<_> =
         summary.metrics.iter().filter(|metric| names.contains(&metric.node)).collect();

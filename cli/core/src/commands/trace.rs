@@ -39,14 +39,14 @@ impl Trace {
     pub fn run(self, app: &App) -> Outcome {
         let (what, run) = self.subjects.split_last().expect("one is required");
         let run = app.open_run(run.first().map(Path::new))?;
-        run.note_imports();
+        run.note_unaudited();
         let origin = |node: &Node, row, column| {
             let origins = arbiter_basis::origins(node, &app.registry, &|it| open(&run, it))?;
             let origin = origins.at(row, column);
             Ok((origin.metric.clone(), origin.inputs.clone()))
         };
         let question = Question { what, row: self.row.as_deref(), column: self.column.as_deref() };
-        let summary = run.summary()?;
+        let summary = run.results(app)?;
         let trail = arbiter_engine::trace(&run.manifest, &summary, question, &origin)?;
         if app.json {
             let mut document = json!(trail);

@@ -32,7 +32,13 @@ pub(super) fn order(
             let message = format!(
                 "stage `{name}` reads `{source}.{output}`, but there is no stage named `{source}`"
             );
-            let hint = findings.suggest(source, by_name.keys().copied().chain([INPUTS]), "stages");
+            let hint = if source.contains('[') {
+                let hint = "a port reads a whole stage; to pick nodes, add a stage whose `matrix` \
+                            lists only their values, and gather that";
+                Some(hint.to_owned())
+            } else {
+                findings.suggest(source, by_name.keys().copied().chain([INPUTS]), "stages")
+            };
             findings.add(&link.place, message, hint);
         }
     }

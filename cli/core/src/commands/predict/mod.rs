@@ -52,7 +52,7 @@ impl Predict {
         let trained = run.trained(app, self.node.as_deref())?;
         super::machine::find_device(&self.device)?;
         let brief = !app.json && std::io::stdout().is_terminal();
-        if brief {
+        if brief || self.node.is_none() {
             print::message(&format!("{} of run {}", printable(&trained.node.name), run.id.short()));
         }
         answer(Loaded { run, trained, device: &self.device, brief })

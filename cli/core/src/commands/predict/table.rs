@@ -37,6 +37,9 @@ pub(super) struct TableOptions {
     /// The line that holds the column names, counted from 1
     #[arg(long, requires = "table", value_name = "N")]
     header_line: Option<u64>,
+    /// The sheet to read, if a workbook has several
+    #[arg(long, requires = "table", value_name = "NAME")]
+    sheet: Option<String>,
 }
 
 impl TableOptions {
@@ -75,6 +78,7 @@ impl TableOptions {
         let mark = |mark: &str| if mark == "," { Decimal::Comma } else { Decimal::Point };
         (options.separator, options.decimal) = (self.separator, self.decimal.as_deref().map(mark));
         (options.encoding, options.header_line) = (self.encoding.clone(), self.header_line);
+        options.sheet = self.sheet.clone();
         match options.validate().pop() {
             Some(problem) => Err(Failure::call(problem.message).hint(problem.hint.as_deref())),
             None => Ok(options),
@@ -86,14 +90,18 @@ impl TableOptions {
 fn with_flags(error: StageError) -> StageError {
     match error.hint() {
         Some(hint) if hint.contains("`table.read`") => error.with_hint(
-            "mend the file, or say how it is written with --decimal, --separator, --encoding or \
-             --header-line",
+            "mend the file, or say how it is written with --decimal, --separator, --encoding, \
+             --header-line or --sheet",
         ),
         _ => error,
     }
 }
 
 fn write(table: &Table, out: &Path, overwrite: bool) -> Result<(), Failure> {
+    if out.extension().is_some_and(|it| it.eq_ignore_ascii_case("xlsx")) {
+        return Err(Failure::call("--out cannot write a workbook")
+            .hint("name a .csv file, which Excel opens"));
+    }
     let encoded = || -> Result<Vec<u8>, StageError> {
         let file = tempfile::NamedTempFile::new()?;
         match out.extension().is_some_and(|it| it.eq_ignore_ascii_case("parquet")) {

@@ -13,9 +13,9 @@ pub fn trained_checkpoint<'a>(
     name: Option<&str>,
 ) -> Result<(&'a Node, &'a Output), StageError> {
     let models = || manifest.nodes.iter().filter(|node| checkpoint(node, "checkpoint").is_some());
+    let trained = || models().filter(|node| node.phase == Phase::Training);
     let Some(name) = name else {
-        let first = models().find(|node| node.phase == Phase::Training);
-        return first.and_then(|node| checkpoint(node, "checkpoint")).ok_or_else(|| {
+        return trained().next().and_then(|node| checkpoint(node, "checkpoint")).ok_or_else(|| {
             StageError::new("the run holds no trained model")
                 .with_hint("give a run whose plan has a stage that uses `train`")
         });
@@ -29,9 +29,7 @@ pub fn trained_checkpoint<'a>(
     let with_port = || name.rsplit_once('.').and_then(|(node, port)| find(node, port));
     find(name, "checkpoint").or_else(with_port).ok_or_else(|| {
         let error = StageError::new(format!("the run has no model `{}`", printable(name)));
-        let names = || models().map(|node| node.name.as_str());
-        let trained = models().find(|node| node.phase == Phase::Training);
-        match (closest(name, names()), trained) {
+        match (closest(name, trained().map(|node| node.name.as_str())), trained().next()) {
             (Some(near), _) => error.with_hint(format!("did you mean `{near}`?")),
             (_, Some(first)) => error.with_hint(format!("its first is `{}`", first.name)),
             _ => error,
