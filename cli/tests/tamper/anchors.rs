@@ -31,7 +31,8 @@ fn adopt_lock(lab: &Lab, registered: &Lab) {
 fn each_anchor_is_named_and_without_one_the_audit_says_unanchored() {
     let (lab, lock) = Lab::frozen(&[]);
     lab.sign("author");
-    assert!(lab.succeed(&["audit", "bundle"]).ends_with("unanchored\n"));
+    let last = "unanchored; the study's verdict is \"failed\"\n";
+    assert!(lab.succeed(&["audit", "bundle"]).ends_with(last));
     let anchors = ["--expect", &lab.id(), "--expect-lock", &lock, "--trust", "author.pub"];
     assert_eq!(lab.audit(&anchors, 0)["anchors"], json!(["run", "signature", "lock"]));
     assert!(!lab.succeed(&[&["audit", "bundle"], &anchors[..]].concat()).contains("unanchored"));

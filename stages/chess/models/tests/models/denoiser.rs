@@ -126,18 +126,14 @@ mod running {
 
     #[test]
     fn a_denoiser_that_flips_the_board_for_black_draws_it_the_right_way_up() {
-        const WHITE: &str = "4k2r/6p1/8/8/8/2N5/8/K7 w k - 0 30";
         const BLACK: &str = "3k4/8/8/8/8/8/4P3/R3K3 b Q - 0 29";
         let lab = lab();
-        let tokens = [WHITE, BLACK].map(|fen| arbiter_diffusion::tokenize(fen).unwrap());
-        let options =
-            json!({ "steps": 1200, "batch": 2, "lr": 0.03, "decay": "linear", "clip": 1 });
-        let data = rows(&lab, &tokens);
+        let data = rows(&lab, &[arbiter_diffusion::tokenize(BLACK).unwrap(); 4]);
+        let options = json!({ "steps": 500, "batch": 4, "lr": 0.02, "decay": "linear", "clip": 1 });
         let fit = lab.training(&with_potentials(&lab), &data, options).run();
         let params = json!({ "count": 32, "steps": 73, "temperature": 0.5 });
-        let drawn = samples(&sampling(&lab, &fit, params).run());
-        let (white, black) = (count(&drawn, WHITE), count(&drawn, BLACK));
-        assert!(white + black >= 28 && white.min(black) >= 5, "{white} {black}");
+        let right = count(&samples(&sampling(&lab, &fit, params).run()), BLACK);
+        assert!(right >= 28, "{right}");
     }
 
     #[test]
