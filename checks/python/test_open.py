@@ -112,6 +112,7 @@ def test_numbers_come_from_checked_outputs_and_not_from_an_edited_summary(sums):
     summary["passed"] = summary["gates"][0]["passed"] = True
     Path("bundle/summary.json").write_text(json.dumps(summary))
     assert arbiter.open("bundle", expect=sums.id).passed is False
+    assert not all(arbiter.open("bundle").gates)
 
     outputs = Path("bundle/outputs/score")
     shutil.copy(outputs / "seed=1/metrics.parquet", outputs / "seed=2/metrics.parquet")

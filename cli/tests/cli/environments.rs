@@ -473,3 +473,14 @@ fn a_replay_that_differs_is_a_finding_only_in_the_same_environment() {
     lab.run_with(&["--out", "bundle"]);
     replay().expect(1).saying("differs from a rerun");
 }
+
+#[test]
+fn an_audit_notes_a_command_that_read_a_file_outside_the_plan() {
+    for (plan, is_noted) in [(READS, true), (IMPORTS, false)] {
+        let lab = with_numpy(plan, "1.0");
+        lab.write("data", "labels\n");
+        lab.run_with(&["--out", "bundle"]);
+        let said = lab.call("audit bundle").expect(0);
+        assert_eq!(said.stdout.contains("not searched for test labels"), is_noted, "{plan}");
+    }
+}
