@@ -49,7 +49,7 @@ with a row for each game, and `games.pgn`.";
 #[derive(Serialize, Deserialize, JsonSchema)]
 // A bare `default` is more than serde can derive for a type with a constant.
 #[serde(default = "Contest::<MODELS>::default", deny_unknown_fields)]
-#[schemars(description = if MODELS { WITH_MODELS } else { WITHOUT_MODELS })]
+#[schemars(description = description(MODELS))]
 pub(crate) struct Contest<const MODELS: bool> {
     /// The side that `arena.score` scores: `model`; `material`, which mates or else gains the most
     /// material in one move; `random`; `builtin`, a small search; or a UCI engine's name or path.
@@ -193,6 +193,10 @@ impl<const MODELS: bool> Contest<MODELS> {
         ];
         problems.into_iter().flatten().collect()
     }
+}
+
+const fn description(has_models: bool) -> &'static str {
+    if has_models { WITH_MODELS } else { WITHOUT_MODELS }
 }
 
 impl<const MODELS: bool> Stage for Contest<MODELS> {
