@@ -122,7 +122,12 @@ fn no_shipped_plan_is_exposed_or_undecided() {
 fn the_chess_studies_are_exposed_once_they_learn_from_the_scored_rows() {
     for (study, from, to, path) in [
         ("students", "data: games.train }", "data: games.dev }", "games.dev (column move) -> fit["),
-        ("puzzle-moves", "data: lines.train,", "data: lines.test,", "-> lines -> solver_fit["),
+        (
+            "puzzle-moves",
+            "data: lines.train,",
+            "data: lines.test,",
+            "positions.test (column move) -> lines -> solver_fit[",
+        ),
         (
             "themes",
             "in: { train: split.train }",
